@@ -1,0 +1,1 @@
+"""A trust layer for AI agents that nobody is watching."""

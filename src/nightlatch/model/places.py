@@ -1,0 +1,51 @@
+"""Where things live: the state folder, the workspace, and the parts of it that need no saving."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+POLICY_FILE = "nightlatch.yaml"
+
+REGENERABLE_NAMES = frozenset(
+    {
+        "__pycache__",
+        "bower_components",
+        "node_modules",
+        ".gradle",
+        ".mypy_cache",
+        ".next",
+        ".nox",
+        ".nuxt",
+        ".parcel-cache",
+        ".pytest_cache",
+        ".ruff_cache",
+        ".svelte-kit",
+        ".tox",
+        ".turbo",
+    }
+)
+# Names such as "build", "target" and "env" are used for sources too, so those folders have to prove it.
+REGENERABLE_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
+
+
+def state_folder() -> Path:
+    return Path(os.environ.get("NIGHTLATCH_HOME") or platformdirs.user_state_dir("nightlatch")).resolve()
+
+
+def find_workspace(start: Path) -> Path | None:
+    """The nearest folder upward that holds a policy file."""
+    start = start.resolve()
+    return next((folder for folder in (start, *start.parents) if (folder / POLICY_FILE).is_file()), None)
+
+
+def is_regenerable(folder: str) -> bool:
+    """Whether a tool can rebuild this folder, so that restore points leave it out."""
+    return os.path.basename(folder) in REGENERABLE_NAMES or any(
+        os.path.exists(os.path.join(folder, marker)) for marker in REGENERABLE_MARKERS
+    )
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Whether one absolute, normalised path is the other or lies below it."""
+    return path == folder or path.startswith(folder.rstrip("/") + "/")

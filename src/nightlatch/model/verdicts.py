@@ -1,0 +1,37 @@
+"""The guard's decision on one call."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from nightlatch.model.effects import Effect, Level
+
+
+class Decision(StrEnum):
+    ALLOW = "allow"
+    HOLD = "hold"
+    DENY = "deny"
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    decision: Decision
+    level: Level
+    rule: str
+    reason: str
+    undoable: bool
+    """Running the call would lose nothing that `undo` could not bring back."""
+    effects: tuple[Effect, ...] = ()
+    """The call's effects, each with the level and rule that the policy gave it."""
+    observed: Decision | None = None
+    """In observe mode, what the decision would have been."""
+
+    def to_json(self) -> dict[str, object]:
+        observed = {"observed": self.observed.value} if self.observed else {}
+        return {
+            "verdict": self.decision.value,
+            "level": self.level.label,
+            "rule": self.rule,
+            "reason": self.reason,
+            "undoable": self.undoable,
+            **observed,
+        }

@@ -1,0 +1,32 @@
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def scratch(monkeypatch):
+    """A scratch folder with a home, a state folder and a temp folder that the test's processes all use.
+
+    The temp folder is a sibling of the home, since the guard treats whatever is in it as scratch space.
+    """
+    top = Path(tempfile.mkdtemp(prefix="nl")).resolve()
+    for name in ("home", "tmp"):
+        (top / name).mkdir()
+    (top / "home/.gitconfig").write_text(
+        "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
+    )
+    monkeypatch.setenv("HOME", str(top / "home"))
+    monkeypatch.setenv("TMPDIR", str(top / "tmp"))
+    monkeypatch.setenv("NIGHTLATCH_HOME", str(top / "state"))
+    for name in ("NIGHTLATCH_DATABASE_URL", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    yield top
+    shutil.rmtree(top, ignore_errors=True)  # a daemon exits when its state folder is gone
