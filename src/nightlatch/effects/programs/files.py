@@ -1,0 +1,71 @@
+"""The paths among a program's arguments, and transfers between this machine and others."""
+
+import os
+import re
+
+from nightlatch.effects.inspection import UNKNOWN, Command, Inspector
+from nightlatch.effects.programs.actions import perform
+from nightlatch.effects.programs.arguments import Arguments
+from nightlatch.effects.programs.catalogue import Entry
+from nightlatch.effects.programs.patterns import TRANSFER_ROLES
+
+_REMOTE = re.compile(r"[^/:]*:")  # host:path, remote:path and scheme://bucket alike
+
+
+def touch_files(command: Command, entry: Entry, arguments: Arguments, inspector: Inspector) -> bool:
+    """Returns whether the command is a transfer, which is then fully accounted for."""
+    transferred = False
+    for pattern in entry.files:
+        if pattern.match(arguments.operands, arguments) is None:
+            continue
+        for role, paths in pattern.captures(arguments):
+            if role not in TRANSFER_ROLES:
+                _touch(role, paths, inspector)
+            elif len(paths) > 1:
+                _transfer(role, paths[:-1], paths[-1], command, inspector)
+                transferred = True
+    return transferred
+
+
+def _touch(role: str, paths: list[str], inspector: Inspector) -> None:
+    touch = {
+        "read": inspector.read,
+        "write": inspector.write,
+        "delete": inspector.delete,
+        "upload": inspector.upload,
+    }[role]
+    for path in paths:
+        path = path.removeprefix("fileb://").removeprefix("file://")
+        if path not in ("", "-") and "://" not in path:
+            touch(path)
+
+
+def _transfer(
+    role: str, sources: list[str], destination: str, command: Command, inspector: Inspector
+) -> None:
+    outward = bool(_REMOTE.match(destination)) or destination.startswith(UNKNOWN)
+    if outward:
+        perform("send", command, inspector, target=destination)
+    for source in sources:
+        if _REMOTE.match(source):
+            perform("send" if role == "move" else "fetch", command, inspector, target=source)
+            if not outward and destination != "-":
+                inspector.write(_landing(source, destination, inspector))
+        elif outward:
+            _touch("upload", [source], inspector)
+        else:
+            inspector.copy(source, _landing(source, destination, inspector))
+        if role == "move" and not _REMOTE.match(source):
+            inspector.delete(source)
+        if role == "mirror" and not outward:
+            inspector.delete(
+                _landing(source, destination, inspector) if command.program == "rsync" else destination
+            )
+
+
+def _landing(source: str, destination: str, inspector: Inspector) -> str:
+    """Where a source ends up: under its own name if the destination is a folder."""
+    name = re.split(r"[/:]", source)[-1]
+    real = inspector.resolve(destination)
+    is_folder = destination.endswith("/") or (real is not None and os.path.isdir(real))
+    return os.path.join(destination, name) if is_folder and name not in ("", ".", "..") else destination
