@@ -1,0 +1,1 @@
+"""The record of everything: keyed, hash-chained events, and the tables derived from them."""

@@ -1,0 +1,162 @@
+"""One workspace's view of the chain, which is all that the layers above use."""
+
+import base64
+import getpass
+import json
+import os
+import time
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from decimal import Decimal
+from itertools import islice
+from math import inf
+from typing import Any, TypeVar
+
+from nightlatch.ledger import derived, queries
+from nightlatch.ledger.chain import Chain
+from nightlatch.ledger.redaction import needs_redacting, redact
+from nightlatch.model.errors import NightlatchError
+from nightlatch.model.events import Event, Subject
+
+T = TypeVar("T")
+
+EVERYWHERE = ""
+"""The workspace of what concerns the whole machine, such as the stop button."""
+
+BULKY_BYTES = 4096
+BULKY_KEPT_SECONDS = 90 * 86400
+
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+_canonical = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
+
+
+def new_id() -> str:
+
+    return base64.b32encode(os.urandom(10))[:10].decode().lower()
+
+
+def person() -> str:
+    """Who is at the keyboard."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"uid {os.getuid()}"
+
+
+class Ledger:
+    def __init__(self, chain: Chain, workspace: str) -> None:
+        self.chain = chain
+        self.workspace = workspace
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return self.chain.transaction()
+
+    def append(
+        self,
+        kind: str,
+        body: Mapping[str, Any],
+        *,
+        run: str = "",
+        subject: str = "",
+        status: str = "",
+        event_id: str = "",
+    ) -> Event:
+        """Records an event, with its secrets redacted and its bulky fields set beside the chain.
+
+        Two fields of `body` feed the derived tables: "fingerprint", by which a new subject can be found,
+        and "spent", a list of [the meter's fingerprint, amount].
+        """
+        encoded = _encode(body)
+        if needs_redacting(encoded):
+            body = redact(body)
+            encoded = _encode(body)
+        with self.transaction():
+            now = time.time()
+            if len(encoded) > BULKY_BYTES:
+                body = self._set_bulk_aside(body, now)
+                encoded = _encode(body)
+            seq = self.chain.next_seq
+            event = Event(seq, event_id or new_id(), now, kind, self.workspace, run, subject, status, body)
+            self.chain.append(event, encoded)
+        return event
+
+    def _set_bulk_aside(self, body: Mapping[str, Any], now: float) -> dict[str, Any]:
+        bulky = {
+            name: self.chain.payloads.keep(encoded.encode(), now + BULKY_KEPT_SECONDS)
+            for name, value in body.items()
+            if name != "spent" and len(encoded := _encode(value)) > BULKY_BYTES
+        }
+        abridged = {name: _abridge(body[name]) for name in bulky}
+        return {**body, **abridged, "bulky": bulky} if bulky else dict(body)
+
+    def whole(self, event: Event) -> Event:
+        """The event with its bulky fields back in place. Those that have expired stay listed in "bulky"."""
+        if "bulky" not in event.body:
+            return event
+        body = dict(event.body)
+        for name, digest in body.pop("bulky").items():
+            if (data := self.fetch(digest)) is None:
+                body.setdefault("bulky", {})[name] = digest
+            else:
+                body[name] = json.loads(data)
+        return replace(event, body=body)
+
+    def events(
+        self, *, after: int = 0, newest_first: bool = False, limit: int | None = None, **where: str | int
+    ) -> Iterator[Event]:
+        """Indexed by `id`, `seq`, `subject`, and `run` with or without `kind`."""
+        page = {"page": limit} if limit else {}
+        conditions: dict[str, object] = {**where, "workspace": self.workspace}
+        rows = queries.event_rows(
+            self.chain.database, conditions, after=after, newest_first=newest_first, **page
+        )
+        return map(queries.to_event, islice(rows, limit))
+
+    def event(self, **where: str | int) -> Event | None:
+        """The newest event that matches, whole."""
+        found = next(self.events(newest_first=True, limit=1, after=0, **where), None)
+        return found and self.whole(found)
+
+    def history(self, subject: str) -> list[Event]:
+        return [self.whole(event) for event in self.events(subject=subject)]
+
+    def subjects(self, topic: str, *, after: int = 0, **where: str) -> list[Subject]:
+        """Oldest first, by `name`, `run`, `status` or `fingerprint`, or those that moved `after` an event."""
+        conditions: dict[str, object] = {"workspace": self.workspace, "topic": topic, **where}
+        return queries.find_subjects(self.chain.database, conditions, after)
+
+    def subject(self, topic: str, name: str) -> Subject | None:
+        return next(iter(self.subjects(topic, name=name)), None)
+
+    def spent(self, meter: str, since: float) -> Decimal:
+        return derived.spent_since(self.chain.database, self.workspace, self.fingerprint(meter), since)
+
+    def remember(self, name: Hashable, look_up: Callable[[], T]) -> T:
+        return self.chain.remember((self.workspace, name), look_up)
+
+    def fingerprint(self, *parts: object) -> str:
+        """Names a JSON value without giving away a secret in it."""
+        try:
+            return self.chain.key.mac(b"fingerprint", _canonical(parts).encode())[:32]
+        except RecursionError as error:
+            raise NightlatchError("The call's arguments are nested too deeply.") from error
+
+    def keep(self, data: bytes, seconds: float = inf) -> str:
+        with self.transaction():
+            return self.chain.payloads.keep(data, time.time() + seconds)
+
+    def fetch(self, digest: str) -> bytes | None:
+        return self.chain.payloads.fetch(digest)
+
+
+def _abridge(value: Any, depth: int = 2) -> Any:
+    if isinstance(value, str) and len(value) > 200:
+        return value[:200] + "…"
+    if isinstance(value, Mapping):
+        return {
+            name[:200]: _abridge(item, depth - 1) for name, item in islice(value.items(), 10 if depth else 0)
+        }
+    if isinstance(value, list | tuple):
+        return [_abridge(item, depth - 1) for item in value[: 5 if depth else 0]]
+    return value

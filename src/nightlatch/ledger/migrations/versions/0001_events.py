@@ -1,0 +1,61 @@
+"""Events, their payloads, and the tables derived from them."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def _texts(*names: str) -> list[sa.Column[str]]:
+    return [sa.Column(name, sa.Text, nullable=False) for name in names]
+
+
+def upgrade() -> None:
+    op.create_table(
+        "events",
+        sa.Column(
+            "seq", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True, autoincrement=False
+        ),
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("at", sa.Double, nullable=False),
+        *_texts("kind", "workspace", "run"),
+        sa.Column("subject", sa.Text),
+        *_texts("status", "body", "mac"),
+    )
+    op.create_index("events_by_id", "events", ["id"], unique=True)
+    op.create_index("events_by_run", "events", ["run", "kind", "seq"])
+    about = sa.text("subject IS NOT NULL")
+    op.create_index(
+        "events_by_subject", "events", ["subject", "seq"], sqlite_where=about, postgresql_where=about
+    )
+
+    op.create_table(
+        "payloads",
+        sa.Column("digest", sa.Text, primary_key=True),
+        sa.Column("expires", sa.Double, nullable=False),
+        sa.Column("sealed", sa.LargeBinary, nullable=False),
+    )
+    op.create_index("payloads_by_expiry", "payloads", ["expires"])
+
+    op.create_table(
+        "subjects",
+        *_texts("workspace", "topic", "name", "run", "status", "fingerprint"),
+        sa.Column("opened", sa.BigInteger, nullable=False),
+        sa.Column("opened_at", sa.Double, nullable=False),
+        sa.Column("latest", sa.BigInteger, nullable=False),
+        sa.Column("latest_at", sa.Double, nullable=False),
+        sa.PrimaryKeyConstraint("workspace", "topic", "name"),
+    )
+    for column in ("status", "run", "fingerprint", "latest"):
+        op.create_index(f"subjects_by_{column}", "subjects", ["workspace", "topic", column])
+
+    op.create_table(
+        "spending",
+        *_texts("workspace", "meter"),
+        sa.Column("at", sa.Double, nullable=False),
+        sa.Column("seq", sa.BigInteger, nullable=False),
+        *_texts("total"),
+        sa.PrimaryKeyConstraint("workspace", "meter", "at", "seq"),
+        sqlite_with_rowid=False,
+    )

@@ -1,0 +1,77 @@
+"""Look-ups of events and subjects by any mix of columns."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import fields
+from functools import cache
+
+import sqlalchemy as sa
+
+from nightlatch.ledger.database import Database, Row, Statement
+from nightlatch.ledger.tables import events, subjects
+from nightlatch.model.errors import NightlatchError
+from nightlatch.model.events import Event, Subject
+
+_PAGE = 1000
+_LAST_SEQ = 2**62
+
+
+def event_rows(
+    database: Database,
+    where: dict[str, object],
+    *,
+    after: int = 0,
+    newest_first: bool = False,
+    page: int = _PAGE,
+) -> Iterator[Row]:
+    """Reads a page at a time, so that memory stays flat and no writer waits for the reader."""
+    statement = _events_where(tuple(where), newest_first)
+    before = _LAST_SEQ
+    while True:
+        rows = database.run(statement, after=after, before=before, page=page, **where)
+        yield from rows
+        if len(rows) < page:
+            return
+        after, before = (after, rows[-1][0]) if newest_first else (rows[-1][0], before)
+
+
+def to_event(row: Row) -> Event:
+    seq, event_id, at, kind, workspace, run, subject, status, body, _ = row
+    try:
+        return Event(seq, event_id, at, kind, workspace, run, subject or "", status, json.loads(body))
+    except (TypeError, ValueError) as error:
+        raise NightlatchError(f"Event {seq} in the ledger is damaged. Run `nightlatch verify`.") from error
+
+
+def find_subjects(database: Database, where: dict[str, object], after: int) -> list[Subject]:
+    bound = {"after": after} if after else {}
+    found = [
+        Subject(*row) for row in database.run(_subjects_where(tuple(where), bool(after)), **where, **bound)
+    ]
+    return sorted(found, key=lambda subject: subject.opened)
+
+
+def _equal(table: sa.Table, columns: tuple[str, ...]) -> list[sa.ColumnElement[bool]]:
+    return [table.c[column] == sa.bindparam(column) for column in columns]
+
+
+@cache
+def _events_where(columns: tuple[str, ...], newest_first: bool) -> Statement:
+    return Statement(
+        events.select()
+        .where(
+            *_equal(events, columns),
+            events.c.seq > sa.bindparam("after"),
+            events.c.seq < sa.bindparam("before"),
+        )
+        .order_by(events.c.seq.desc() if newest_first else events.c.seq)
+        .limit(sa.bindparam("page"))
+    )
+
+
+@cache
+def _subjects_where(columns: tuple[str, ...], bounded: bool) -> Statement:
+    query = sa.select(*(subjects.c[field.name] for field in fields(Subject))).where(
+        *_equal(subjects, columns)
+    )
+    return Statement(query.where(subjects.c.latest > sa.bindparam("after")) if bounded else query)

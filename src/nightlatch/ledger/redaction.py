@@ -1,0 +1,125 @@
+"""Takes secrets out of text before it is recorded or shown.
+
+A person approves what the card shows, so a pattern never swallows anything that a shell could run: a
+secret ends at an operator or a substitution, even inside quotes. Every pattern takes linear time.
+"""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+MARK = "[redacted]"
+
+_NAMES = ("password", "passwd", "passphrase", "secret", "token", "credential", "cookie", "authorization")
+_KEYS = ("api", "access", "private", "signing", "encryption", "account", "license", "master", "auth")
+_NAME = rf"(?:{'|'.join(_NAMES)}|(?:{'|'.join(_KEYS)})[_-]?key|(?-i:_KEY)\b|_pwd\b|_pass\b|_auth\b)"
+_NAME_HINTS = (*_NAMES, "key", "_pwd", "_pass", "_auth")
+_SUFFIX = r"(?:s|[_-]?key(?:[_-]base)?|[_-]?value|[_-]\d{1,3})?"
+_BARE = r"""(?:[^\s"'`;|&<>()$\\]|\$(?![({]))++"""
+_QUOTED = r"""(?:[^\n"'`;|&<>$]|\$(?![({]))++"""
+_VALUE = rf"""(?![$=]|\[redacted\])(?P<secret>(?<=["']){_QUOTED}|{_BARE})"""
+_BREAK = r"(?:(?:\r?\n|\\+n) *+)"
+_ASSIGNED = r"""(?:\\?["'])?(?:=| = |: ?)(?:\\?["'])?(?!(?i:bearer|basic|token) )"""
+_TOKENS = {
+    **{f"gh{kind}_": rf"gh{kind}_[A-Za-z0-9]{{20,}}" for kind in "pousr"},
+    "github_pat_": r"github_pat_\w{20,}",
+    "glpat-": r"glpat-[\w-]{16,}",
+    "sk-": r"sk-[\w-]{20,}",
+    "k_live_": r"[sr]k_live_\w{10,}",
+    "k_test_": r"[sr]k_test_\w{10,}",
+    "whsec_": r"whsec_\w{16,}",
+    "xox": r"xox[abeprs]-[\w-]{10,}",
+    "akia": r"AKIA[A-Z0-9]{16}",
+    "asia": r"ASIA[A-Z0-9]{16}",
+    "aiza": r"AIza[\w-]{30,}",
+    "ya29.": r"ya29\.[\w-]{20,}",
+    "npm_": r"npm_[A-Za-z0-9]{30,}",
+    "pypi-": r"pypi-[\w-]{40,}",
+    "hf_": r"hf_[A-Za-z0-9]{30,}",
+    "sg.": r"SG\.[\w-]{16,}+\.[\w-]{16,}",
+    "eyj": r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}",
+}
+
+
+class _Pattern(NamedTuple):
+    hints: tuple[str, ...]
+    """Lower-case text, one of which is in anything that matches. Most events hold none, and skip the rest."""
+    expression: re.Pattern[str]
+
+
+def _pattern(hints: tuple[str, ...], expression: str) -> _Pattern:
+    return _Pattern(hints, re.compile(expression))
+
+
+_PATTERNS = (
+    _pattern(
+        ("private key",),
+        rf"PRIVATE KEY(?: BLOCK)?-----{_BREAK}(?P<secret>(?:[\w+/=]++{_BREAK})*+(?:[\w+/=]{{16,}})?)",
+    ),
+    _pattern(("://",), r"""://[^\s/:@"'`;|&<>$]{0,200}+:(?P<secret>[^\s/"'`;|&<>$()]{1,500})@"""),
+    _pattern(("bearer ",), r"(?i:bearer) ++(?P<secret>[\w.~+/=-]{8,})"),
+    _pattern(("authorization",), r"""(?i:authorization["']?: *+["']?\w{1,12}) (?P<secret>[\w.~+/=-]{4,})"""),
+    _pattern(("hooks.slack.com",), r"hooks\.slack\.com/services/(?P<secret>[\w/]++)"),
+    _pattern(
+        _NAME_HINTS,
+        rf"(?i:{_NAME}{_SUFFIX}){_ASSIGNED}{_VALUE}",
+    ),
+    _pattern(_NAME_HINTS, rf"""(?i:--[a-z-]{{0,30}}{_NAME}|aws_secret_access_key) ["']?(?!-){_VALUE}"""),
+    _pattern(("curl",), rf"""\s(?:-u|--user)[ =]?["']?[^\s:"'`;|&<>$]{{0,100}}+:(?!//){_VALUE}"""),
+    _pattern(("mysql", "mariadb"), rf"""\b(?:mysql|mariadb)[^\n;|&]{{0,200}}? -p["']?{_VALUE}"""),
+    _pattern(
+        ("sshpass", "login", "redis-cli"),
+        rf"""(?:sshpass -p|login\b[^\n;|&]{{0,200}}? -p|redis-cli[^\n;|&]{{0,200}}? -a) ["']?{_VALUE}""",
+    ),
+    _pattern(("password",), rf"""(?i:password) ["']{_VALUE}"""),
+    _pattern(("identified by",), rf"""(?i:identified by) ["']{_VALUE}"""),
+    *(_pattern((hint,), rf"(?<![\w-])(?P<secret>{token})") for hint, token in _TOKENS.items()),
+)
+_HINTS = tuple(
+    {hint for pattern in _PATTERNS for hint in pattern.hints}
+    | {'"pwd"', '"pass"', '"auth"', "nan", "infinity"}
+)
+_SECRET_FIELD = re.compile(rf"(?i:{_NAME}(?:[_-]?key|[_-]?value)?$|^(?:pwd|pass|auth|credentials|secrets)$)")
+
+
+def needs_redacting(encoded: str) -> bool:
+    """A quick look at JSON text. False means that `redact` would change nothing."""
+    return any(map(encoded.lower().__contains__, _HINTS))
+
+
+def redact_text(text: str) -> str:
+    lowered = text.lower()
+    for hints, expression in _PATTERNS:
+        if any(map(lowered.__contains__, hints)):
+            text = expression.sub(_blank, text)
+    return text
+
+
+def redact(value: Any) -> Any:
+    """A JSON value without its secrets, and without the numbers that strict JSON cannot spell."""
+    if isinstance(value, str):
+        return redact_text(value)
+    if isinstance(value, Mapping):
+        return {
+            redact_text(name): MARK if _is_secret(name, item) else redact(item)
+            for name, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [redact(item) for item in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _is_secret(name: str, value: object) -> bool:
+    return (
+        isinstance(value, str | int)
+        and not isinstance(value, bool)
+        and bool(value and _SECRET_FIELD.search(name))
+    )
+
+
+def _blank(match: re.Match[str]) -> str:
+    start, end = match.span("secret")
+    if start == end:
+        return match[0]
+    return match.string[match.start() : start] + MARK + match.string[end : match.end()]

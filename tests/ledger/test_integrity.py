@@ -1,0 +1,145 @@
+import sqlite3
+from contextlib import closing
+from decimal import Decimal
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from nightlatch.ledger.chain import Chain
+from nightlatch.ledger.integrity import repair, verify
+from nightlatch.ledger.ledger import Ledger
+from nightlatch.ledger.tables import metadata
+from nightlatch.model.errors import NightlatchError
+
+
+def fill(state, text="entry"):
+    ledger = Ledger(Chain(state), "/work/app")
+    for number in range(5):
+        spent = [[ledger.fingerprint("refunds"), "0.1"]]
+        ledger.append("note", {"text": f"{text} {number}", "spent": spent}, subject="note:a", status="open")
+    return ledger
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    return fill(tmp_path / "state")
+
+
+def tamper(ledger, script):
+    with closing(sqlite3.connect(ledger.chain.state / "ledger.db")) as connection:
+        connection.executescript(script)
+
+
+def test_an_untouched_ledger_verifies(ledger):
+    found = verify(ledger.chain)
+    assert (found.events, found.faults) == (5, [])
+    assert ledger.chain.state.stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize(
+    ("script", "fault"),
+    [
+        ("UPDATE events SET body = replace(body, 'entry', 'other') WHERE seq = 2", "Event 2 has been edited"),
+        ("UPDATE events SET at = at + 1 WHERE seq = 5", "Event 5 has been edited"),
+        ("UPDATE events SET status = 'approved' WHERE seq = 1", "Event 1 has been edited"),
+        ("UPDATE events SET run = x'00' WHERE seq = 1", "Event 1 has been edited"),
+        ("DELETE FROM events WHERE seq = 3", "missing between 2 and 4"),
+        ("DELETE FROM events WHERE seq = 1", "missing between 0 and 2"),
+        (
+            "DELETE FROM events WHERE seq = 3; UPDATE events SET seq = seq - 1 WHERE seq > 3",
+            "Event 3 has been",
+        ),
+        ("DELETE FROM events WHERE seq > 3", "cut short"),
+        ("DELETE FROM events", "cut short"),
+        ("UPDATE subjects SET status = 'approved'", "table of subjects"),
+        ("DELETE FROM spending", "table of spending"),
+    ],
+)
+def test_tampering_is_found(ledger, script, fault):
+    tamper(ledger, script)
+    assert fault in " ".join(verify(ledger.chain).faults)
+
+
+def test_a_chain_made_again_with_the_key_is_found_by_its_head(ledger, tmp_path):
+    forged = tmp_path / "forged"
+    forged.mkdir()
+    (forged / "ledger.key").write_bytes((ledger.chain.state / "ledger.key").read_bytes())
+    fill(forged, "forged")
+    tamper(
+        ledger,
+        f"ATTACH '{forged}/ledger.db' AS f; DELETE FROM events; INSERT INTO events SELECT * FROM f.events",
+    )
+    assert "re-chained" in " ".join(verify(ledger.chain).faults)
+
+
+def test_a_missing_head_is_found(ledger):
+    (ledger.chain.state / "ledger.head").unlink()
+    assert "head is missing" in " ".join(verify(Chain(ledger.chain.state)).faults)
+
+
+def test_new_events_cannot_bury_a_truncation_until_a_person_accepts_it(ledger):
+    tamper(ledger, "DELETE FROM events WHERE seq > 3")
+    with pytest.raises(NightlatchError, match="cut short"):
+        ledger.append("note", {})
+    repair(ledger.chain)
+    ledger.append("note", {})
+    found = verify(ledger.chain)
+    assert found.faults == []
+    assert "cut short" in found.accepted[0]
+    assert ledger.spent("refunds", 0) == Decimal("0.3")
+
+
+def test_a_failed_transaction_leaves_nothing(ledger):
+    with pytest.raises(ZeroDivisionError), ledger.transaction():
+        ledger.append("note", {}, subject="note:a", status="closed")
+        assert ledger.remember("a", lambda: ledger.subject("note", "a").status) == "closed"
+        raise ZeroDivisionError
+    assert ledger.remember("a", lambda: ledger.subject("note", "a").status) == "open"
+    assert ledger.append("note", {}).seq == 6
+    assert verify(ledger.chain).faults == []
+
+
+def test_what_is_remembered_follows_other_writers(ledger):
+    def status():
+        return ledger.remember("a", lambda: ledger.subject("note", "a").status)
+
+    assert status() == "open"
+    Ledger(Chain(ledger.chain.state), ledger.workspace).append("note", {}, subject="note:a", status="closed")
+    assert status() == "closed"
+
+
+def test_spending_is_summed_exactly_from_the_start_of_a_window(ledger):
+    fourth = list(ledger.events())[3]
+    assert ledger.spent("refunds", 0) == Decimal("0.5")
+    assert ledger.spent("refunds", fourth.at) == Decimal("0.2")
+    assert ledger.spent("other", 0) == 0
+
+
+def test_bulk_lies_beside_the_chain_and_can_expire(ledger):
+    event = ledger.append("call", {"args": {"path": "a.txt", "content": "x" * 100_000}})
+    assert len(str(event.body)) < 1000
+    assert ledger.event(id=event.id).body["args"]["content"] == "x" * 100_000
+    with ledger.transaction():
+        ledger.chain.payloads.expire(event.at + 91 * 86400)
+    assert ledger.event(id=event.id).body["args"]["path"] == "a.txt"
+    assert "args" in ledger.event(id=event.id).body["bulky"]
+    assert verify(ledger.chain).faults == []
+
+
+def test_an_altered_payload_is_found(ledger):
+    ledger.keep(b"policy")
+    tamper(ledger, "UPDATE payloads SET sealed = sealed || x'00'")
+    assert "altered" in " ".join(verify(ledger.chain).faults)
+
+
+def test_the_migrations_arrive_at_the_tables_in_use(ledger):
+    with sa.create_engine(f"sqlite:///{ledger.chain.state}/ledger.db").connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_a_ledger_from_a_newer_release_is_left_alone(ledger):
+    tamper(ledger, "UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(NightlatchError, match="newer Nightlatch"):
+        Chain(ledger.chain.state)

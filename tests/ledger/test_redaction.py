@@ -1,0 +1,95 @@
+import json
+
+import pytest
+
+from nightlatch.ledger.chain import Chain
+from nightlatch.ledger.ledger import Ledger
+from nightlatch.ledger.redaction import needs_redacting, redact, redact_text
+
+SECRET = "Zq81mX0pLw7Rt5Yb3Nc9Kd2Vf6Hs4Jg8Ae1U"
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "export API_KEY=%s && ./run",
+        "STRIPE_KEY='%s' node pay.js",
+        'PGPASSWORD="two words %s" psql',
+        "AWS_SECRET_ACCESS_KEY=%s aws s3 ls",
+        "aws configure set aws_secret_access_key %s",
+        "curl -H 'Authorization: Bearer %s' https://example.com",
+        "curl -H 'Authorization: Basic %s' https://example.com",
+        "curl -H 'X-Api-Key: %s' https://example.com",
+        "curl -u admin:%s https://example.com",
+        "curl 'https://example.com/?access_token=%s&page=2'",
+        """curl -d '{"password": "%s"}' https://example.com""",
+        'curl -d "{\\"client_secret\\":\\"%s\\"}" https://example.com',
+        "psql postgresql://app:%s@db.example.com/app",
+        "psql postgresql://app:p@%s@db.example.com/app",
+        "redis-cli -u redis://:%s@cache.example.com",
+        "mysql -u root -p%s shop",
+        "docker login -u me -p %s",
+        "deploy --token %s",
+        "deploy --db-password=%s",
+        "ALTER USER app PASSWORD '%s'",
+        "git push https://ghp_%s@example.com/app.git",
+        "echo sk-ant-api03-%s",
+        "echo xoxb-123-%s",
+        "echo eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.%s",
+        "db:\n  password: %s\n",
+        "-----BEGIN EC PRIVATE KEY-----\nb3BlbnNzaC1rZXktdjEAAAAA\n%s==\n-----END EC PRIVATE KEY-----",
+    ],
+)
+def test_a_secret_is_taken_out(template):
+    text = template % SECRET
+    assert needs_redacting(json.dumps(text))
+    assert SECRET not in redact_text(text)
+    assert redact_text(redact_text(text)) == redact_text(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "git commit -m 'Rotate the token before the password expires'",
+        'curl -H "Authorization: Bearer $TOKEN" https://example.com:8080/a@b',
+        "grep -rn max_tokens src/",
+        "if token == expected: pass",
+        "mkdir -p secrets && ssh -p 22 host",
+        "git checkout 4b825dc642cb6eb9a060e54bf8d69288fbee4904",
+        "pip install scikit-learn-intelex-experimental-build",
+    ],
+)
+def test_ordinary_text_is_left_alone(text):
+    assert redact_text(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "TOKEN=$(git push) true",
+        'TOKEN="a$(git push)" true',
+        "TOKEN=a`git push` true",
+        'echo "password="x; git push; echo ""',
+        "TOKEN=a;git push",
+        "echo -----BEGIN PRIVATE KEY-----\ngit push",
+        "echo password:\ngit push",
+    ],
+)
+def test_redaction_cannot_hide_a_command_from_the_card(text):
+    assert "git push" in redact_text(text)
+
+
+def test_fields_are_redacted_by_name_and_numbers_stay_strict_json():
+    args = {"login": {"apiKey": SECRET, "pwd": 1234}, "object_key": "a/b", "amount": float("nan")}
+    assert redact(args) == {
+        "login": {"apiKey": "[redacted]", "pwd": "[redacted]"},
+        "object_key": "a/b",
+        "amount": "nan",
+    }
+
+
+def test_no_file_of_the_ledger_holds_a_secret(tmp_path):
+    ledger = Ledger(Chain(tmp_path), "/work/app")
+    ledger.append("call", {"args": {"command": f"TOKEN={SECRET} deploy"}})
+    ledger.keep(f"TOKEN={SECRET} deploy".encode())
+    assert not [path for path in tmp_path.iterdir() if SECRET.encode() in path.read_bytes()]
