@@ -1,0 +1,1 @@
+"""Saving what an action may destroy, and putting it back."""

@@ -1,0 +1,106 @@
+"""Reading a file that another process may be writing, SQLite databases above all."""
+
+import os
+import sqlite3
+import stat
+import tempfile
+from contextlib import closing, suppress
+from pathlib import Path
+
+from nightlatch.undo.workspace.stamps import stamp_of
+
+SQLITE_HEADER = b"SQLite format 3\0"
+LOGS = ("-wal", "-journal")
+SIDECARS = (*LOGS, "-shm")
+ATTEMPTS = 3
+LOCK_WAIT_SECONDS = 0.25
+
+
+class Unsavable(Exception):
+    """A file is too large, or cannot be read."""
+
+
+def read_file(path: str, limit: int) -> bytes:
+    """The file's bytes. Of one that never rests, such as a log, the last reading has to do."""
+    for _ in range(ATTEMPTS):
+        data, steady = _read_once(path, limit)
+        if data.startswith(SQLITE_HEADER) and (not steady or _has_log(path)):
+            return read_database(path, limit) or data
+        if steady:
+            break
+    return data
+
+
+def read_database(path: str, limit: int) -> bytes | None:
+    """What a database has committed, as the file that closing it would leave. None if it is no database.
+
+    SQLite opens the file itself: closing a descriptor of ours would drop this process's locks on it.
+    """
+    try:
+        source = f"{Path(path).as_uri()}?mode=ro"
+        with closing(sqlite3.connect(source, uri=True, timeout=LOCK_WAIT_SECONDS)) as database:
+            return _pages(database, limit)
+    except sqlite3.OperationalError:  # locked by a long transaction, or left behind by a crash
+        return _recover_copy(path, limit)
+    except sqlite3.DatabaseError:
+        return None
+
+
+def _pages(database: sqlite3.Connection, limit: int) -> bytes | None:
+    database.execute("BEGIN")
+    (count,) = database.execute("PRAGMA page_count").fetchone()
+    (size,) = database.execute("PRAGMA page_size").fetchone()
+    if count * size > limit:
+        raise Unsavable
+    return database.serialize() if count else None
+
+
+def _recover_copy(path: str, limit: int) -> bytes | None:
+    """Copies a database with its log while both rest, and lets SQLite recover the copy."""
+    for _ in range(ATTEMPTS):
+        suffixes = [suffix for suffix in ("", *LOGS) if os.path.lexists(path + suffix)]
+        with tempfile.TemporaryDirectory() as folder, suppress(FileNotFoundError):
+            stamps = [stamp_of(os.lstat(path + suffix)) for suffix in suffixes]
+            for suffix in suffixes:
+                Path(folder, f"copy{suffix}").write_bytes(_read_once(path + suffix, limit)[0])
+            if stamps == [stamp_of(os.lstat(path + suffix)) for suffix in suffixes]:
+                with closing(sqlite3.connect(Path(folder, "copy"))) as database:
+                    with suppress(sqlite3.DatabaseError):
+                        return _pages(database, limit)
+                    return None
+    raise Unsavable
+
+
+def _has_log(path: str) -> bool:
+    return any(os.path.lexists(path + suffix) for suffix in LOGS)
+
+
+def _read_once(path: str, limit: int) -> tuple[bytes, bool]:
+    # The flags matter when the file was swapped for a link or a FIFO since it was listed.
+    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        status = os.fstat(file.fileno())
+        if not stat.S_ISREG(status.st_mode) or status.st_size > limit:
+            raise Unsavable
+        data = file.read(status.st_size)
+        return data, stamp_of(os.fstat(file.fileno())) == stamp_of(status)
+
+
+def open_databases(paths: list[str]) -> dict[str, int]:
+    """Those of these files that are databases which a process has open, each with that process's id."""
+    candidates = {path for path in paths if _has_log(path) or _starts_as_database(path)}
+    if not candidates:
+        return {}
+    import psutil
+
+    return {
+        file.path: process.pid
+        for process in psutil.process_iter(["open_files"])
+        for file in process.info["open_files"] or ()
+        if file.path in candidates
+    }
+
+
+def _starts_as_database(path: str) -> bool:
+    with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        return file.read(len(SQLITE_HEADER)) == SQLITE_HEADER
+    return False

@@ -1,0 +1,118 @@
+"""Folders as stored trees. Equal folders have equal digests, so comparing costs only what differs."""
+
+import os
+from collections.abc import Iterator, Mapping
+from enum import StrEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from nightlatch.undo.workspace.store import Store, digest_of
+
+ROOT = "."
+
+
+class Kind(StrEnum):
+    FILE = "f"
+    FOLDER = "d"
+    REGENERABLE = "r"  # a folder of which only the tracked files are saved
+    LINK = "l"
+    UNSAVED = "u"
+    TEXT = "t"  # a short value of git's, such as where a branch points
+
+
+class Entry(NamedTuple):
+    kind: Kind
+    mode: int = 0
+    value: str = ""
+    """The digest of a file or folder, a link's target, or what tells one unsaved file from another."""
+
+    @property
+    def is_folder(self) -> bool:
+        return self.kind in (Kind.FOLDER, Kind.REGENERABLE)
+
+
+class Difference(NamedTuple):
+    path: str
+    before: Entry | None
+    after: Entry | None
+
+
+Tree = Mapping[str, Entry]
+EMPTY = digest_of(b"")
+HOLLOW = (Kind.REGENERABLE, EMPTY)
+
+
+def join(folder: str, name: str) -> str:
+    return name if folder == ROOT else f"{folder}/{name}"
+
+
+def parent_of(path: str) -> str:
+    return os.path.dirname(path) or ROOT
+
+
+def is_folder(entry: Entry | None) -> bool:
+    return entry is not None and entry.is_folder
+
+
+def shallow(entry: Entry | None) -> Entry | None:
+    """An entry without what a folder holds, since each child is compared by itself."""
+    return Entry(Kind.FOLDER, entry.mode) if entry and entry.is_folder else entry
+
+
+class Trees:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._load = lru_cache(maxsize=256)(self._decode)
+
+    def put(self, tree: Tree) -> str:
+        text = "".join([f"{name}\0{e[0]}\0{e[1]:o}\0{e[2]}\0" for name, e in sorted(tree.items())])
+        return self.store.put(os.fsencode(text))
+
+    def get(self, digest: str) -> Tree:
+        return self._load(digest)
+
+    def _decode(self, digest: str) -> Tree:
+        fields = os.fsdecode(self.store.get(digest)).split("\0")[:-1]
+        rows = zip(fields[::4], fields[1::4], fields[2::4], fields[3::4], strict=True)
+        return {name: Entry(Kind(kind), int(mode, 8), value) for name, kind, mode, value in rows}
+
+    def children(self, entry: Entry | None) -> Tree:
+        return self.get(entry.value) if entry and entry.is_folder else {}
+
+    def find(self, root: Entry | None, path: str) -> Entry | None:
+        for name in path.split("/") if path != ROOT else ():
+            root = self.children(root).get(name)
+        return root
+
+    def differences(self, old: Entry | None, new: Entry | None, path: str = ROOT) -> Iterator[Difference]:
+        """Every path that differs, parents first."""
+        if old == new or self._became_unreadable(old, new):
+            if old != new:
+                yield Difference(path, shallow(old), new)
+            return
+        if not (is_folder(old) and is_folder(new)):
+            old, new = (None if e and (e.kind, e.value) == HOLLOW else e for e in (old, new))
+        if shallow(old) != shallow(new):
+            yield Difference(path, shallow(old), shallow(new))
+        was, now = self.children(old), self.children(new)
+        # What shows up in a regenerable folder may have been there all along, unsaved.
+        partial = old is not None and old.kind is Kind.REGENERABLE
+        for name in sorted(was.keys() if partial else was.keys() | now.keys()):
+            if was.get(name) != now.get(name):
+                yield from self.differences(was.get(name), now.get(name), join(path, name))
+
+    @staticmethod
+    def _became_unreadable(old: Entry | None, new: Entry | None) -> bool:
+        """Whether a folder can no longer be listed, which says nothing about what it holds."""
+        return is_folder(old) and new is not None and new.kind is Kind.UNSAVED and not new.value
+
+    def mark(self, digest: str, walked: set[str], live: set[str]) -> None:
+        """Adds to `live` all the content that a tree needs."""
+        if digest not in walked:
+            walked.add(digest)
+            live.add(digest)
+            for entry in self.get(digest).values():
+                if entry.is_folder:
+                    self.mark(entry.value, walked, live)
+                elif entry.kind is Kind.FILE:
+                    live.add(entry.value)
