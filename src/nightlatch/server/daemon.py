@@ -1,0 +1,66 @@
+"""The resident process behind the hooks: `python -m nightlatch.server.daemon STATE SOCKET`."""
+
+import os
+import sys
+import threading
+import time
+from pathlib import Path
+
+import nightlatch
+from nightlatch.guard.gate import Gate
+from nightlatch.hosts.host import Event
+from nightlatch.model.errors import NightlatchError
+from nightlatch.model.places import POLICY_FILE, find_workspace
+from nightlatch.server.listener import Listener, Request
+from nightlatch.server.responder import Responder
+
+IDLE_SECONDS = 30 * 60
+TIDY_SECONDS = 60 * 60
+FIRST_TIDY_SECONDS = 60
+
+
+class Daemon:
+    def __init__(self, state: Path, address: Path, idle_seconds: float = IDLE_SECONDS) -> None:
+        self._state, self._idle_seconds = state, idle_seconds
+        self._gates: dict[Path, Gate] = {}
+        self._gates_lock = threading.Lock()
+        self._installed = _installation()
+        self._tidy_due: dict[Gate, float] = {}
+        self._listener = Listener(address, Responder(self._gate_for))
+
+    def serve(self) -> None:
+        """Until it is idle, Nightlatch is upgraded, or its socket goes with the state folder."""
+        self._listener.serve(self._keep_going)
+
+    def _gate_for(self, request: Request, event: Event) -> Gate:
+        workspace = Path(request.workspace) if request.workspace else find_workspace(Path(event.project))
+        if workspace is None:
+            raise NightlatchError(
+                f"there is no {POLICY_FILE} in or above {event.project}; run `nightlatch init`"
+            )
+        with self._gates_lock:
+            if workspace not in self._gates:
+                gate = self._gates[workspace] = Gate(workspace, self._state)
+                self._tidy_due[gate] = time.monotonic() + FIRST_TIDY_SECONDS
+            return self._gates[workspace]
+
+    def _keep_going(self) -> bool:
+        now = time.monotonic()
+        for gate, due in self._tidy_due.copy().items():
+            if now > due:
+                self._tidy_due[gate] = now + TIDY_SECONDS
+                threading.Thread(target=gate.tidy).start()  # a failure goes to the log, and stops nothing
+        return now - self._listener.last_request < self._idle_seconds and _installation() == self._installed
+
+
+def _installation() -> tuple[int, int] | None:
+    """Installers write every file anew, so one file tells of an upgrade."""
+    try:
+        status = os.stat(nightlatch.__file__)
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns
+
+
+if __name__ == "__main__":
+    Daemon(state=Path(sys.argv[1]), address=Path(sys.argv[2])).serve()
