@@ -1,0 +1,118 @@
+"""CEL expressions. No other module knows which library evaluates them."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from nightlatch.policy.yaml_files import suggest
+
+if TYPE_CHECKING:
+    import cel
+
+MAX_LENGTH = 2000
+MAX_DEPTH = 50
+
+CALL_VARIABLES = frozenset({"tool", "args", "agent", "effect"})
+VARIABLES = CALL_VARIABLES | {"untrusted", "tainted"}
+EFFECT_FIELDS = frozenset(
+    {"kind", "rule", "target", "program", "argv", "count", "critical", "sensitive", "undoable"}
+)
+
+_TYPES = frozenset({"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"})
+_ADDED: Mapping[str, Callable[..., Any]] = {
+    "lowerAscii": str.lower,
+    "upperAscii": str.upper,
+    "trim": str.strip,
+    "split": str.split,
+}
+_FUNCTIONS = frozenset(
+    {"size", "contains", "startsWith", "endsWith", "matches", *_ADDED}
+    | {"bytes", "double", "duration", "dyn", "int", "string", "timestamp", "type", "uint"}
+    | {"getFullYear", "getMonth", "getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear"}
+    | {"getHours", "getMinutes", "getSeconds", "getMilliseconds"}
+)
+_STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
+_BOUND = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)\s*,")
+
+
+@dataclass(frozen=True, slots=True)
+class Expression:
+    program: "cel.Program"
+    variables: frozenset[str]
+    needs_added: bool
+
+
+@lru_cache(maxsize=4096)
+def compiled(text: str) -> Expression:
+    import cel
+
+    program = cel.compile(text)
+    return Expression(
+        program,
+        VARIABLES.intersection(program.variables()),
+        not _ADDED.keys().isdisjoint(program.functions()),
+    )
+
+
+def check_expression(text: str, variables: Collection[str] = VARIABLES) -> str:
+    """Raises ValueError, with a message for the author, unless every name in the text is known."""
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"The expression is longer than {MAX_LENGTH} characters. Split the rule.")
+    code = _STRING.sub('""', text)
+    try:
+        program = compiled(text).program
+    except ValueError as error:
+        place = re.search(r"<input>:\d+:(\d+)", str(error))
+        where = f" near character {place[1]}" if place else ""
+        raise ValueError(f"Not valid CEL{where}.{_syntax_hint(code)}") from None
+    bound = _BOUND.findall(code)
+    for name in program.variables():
+        if name not in variables and name not in _TYPES and name not in bound:
+            hint = suggest(name, variables) or f" For an argument write args.{name}; text needs quotes."
+            raise ValueError(f"Unknown variable {name!r}.{hint}")
+    for name in program.functions():
+        if name[0].isalpha() and name not in _FUNCTIONS:
+            raise ValueError(f"Unknown function {name!r}.{suggest(name, _FUNCTIONS)}")
+    for name in re.findall(r"(?<![\w.])effect\.(\w+)", code):
+        if name not in EFFECT_FIELDS:
+            raise ValueError(f"An effect has no field {name!r}.{suggest(name, EFFECT_FIELDS)}")
+    return text
+
+
+def evaluate(text: str, variable: Callable[[str], object]) -> object:
+    """The expression's value, or None if it has none. `variable` is asked only for the names in use."""
+    import cel
+
+    try:
+        expression = compiled(text)
+        values = {name: variable(name) for name in expression.variables}
+        context = cel.Context(values, dict(_ADDED)) if expression.needs_added else values
+        return expression.program.execute(context)
+    except Exception:  # the library raises a different built-in error for each kind of failure
+        return None
+
+
+def plain(value: object, depth: int = 0) -> object:
+    """The value in JSON's types. The depth is bounded because the library recurses on the native stack."""
+    if depth > MAX_DEPTH:
+        raise ValueError(f"The arguments are nested more than {MAX_DEPTH} deep.")
+    if isinstance(value, Mapping):
+        return {str(key): plain(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [plain(item, depth + 1) for item in value]
+    if isinstance(value, Decimal):
+        return float(value)
+    return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
+def _syntax_hint(code: str) -> str:
+    if re.search(r"\b(?:and|or|not)\b", code):
+        return " Write &&, || and ! for and, or and not."
+    if re.search(r"(?<![=!<>])=(?!=)", code):
+        return " Compare with ==."
+    if not code.isascii():
+        return " Use straight quotes and plain spaces."
+    return " Check its quotes and brackets."

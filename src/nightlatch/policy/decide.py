@@ -1,0 +1,140 @@
+"""The decision on one call. It is pure, and these hold whatever the policy says:
+
+- The stop button, a red line and a freeze refuse, even in observe mode.
+- A refusal outranks a hold, and a hold outranks running. A held call is L3.
+- A grant lifts only holds, and only on a call that can be undone.
+- A failure in here is a refusal.
+"""
+
+from collections.abc import Sequence
+
+from nightlatch.model.calls import Call
+from nightlatch.model.effects import Effect, Level, Undo
+from nightlatch.model.verdicts import Decision, Verdict
+from nightlatch.policy import gates
+from nightlatch.policy.conditions import compiled
+from nightlatch.policy.facts import Facts
+from nightlatch.policy.grants import covering_grant
+from nightlatch.policy.levels import Judged, judge
+from nightlatch.policy.limits import over_limits
+from nightlatch.policy.objections import Objection, sentence
+from nightlatch.policy.schema import Policy
+from nightlatch.policy.subject import NO_EFFECT, Subject, is_change
+from nightlatch.policy.templates import off_template
+
+
+def decide(call: Call, effects: Sequence[Effect], facts: Facts, policy: Policy) -> Verdict:
+    try:
+        return _decide(Subject(call, facts), effects, policy)
+    except Exception as error:
+        reason = f"The policy could not be applied to this call ({type(error).__name__}: {error})."
+        return Verdict(Decision.DENY, Level.L3, "policy.error", reason, False, tuple(effects))
+
+
+def output_marks(call: Call, policy: Policy, effects: Sequence[Effect] = ()) -> tuple[bool, bool]:
+    """Whether the rules call this call's output sensitive, and whether untrusted.
+
+    Rules that select by `program` or `effect` need the analyser's effects.
+    """
+    subject = Subject(call, Facts(0.0))
+    marks = {
+        mark
+        for rule in policy.rules
+        if rule.output
+        for effect in effects or (NO_EFFECT,)
+        if subject.is_selected(rule, effect)
+        and (_asks_about_run(rule.when) or subject.holds(rule.when, effect) is not False)
+        for mark in rule.output
+    }
+    return "sensitive" in marks, "untrusted" in marks
+
+
+def asks_provenance(policy: Policy) -> bool:
+    """Whether any rule reads `untrusted`, so that it is worth working out."""
+    return any(rule.when and "untrusted" in compiled(rule.when).variables for rule in policy.rules)
+
+
+def _asks_about_run(condition: str) -> bool:
+    return bool(condition) and not compiled(condition).variables.isdisjoint(("untrusted", "tainted"))
+
+
+def _decide(subject: Subject, found: Sequence[Effect], policy: Policy) -> Verdict:
+    judged = [judge(subject, effect, policy) for effect in found or (NO_EFFECT,)]
+    gates.apply_taint(judged, subject.facts)
+    worst = max(judged, key=_gravity)
+    level = worst.effect.level
+    effects = tuple([item.effect for item in judged]) if found else ()
+    undoable = all(effect.undo is not Undo.IMPOSSIBLE for effect in effects)
+
+    if refusal := _absolute_refusal(judged, worst, subject.facts, policy):
+        return Verdict(Decision.DENY, level, refusal.rule, refusal.reason, undoable, effects)
+    objections = _objections(subject, found, judged, policy)
+    if not objections:
+        return Verdict(Decision.ALLOW, level, worst.effect.rule, worst.reason, undoable, effects)
+
+    grants = [covering_grant(subject, objection) if undoable else None for objection in objections]
+    standing = [objection for objection, grant in zip(objections, grants, strict=True) if grant is None]
+    if not standing and (grant := grants[0]):
+        reason = f"This call {worst.effect.summary}. The grant `{grant.id}` covers it."
+        return Verdict(Decision.ALLOW, level, f"grant.{grant.id}", reason, undoable, effects)
+
+    first = next((objection for objection in standing if objection.decision is Decision.DENY), standing[0])
+    if first.decision is Decision.HOLD:
+        level = Level.L3
+    if policy.mode == "observe":
+        outcome = "held" if first.decision is Decision.HOLD else "refused"
+        reason = f"OBSERVE MODE, NOT ENFORCING: this would have been {outcome}. {first.reason}"
+        return Verdict(Decision.ALLOW, level, first.rule, reason, undoable, effects, first.decision)
+    return Verdict(first.decision, level, first.rule, first.reason, undoable, effects)
+
+
+def _gravity(item: Judged) -> tuple[Level, bool]:
+    return item.effect.level, item.effect.undo is Undo.IMPOSSIBLE
+
+
+def _absolute_refusal(
+    judged: Sequence[Judged], worst: Judged, facts: Facts, policy: Policy
+) -> Objection | None:
+    if facts.stopped:
+        reason = (
+            f"Nightlatch is stopped, and refuses every call until a person resumes:{sentence(facts.stopped)}"
+        )
+        return Objection(Decision.DENY, "stop", reason)
+    if worst.effect.level is Level.FORBIDDEN:
+        return Objection(Decision.DENY, worst.effect.rule, f"{worst.reason} No approval lifts a red line.")
+    if frozen := facts.frozen or policy.freeze:
+        for item in judged:
+            if is_change(item.effect):
+                reason = f"This call {item.effect.summary}, and changes are frozen:{sentence(frozen)}"
+                return Objection(Decision.DENY, "freeze", reason)
+    return None
+
+
+def _objections(
+    subject: Subject, found: Sequence[Effect], judged: Sequence[Judged], policy: Policy
+) -> list[Objection]:
+    """In the order in which they best explain a verdict."""
+    call, facts = subject.call, subject.facts
+    objections = list(gates.budgets(call, facts, policy))
+    if facts.repeats:
+        objections += gates.breaker(call, judged, facts, policy)
+    held = [item for item in judged if item.effect.level is Level.L3]
+    objections += [_for_level(item, policy) for item in sorted(held, key=_gravity, reverse=True)]
+    if policy.agents:
+        objections += gates.permissions(call, judged, policy)
+    if any(effect.count or effect.critical for effect in found):
+        objections += gates.thresholds(call, found, facts, policy)
+    if policy.limits:
+        objections += over_limits(subject, found, policy)
+    if policy.templates:
+        objections += off_template(call, policy)
+    if policy.extends == "strict":
+        objections += gates.strict(judged)
+    return objections
+
+
+def _for_level(item: Judged, policy: Policy) -> Objection:
+    if policy.irreversible == "deny" and item.effect.undo is Undo.IMPOSSIBLE:
+        reason = f"This call {item.effect.summary}. It has no undo, and the policy refuses such calls."
+        return Objection(Decision.DENY, "irreversible", reason)
+    return Objection(Decision.HOLD, item.effect.rule, item.reason, item.found)

@@ -1,0 +1,137 @@
+"""The entries in a policy's lists: rules, limits and message templates."""
+
+import re
+from functools import partial
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
+
+from nightlatch.model.effects import Kind, Level
+from nightlatch.policy.conditions import CALL_VARIABLES, check_expression
+from nightlatch.policy.values import (
+    ONE_OR_MORE,
+    Amount,
+    Name,
+    Names,
+    Section,
+    Window,
+    Zone,
+    listed,
+    matches_any,
+)
+from nightlatch.policy.yaml_files import Mistake, suggest
+
+STRICT_RULES = frozenset({"strict.commit", "strict.install", "strict.run"})
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_LABELS = [level.label for level in Level]
+
+
+def _level(label: object) -> Level:
+    if not isinstance(label, str) or label.upper() not in Level.__members__:
+        raise ValueError("Expected L0, L1, L2, L3 (held for a person) or forbidden (refused).")
+    return Level.from_label(label)
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"Not a regular expression: {error}.") from None
+    return text
+
+
+def _boolean_as_text(value: object) -> object:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+Condition = Annotated[str, AfterValidator(check_expression), BeforeValidator(_boolean_as_text)]
+CallExpression = Annotated[str, AfterValidator(partial(check_expression, variables=CALL_VARIABLES))]
+LevelLabel = Annotated[Level, BeforeValidator(_level), WithJsonSchema({"enum": _LABELS})]
+
+
+class Selector(Section):
+    """Picks out effects of calls. Every key that is given must match."""
+
+    id: Name
+    tool: Names = ()
+    """Tool names or globs. Every host's shell tool is `shell`."""
+    program: Names = ()
+    """Names or globs of programs that a shell command runs."""
+    effect: Names = ()
+    """Kinds of effect such as `delete`, or built-in rule ids such as `git.push`, or globs of them."""
+    why: str = ""
+    """Shown to the agent and on the card."""
+
+
+class Rule(Selector):
+    when: Condition = ""
+    """A condition in CEL."""
+    level: LevelLabel | None = None
+    overrides: Names = ()
+    """The built-in rules that this one may lower."""
+    outward: bool | None = None
+    """Whether the call reaches beyond this machine, so that it is held once a run has read sensitive data."""
+    output: Annotated[
+        tuple[Literal["sensitive", "untrusted"], ...], BeforeValidator(listed), ONE_OR_MORE
+    ] = ()
+    """Marks what the tool returns as `sensitive`, `untrusted` or both."""
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not (self.tool or self.program or self.effect or self.when or self.overrides):
+            raise Mistake("Say what the rule is about, with tool, program, effect or when.")
+        if self.level is None and (self.overrides or (self.outward is None and not self.output)):
+            raise Mistake("The key 'level' is missing.")
+        return self
+
+
+class Limit(Selector):
+    when: CallExpression = ""
+    """A condition in CEL."""
+    sum: CallExpression = ""
+    """The amount of one call, in CEL. Without it, calls are counted."""
+    per: Annotated[tuple[CallExpression, ...], BeforeValidator(listed), ONE_OR_MORE] = ()
+    """CEL, such as `args.to` or `tool`. Each value has a quota of its own."""
+    per_call: Amount | None = None
+    total: Amount | None = None
+    window: Window = ""
+    """A rolling length of time such as `1h`, a calendar `day` or `week`, or `run`."""
+    timezone: Zone = ""
+    """Where a day or a week begins, if not in the policy's time zone."""
+
+    @model_validator(mode="after")
+    def _has_a_cap(self) -> Self:
+        if self.per_call is None and self.total is None:
+            raise Mistake("A limit needs per_call, total or both.")
+        if self.total is not None and not self.window:
+            raise Mistake(
+                "A total needs a window: a length of time such as 1h, or day, week or run.", "total"
+            )
+        return self
+
+
+class Template(Section):
+    """The only texts that one argument of a tool may hold without a person's word."""
+
+    id: Name
+    tool: Names
+    argument: Name
+    texts: Annotated[tuple[str, ...], BeforeValidator(listed), ONE_OR_MORE]
+    """Each `{name}` stands for a few plain words or a number."""
+    fields: dict[str, Annotated[str, AfterValidator(_pattern)]] = Field(default_factory=dict)
+    """A regular expression for any `{name}` that needs another shape."""
+
+    @model_validator(mode="after")
+    def _fields_are_used(self) -> Self:
+        used = {name for text in self.texts for name in PLACEHOLDER.findall(text)}
+        for name in self.fields.keys() - used:
+            raise Mistake(f"No text holds {{{name}}}.{suggest(name, used)}", "fields", name)
+        return self
+
+
+def check_effect_names(entry: Selector, built_in: frozenset[str], *location: str | int) -> None:
+    known = built_in | {kind.value for kind in Kind}
+    for glob in entry.effect:
+        if not any(matches_any(name, (glob,)) for name in known):
+            message = f"{glob!r} is neither a kind of effect nor a built-in rule.{suggest(glob, known)}"
+            raise Mistake(message, *location, "effect")

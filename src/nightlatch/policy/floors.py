@@ -1,0 +1,153 @@
+"""What an edited policy would take away from the floors and red lines of the one in force.
+
+Whether one condition implies another cannot be worked out, so any change to one counts as weakening.
+"""
+
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+
+from nightlatch.model.effects import Level
+from nightlatch.policy.entries import Limit, Rule, Template
+from nightlatch.policy.schema import Policy
+from nightlatch.policy.settings import Agent
+from nightlatch.policy.values import Section
+
+
+def lowered_floors(old: Policy, new: Policy) -> list[str]:
+    """One sentence for each floor or red line that `new` drops or weakens."""
+    found = [
+        f"The red line `{rule.id}` is removed or weakened."
+        for rule in old.rules
+        if rule.level is Level.FORBIDDEN and not any(_rule_kept(rule, other) for other in new.rules)
+    ]
+    for name in old.floors:
+        if not all(_kept(name, old, new)):
+            found.append(f"The floor `{name}` is removed or weakened.")
+        elif name not in new.floors:
+            found.append(f"`{name}` is no longer a floor.")
+    if old.floors and old.mode == "enforce" and new.mode == "observe":
+        found.append("Observe mode stops enforcing the floors.")
+    return found
+
+
+def _kept(name: str, old: Policy, new: Policy) -> Iterator[bool]:
+    for rule in old.rules:
+        if rule.id == name:
+            yield any(other.id == name and _rule_kept(rule, other) for other in new.rules)
+    for limit in old.limits:
+        if limit.id == name:
+            yield any(other.id == name and _limit_kept(limit, other, old, new) for other in new.limits)
+    for template in old.templates:
+        if template.id == name:
+            yield _template_kept(template, old, new)
+    if name in _SETTINGS:
+        yield _SETTINGS[name](old, new)
+    if name.startswith("strict."):
+        yield _strict_kept(old, new)
+    yield _no_new_overrides(old, new, lambda overridden: overridden == name)
+
+
+def _selects_as_much(old: Rule | Limit, new: Rule | Limit) -> bool:
+    pairs = ((old.tool, new.tool), (old.program, new.program), (old.effect, new.effect))
+    wide_enough = all(not after or (before and set(before) <= set(after)) for before, after in pairs)
+    return wide_enough and new.when in ("", old.when)
+
+
+def _rule_kept(old: Rule, new: Rule) -> bool:
+    return (
+        _selects_as_much(old, new)
+        and (old.level is None or (new.level is not None and new.level >= old.level))
+        and set(new.overrides) == set(old.overrides)
+        and set(old.output) <= set(new.output)
+        and new.outward in (old.outward, True)
+        and not _allows_more(old, new)
+    )
+
+
+def _allows_more(old: Rule, new: Rule) -> bool:
+    """A rule below L3 lets calls run, so that widening it loosens the policy too."""
+    return old.level is not None and (new.level or Level.L0) < Level.L3 and not _selects_as_much(new, old)
+
+
+def _limit_kept(old: Limit, new: Limit, before: Policy, after: Policy) -> bool:
+    if isinstance(old.window, str) or isinstance(new.window, str):
+        same_zone = (old.timezone or before.timezone) == (new.timezone or after.timezone)
+        as_long = old.window == new.window and (same_zone or old.window == "run")
+    else:
+        as_long = new.window >= old.window
+    return (
+        _selects_as_much(old, new)
+        and (old.sum, old.per) == (new.sum, new.per)
+        and _cap_kept(old.per_call, new.per_call)
+        and _cap_kept(old.total, new.total)
+        and (old.total is None or as_long)
+    )
+
+
+def _cap_kept(old: Decimal | float | None, new: Decimal | float | None) -> bool:
+    return old is None or (new is not None and new <= old)
+
+
+def _caps_kept(old: Section, new: Section) -> bool:
+    return all(_cap_kept(cap, getattr(new, name)) for name, cap in old)
+
+
+def _template_kept(template: Template, old: Policy, new: Policy) -> bool:
+    """Another template for the same argument would be a way round this one."""
+
+    def narrows(other: Template) -> bool:
+        return (
+            other.id == template.id
+            and set(template.tool) <= set(other.tool)
+            and set(other.texts) <= set(template.texts)
+            and other.fields == template.fields
+        )
+
+    rivals = [other for other in new.templates if other.argument == template.argument]
+    return any(map(narrows, rivals)) and all(narrows(other) or other in old.templates for other in rivals)
+
+
+def _no_new_overrides(old: Policy, new: Policy, is_floor: Callable[[str], bool]) -> bool:
+    """An override that was there may stay or be removed, but not grow."""
+    return all(
+        any(_rule_kept(before, rule) for before in old.rules)
+        for rule in new.rules
+        if any(map(is_floor, rule.overrides))
+    )
+
+
+def _strict_kept(old: Policy, new: Policy) -> bool:
+    return old.extends != "strict" or (new.extends == "strict" and _no_new_overrides(old, new, bool))
+
+
+def _agents_kept(old: Policy, new: Policy) -> bool:
+    def within(after: Agent, before: Agent) -> bool:
+        fewer_tools = "*" in before.tools or set(after.tools) <= set(before.tools)
+        return fewer_tools and after.advise_only >= before.advise_only
+
+    # A name that is new had only what all the listed agents had.
+    return old.agents.keys() <= new.agents.keys() and all(
+        within(agent, before)
+        for name, agent in new.agents.items()
+        for before in ([old.agents[name]] if name in old.agents else old.agents.values())
+    )
+
+
+def _databases_kept(old: Policy, new: Policy) -> bool:
+    before, after = set(old.databases.values()), set(new.databases.values())
+    return all(d.kind != "production" for d in before - after) and all(
+        d.kind == "production" for d in after - before
+    )
+
+
+_SETTINGS: dict[str, Callable[[Policy, Policy], bool]] = {
+    "agents": _agents_kept,
+    "breaker": lambda old, new: _caps_kept(old.breaker, new.breaker),
+    "budget": lambda old, new: _caps_kept(old.budget, new.budget),
+    "databases": _databases_kept,
+    "extends": _strict_kept,
+    "freeze": lambda old, new: bool(new.freeze) or not old.freeze,
+    "irreversible": lambda old, new: new.irreversible in (old.irreversible, "deny"),
+    "sensitive": lambda old, new: set(old.sensitive) <= set(new.sensitive),
+    "thresholds": lambda old, new: _caps_kept(old.thresholds, new.thresholds),
+}

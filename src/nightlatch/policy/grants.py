@@ -1,0 +1,73 @@
+"""Whether a person's standing yes covers a hold."""
+
+import re
+import shlex
+
+from nightlatch.model.calls import SHELL
+from nightlatch.model.effects import Effect
+from nightlatch.model.errors import NightlatchError
+from nightlatch.policy.conditions import check_expression
+from nightlatch.policy.facts import Grant
+from nightlatch.policy.objections import Objection
+from nightlatch.policy.subject import Subject
+from nightlatch.policy.values import matches_any
+
+# These change how long or how politely a command runs, and nothing about what it does.
+_WRAPPERS = re.compile(
+    r"(?:(?:timeout(?: (?:-[ks] \w+|--?[\w=-]+))*? [\d.]+[smhd]?|nice(?: -n -?\d+| -\d+)?|time(?: -p)?"
+    r"|nohup|command|env) )*"
+)
+_SHELL_SYNTAX = re.compile(r"[;&|<>`$()\n\\*?{~#]")
+
+
+def command_words(command: str) -> tuple[str, ...]:
+    """The words of one plain command, without wrappers such as `timeout 5`. Empty for anything more."""
+    command = command.strip().removesuffix(" 2>&1")
+    if len(command) > 4096 or _SHELL_SYNTAX.search(command):
+        return ()
+    try:
+        bare = shlex.join(shlex.split(command))
+    except ValueError:
+        return ()
+    wrappers = _WRAPPERS.match(bare)
+    return tuple(shlex.split(bare[wrappers.end() if wrappers else 0 :]))
+
+
+def check_grant(grant: Grant) -> None:
+    """Refuses a grant that could never match."""
+    if grant.command and not command_words(grant.command):
+        raise NightlatchError("A grant takes the first words of one plain command, such as 'make check'.")
+    if grant.when:
+        try:
+            check_expression(grant.when)
+        except ValueError as error:
+            raise NightlatchError(f"The grant's condition is wrong. {error}") from None
+
+
+def covering_grant(subject: Subject, objection: Objection) -> Grant | None:
+    effect = objection.effect
+    if effect is None:
+        return None
+    return next((grant for grant in subject.facts.grants if _covers(grant, subject, objection, effect)), None)
+
+
+def _covers(grant: Grant, subject: Subject, objection: Objection, effect: Effect) -> bool:
+    # A grant for `rm` is not a yes to deleting any number of files, unless it names the threshold.
+    rules = (
+        (objection.rule,) if objection.rule.startswith("threshold.") else ("", objection.rule, effect.rule)
+    )
+    return (
+        matches_any(subject.call.tool, (grant.tool,))
+        and grant.rule in rules
+        and (not grant.command or _starts_with(command_words(grant.command), subject, effect))
+        and subject.holds(grant.when, effect) is True
+        and subject.holds_alone(grant.when, effect)
+    )
+
+
+def _starts_with(words: tuple[str, ...], subject: Subject, effect: Effect) -> bool:
+    """The whole command counts too, since the effects of `make check` are those of its recipe."""
+    if not words or subject.call.tool != SHELL:
+        return False
+    whole = command_words(str(subject.call.args.get("command", "")))
+    return words in (effect.argv[: len(words)], whole[: len(words)])

@@ -1,0 +1,175 @@
+"""Limits and budgets: what a call would spend, and whether that is too much."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from decimal import Decimal
+from itertools import product
+from math import prod
+from zoneinfo import ZoneInfo
+
+from nightlatch.model.calls import Call
+from nightlatch.model.effects import Effect, Kind
+from nightlatch.model.verdicts import Decision
+from nightlatch.policy.conditions import compiled
+from nightlatch.policy.entries import Limit
+from nightlatch.policy.facts import Facts
+from nightlatch.policy.objections import Objection, sentence
+from nightlatch.policy.schema import Policy
+from nightlatch.policy.subject import NO_EFFECT, UNKNOWN_TOOL, Subject
+from nightlatch.policy.values import spell_amount, spell_seconds
+
+MAX_CHANNELS = 1000
+_ZERO, _ONE = Decimal(0), Decimal(1)
+
+
+@dataclass(frozen=True, slots=True)
+class Meter:
+    """The guard sums what was recorded under `key` from `since` on, and records `amount` if the call runs."""
+
+    key: str
+    since: float
+    amount: Decimal
+
+
+@dataclass(frozen=True, slots=True)
+class _Charge:
+    amounts: dict[str, Decimal]
+    """By meter key."""
+    problem: str = ""
+
+
+def meters(call: Call, effects: Sequence[Effect], policy: Policy, now: float) -> tuple[Meter, ...]:
+    """`effects` are the analyser's, as `decide` gets them."""
+    found = []
+    if policy.budget.calls is not None:
+        found.append(Meter(calls_key(call), 0.0, _ONE))
+    if files := destroyed(effects)[0]:
+        found.append(Meter(files_key(call), 0.0, Decimal(files)))
+    for limit in policy.limits:
+        if limit.total is not None:
+            amounts = _charge(Subject(call, Facts(now)), effects, limit).amounts
+            found += [Meter(key, window_start(limit, policy, now), amounts[key]) for key in amounts]
+    return tuple(found)
+
+
+def calls_key(call: Call) -> str:
+    return f"calls:{_digest(call.run)}"
+
+
+def files_key(call: Call) -> str:
+    return f"files:{_digest(call.run)}"
+
+
+def counts_items(effect: Effect) -> bool:
+    """Whether the effect's count is of rows or a tool's items, rather than of files."""
+    return effect.kind is Kind.DATA or effect.rule == UNKNOWN_TOOL
+
+
+def destroyed(effects: Sequence[Effect]) -> tuple[int, int]:
+    """How many files, and how many items."""
+    files = items = 0
+    for effect in effects:
+        if effect.count > 0:
+            if counts_items(effect):
+                items += effect.count
+            else:
+                files += effect.count
+    return files, items
+
+
+def window_start(limit: Limit, policy: Policy, now: float) -> float:
+    if not isinstance(limit.window, str):
+        return now - limit.window
+    if limit.window == "run":
+        return 0.0
+    zone = ZoneInfo(limit.timezone or policy.timezone)
+    day = datetime.fromtimestamp(now, zone).date()
+    if limit.window == "week":
+        day -= timedelta(days=day.weekday())
+    return datetime.combine(day, time(), zone).timestamp()
+
+
+def spell_window(limit: Limit) -> str:
+    if isinstance(limit.window, str):
+        return "in a run" if limit.window == "run" else f"in a calendar {limit.window}"
+    return f"in any {spell_seconds(limit.window)}"
+
+
+def over_limits(subject: Subject, effects: Sequence[Effect], policy: Policy) -> Iterator[Objection]:
+    for limit in sorted(policy.limits, key=lambda limit: limit.id):
+        if reason := _excess(_charge(subject, effects, limit), limit, subject.facts):
+            yield Objection(Decision.HOLD, limit.id, reason + sentence(limit.why))
+
+
+def _excess(charge: _Charge, limit: Limit, facts: Facts) -> str:
+    if charge.problem:
+        return f"The limit `{limit.id}` cannot count this call, because {charge.problem}."
+    for key, amount in charge.amounts.items():
+        if limit.per_call is not None and amount > limit.per_call:
+            allowed = f"{spell_amount(limit.per_call)} that `{limit.id}` allows for one call"
+            return f"This call comes to {spell_amount(amount)}, over the {allowed}."
+        total = facts.spent.get(key, _ZERO) + amount
+        if limit.total is not None and total > limit.total:
+            allowed = f"{spell_amount(limit.total)} that `{limit.id}` allows {spell_window(limit)}"
+            return f"This call would bring the total to {spell_amount(total)}, over the {allowed}."
+    return ""
+
+
+def _charge(subject: Subject, effects: Sequence[Effect], limit: Limit) -> _Charge:
+    amounts: dict[str, Decimal] = {}
+    run = subject.call.run if limit.window == "run" else None
+    for effect in _counted(subject, effects, limit):
+        amount = _amount(subject.value(limit.sum, effect)) if limit.sum else _ONE
+        if amount is None:
+            return _Charge(amounts, f"`{limit.sum}` is missing, negative or not a number")
+        channels = [_channels(subject.value(expression, effect)) for expression in limit.per]
+        if not 0 < prod(map(len, channels)) <= MAX_CHANNELS:
+            return _Charge(amounts, f"`{', '.join(limit.per)}` is missing or has over {MAX_CHANNELS} values")
+        for channel in product(*channels):
+            key = f"limit:{limit.id}:{_digest(limit.sum, channel, run)}"
+            amounts[key] = amounts.get(key, _ZERO) + amount
+    return _Charge(amounts)
+
+
+def _counted(subject: Subject, effects: Sequence[Effect], limit: Limit) -> list[Effect]:
+    """A call counts once, unless the limit measures effects or counts the commands within it."""
+    selected = [
+        effect
+        for effect in effects or (NO_EFFECT,)
+        if subject.is_selected(limit, effect) and subject.holds(limit.when, effect) is not False
+    ]
+    if limit.sum:
+        return selected if "effect" in compiled(limit.sum).variables else selected[:1]
+    if any("effect" in compiled(expression).variables for expression in limit.per):
+        return selected
+    if limit.program or limit.effect:
+        return list({effect.argv: effect for effect in selected}.values())
+    return selected[:1]
+
+
+def _amount(value: object) -> Decimal | None:
+    """Money often travels as text, so plain digits count too."""
+    if isinstance(value, str):
+        return Decimal(value) if re.fullmatch(r"[0-9]{1,30}(\.[0-9]{1,30})?", value) else None
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    amount = Decimal(repr(value))
+    return amount if amount.is_finite() and amount >= 0 else None
+
+
+def _channels(value: object) -> list[str]:
+    """Each recipient in a list is a channel. Another spelling of the same one opens no new quota."""
+    items = value if isinstance(value, list) else [value]
+    if any(item is None or isinstance(item, dict | list) for item in items):
+        return []
+    whole = (int(item) if isinstance(item, float) and item.is_integer() else item for item in items)
+    return sorted({"".join(str(item).casefold().split()) for item in whole})
+
+
+def _digest(*parts: object) -> str:
+    """Keeps keys short, and recipients out of them."""
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]

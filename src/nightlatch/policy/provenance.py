@@ -1,0 +1,95 @@
+"""Finds the arguments that an agent took from untrusted output rather than from its task.
+
+This compares text, so it finds a value that was copied and misses one that was reworded or encoded.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
+
+_SHORTEST = 3
+_MOST_PIECES = 2000
+_WORD = re.compile(r"""[^\s<>"'`()\[\]{},;|\\]+""")
+_ADDRESS = re.compile(r"\w@\w|://|\w\.[a-z]{2}|\d\.\d+\.\d+\.\d|^\+?[a-z]{0,4}(?:\d[a-z-]{0,4}){7}")
+_LINK_START = re.compile(r"^(?:[a-z]+://|mailto:)?(?:www\.)?")
+_HOST = re.compile(r"(?:[a-z]+://)?(?:[^/@]*@)?(?:www\.)?([\w-]+(?:\.[\w-]+)+)")
+_ESCAPED_BREAK = re.compile(r"\\[nrt]")
+_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
+_GOES_ON = re.compile(r"\w|[.@+-]\w")
+
+
+def untrusted_arguments(args: Mapping[str, object], task: str, outputs: Sequence[str]) -> frozenset[str]:
+    """The names of arguments that hold a value, link or address which is in `outputs` but not in `task`."""
+    if not outputs:
+        return frozenset()
+    asked = _fold(task)
+    seen = _squeeze(_fold("\0".join(outputs)))
+    return frozenset(name for name, value in args.items() if _is_untrusted(value, asked, seen))
+
+
+def _is_untrusted(value: object, asked: str, seen: str) -> bool:
+    pieces: set[str] = set()
+    for text in _texts(value):
+        pieces.update(_pieces(_fold(text), asked))
+        if len(pieces) > _MOST_PIECES:  # each costs a pass over the output, so round up instead
+            return True
+    return any(len(bare := _squeeze(piece)) >= _SHORTEST and bare in seen for piece in pieces)
+
+
+def _texts(value: object) -> Iterator[str]:
+    pending, visited = [value], set()
+    while pending:
+        item = pending.pop()
+        if isinstance(item, Mapping | list | tuple | set | frozenset):
+            if id(item) not in visited:
+                visited.add(id(item))
+                pending += item.values() if isinstance(item, Mapping) else item
+                if isinstance(item, Mapping):  # keys are mostly field names, but may be recipients
+                    pending += [key for key in item if _ADDRESS.search(str(key).casefold())]
+        elif isinstance(item, float) and item.is_integer():
+            yield str(int(item))
+        elif isinstance(item, int) and not isinstance(item, bool):
+            yield str(Decimal(item))  # `str` refuses very long integers
+        elif item is not None and not isinstance(item, bool):
+            yield str(item)
+
+
+def _pieces(text: str, asked: str) -> Iterator[str]:
+    """The whole value, each address in it and the host of each link, unless the task gave them."""
+    if _is_in_task(_bare(text), asked):
+        return
+    yield _bare(text)
+    for word in _WORD.findall(text):
+        word = word.strip(".:!?*_")
+        if not _ADDRESS.search(word) or _is_in_task(_bare(word), asked):
+            continue
+        yield _bare(word)
+        is_link = "://" in word or "@" not in word
+        if is_link and (host := _HOST.match(word)) and not _is_in_task(host[1], asked):
+            yield host[1]
+
+
+def _is_in_task(piece: str, asked: str) -> bool:
+    """Only as a whole: a task that names ann@example.com does not vouch for n@example.co."""
+    start = asked.find(piece) if piece else -1
+    while start >= 0:
+        before = asked[max(start - 4, 0) : start]
+        begins = before == "www." or not _GOES_ON.match(before[::-1])
+        if begins and not _GOES_ON.match(asked, start + len(piece)):
+            return True
+        start = asked.find(piece, start + 1)
+    return False
+
+
+def _bare(link: str) -> str:
+    return _LINK_START.sub("", link).rstrip("/")
+
+
+def _fold(text: str) -> str:
+    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).replace("\\/", "/")
+    return " ".join(text.casefold().split())
+
+
+def _squeeze(text: str) -> str:
+    return _ESCAPED_BREAK.sub("", text).replace(" ", "")

@@ -1,0 +1,103 @@
+"""One call as the policy sees it: which entries select it, and what their expressions come to."""
+
+import os
+import shlex
+
+from nightlatch.model.calls import SHELL, Call
+from nightlatch.model.effects import Effect, Kind, Level, Undo
+from nightlatch.policy import conditions
+from nightlatch.policy.entries import Selector
+from nightlatch.policy.facts import Facts
+from nightlatch.policy.values import matches_any
+
+UNKNOWN_TOOL = "tool.unknown"
+UNKNOWN_PROGRAM = "program.unknown"
+
+NO_EFFECT = Effect(Kind.READ, Level.L0, "nothing", "changes nothing", Undo.NOT_NEEDED)
+"""Stands in when a call has no effects, so that rules and limits about its tool still apply."""
+
+
+def program_of(effect: Effect) -> str:
+    return os.path.basename(effect.argv[0]) if effect.argv else ""
+
+
+def is_change(effect: Effect) -> bool:
+    if effect.kind in (Kind.READ, Kind.FETCH):
+        return False
+    return effect.level > Level.L0 or effect.undo is not Undo.NOT_NEEDED
+
+
+class Subject:
+    __slots__ = ("_args", "_values", "call", "facts")
+
+    def __init__(self, call: Call, facts: Facts) -> None:
+        self.call = call
+        self.facts = facts
+        self._args: object = None
+        self._values: dict[str, object] = {}
+
+    def is_selected(self, entry: Selector, effect: Effect) -> bool:
+        """Leaves the entry's condition aside."""
+        return (
+            (not entry.tool or matches_any(self.call.tool, entry.tool))
+            and (not entry.program or (bool(effect.argv) and matches_any(program_of(effect), entry.program)))
+            and (not entry.effect or effect.kind in entry.effect or matches_any(effect.rule, entry.effect))
+        )
+
+    def holds(self, condition: str, effect: Effect) -> bool | None:
+        """None when the condition fails or is not a boolean. The caller takes the stricter reading."""
+        result = self.value(condition, effect) if condition else True
+        return result if isinstance(result, bool) else None
+
+    def holds_alone(self, condition: str, effect: Effect) -> bool:
+        """Whether a condition that is true of the call is also true of the one command behind this effect.
+
+        Otherwise `args.command.startsWith("lint")` would vouch for whatever follows `lint &&`.
+        """
+        if self.call.tool != SHELL or "command" not in condition:
+            return True
+        args = {**self.call.args, "command": shlex.join(effect.argv)}
+
+        def variable(name: str) -> object:
+            return conditions.plain(args) if name == "args" else self._variable(name, effect)
+
+        return conditions.evaluate(condition, variable) is True
+
+    def value(self, expression: str, effect: Effect) -> object:
+        if expression in self._values:
+            return self._values[expression]
+        result = conditions.evaluate(expression, lambda name: self._variable(name, effect))
+        if "effect" not in expression:
+            self._values[expression] = result
+        return result
+
+    def _variable(self, name: str, effect: Effect) -> object:
+        match name:
+            case "args":
+                if self._args is None:
+                    self._args = conditions.plain(self.call.args)
+                return self._args
+            case "effect":
+                return _fields(effect)
+            case "untrusted":
+                return sorted(self.facts.untrusted)
+            case "tainted":
+                return bool(self.facts.tainted)
+            case "agent":
+                return self.call.agent
+            case _:
+                return self.call.tool
+
+
+def _fields(effect: Effect) -> dict[str, object]:
+    return {
+        "kind": effect.kind.value,
+        "rule": effect.rule,
+        "target": effect.target,
+        "program": program_of(effect),
+        "argv": list(effect.argv),
+        "count": effect.count,
+        "critical": effect.critical,
+        "sensitive": effect.sensitive,
+        "undoable": effect.undo is not Undo.IMPOSSIBLE,
+    }
