@@ -41,7 +41,7 @@ class Budget(Section):
     """What one run may use, with its subagents. Past it, calls are refused."""
 
     calls: Count | None = None
-    seconds: Seconds | None = Field(None, alias="time")
+    seconds: Seconds | None = Field(default=None, alias="time")
     money: Amount | None = None
     tokens: Count | None = None
 
@@ -82,13 +82,13 @@ class Database(Section):
 
 
 class RestorePoints(Section):
-    max_file_bytes: Bytes = Field(100 * 2**20, alias="max_file")
-    max_total_bytes: Bytes = Field(5 * 2**30, alias="max_total")
-    keep_seconds: Seconds = Field(30 * DAY, alias="keep")
+    max_file_bytes: Bytes = Field(default=100 * 2**20, alias="max_file")
+    max_total_bytes: Bytes = Field(default=5 * 2**30, alias="max_total")
+    keep_seconds: Seconds = Field(default=30 * DAY, alias="keep")
 
 
 class Approvals(Section):
-    expire_seconds: Seconds = Field(DAY, alias="expire")
+    expire_seconds: Seconds = Field(default=DAY, alias="expire")
     """How long a request waits for an answer."""
-    veto_seconds: Seconds = Field(DAY, alias="veto")
+    veto_seconds: Seconds = Field(default=DAY, alias="veto")
     """How long the owner has to veto an L2 action."""
