@@ -7,6 +7,7 @@ from nightlatch.effects.inspection import Command, Inspector
 from nightlatch.effects.programs import catalogue
 from nightlatch.effects.programs.actions import ACTIONS
 from nightlatch.effects.programs.matching import judge
+from nightlatch.effects.programs.readers import READERS
 
 __all__ = ["inspect_program", "rules"]
 
@@ -17,7 +18,7 @@ def inspect_program(command: Command, inspector: Inspector) -> bool:
     if name is not None:
         if name != command.program:
             command = replace(command, program=name)
-        judge(command, catalogue.built_in(name), inspector)
+        READERS.get(name, judge)(command, catalogue.built_in(name), inspector)
         return True
     entry = catalogue.from_policy(command.program, inspector.scene.programs)
     if entry is not None:

@@ -43,4 +43,4 @@ def perform(
     if action == "run":
         inspector.run_opaque(summary)
     else:
-        inspector.emit(kind, level, rule, summary, undo, target=target)
+        inspector.emit(kind, level, rule, summary, undo, target=target, sensitive=action == "secret")

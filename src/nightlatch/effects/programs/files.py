@@ -2,12 +2,15 @@
 
 import os
 import re
+from collections.abc import Callable
+from functools import partial
 
 from nightlatch.effects.inspection import UNKNOWN, Command, Inspector
 from nightlatch.effects.programs.actions import perform
 from nightlatch.effects.programs.arguments import Arguments
 from nightlatch.effects.programs.catalogue import Entry
 from nightlatch.effects.programs.patterns import TRANSFER_ROLES
+from nightlatch.model.places import is_within
 
 _REMOTE = re.compile(r"[^/:]*:")  # host:path, remote:path and scheme://bucket alike
 
@@ -27,17 +30,26 @@ def touch_files(command: Command, entry: Entry, arguments: Arguments, inspector:
     return transferred
 
 
+def rewrite(path: str, inspector: Inspector) -> None:
+    """A tool changes files at or below the path. An unknown path counts as its usual work."""
+    real = inspector.resolve(path)
+    if real is not None and not (is_within(real, inspector.scene.workspace) and os.path.isdir(real)):
+        inspector.write(path)
+
+
 def _touch(role: str, paths: list[str], inspector: Inspector) -> None:
-    touch = {
+    touches: dict[str, Callable[[str], None]] = {
         "read": inspector.read,
         "write": inspector.write,
         "delete": inspector.delete,
         "upload": inspector.upload,
-    }[role]
-    for path in paths:
+        "rewrite": partial(rewrite, inspector=inspector),
+        "output": inspector.write,
+    }
+    for path in paths[-1:] if role == "output" else paths:
         path = path.removeprefix("fileb://").removeprefix("file://")
         if path not in ("", "-") and "://" not in path:
-            touch(path)
+            touches[role](path)
 
 
 def _transfer(

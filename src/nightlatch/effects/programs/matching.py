@@ -15,7 +15,8 @@ _DEEPEST_VERB = 3
 _VERSION = frozenset({"--version", "-version", "-V", "-v"})
 
 
-def judge(command: Command, entry: Entry, inspector: Inspector) -> None:
+def judge(command: Command, entry: Entry, inspector: Inspector) -> set[str]:
+    """Reports the command's effects, and returns the actions among them. Help has none."""
     arguments = parse(command.args, entry.syntax)
     wrapped = find_wrapped(command, entry, arguments)
     if wrapped:
@@ -23,19 +24,21 @@ def judge(command: Command, entry: Entry, inspector: Inspector) -> None:
         arguments = parse(command.args, entry.syntax)
     if asks_for_help(command, entry, arguments):
         perform("read", command, inspector)
-        return
+        return set()
     actions = _actions(entry, arguments)
     if is_dry_run(entry, arguments):
-        perform("fetch" if actions & {"send", "fetch"} else "read", command, inspector, arguments.operands)
-        return
+        action = "fetch" if actions & {"send", "fetch"} else "read"
+        perform(action, command, inspector, arguments.operands)
+        return {action}
     transferred = touch_files(command, entry, arguments, inspector)
-    if wrapped or transferred:  # these say what happens, so only a pattern can add to it
+    if wrapped or transferred:  # these say what happens, so only a pattern that holds can add to it
         found = _first_match(entry, arguments.operands, arguments)
-        actions = {found[0]} if found else set()
+        actions = {found[0]} if found and ACTIONS[found[0]].level >= Level.L3 else set()
     for action in sorted(actions):
         perform(action, command, inspector, arguments.operands)
     if wrapped:
         wrapped.inspect(command, inspector)
+    return actions
 
 
 def asks_for_help(command: Command, entry: Entry, arguments: Arguments) -> bool:

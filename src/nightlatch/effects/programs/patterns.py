@@ -10,9 +10,9 @@ from typing import NamedTuple
 from nightlatch.effects.inspection import UNKNOWN
 from nightlatch.effects.programs.arguments import Arguments
 
-PATH_ROLES = frozenset({"read", "write", "delete", "upload"})
+PATH_ROLES = frozenset({"read", "write", "delete", "upload", "rewrite", "output"})
 TRANSFER_ROLES = frozenset({"copy", "mirror", "move"})
-COMMAND_ROLES = frozenset({"command", "package", "script"})
+COMMAND_ROLES = frozenset({"command", "package", "module", "script"})
 _ROLES = {"action": frozenset[str](), "files": PATH_ROLES | TRANSFER_ROLES, "wraps": COMMAND_ROLES | {"host"}}
 _OFF = frozenset({"false", "none", "no", "off", "0"})
 _PLACEHOLDER = re.compile(r"<(\w+)>(\.\.\.)?")
@@ -89,7 +89,7 @@ class Pattern:
         found = [(option.role, arguments.values(*option.names)) for option in self.options if option.role]
         for index, operand in enumerate(self.operands):
             if operand.role:
-                takes_rest = operand.repeats or operand.role in TRANSFER_ROLES
+                takes_rest = operand.repeats or operand.role in TRANSFER_ROLES or operand.role == "output"
                 found.append((operand.role, arguments.operands[index : None if takes_rest else index + 1]))
         return found
 

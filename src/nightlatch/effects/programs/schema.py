@@ -6,7 +6,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from nightlatch.effects.programs.patterns import compile_pattern
 
-Action = Literal["read", "fetch", "run", "secret", "install", "data", "system", "send", "destroy_backups"]
+Action = Literal[
+    "read", "fetch", "run", "secret", "install", "unknown", "data", "system", "send", "destroy_backups"
+]
 
 
 def _split(words: object) -> object:
@@ -61,11 +63,12 @@ class Program(BaseModel):
     run: Patterns = ()
     secret: Patterns = ()
     install: Patterns = ()
+    unknown: Patterns = ()
     data: Patterns = ()
     system: Patterns = ()
     send: Patterns = ()
     destroy_backups: Patterns = ()
-    otherwise: Action | Literal["unknown"] = "unknown"
+    otherwise: Action = "unknown"
     """What the program does when no pattern matches."""
 
     dry_run: Patterns = ()

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nightlatch.effects.inspection import UNKNOWN, Command, Inspector
 from nightlatch.effects.programs.actions import perform
@@ -13,6 +13,7 @@ from nightlatch.effects.programs.patterns import COMMAND_ROLES
 
 _PACKAGE = re.compile(r"(?:@([\w.-]+)/)?(\w[\w.-]*)(?:[@=\[].*)?")
 _PROJECT_BINS = ("node_modules/.bin", ".venv/bin", "vendor/bin")
+INTERPRETERS = {".py": "python", **dict.fromkeys((".js", ".mjs", ".cjs", ".ts", ".mts", ".tsx"), "node")}
 _FOLDER_OPTIONS = ("--directory", "--cwd")
 
 
@@ -32,28 +33,31 @@ class Wrapped:
             inspector.script(" ".join(self.words), remote=self.host, cwd=self.cwd)
         elif self.host:
             inspector.command(self.words, remote=self.host)
+        elif self.role == "module":
+            inspector.command(["python", "-m", *self.words], cwd=self.cwd)
+        elif self.role == "package":
+            args = [word for index, word in enumerate(self.words[1:]) if index or word != "--"]
+            run_project_tool([program_in_package(self.words[0]), *args], inspector, self.cwd)
         else:
-            name = program_in_package(self.words[0]) if self.role == "package" else self.words[0]
-            run_project_tool([name, *self.words[1:]], inspector, self.cwd)
+            run_project_tool(self.words, inspector, self.cwd)
 
 
 def find_wrapped(command: Command, entry: Entry, arguments: Arguments) -> Wrapped | None:
     for pattern in entry.wraps:
         own, start = arguments, len(command.args)
         if pattern.operands and pattern.operands[-1].role in COMMAND_ROLES:
-            if len(arguments.operands) < len(pattern.operands):
-                continue
-            start = arguments.positions[len(pattern.operands) - 1]
-            own = parse(command.args[: start + 1], entry.syntax)
-        if pattern.match(own.operands, own) is None:
-            continue
-        captured = dict(pattern.captures(own))
-        role = next(role for role in captured if role in COMMAND_ROLES)
-        host = captured["host"][-1].replace(UNKNOWN, "?") if "host" in captured else ""
-        words = command.args[start:] or captured[role][-1:]
-        if len(words) > 1 and words[1] == "--":
-            words = [words[0], *words[2:]] if role == "package" else words
-        return Wrapped(role, words, start, host, own.last(*_FOLDER_OPTIONS))
+            index = len(pattern.operands) - 1
+            if index < len(arguments.operands):
+                start = arguments.positions[index]
+                own = parse(command.args[: start + 1], entry.syntax)
+            elif pattern.operands[-1].role == "script" and command.stdin is not None:
+                own = replace(arguments, operands=[*arguments.operands, command.stdin])
+        if pattern.match(own.operands, own) is not None:
+            captured = dict(pattern.captures(own))
+            role = next(role for role in captured if role in COMMAND_ROLES)
+            host = captured["host"][-1].replace(UNKNOWN, "?") if "host" in captured else ""
+            words = command.args[start:] or captured[role][-1:]
+            return Wrapped(role, words, start, host, own.last(*_FOLDER_OPTIONS))
     return None
 
 
@@ -63,29 +67,28 @@ def program_in_package(package: str) -> str:
     if match is None:
         return package
     scope, name = match.groups()
-    if scope is None:
+    if scope is None or name.startswith(scope.removesuffix("js")):
         return name
-    return (
-        scope
-        if name in ("cli", "test")
-        else name
-        if name.startswith(scope.removesuffix("js"))
-        else f"{scope}-{name}"
-    )
+    return scope if name in ("cli", "test") else f"{scope}-{name}"
 
 
 def run_project_tool(argv: Sequence[str], inspector: Inspector, cwd: str = "") -> None:
     """Runs a command as a project's runner does, with the project's own tools first on the path."""
     name = argv[0]
-    if name.endswith(".py"):
-        argv = ["python", *argv]
-    elif "/" not in name and built_in_name(name) is None:
-        places = (f"{folder}/{name}" for folder in _PROJECT_BINS)
-        found = next((place for place in places if _exists(os.path.join(cwd, place), inspector)), name)
-        argv = [found, *argv[1:]]
+    if "=" in name:
+        argv = ["env", *argv]
+    elif built_in_name(name) is None:
+        interpreter = INTERPRETERS.get(os.path.splitext(name)[1])
+        argv = (
+            [interpreter, *argv] if interpreter else [project_tool(name, inspector, cwd) or name, *argv[1:]]
+        )
     inspector.command(argv, cwd=cwd)
 
 
-def _exists(path: str, inspector: Inspector) -> bool:
-    real = inspector.resolve(path)
-    return real is not None and os.path.isfile(real)
+def project_tool(name: str, inspector: Inspector, cwd: str) -> str | None:
+    """The path of a program that the project's dependencies provide."""
+    for path in (f"{folder}/{name}" for folder in _PROJECT_BINS):
+        real = inspector.resolve(os.path.join(cwd, path))
+        if real is not None and os.path.isfile(real):
+            return path
+    return None
