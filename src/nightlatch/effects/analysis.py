@@ -1,0 +1,97 @@
+"""Works out what a call would do, without running any of it."""
+
+import os
+from collections.abc import Mapping
+
+from nightlatch.effects import dispatch, fallback
+from nightlatch.effects.files.zones import zones_for
+from nightlatch.effects.invocation import Invocation
+from nightlatch.effects.limits import MAX_BYTES, MAX_DEPTH, SPARE_STEPS, TooDeep, TooMuch
+from nightlatch.effects.rules import RULES
+from nightlatch.effects.scene import Scene
+from nightlatch.effects.shell.walker import run_script
+from nightlatch.effects.survey import Survey
+from nightlatch.effects.text import without_marks
+from nightlatch.model.calls import SHELL, Act, Call
+from nightlatch.model.effects import Effect
+
+__all__ = ["analyse", "built_in_rules"]
+
+
+def analyse(call: Call, scene: Scene) -> tuple[Effect, ...]:
+    """At least one effect, in the order they would happen. What goes wrong becomes an effect too."""
+    effects: list[Effect] = []
+    try:
+        _follow(call, scene, effects)
+    except (TooDeep, RecursionError):
+        effects.append(_effect("call.too-deep", f"is nested more than {MAX_DEPTH} levels deep"))
+    except TooMuch:
+        effects.append(_effect("shell.too-complex", "expands to more commands or files than can be checked"))
+    except Exception as error:  # a fault of ours must hold the call, not let it through
+        effects.append(_effect("analysis.failed", f"could not be analysed ({type(error).__name__})"))
+    if len(effects) > 1:
+        return tuple(dict.fromkeys(effects))
+    return tuple(effects) or (_effect("call.inert", "changes nothing"),)
+
+
+def built_in_rules() -> frozenset[str]:
+    """The id of every rule that an effect can carry, apart from those of the policy's own programs."""
+    return frozenset(RULES) | fallback.reader_rules()
+
+
+def _effect(rule: str, summary: str) -> Effect:
+    kind, level, undo = RULES[rule]
+    return Effect(kind, level, rule, summary, undo)
+
+
+def _follow(call: Call, scene: Scene, effects: list[Effect]) -> None:
+    acts = call.acts
+    if call.tool == SHELL:
+        command = call.args.get("command")
+        if not isinstance(command, str):
+            effects.append(_effect("call.malformed", "gives the shell no command text"))
+            return
+        acts = (Act("shell", command),)
+    if not acts:
+        effects.append(_effect("tool.unknown", f"uses {call.tool}, a tool that no rule describes"))
+        return
+    env: Mapping[str, str] = (
+        call.env if call.env.get("HOME") else {**call.env, "HOME": os.path.expanduser("~")}
+    )
+    zones = zones_for(scene.workspace, scene.state, env["HOME"], env.get("TMPDIR", ""))
+    steps = SPARE_STEPS + sum(len(act.target) for act in acts)
+    survey = Survey(scene, zones, env, steps, dispatch.dispatch, run_script)
+    survey.effects = effects
+    cwd = os.path.join(scene.workspace, call.cwd) if call.cwd else scene.workspace
+    for act in acts:
+        _act(Invocation(survey, (), cwd, env, background=call.background), act)
+
+
+def _act(run: Invocation, act: Act) -> None:
+    path = run.env["HOME"] + act.target[1:] if act.target.startswith("~/") else act.target
+    match act.verb:
+        case "shell":
+            _shell(run, act.target)
+        case "read":
+            run.read(path or ".")
+        case "search":
+            run.read_tree(path or ".", lambda name, is_folder: not name.startswith("."))
+        case "write":
+            run.write(path)
+        case "delete":
+            run.delete(path)
+        case "fetch":
+            run.note("web.fetch", f"fetches {act.target}", act.target)
+        case "inert":
+            pass
+        case _:
+            run.note("call.malformed", f"does something that has no name here: {act.verb}")
+
+
+def _shell(run: Invocation, command: str) -> None:
+    if len(command) > MAX_BYTES or len(command.encode(errors="replace")) > MAX_BYTES:
+        run.note("call.too-large", "is a command of more than 1 MB; write the data to a file instead")
+        return
+    if "\0" in command:
+        run.note("shell.unparsed", "holds a NUL character, which shells read in different ways")
+    run_script(run, without_marks(command.replace("\0", "").removeprefix("\ufeff")), ("bash",))

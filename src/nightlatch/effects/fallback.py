@@ -1,0 +1,60 @@
+"""Programs beyond the shell's own: the specialised readers first, then rounding up."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from nightlatch.effects.invocation import Invocation
+from nightlatch.model.effects import Kind, Level
+
+_WRAPPER_ARGUMENTS = 12
+
+
+def consult(run: Invocation) -> bool:
+    """Whether any reader knows the program. They load on demand, as most calls need none of them."""
+    from nightlatch.effects.code import inspect_interpreter
+    from nightlatch.effects.data import inspect_client
+    from nightlatch.effects.programs import inspect_program
+
+    command = run.as_command()
+    return inspect_interpreter(command, run) or inspect_client(command, run) or inspect_program(command, run)
+
+
+def reader_rules() -> frozenset[str]:
+    from nightlatch.effects import code, data, programs
+
+    return frozenset({*code.RULES, *data.RULES, *programs.rules()})
+
+
+def other(run: Invocation) -> None:
+    """For a form of a program that its own reader does not cover."""
+    if not consult(run):
+        unknown(run)
+
+
+def unknown(run: Invocation) -> None:
+    run.run_unknown(f"runs {run.program}, a program that Nightlatch does not know")
+    guess_wrapped(run)
+
+
+def guess_wrapped(run: Invocation) -> None:
+    """Any program may be a wrapper, so its arguments are tried as a command."""
+    if run.survey.guessing:
+        return
+    with only_dangers(run):
+        for index, argument in enumerate(run.args[:_WRAPPER_ARGUMENTS]):
+            if " " in argument:
+                run.script(argument)
+            elif not argument.startswith("-") and index + 1 < len(run.args):
+                run.command(run.args[index:])
+    run.output = None
+
+
+@contextmanager
+def only_dangers(run: Invocation) -> Iterator[None]:
+    """Of what is found inside, keeps what is both understood and dangerous."""
+    survey = run.survey
+    first, was_guessing, survey.guessing = len(survey.effects), survey.guessing, True
+    yield
+    survey.guessing = was_guessing
+    found = survey.effects[first:]
+    survey.effects[first:] = [it for it in found if it.level >= Level.L3 and it.kind is not Kind.UNKNOWN]

@@ -1,0 +1,1 @@
+"""Where a path really leads, and what reading, changing or deleting it would cost."""

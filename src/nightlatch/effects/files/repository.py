@@ -1,0 +1,42 @@
+"""Questions for git itself. Only plumbing that runs no hook, filter or monitor may be asked."""
+
+import os
+import shutil
+import subprocess
+
+from nightlatch.effects.survey import Survey
+from nightlatch.model.places import is_within
+
+_SECONDS = 5
+
+
+def ask_git(survey: Survey, folder: str, *args: str) -> list[str] | None:
+    """The NUL-separated answer, or None if git gives none."""
+    zones = survey.zones
+    folders = [*os.get_exec_path(), *os.defpath.split(os.pathsep)]
+    trusted = [path for path in folders if os.path.isabs(path) and not is_within(path, zones.workspace)]
+    git = shutil.which("git", path=os.pathsep.join(trusted))
+    if git is None:
+        return None
+    survey.spend(250)
+    try:
+        answer = subprocess.run(
+            [git, "-c", "core.fsmonitor=false", "--no-optional-locks", *args],
+            cwd=folder,
+            env={"HOME": zones.home, "GIT_NO_LAZY_FETCH": "1"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_SECONDS,
+            check=True,
+        )
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return None
+    return [os.fsdecode(item) for item in answer.stdout.split(b"\0") if item]
+
+
+def top_of_repository(survey: Survey, folder: str) -> str | None:
+    while not survey.disk.exists(os.path.join(folder, ".git")):
+        if folder == "/":
+            return None
+        folder = os.path.dirname(folder)
+    return folder

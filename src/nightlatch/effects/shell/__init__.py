@@ -1,0 +1,1 @@
+"""Reads bash, and follows it as far as can be done without running it."""

@@ -1,0 +1,1 @@
+"""Task runners, whose tasks are read as the shell text they come to."""

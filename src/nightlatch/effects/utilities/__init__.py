@@ -1,0 +1,1 @@
+"""The programs that every Unix has: file and text tools, wrappers and shells."""

@@ -1,0 +1,29 @@
+"""Regular expressions that the agent wrote, used only when they cannot take long."""
+
+import re
+
+from nightlatch.effects.inspection import UNKNOWN
+
+# Repeated groups can backtrack for ever, and Python reads POSIX classes and word edges differently.
+_UNSAFE = re.compile(r"\)[*+{?]|\[[^\]]*(\[|--|&&|\|\||~~)|\\[<>1-9]|\(\?")
+_BASIC_SWAPS = re.compile(r"\\?[|(){}+?]|\\.")
+
+
+def quick_regex(pattern: str, flags: int = 0, *, basic: bool = False) -> re.Pattern[str] | None:
+    if basic:
+        pattern = _BASIC_SWAPS.sub(_swap, pattern)
+    repeats = sum(map(pattern.count, "*+?{("))
+    if UNKNOWN in pattern or len(pattern) > 200 or repeats > 2 or _UNSAFE.search(pattern):
+        return None
+    try:
+        return re.compile(pattern, flags)
+    except (re.error, OverflowError):
+        return None
+
+
+def _swap(found: re.Match[str]) -> str:
+    """In a basic expression it is the backslash that makes these characters special."""
+    token = found[0]
+    if token[-1] not in "|(){}+?":
+        return token
+    return token[1:] or "\\" + token
