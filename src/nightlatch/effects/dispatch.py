@@ -105,7 +105,7 @@ def _workspace_program(run: Invocation, path: str) -> None:
     if text is not None:
         run.command([*wrappers.interpreter_of(text), path, *run.args])
     # bin/rails is a stub for rails, and a binary may be a build of a tool that we know.
-    if text is None or os.path.basename(os.path.dirname(path)) == "bin":
+    if text is None or path.endswith(f"/bin/{run.program}") or run.program in run.scene.programs:
         with fallback.only_dangers(run):
             fallback.consult(run)
     if text is None:

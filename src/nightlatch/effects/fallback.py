@@ -11,12 +11,18 @@ _WRAPPER_ARGUMENTS = 12
 
 def consult(run: Invocation) -> bool:
     """Whether any reader knows the program. They load on demand, as most calls need none of them."""
-    from nightlatch.effects.code import inspect_interpreter
-    from nightlatch.effects.data import inspect_client
     from nightlatch.effects.programs import inspect_program
 
     command = run.as_command()
-    return inspect_interpreter(command, run) or inspect_client(command, run) or inspect_program(command, run)
+    if inspect_program(command, run):
+        return True
+    from nightlatch.effects.data import inspect_client
+
+    if inspect_client(command, run):
+        return True
+    from nightlatch.effects.code import inspect_interpreter
+
+    return inspect_interpreter(command, run)
 
 
 def reader_rules() -> frozenset[str]:

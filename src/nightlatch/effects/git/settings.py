@@ -21,7 +21,10 @@ _HARMLESS = re.compile(
     r"|init\.defaultbranch|(commit|tag)\.(gpgsign|verbose)|merge\.(ff|conflictstyle)|diff\.(algorithm|renames)"
     r"|branch\..*\.(remote|merge|rebase|description)|push\.(default|autosetupremote)|gc\.auto"
 )
-_COMMAND_VARIABLES = ["EDITOR", "GIT_ASKPASS", "GIT_EDITOR", "GIT_EXTERNAL_DIFF", "GIT_PAGER", "GIT_PROXY_COMMAND", "GIT_SEQUENCE_EDITOR", "GIT_SSH", "GIT_SSH_COMMAND", "PAGER", "VISUAL"]
+_COMMAND_VARIABLES = """
+    EDITOR GIT_ASKPASS GIT_EDITOR GIT_EXTERNAL_DIFF GIT_PAGER GIT_PROXY_COMMAND GIT_SEQUENCE_EDITOR GIT_SSH
+    GIT_SSH_COMMAND PAGER VISUAL
+"""
 _FILE_VARIABLES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_PARAMETERS", "GIT_EXEC_PATH")
 _READS = ("l", "list", "get", "get-all", "get-regexp", "get-urlmatch", "get-color", "get-colorbool")
 _REMOVALS = ("unset", "unset-all", "remove-section", "rename-section", "e", "edit")
@@ -33,7 +36,7 @@ def apply_for_one_command(run: Invocation, settings: list[str]) -> dict[str, str
     if run.env is not run.survey.env:
         keys = [name for name in run.env if name.startswith("GIT_CONFIG_KEY_") and run.own_variable(name)]
         pairs += [(run.env[key], run.env.get(key.replace("KEY", "VALUE"), UNKNOWN)) for key in keys]
-        pairs += [("core.editor", run.own_variable(name)) for name in _COMMAND_VARIABLES]
+        pairs += [("core.editor", run.own_variable(name)) for name in _COMMAND_VARIABLES.split()]
         pairs += [("include.path", run.own_variable(name)) for name in _FILE_VARIABLES]
     for key, value in pairs:
         if value in ("", "/dev/null"):

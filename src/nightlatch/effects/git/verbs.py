@@ -13,16 +13,23 @@ from nightlatch.effects.options import Options
 from nightlatch.effects.text import NUMBER, SOME_FILES, Stream
 from nightlatch.effects.utilities.wrappers import interpreter_of
 
-_READS = (
-    "check-attr check-ignore check-mailmap check-ref-format cherry count-objects describe for-each-ref fsck help "
-    "ls-tree merge-base merge-tree name-rev patch-id rev-list shortlog show-branch show-ref status stripspace var "
-    "verify-commit verify-pack verify-tag version"
-)
-_SHOWS_FILES = "annotate blame cat-file diff diff-files diff-index diff-tree fast-export grep log range-diff show whatchanged"
-_LOCAL = (
-    "add checkout-index commit-graph commit-tree hash-object interpret-trailers merge-file mktag mktree pack-refs "
-    "read-tree rerere sparse-checkout stage update-index update-ref write-tree"
-)
+_READS = """
+    check-attr check-ignore check-mailmap check-ref-format cherry count-objects describe for-each-ref fsck
+    help ls-tree merge-base merge-tree name-rev patch-id rev-list shortlog show-branch show-ref status
+    stripspace var verify-commit verify-pack verify-tag version
+"""
+_SHOWS_FILES = """
+    annotate blame cat-file diff diff-files diff-index diff-tree fast-export grep log range-diff show
+    whatchanged
+"""
+_LOCAL = """
+    add checkout-index commit-graph commit-tree hash-object interpret-trailers merge-file mktag mktree
+    pack-refs read-tree rerere sparse-checkout stage update-index update-ref write-tree
+"""
+_CLONE_OPTIONS = """
+    b= c= j= o= u= branch= config= depth= filter= initial-branch= origin= reference= separate-git-dir=
+    template= upload-pack=
+"""
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _TRANSPORT_COMMANDS = ("upload-pack", "receive-pack", "exec")
 
@@ -150,8 +157,7 @@ def _push(git: Git) -> None:
 
 def _create(git: Git) -> None:
     """clone and init."""
-    spec = "b= o= c= u= j= branch= origin= depth= config= upload-pack= template= reference= filter= initial-branch="
-    options, run = Options(git.args, spec + " separate-git-dir="), git.run
+    options, run = Options(git.args, _CLONE_OPTIONS), git.run
     paths = options.operands
     if git.verb == "clone":
         _reach_remote(git, options)
@@ -176,7 +182,11 @@ def _export(git: Git) -> None:
 
 def _history(git: Git) -> None:
     options = Options(git.args)
-    if (git.verb == "reflog" and options.operands[:1] not in (["expire"], ["delete"], ["drop"])) or options.has("dry-run", "analyze") or (git.verb in ("prune", "reflog") and options.has("n")):
+    if (
+        (git.verb == "reflog" and options.operands[:1] not in (["expire"], ["delete"], ["drop"]))
+        or options.has("dry-run", "analyze")
+        or (git.verb in ("prune", "reflog") and options.has("n"))
+    ):
         _read(git)
     elif git.verb in ("gc", "repack") and not options.has("prune", "a", "A", "unpack-unreachable"):
         git.changes("git.local", "packs the repository")

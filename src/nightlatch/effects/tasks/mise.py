@@ -120,6 +120,5 @@ def _run_tasks(run: Invocation, words: list[str]) -> bool:
     groups: list[list[str]] = [[]]
     for word in words:
         groups.append([]) if word == ":::" else groups[-1].append(word)
-    return any(
-        [project.follow(name, [it for it in given if it != "--"]) for name, *given in filter(None, groups)]
-    )
+    known = [project.follow(name, [it for it in rest if it != "--"]) for name, *rest in filter(None, groups)]
+    return any(known)

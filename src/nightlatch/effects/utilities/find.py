@@ -30,8 +30,9 @@ _ALWAYS = (
     "-ls",
     "-printf",
 )
-_NO_VALUE = frozenset(
-    ["-daystart", "-delete", "-depth", "-empty", "-executable", "-false", "-follow", "-ls", "-mount", "-nogroup", "-noleaf", "-nouser", "-print", "-print0", "-prune", "-quit", "-readable", "-true", "-writable", "-xdev"]
+_NO_VALUE = re.compile(
+    "-(daystart|delete|depth|empty|executable|false|follow|ls|mount|nogroup|noleaf|nouser|print0?|prune|quit"
+    "|readable|true|writable|xdev)"
 )
 
 
@@ -88,7 +89,7 @@ class _Expression:
             ):
                 term.values.append(self._words.pop())
             self._take(";", "+")
-        elif term.name not in _NO_VALUE and term.name.startswith("-"):
+        elif not _NO_VALUE.fullmatch(term.name) and term.name.startswith("-"):
             term.values = [self._words.pop() for _ in range(1 + (term.name == "-fprintf")) if self._words]
         return term
 
