@@ -1,6 +1,7 @@
 """find, worked out against the real folders when what it finds is going to be changed."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
