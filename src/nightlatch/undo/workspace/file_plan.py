@@ -38,16 +38,18 @@ class FilePlanner:
         histories: dict[str, list[Difference]] = defaultdict(list)
         for step, before, after in steps:
             for difference in self._trees.differences(before, after):
-                if step.covers(difference.path):
-                    histories[difference.path].append(difference)
-                if step.only is not None and step.covers(difference.path) and difference.before:
+                if not step.covers(difference.path):
+                    continue
+                histories[difference.path].append(difference)
+                if step.only is not None and difference.before:
                     self._note_parents(difference.path, before)
         for path, history in histories.items():
             try:
                 if (wanted := self._rewind(self._now(path), history)) != self._now(path):
                     self._wanted[path] = wanted
             except Irreversible as why:
-                self._conflicts[path] = str(why)
+                if not self._is_undone(self._now(path), history):
+                    self._conflicts[path] = str(why)
         self._spare_open_databases()
         for path in sorted(self._wanted, reverse=True):
             self._check_removal(path)
@@ -69,6 +71,16 @@ class FilePlanner:
                 before = pending.pop().before
             now = self._reverse(before, after, now)
         return now
+
+    def _is_undone(self, now: Entry | None, history: list[Difference]) -> bool:
+        """Whether a file with later edits is already rid of these changes: they replay on it, and rewind."""
+        try:
+            replayed = now
+            for _, before, after in history:
+                replayed = self._reverse(after, before, replayed)
+            return self._rewind(replayed, history) == now
+        except Irreversible:
+            return False
 
     def _reverse(self, before: Entry | None, after: Entry | None, now: Entry | None) -> Entry | None:
         if now == before or (is_folder(before) and is_folder(now) and not is_folder(after)):
@@ -94,11 +106,11 @@ class FilePlanner:
         if now.value == after.value:
             return before._replace(mode=mode)
         store = self._trees.store
-        with tempfile.TemporaryDirectory(dir=store.folder) as folder:
-            for name, entry in (("now", now), ("after", after), ("before", before)):
-                Path(folder, name).write_bytes(store.get(entry.value))
-            arguments = (f"--git-dir={folder}", "merge-file", "--stdout", "now", "after", "before")
-            merged = run_git(*arguments, cwd=Path(folder))
+        with tempfile.TemporaryDirectory() as folder:
+            versions = {f"{folder}/now": now, f"{folder}/after": after, f"{folder}/before": before}
+            for file, entry in versions.items():
+                Path(file).write_bytes(store.get(entry.value))
+            merged = run_git(f"--git-dir={folder}", "merge-file", "--stdout", *versions, cwd=self._workspace)
         if merged.returncode:
             raise Irreversible("it has been edited since, and the edits cannot be told apart")
         return Entry(Kind.FILE, mode, store.put(merged.stdout))
@@ -115,14 +127,15 @@ class FilePlanner:
     def _check_removal(self, path: str) -> None:
         """A folder can go only if all that is in it goes."""
         if not is_folder(self._now(path)) or is_folder(self._wanted[path]):
-            return None
+            return
         for name in sorted(self._on_disk(path)):
             child = join(path, name)
             saved = self._now(child)
             if saved is None and name.endswith(SIDECARS):
                 child = child.rpartition("-")[0]  # it was saved as part of its database, and goes with it
             if child not in self._wanted or self._wanted[child] is not None:
-                return self._give_up(path, f"it holds {name}, which is later work or was not saved")
+                self._give_up(path, f"it holds {name}, which is later work or was not saved")
+                return
 
     def _check_room(self, path: str) -> None:
         """Something can come back only into a real folder, and only where nothing unsaved lies."""

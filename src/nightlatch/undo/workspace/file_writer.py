@@ -17,9 +17,9 @@ def write_files(trees: Trees, top: Path, current: Entry | None, edits: Sequence[
     edits = sorted(edits, key=lambda edit: "" if edit.path == ROOT else edit.path)
     for path, now, wanted in reversed(edits):
         if now and not _differ_in_mode_alone(now, wanted):
+            if now.kind is Kind.FILE:
+                _remove_sidecars(trees, top, current, path)
             with _parent(top, path) as (folder, name):
-                if now.kind is Kind.FILE:
-                    _remove_sidecars(folder, name, [s for s in SIDECARS if not trees.find(current, path + s)])
                 if now.is_folder:
                     os.rmdir(name, dir_fd=folder)
                 elif wanted is None or wanted.is_folder:
@@ -38,17 +38,17 @@ def _differ_in_mode_alone(now: Entry | None, wanted: Entry | None) -> bool:
     return now is not None and wanted is not None and now._replace(mode=wanted.mode) == wanted
 
 
-def _remove_sidecars(folder: int, name: str, suffixes: list[str]) -> None:
+def _remove_sidecars(trees: Trees, top: Path, current: Entry | None, path: str) -> None:
     """A database's log was saved as part of it, and would corrupt any other version."""
-    for suffix in suffixes:
-        if os.access(name + suffix, os.F_OK, dir_fd=folder):
-            if stat.S_ISREG(os.lstat(name + suffix, dir_fd=folder).st_mode):
-                os.unlink(name + suffix, dir_fd=folder)
+    for sidecar in (path + suffix for suffix in SIDECARS):
+        if os.path.isfile(top / sidecar) and not trees.find(current, sidecar):
+            with _parent(top, sidecar) as (folder, name):
+                os.unlink(name, dir_fd=folder)
 
 
 def _create(trees: Trees, folder: int, name: str, entry: Entry) -> None:
     if entry.is_folder:
-        os.mkdir(name, 0o700, dir_fd=folder)
+        os.mkdir(name, entry.mode | stat.S_IRWXU, dir_fd=folder)
         return
     partial = f".nightlatch-{os.urandom(6).hex()}"
     try:

@@ -131,7 +131,12 @@ class GitPlanner:
             first, *rest = sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
             return f"restore what was staged for {first}" + (f" and {len(rest)} more" if rest else "")
         if name == STASH:
-            return f"restore the stash list (entries: {len(stashes_of(now))} now, {len(stashes_of(wanted))} after)"
+            was, back = set(stashes_of(now)), set(stashes_of(wanted))
+            verbs = {"restore": back - was, "drop": was - back}
+            parts = [
+                f"{verb} stash {stash[:7]}" for verb, stashes in verbs.items() for stash in sorted(stashes)
+            ]
+            return ", ".join(parts) or "restore the order of the stashes"
         if name == OPERATION:
             return f"{'restore' if wanted else 'drop'} the merge, rebase or cherry-pick in progress"
         if now and wanted:

@@ -12,6 +12,9 @@ from nightlatch.undo.workspace.stamps import stamp_of
 SQLITE_HEADER = b"SQLite format 3\0"
 LOGS = ("-wal", "-journal")
 SIDECARS = (*LOGS, "-shm")
+LOG_STARTS = (b"\x37\x7f\x06", b"\xd9\xd5\x05", b"\0\0\0", b"")  # WAL, journal, unfinished, emptied
+SMALLEST_PAGE = 512
+READ_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # a listed file may be a link or a FIFO by now
 ATTEMPTS = 3
 LOCK_WAIT_SECONDS = 0.25
 
@@ -24,7 +27,7 @@ def read_file(path: str, limit: int) -> bytes:
     """The file's bytes. Of one that never rests, such as a log, the last reading has to do."""
     for _ in range(ATTEMPTS):
         data, steady = _read_once(path, limit)
-        if data.startswith(SQLITE_HEADER) and (not steady or _has_log(path)):
+        if data.startswith(SQLITE_HEADER) and (not steady or has_log(path)):
             return read_database(path, limit) or data
         if steady:
             break
@@ -71,13 +74,20 @@ def _recover_copy(path: str, limit: int) -> bytes | None:
     raise Unsavable
 
 
-def _has_log(path: str) -> bool:
-    return any(os.path.lexists(path + suffix) for suffix in LOGS)
+def has_log(path: str) -> bool:
+    """Whether a file is a database with a log beside it, judged without opening the file itself."""
+    sidecars = [path + suffix for suffix in SIDECARS if os.path.lexists(path + suffix)]
+    logs = [sidecar for sidecar in sidecars if sidecar.endswith(LOGS)]
+    return (
+        bool(logs)
+        and all(os.path.isfile(file) and not os.path.islink(file) for file in (path, *sidecars))
+        and os.path.getsize(path) >= SMALLEST_PAGE  # SQLite deletes the log of an empty file
+        and all(_start_of(log, 3) in LOG_STARTS for log in logs)
+    )
 
 
 def _read_once(path: str, limit: int) -> tuple[bytes, bool]:
-    # The flags matter when the file was swapped for a link or a FIFO since it was listed.
-    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+    with open(os.open(path, READ_FLAGS), "rb") as file:
         status = os.fstat(file.fileno())
         if not stat.S_ISREG(status.st_mode) or status.st_size > limit:
             raise Unsavable
@@ -87,7 +97,9 @@ def _read_once(path: str, limit: int) -> tuple[bytes, bool]:
 
 def open_databases(paths: list[str]) -> dict[str, int]:
     """Those of these files that are databases which a process has open, each with that process's id."""
-    candidates = {path for path in paths if _has_log(path) or _starts_as_database(path)}
+    candidates = {
+        path for path in paths if has_log(path) or _start_of(path, len(SQLITE_HEADER)) == SQLITE_HEADER
+    }
     if not candidates:
         return {}
     import psutil
@@ -100,7 +112,7 @@ def open_databases(paths: list[str]) -> dict[str, int]:
     }
 
 
-def _starts_as_database(path: str) -> bool:
-    with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-        return file.read(len(SQLITE_HEADER)) == SQLITE_HEADER
-    return False
+def _start_of(path: str, size: int) -> bytes | None:
+    with suppress(OSError), open(os.open(path, READ_FLAGS), "rb") as file:
+        return file.read(size)
+    return None

@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from nightlatch.model.places import is_regenerable
-from nightlatch.undo.workspace.reading import LOGS, SIDECARS, Unsavable, read_database, read_file
+from nightlatch.undo.workspace.reading import LOGS, SIDECARS, Unsavable, has_log, read_database, read_file
 from nightlatch.undo.workspace.stamps import Stamp, is_settled, remember, seen_in, stamp_all, stamp_of
-from nightlatch.undo.workspace.trees import ROOT, Entry, Kind, Trees, join
+from nightlatch.undo.workspace.trees import MISSING, ROOT, Entry, Kind, Trees, join
 
 MAX_DEPTH = 200
 
@@ -78,7 +78,8 @@ class Scan:
         for name, status in changed.items():
             if name not in found:
                 listing.stamps.pop(name, None)
-                found[name] = status and self._entry(path, name, status, listing, partial, seen.get(name))
+                entry = status and self._entry(path, name, status, listing, partial, seen.get(name))
+                found[name] = entry or (MISSING if partial else None)
         for name, entry in found.items():
             if entries.get(name) != entry:
                 listing.digest = ""
@@ -134,7 +135,7 @@ class Scan:
             path = join(folder, name)
             with suppress(OSError):
                 status = os.lstat(self._locate(path))
-                if stat.S_ISREG(status.st_mode) and (entry := self._database(path, status)):
+                if has_log(self._locate(path)) and (entry := self._database(path, status)):
                     found |= {name: entry, **{name + suffix: None for suffix in SIDECARS}}
         return found
 
@@ -160,8 +161,10 @@ class Scan:
 
     def _held_sources(self, path: str) -> bool:
         """Whether a folder was saved whole so far. A marker file dropped into it does not end that."""
-        earlier = self._earlier(path)
-        return earlier is not None and earlier.kind is Kind.FOLDER and bool(self.trees.children(earlier))
+        earlier, note = self._earlier(path), f"sources {path!a}"
+        if earlier and earlier.kind is Kind.FOLDER and self.trees.children(earlier):
+            self.trees.store.set_note(note, "kept")  # for when the folder is deleted, and then restored
+        return self.trees.store.note(note) is not None
 
     def _earlier(self, path: str) -> Entry | None:
         return self.trees.find(self.previous, path)

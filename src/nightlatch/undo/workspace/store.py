@@ -8,6 +8,7 @@ import fcntl
 import hashlib
 import os
 import sqlite3
+import weakref
 import zlib
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
@@ -78,6 +79,7 @@ class Store:
             return
         self.folder.chmod(0o700)
         self.db = sqlite3.connect(self._file, isolation_level=None, check_same_thread=False)
+        weakref.finalize(self, self.db.close)
         (version,) = self.db.execute("PRAGMA user_version").fetchone()
         if version > FORMAT:
             raise NightlatchError(f"The restore points in {self.folder} need a newer Nightlatch.")

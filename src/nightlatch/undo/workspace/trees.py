@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterator, Mapping
 from enum import StrEnum
-from functools import lru_cache
 from typing import NamedTuple
 
 from nightlatch.undo.workspace.store import Store, digest_of
 
 ROOT = "."
+MAX_CACHED_ENTRIES = 50_000
 
 
 class Kind(StrEnum):
@@ -17,6 +17,7 @@ class Kind(StrEnum):
     REGENERABLE = "r"  # a folder of which only the tracked files are saved
     LINK = "l"
     UNSAVED = "u"
+    MISSING = "m"  # in a regenerable folder, a name that is known to be absent
     TEXT = "t"  # a short value of git's, such as where a branch points
 
 
@@ -39,6 +40,7 @@ class Difference(NamedTuple):
 
 Tree = Mapping[str, Entry]
 EMPTY = digest_of(b"")
+MISSING = Entry(Kind.MISSING)
 HOLLOW = (Kind.REGENERABLE, EMPTY)
 
 
@@ -59,22 +61,37 @@ def shallow(entry: Entry | None) -> Entry | None:
     return Entry(Kind.FOLDER, entry.mode) if entry and entry.is_folder else entry
 
 
+def _is_unlisted(entry: Entry | None) -> bool:
+    """Whether this is a folder that could not be listed, so that nothing is known of what it holds."""
+    return entry is not None and entry.kind is Kind.UNSAVED and not entry.value
+
+
 class Trees:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._load = lru_cache(maxsize=256)(self._decode)
+        self._cache: dict[str, Tree] = {}
+        self._cached_entries = 0
 
     def put(self, tree: Tree) -> str:
         text = "".join([f"{name}\0{e[0]}\0{e[1]:o}\0{e[2]}\0" for name, e in sorted(tree.items())])
-        return self.store.put(os.fsencode(text))
+        digest = self.store.put(os.fsencode(text))
+        self._remember(digest, dict(tree))
+        return digest
 
     def get(self, digest: str) -> Tree:
-        return self._load(digest)
+        if digest not in self._cache:
+            fields = os.fsdecode(self.store.get(digest)).split("\0")[:-1]
+            rows = zip(fields[::4], fields[1::4], fields[2::4], fields[3::4], strict=True)
+            self._remember(
+                digest, {name: Entry(Kind(k), int(mode, 8), value) for name, k, mode, value in rows}
+            )
+        return self._cache[digest]
 
-    def _decode(self, digest: str) -> Tree:
-        fields = os.fsdecode(self.store.get(digest)).split("\0")[:-1]
-        rows = zip(fields[::4], fields[1::4], fields[2::4], fields[3::4], strict=True)
-        return {name: Entry(Kind(kind), int(mode, 8), value) for name, kind, mode, value in rows}
+    def _remember(self, digest: str, tree: Tree) -> None:
+        if self._cached_entries > MAX_CACHED_ENTRIES:
+            self._cache, self._cached_entries = {}, 0
+        self._cached_entries += 0 if digest in self._cache else len(tree) + 1
+        self._cache[digest] = tree
 
     def children(self, entry: Entry | None) -> Tree:
         return self.get(entry.value) if entry and entry.is_folder else {}
@@ -82,13 +99,15 @@ class Trees:
     def find(self, root: Entry | None, path: str) -> Entry | None:
         for name in path.split("/") if path != ROOT else ():
             root = self.children(root).get(name)
-        return root
+        return None if root == MISSING else root
 
     def differences(self, old: Entry | None, new: Entry | None, path: str = ROOT) -> Iterator[Difference]:
         """Every path that differs, parents first."""
-        if old == new or self._became_unreadable(old, new):
-            if old != new:
-                yield Difference(path, shallow(old), new)
+        old, new = (None if entry == MISSING else entry for entry in (old, new))
+        if old == new:
+            return
+        if _is_unlisted(old) or (_is_unlisted(new) and is_folder(old)):
+            yield Difference(path, shallow(old), shallow(new))
             return
         if not (is_folder(old) and is_folder(new)):
             old, new = (None if e and (e.kind, e.value) == HOLLOW else e for e in (old, new))
@@ -97,14 +116,9 @@ class Trees:
         was, now = self.children(old), self.children(new)
         # What shows up in a regenerable folder may have been there all along, unsaved.
         partial = old is not None and old.kind is Kind.REGENERABLE
-        for name in sorted(was.keys() if partial else was.keys() | now.keys()):
-            if was.get(name) != now.get(name):
-                yield from self.differences(was.get(name), now.get(name), join(path, name))
-
-    @staticmethod
-    def _became_unreadable(old: Entry | None, new: Entry | None) -> bool:
-        """Whether a folder can no longer be listed, which says nothing about what it holds."""
-        return is_folder(old) and new is not None and new.kind is Kind.UNSAVED and not new.value
+        names = was.keys() if partial else was.keys() | now.keys()
+        for name in sorted(name for name in names if was.get(name) != now.get(name)):
+            yield from self.differences(was.get(name), now.get(name), join(path, name))
 
     def mark(self, digest: str, walked: set[str], live: set[str]) -> None:
         """Adds to `live` all the content that a tree needs."""
