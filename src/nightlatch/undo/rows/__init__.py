@@ -1,0 +1,17 @@
+"""Previews, saves and puts back the rows that a statement changes, in SQLite and PostgreSQL."""
+
+from .changes import MAX_ROWS, Executed, Impact, RowChange, RowConflict, RowPlan, RowReversal
+from .database import Database
+from .images import rows_in
+
+__all__ = [
+    "MAX_ROWS",
+    "Database",
+    "Executed",
+    "Impact",
+    "RowChange",
+    "RowConflict",
+    "RowPlan",
+    "RowReversal",
+    "rows_in",
+]

@@ -1,0 +1,122 @@
+"""What a statement does to rows, and what undoing it would do."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from nightlatch.model.errors import NightlatchError
+
+MAX_ROWS = 50_000
+"""The most rows, cascades included, that are saved for one statement."""
+
+Value: TypeAlias = int | float | str | bytes | None
+"""A stored value: as it is from SQLite, and in its exact text form from PostgreSQL."""
+Row: TypeAlias = dict[str, Value]
+Key: TypeAlias = tuple[Value, ...]
+Params: TypeAlias = Mapping[str, object]
+
+
+class Unsaved(Exception):
+    """Why a statement cannot be made undoable."""
+
+
+@dataclass(frozen=True)
+class RowChange:
+    """One row. `before` is None for an insert, and `after` for a delete.
+
+    In a preview, `after` leaves out the values that only running the statement can tell.
+    """
+
+    table: str
+    key: Row
+    before: Row | None
+    after: Row | None
+    direct: bool = True
+    causes: tuple[str, ...] = ()
+    """The labels of the rows whose change cascades to this one."""
+    carried: tuple[str, ...] = ()
+    """The columns that follow a parent by ON UPDATE CASCADE, and so will follow it back."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.table} " + ",".join(f"{name}={_shown(value)}" for name, value in self.key.items())
+
+    @property
+    def kind(self) -> str:
+        return "insert" if self.before is None else "delete" if self.after is None else "update"
+
+    @property
+    def changed(self) -> tuple[str, ...]:
+        """The columns that differ, or may."""
+        if self.before is None or self.after is None:
+            return tuple(self.before or self.after or ())
+        return differing(self.before, self.after, self.before)
+
+
+@dataclass(frozen=True)
+class Impact:
+    """What a statement would change. If `unsaved` gives a reason, `rows` may be partial or empty."""
+
+    rows: tuple[RowChange, ...]
+    digest: str
+    unsaved: str = ""
+
+    @property
+    def count(self) -> int:
+        return len(self.rows)
+
+
+@dataclass(frozen=True)
+class Executed:
+    """How many rows a statement changed directly, and the rows that it returned."""
+
+    rowcount: int
+    rows: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class RowReversal:
+    name: str
+    description: str
+
+
+@dataclass(frozen=True)
+class RowConflict:
+    name: str
+    why: str
+
+
+@dataclass(frozen=True)
+class RowPlan:
+    reversals: tuple[RowReversal, ...]
+    conflicts: tuple[RowConflict, ...]
+
+
+def pick(row: Row, columns: Iterable[str]) -> Key:
+    return tuple(row[name] for name in columns)
+
+
+def differing(old: Row, new: Row, columns: Iterable[str]) -> tuple[str, ...]:
+    """Compares types too, since SQLite keeps 1 and 1.0 apart."""
+    return tuple(
+        name
+        for name in columns
+        if name not in new or type(old[name]) is not type(new[name]) or old[name] != new[name]
+    )
+
+
+def check_labels(only: Collection[str], rows: Iterable[RowChange]) -> frozenset[str]:
+    chosen = frozenset(only)
+    if unknown := chosen - {row.label for row in rows}:
+        raise NightlatchError(f"{min(unknown)!r} is not one of the rows to choose from.")
+    return chosen
+
+
+def _shown(value: Value) -> str:
+    if isinstance(value, bytes):
+        return f"x'{value.hex()}'"
+    if isinstance(value, str) and not re.fullmatch(r"[\w.@:+/-]+", value):
+        return json.dumps(value)
+    return str(value)

@@ -1,0 +1,64 @@
+"""The stored form of a change: versioned JSON with each row before and after."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from nightlatch.model.errors import NightlatchError
+
+from .changes import RowChange
+from .schema import Shape
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Images:
+    dialect: str
+    formats: dict[str, str]
+    """The session settings under which the values were turned into text."""
+    shapes: dict[str, Shape]
+    rows: tuple[RowChange, ...]
+
+    def dump(self) -> bytes:
+        return _encode({"version": VERSION, **vars(self)})
+
+    @classmethod
+    def load(cls, saved: bytes) -> "Images":
+        try:
+            data = json.loads(saved, object_hook=_revive)
+            if data["version"] != VERSION:
+                raise NightlatchError("These rows were saved by a newer Nightlatch; upgrade to read them.")
+            shapes = {name: Shape(**shape) for name, shape in data["shapes"].items()}
+            rows = tuple(
+                RowChange(**row | {"causes": tuple(row["causes"]), "carried": tuple(row["carried"])})
+                for row in data["rows"]
+            )
+            return cls(data["dialect"], data["formats"], shapes, rows)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise NightlatchError(f"The saved rows are damaged: {error}") from error
+
+
+def rows_in(saved: bytes) -> tuple[RowChange, ...]:
+    """The rows of a saved change."""
+    return Images.load(saved).rows
+
+
+def digest(facts: Iterable[object]) -> str:
+    """A digest that does not depend on the order of the facts."""
+    return hashlib.sha256(b"\n".join(sorted(map(_encode, facts)))).hexdigest()
+
+
+def _encode(data: object) -> bytes:
+    return json.dumps(data, default=_flatten, separators=(",", ":")).encode()
+
+
+def _flatten(value: object) -> object:
+    # No value in a row is a list, so no row can be mistaken for a blob.
+    return {"blob": [value.hex()]} if isinstance(value, bytes) else vars(value)
+
+
+def _revive(data: dict[str, object]) -> object:
+    blob = data.get("blob")
+    return bytes.fromhex(blob[0]) if isinstance(blob, list) else data

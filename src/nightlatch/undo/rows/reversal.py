@@ -1,0 +1,194 @@
+"""Puts saved rows back, or says why they cannot be.
+
+A plan is the same work in a transaction that is rolled back, so the database's own constraints judge it.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+
+from nightlatch.model.errors import NightlatchError
+
+from .cascades import by_table
+from .changes import Key, Row, RowChange, RowConflict, RowPlan, RowReversal, check_labels, differing, pick
+from .images import Images
+from .schema import Table
+from .session import Session, StatementFailed
+
+
+class Reversal:
+    def __init__(self, session: Session, images: Images, only: Collection[str] | None) -> None:
+        if images.dialect != session.dialect:
+            raise NightlatchError(f"These rows were saved from {images.dialect}, not {session.dialect}.")
+        self.session, self.images = session, images
+        self.rows = list(images.rows) if only is None else _with_cascaded(images.rows, only)
+        self.tables: dict[str, Table] = {}
+        self.conflicts: dict[str, str] = {}
+        self._current: dict[str, Row] = {}
+        self._restored: dict[str, Row] = {}
+
+    def attempt(self) -> RowPlan:
+        """Reverses the rows. The caller must roll back if the plan has conflicts."""
+        self.session.prepare_undo(self.images.formats)
+        self._check_schema()
+        for check in (self._check_rows, self._check_dependants):
+            for name, rows in by_table(self._clear()).items():
+                check(self.tables[name], rows)
+        self._write()
+        if not self.conflicts:
+            for name, rows in by_table(self.rows).items():
+                self._check_result(self.tables[name], rows)
+        if not self.conflicts:
+            try:
+                self.session.check_constraints()
+            except StatementFailed as error:
+                self.conflicts[", ".join(self.tables)] = str(error)
+        return RowPlan(
+            tuple(RowReversal(row.label, _description(row)) for row in self._clear()),
+            tuple(RowConflict(name, why) for name, why in self.conflicts.items()),
+        )
+
+    def own_images(self) -> Images:
+        """The change that the reversal made. Each row keeps its label."""
+        rows = (
+            replace(row, before=self._current.get(row.label), after=self._restored.get(row.label))
+            for row in self.rows
+        )
+        return replace(self.images, rows=tuple(rows))
+
+    def _clear(self) -> list[RowChange]:
+        return [row for row in self.rows if row.label not in self.conflicts]
+
+    def _conflict(self, row: RowChange, why: str) -> None:
+        self.conflicts.setdefault(row.label, why)
+
+    def _check_schema(self) -> None:
+        for name, rows in by_table(self.rows).items():
+            shape = self.images.shapes[name]
+            table = self.session.describe(shape.sql)
+            for row in rows:
+                if table is None:
+                    self._conflict(row, f"the table {name} is gone")
+                elif (table.types, list(table.key)) != (shape.types, shape.key):
+                    self._conflict(row, f"the columns or key of {name} have changed since")
+                elif obstacle := table.obstacle(row.kind):
+                    self._conflict(row, obstacle)
+                else:
+                    self.tables[name] = table
+
+    def _check_rows(self, table: Table, rows: list[RowChange]) -> None:
+        found = self.session.find(table, [_key_now(table, row) for row in rows])
+        for n, row in enumerate(rows):
+            if row.after is None:
+                if n in found:
+                    back = not differing(row.before or {}, found[n], _compared(table, row))
+                    self._conflict(row, "it is already back" if back else "another row has taken its key")
+            elif n not in found:
+                self._conflict(row, "it has been deleted since, or its key has changed")
+            elif changed := differing(row.after, found[n], _compared(table, row)):
+                self._conflict(row, f"it has changed since, in {', '.join(changed)}")
+            else:
+                self._current[row.label] = found[n]
+
+    def _check_dependants(self, table: Table, rows: list[RowChange]) -> None:
+        """No row outside the reversal may refer to a value that the reversal takes away."""
+        for reference in table.children:
+            losing = [row for row in rows if row.after and set(reference.targets) & set(row.changed)]
+            if not losing:
+                continue
+            child = self.session.table(reference.child)
+            ours = {
+                _key_now(child, row)
+                for row in self.rows
+                if row.table == child.name and row.table in self.tables and row.after
+                if set(reference.columns) & set(row.changed)
+            }
+            for n, found in self.session.referring(reference, [_key_now(table, row) for row in losing]):
+                if pick(found, child.key) not in ours:
+                    other = RowChange(child.name, {name: found[name] for name in child.key}, None, None)
+                    self._conflict(losing[n], f"{other.label.strip()} now refers to it")
+
+    def _write(self) -> None:
+        rows, session = self._clear(), self.session
+
+        def whole(batch: Iterable[RowChange]) -> list[tuple[Table, Row]]:
+            return [(self.tables[row.table], row.before or row.after or {}) for row in batch]
+
+        def update(batch: Iterable[RowChange]) -> None:
+            session.update([(t := self.tables[row.table], _key_now(t, row), _reset(t, row)) for row in batch])
+
+        updates = [row for row in rows if row.kind == "update" and _reset(self.tables[row.table], row)]
+        self._apply([row for row in rows if row.kind == "delete"], lambda batch: session.insert(whole(batch)))
+        self._apply(updates, update)
+        self._apply([row for row in rows if row.kind == "insert"], lambda batch: session.delete(whole(batch)))
+
+    def _apply(self, rows: list[RowChange], write: Callable[[Sequence[RowChange]], None]) -> None:
+        """Writes all at once; failing that, row by row, for as long as one makes room for another."""
+        if not rows or not self._failure(rows, write):
+            return
+        while True:
+            failed = [(row, why) for row in reversed(rows) if (why := self._failure([row], write))]
+            if len(failed) == len(rows):
+                break
+            rows = [row for row, _ in failed]
+        for row, why in failed:
+            self._conflict(row, why)
+
+    def _failure(self, rows: Sequence[RowChange], write: Callable[[Sequence[RowChange]], None]) -> str:
+        why = ""
+        self.session.run("SAVEPOINT attempt")
+        try:
+            write(rows)
+        except StatementFailed as error:
+            why = " ".join(str(error).split())
+            self.session.run("ROLLBACK TO attempt")
+        self.session.run("RELEASE attempt")
+        return why
+
+    def _check_result(self, table: Table, rows: list[RowChange]) -> None:
+        rows = [row for row in rows if row.before is not None]
+        found = self.session.find(table, [pick(row.before or {}, table.key) for row in rows])
+        for n, row in enumerate(rows):
+            if n not in found or differing(row.before or {}, found[n], _compared(table, row)):
+                self._conflict(row, "it can only go back together with the row that it refers to")
+            else:
+                self._restored[row.label] = found[n]
+        for reference in table.parents:
+            moved = [r for r in rows if r.label in self._restored and set(reference.columns) & set(r.changed)]
+            for n in self.session.orphans(reference, [self._restored[row.label] for row in moved]):
+                parent = self.session.table(reference.parent).name
+                self._conflict(moved[n], f"the row of {parent} that it refers to is missing")
+
+
+def _key_now(table: Table, row: RowChange) -> Key:
+    return pick(row.after or row.before or {}, table.key)
+
+
+def _compared(table: Table, row: RowChange) -> list[str]:
+    """The columns that the change set. A hidden row number that is not the key may have been reused."""
+    ignored = table.generated | ({table.rowid} - set(table.key))
+    return [name for name in row.changed if name not in ignored]
+
+
+def _reset(table: Table, row: RowChange) -> Row:
+    before = row.before or {}
+    return {name: before[name] for name in row.changed if name not in (*table.generated, *row.carried)}
+
+
+def _description(row: RowChange) -> str:
+    if row.kind == "update":
+        return f"set {', '.join(row.changed)} back" if row.changed else "leave as it is"
+    return "put the row back" if row.kind == "delete" else "remove the row"
+
+
+def _with_cascaded(rows: Sequence[RowChange], only: Collection[str]) -> list[RowChange]:
+    chosen = set(check_labels(only, rows))
+    children: dict[str, list[str]] = {}
+    for row in rows:
+        for cause in row.causes:
+            children.setdefault(cause, []).append(row.label)
+    waiting = list(chosen)
+    while waiting:
+        reached = children.pop(waiting.pop(), [])
+        chosen.update(reached)
+        waiting += reached
+    return [row for row in rows if row.label in chosen]
