@@ -171,11 +171,12 @@ def test_export_refuses_a_folder_that_is_in_use(ws):
         ws.points.export(ws.points.take().id, ws.path)
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root can read anything")
 def test_making_things_unreadable_is_undone(ws):
     ws.sh("mkdir d; echo a > a; echo b > d/b")
     state = on_disk(ws.path)
     step = ws.act("chmod 0 a d")
+    if os.access(ws / "a", os.R_OK):
+        pytest.skip("root can read anything")
     assert ws.points.take().unsaved == ("a", "d")
     ws.undo(step)
     assert on_disk(ws.path) == state

@@ -54,6 +54,7 @@ def check_round_trip(ws, action):
         ("", "git branch -D side; git tag -d v1"),
         ("", "git branch -m side side/renamed"),
         ("", "git stash drop 'stash@{1}'"),
+        ("git symbolic-ref refs/heads/alias refs/heads/side", "git branch -D alias"),
         ("", "git stash clear"),
         ("", "git stash pop"),
         ("", "git stash -u"),

@@ -60,6 +60,15 @@ def test_a_live_database_is_saved_with_just_its_commits(ws, begin):
         assert saved_rows(ws) == [1, 2]
 
 
+def test_saving_leaves_the_callers_own_locks_in_place(ws):
+    write = "import sqlite3; sqlite3.connect('app.db', timeout=0).execute('BEGIN IMMEDIATE')"
+    with connect(ws / "app.db") as db:
+        db.executescript("BEGIN EXCLUSIVE; INSERT INTO t VALUES (2)")
+        ws.points.take()
+        other = subprocess.run([sys.executable, "-c", write], cwd=ws.path, capture_output=True, text=True)
+    assert "database is locked" in other.stderr
+
+
 def test_a_busy_database_is_saved_consistently(ws):
     done = threading.Event()
 

@@ -7,6 +7,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Set
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from nightlatch.undo.workspace.trees import Entry, Kind, Tree, Trees
 
 HEAD, INDEX, STASH, OPERATION, REPOSITORY = "HEAD", "index", "stash", "operation", "repository"
 SYMBOLIC = "ref: "
+REF_FORMAT = f"%(refname) %(if)%(symref)%(then){SYMBOLIC}%(symref)%(else)%(objectname)%(end)"
 OPERATION_NAMES = (
     *("MERGE_HEAD", "MERGE_MODE", "MERGE_MSG", "MERGE_AUTOSTASH", "SQUASH_MSG"),
     *("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD", "rebase-merge", "rebase-apply", "sequencer"),
@@ -103,22 +105,18 @@ class GitReader:
         return {INDEX: Entry(Kind.FILE, 0, self._trees.store.put(os.fsencode(listing)))}
 
     def _operation(self, private: Path) -> Tree:
-        files = {
-            os.path.relpath(path, private): Entry(
-                Kind.FILE, 0, self._trees.store.put(Path(path).read_bytes())
-            )
-            for name in OPERATION_NAMES
-            for path in _files_at(f"{private}/{name}")
-        }
+        files = {}
+        for path in (Path(path) for name in OPERATION_NAMES for path in _files_at(f"{private}/{name}")):
+            with suppress(FileNotFoundError):  # git may be at work
+                digest = self._trees.store.put(path.read_bytes())
+                files[str(path.relative_to(private))] = Entry(Kind.FILE, 0, digest)
         return {OPERATION: Entry(Kind.FOLDER, 0, self._trees.put(files))} if files else {}
 
 
 def _refs(repository: Repository) -> Tree:
     git = repository.git
-    listing = git(
-        "for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/tags", "refs/stash"
-    )
-    values = dict(line.split(" ") for line in listing.split("\n")[:-1])
+    listing = git("for-each-ref", f"--format={REF_FORMAT}", "refs/heads", "refs/tags", "refs/stash")
+    values = dict(line.split(" ", 1) for line in listing.split("\n")[:-1])
     if values.pop("refs/stash", None):
         values[STASH] = git("log", "--walk-reflogs", "--format=%H %gs", "refs/stash", "--")
     branch = git("symbolic-ref", "--quiet", HEAD, may_miss=True).strip()

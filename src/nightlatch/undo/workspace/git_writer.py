@@ -40,13 +40,19 @@ def write_git(trees: Trees, repository: Repository, reversals: Sequence[Reversal
             _write_stashes(repository, stashes_of(wanted))
         elif name == OPERATION:
             _write_operation(trees, repository, wanted)
-        elif wanted is None:
-            repository.git("update-ref", *REASON, "--no-deref", "-d", name, now.value if now else "")
-        elif wanted.value.startswith(SYMBOLIC):
-            repository.git("symbolic-ref", *REASON, name, wanted.value.removeprefix(SYMBOLIC))
         else:
-            expected = () if name == HEAD else (now.value if now else "",)
-            repository.git("update-ref", *REASON, "--no-deref", name, wanted.value, *expected)
+            _write_ref(repository, name, now, wanted)
+
+
+def _write_ref(repository: Repository, name: str, now: Entry | None, wanted: Entry | None) -> None:
+    old = now.value if now else ""
+    expected = () if old.startswith(SYMBOLIC) else (old,)  # git refuses if the ref has moved from there
+    if wanted is None:
+        repository.git("update-ref", *REASON, "--no-deref", "-d", name, *expected)
+    elif wanted.value.startswith(SYMBOLIC):
+        repository.git("symbolic-ref", *REASON, name, wanted.value.removeprefix(SYMBOLIC))
+    else:
+        repository.git("update-ref", *REASON, "--no-deref", name, wanted.value, *expected)
 
 
 def _write_index(repository: Repository, now: Index, wanted: Index) -> None:

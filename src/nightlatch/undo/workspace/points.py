@@ -133,7 +133,7 @@ class RestorePoints:
             live: set[str] = set()
             for root in listings.union(point for point, _ in rows):
                 self._trees.mark(root, walked, live)
-            if latest := self._store.note("latest"):
+            if latest := self._store.note("latest"):  # the next point needs its folders, but not its files
                 self._trees.mark(latest, walked, set())
             self._store.sweep(live | walked)
             self._vault.sweep(listings)
@@ -149,6 +149,7 @@ class RestorePoints:
         try:
             with self._store.session():
                 yield
+                self._trees.trim()
         except (OSError, sqlite3.Error, zlib.error) as error:
             raise NightlatchError(f"Could not {job}: {error}") from error
 

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import stat
+import subprocess
 import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
@@ -61,16 +62,18 @@ def _pages(database: sqlite3.Connection, limit: int) -> bytes | None:
 def _recover_copy(path: str, limit: int) -> bytes | None:
     """Copies a database with its log while both rest, and lets SQLite recover the copy."""
     for _ in range(ATTEMPTS):
-        suffixes = [suffix for suffix in ("", *LOGS) if os.path.lexists(path + suffix)]
+        files = [path + suffix for suffix in ("", *LOGS) if os.path.isfile(path + suffix)]
         with tempfile.TemporaryDirectory() as folder, suppress(FileNotFoundError):
-            stamps = [stamp_of(os.lstat(path + suffix)) for suffix in suffixes]
-            for suffix in suffixes:
-                Path(folder, f"copy{suffix}").write_bytes(_read_once(path + suffix, limit)[0])
-            if stamps == [stamp_of(os.lstat(path + suffix)) for suffix in suffixes]:
-                with closing(sqlite3.connect(Path(folder, "copy"))) as database:
-                    with suppress(sqlite3.DatabaseError):
-                        return _pages(database, limit)
-                    return None
+            stamps = [stamp_of(os.lstat(file)) for file in files]
+            if any(os.path.getsize(file) > limit for file in files):
+                break
+            # Another process copies, since the lock that stopped us may be this one's.
+            failed = subprocess.run(["/bin/cp", *files, folder], capture_output=True).returncode
+            if not failed and stamps == [stamp_of(os.lstat(file)) for file in files]:
+                copy = sqlite3.connect(Path(folder, os.path.basename(path)))
+                with closing(copy), suppress(sqlite3.DatabaseError):
+                    return _pages(copy, limit)
+                return None
     raise Unsavable
 
 

@@ -70,28 +70,27 @@ class Trees:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._cache: dict[str, Tree] = {}
-        self._cached_entries = 0
 
     def put(self, tree: Tree) -> str:
         text = "".join([f"{name}\0{e[0]}\0{e[1]:o}\0{e[2]}\0" for name, e in sorted(tree.items())])
         digest = self.store.put(os.fsencode(text))
-        self._remember(digest, dict(tree))
+        self._cache[digest] = dict(tree)
         return digest
 
     def get(self, digest: str) -> Tree:
         if digest not in self._cache:
-            fields = os.fsdecode(self.store.get(digest)).split("\0")[:-1]
-            rows = zip(fields[::4], fields[1::4], fields[2::4], fields[3::4], strict=True)
-            self._remember(
-                digest, {name: Entry(Kind(k), int(mode, 8), value) for name, k, mode, value in rows}
-            )
+            self._cache[digest] = self._load(digest)
         return self._cache[digest]
 
-    def _remember(self, digest: str, tree: Tree) -> None:
-        if self._cached_entries > MAX_CACHED_ENTRIES:
-            self._cache, self._cached_entries = {}, 0
-        self._cached_entries += 0 if digest in self._cache else len(tree) + 1
-        self._cache[digest] = tree
+    def trim(self) -> None:
+        """Bounds the memory that stays in use between jobs."""
+        if sum(map(len, self._cache.values())) > MAX_CACHED_ENTRIES:
+            self._cache.clear()
+
+    def _load(self, digest: str) -> Tree:
+        fields = os.fsdecode(self.store.get(digest)).split("\0")[:-1]
+        rows = zip(fields[::4], fields[1::4], fields[2::4], fields[3::4], strict=True)
+        return {name: Entry(Kind(kind), int(mode, 8), value) for name, kind, mode, value in rows}
 
     def children(self, entry: Entry | None) -> Tree:
         return self.get(entry.value) if entry and entry.is_folder else {}
@@ -125,7 +124,7 @@ class Trees:
         if digest not in walked:
             walked.add(digest)
             live.add(digest)
-            for entry in self.get(digest).values():
+            for entry in self._load(digest).values():
                 if entry.is_folder:
                     self.mark(entry.value, walked, live)
                 elif entry.kind is Kind.FILE:
