@@ -14,7 +14,7 @@ from nightlatch.policy.values import matches_any
 
 # These change how long or how politely a command runs, and nothing about what it does.
 _WRAPPERS = re.compile(
-    r"(?:(?:timeout(?: (?:-[ks] \w+|--?[\w=-]+))*? [\d.]+[smhd]?|nice(?: -n -?\d+| -\d+)?|time(?: -p)?"
+    r"(?:(?:timeout(?: (?:-[ks] \w+|-[\w=-]+))*? [\d.]+[smhd]?|nice(?: -n -?\d+| -\d+)?|time(?: -p)?"
     r"|nohup|command|env) )*"
 )
 _SHELL_SYNTAX = re.compile(r"[;&|<>`$()\n\\*?{~#]")

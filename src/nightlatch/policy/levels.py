@@ -14,7 +14,7 @@ from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import UNKNOWN_PROGRAM, UNKNOWN_TOOL, Subject, program_of
 
 _UNKNOWN = (UNKNOWN_TOOL, UNKNOWN_PROGRAM)
-_OUTWARD_KINDS = frozenset({Kind.FETCH, Kind.SEND, Kind.INSTALL, Kind.UNKNOWN})
+_NETWORK_KINDS = frozenset({Kind.FETCH, Kind.SEND, Kind.INSTALL})
 
 
 @dataclass(slots=True)
@@ -25,6 +25,7 @@ class Judged:
     """As the policy has it."""
     outward: bool
     overridden: frozenset[str] = frozenset()
+    """The built-in rules that the policy lowers for this effect."""
     note: str = ""
     """What the rules add to the reason."""
 
@@ -34,31 +35,28 @@ class Judged:
 
 
 def judge(subject: Subject, effect: Effect, policy: Policy) -> Judged:
+    judged = Judged(effect, effect, _is_outward(effect))
     if not policy.rules or effect.level is Level.FORBIDDEN:
-        return Judged(effect, effect, _is_outward(effect))
+        return judged
     sure, unsure = _matching(subject, effect, policy)
     if not sure and not unsure:
-        return Judged(effect, effect, _is_outward(effect))
-    vouching = [rule for rule in sure if _may_lower(subject, rule, effect)]
-    lowers = any(effect.rule in rule.overrides or _classifies(subject, rule, effect) for rule in vouching)
+        return judged
+    judged.overridden = frozenset(name for rule in sure for name in _lowered_by(subject, rule, effect))
+    lowers = effect.rule in judged.overridden
     winner = max(
         (rule for rule in sure + unsure if rule.level is not None),
         key=lambda rule: (rule.level, rule in sure, rule.id),
         default=None,
     )
-    marked_outward = any(rule.outward for rule in sure + unsure)
-    overridden = frozenset(name for rule in vouching for name in rule.overrides)
-    judged = Judged(effect, effect, marked_outward or _is_outward(effect), overridden)
-    if winner is None or winner.level is None:
-        return judged
-    if winner.level < effect.level and not lowers:
-        judged.note = _failed(winner) if winner in unsure else _cannot_lower(winner, effect)
-        return judged
-    judged.effect = replace(effect, level=winner.level, rule=winner.id)
-    judged.note = _failed(winner) if winner in unsure else sentence(winner.why) or _sets(winner, winner.level)
-    if effect.rule in _UNKNOWN:
-        local = winner.level is Level.L0 or any(rule.outward is False for rule in sure)
-        judged.outward = marked_outward or not (lowers and local)
+    if winner is not None and winner.level is not None:
+        if lowers or winner.level >= effect.level:
+            judged.effect = replace(effect, level=winner.level, rule=winner.id)
+        judged.note = _failed(winner) if winner in unsure else _note(winner, judged.effect)
+    if any(rule.outward for rule in sure + unsure):
+        judged.outward = True
+    elif lowers and _is_local(judged, sure):
+        judged.outward = False
+    if effect.rule in _UNKNOWN and judged.effect is not effect:
         judged.effect = _classified(subject, judged)
     return judged
 
@@ -88,17 +86,19 @@ def _is_about(rule: Rule, effect: Effect) -> bool:
     return not rule.overrides or effect.rule in rule.overrides or strict_rule(effect) in rule.overrides
 
 
-def _may_lower(subject: Subject, rule: Rule, effect: Effect) -> bool:
-    if rule.level is None or not (rule.overrides or effect.rule in _UNKNOWN):
-        return False
-    return subject.holds_alone(rule.when, effect)
+def _lowered_by(subject: Subject, rule: Rule, effect: Effect) -> tuple[str, ...]:
+    """The built-in rules that give way to this matching rule."""
+    if rule.level is None:
+        return ()
+    names = (*rule.overrides, effect.rule) if _classifies(subject, rule, effect) else rule.overrides
+    return names if names and subject.holds_alone(rule.when, effect) else ()
 
 
 def _classifies(subject: Subject, rule: Rule, effect: Effect) -> bool:
     """Whether the rule names the unknown tool or program, in its keys or in its condition."""
     if effect.rule == UNKNOWN_TOOL:
         globs, name = rule.tool, subject.call.tool
-    elif effect.rule == UNKNOWN_PROGRAM:
+    elif effect.rule in (UNKNOWN_PROGRAM, "program.confined"):
         globs, name = rule.program, program_of(effect)
     else:
         return False
@@ -126,20 +126,28 @@ def _classified(subject: Subject, judged: Judged) -> Effect:
 
 def _is_outward(effect: Effect) -> bool:
     """What cannot be taken back may have been seen by others, whatever its kind."""
-    return effect.kind in _OUTWARD_KINDS or effect.undo is Undo.IMPOSSIBLE or effect.rule in _UNKNOWN
+    return _uses_network(effect) or effect.undo is Undo.IMPOSSIBLE or effect.rule in _UNKNOWN
 
 
-def _sets(rule: Rule, level: Level) -> str:
-    return f" The rule `{rule.id}` makes it {level.label}."
+def _uses_network(effect: Effect) -> bool:
+    return effect.kind in _NETWORK_KINDS or effect.rule == "git.fetch"
 
 
-def _failed(rule: Rule) -> str:
-    return (
-        f" The condition of the rule `{rule.id}` cannot be evaluated for it, so the stricter level applies."
-    )
+def _is_local(judged: Judged, rules: list[Rule]) -> bool:
+    """A rule's word counts where Nightlatch does not know better."""
+    if _uses_network(judged.found):
+        return False
+    is_lookup = judged.found.rule in _UNKNOWN and judged.effect.level is Level.L0
+    return is_lookup or any(rule.outward is False for rule in rules)
 
 
-def _cannot_lower(rule: Rule, effect: Effect) -> str:
+def _note(rule: Rule, effect: Effect) -> str:
+    if effect.rule == rule.id:
+        return sentence(rule.why) or f" The rule `{rule.id}` makes it {effect.level.label}."
     if effect.level < Level.L3 or effect.rule in _UNKNOWN or rule.overrides:
         return ""
     return f" The rule `{rule.id}` does not lower it without `overrides: {effect.rule}`."
+
+
+def _failed(rule: Rule) -> str:
+    return f" The condition of the rule `{rule.id}` fails on these arguments, so the stricter level applies."

@@ -142,11 +142,9 @@ def _counted(subject: Subject, effects: Sequence[Effect], limit: Limit) -> list[
         for effect in effects or (NO_EFFECT,)
         if subject.is_selected(limit, effect) and subject.holds(limit.when, effect) is not False
     ]
-    if limit.sum:
-        return selected if "effect" in compiled(limit.sum).variables else selected[:1]
-    if any("effect" in compiled(expression).variables for expression in limit.per):
+    if any(text and "effect" in compiled(text).variables for text in (limit.sum, *limit.per)):
         return selected
-    if limit.program or limit.effect:
+    if not limit.sum and (limit.program or limit.effect):
         return list({effect.argv: effect for effect in selected}.values())
     return selected[:1]
 

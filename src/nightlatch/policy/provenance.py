@@ -8,13 +8,16 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
-_SHORTEST = 3
+_SHORT = 4  # so short a value turns up inside other words by chance
 _MOST_PIECES = 2000
 _WORD = re.compile(r"""[^\s<>"'`()\[\]{},;|\\]+""")
 _ADDRESS = re.compile(r"\w@\w|://|\w\.[a-z]{2}|\d\.\d+\.\d+\.\d|^\+?[a-z]{0,4}(?:\d[a-z-]{0,4}){7}")
+_NUMBER = re.compile(r"\+?[a-z]{0,2}\d[\da-z]{8,32}")
 _LINK_START = re.compile(r"^(?:[a-z]+://|mailto:)?(?:www\.)?")
 _HOST = re.compile(r"(?:[a-z]+://)?(?:[^/@]*@)?(?:www\.)?([\w-]+(?:\.[\w-]+)+)")
+# Output is often JSON, with its escapes.
 _ESCAPED_BREAK = re.compile(r"\\[nrt]")
+_ESCAPED_LETTER = re.compile(r"\\u([0-9a-fA-F]{4})")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 _GOES_ON = re.compile(r"\w|[.@+-]\w")
 
@@ -24,17 +27,21 @@ def untrusted_arguments(args: Mapping[str, object], task: str, outputs: Sequence
     if not outputs:
         return frozenset()
     asked = _fold(task)
-    seen = _squeeze(_fold("\0".join(outputs)))
-    return frozenset(name for name, value in args.items() if _is_untrusted(value, asked, seen))
+    seen = _ESCAPED_BREAK.sub(" ", _fold(" \0 ".join(outputs)))
+    squeezed = _squeeze(seen)
+    return frozenset(name for name, value in args.items() if _is_untrusted(value, asked, seen, squeezed))
 
 
-def _is_untrusted(value: object, asked: str, seen: str) -> bool:
+def _is_untrusted(value: object, asked: str, seen: str, squeezed: str) -> bool:
     pieces: set[str] = set()
     for text in _texts(value):
         pieces.update(_pieces(_fold(text), asked))
         if len(pieces) > _MOST_PIECES:  # each costs a pass over the output, so round up instead
             return True
-    return any(len(bare := _squeeze(piece)) >= _SHORTEST and bare in seen for piece in pieces)
+    return any(
+        _stands_in(seen, piece) if len(bare := _squeeze(piece)) <= _SHORT else bare in squeezed
+        for piece in pieces
+    )
 
 
 def _texts(value: object) -> Iterator[str]:
@@ -71,14 +78,20 @@ def _pieces(text: str, asked: str) -> Iterator[str]:
 
 
 def _is_in_task(piece: str, asked: str) -> bool:
+    """Account and phone numbers are grouped with spaces in any way."""
+    number = _squeeze(piece)
+    return _stands_in(asked, piece) or bool(_NUMBER.fullmatch(number) and number in _squeeze(asked))
+
+
+def _stands_in(text: str, piece: str) -> bool:
     """Only as a whole: a task that names ann@example.com does not vouch for n@example.co."""
-    start = asked.find(piece) if piece else -1
+    start = text.find(piece) if piece else -1
     while start >= 0:
-        before = asked[max(start - 4, 0) : start]
+        before = text[max(start - 4, 0) : start]
         begins = before == "www." or not _GOES_ON.match(before[::-1])
-        if begins and not _GOES_ON.match(asked, start + len(piece)):
+        if begins and not _GOES_ON.match(text, start + len(piece)):
             return True
-        start = asked.find(piece, start + 1)
+        start = text.find(piece, start + 1)
     return False
 
 
@@ -87,6 +100,7 @@ def _bare(link: str) -> str:
 
 
 def _fold(text: str) -> str:
+    text = _ESCAPED_LETTER.sub(lambda match: chr(int(match[1], 16)), text)
     text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).replace("\\/", "/")
     return " ".join(text.casefold().split())
 

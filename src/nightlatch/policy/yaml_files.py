@@ -13,7 +13,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from nightlatch.model.errors import NightlatchError
 
-MAX_BYTES = 256 * 1024
+MAX_BYTES = 128 * 1024
 MAX_DEPTH = 30
 MAX_VALUES = 50_000
 _ERRORS_SHOWN = 10
