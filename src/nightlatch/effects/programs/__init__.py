@@ -21,9 +21,15 @@ def inspect_program(command: Command, inspector: Inspector) -> bool:
         READERS.get(name, judge)(command, catalogue.built_in(name), inspector)
         return True
     entry = catalogue.from_policy(command.program, inspector.scene.programs)
-    if entry is not None:
+    if entry is None:
+        return False
+    # Database clients and interpreters are built in too, so their readers come before the policy's entry.
+    from nightlatch.effects.code import inspect_interpreter
+    from nightlatch.effects.data import inspect_client
+
+    if not inspect_client(command, inspector) and not inspect_interpreter(command, inspector):
         judge(command, entry, inspector)
-    return entry is not None
+    return True
 
 
 def rules() -> frozenset[str]:

@@ -42,5 +42,7 @@ def perform(
     rule, summary = f"{command.program}.{action}", f"runs `{shown}`, which {meaning}"
     if action == "run":
         inspector.run_opaque(summary)
+    elif action == "secret":
+        inspector.emit(kind, level, rule, summary, undo, sensitive=True)  # type: ignore[call-arg, unused-ignore]
     else:
-        inspector.emit(kind, level, rule, summary, undo, target=target, sensitive=action == "secret")
+        inspector.emit(kind, level, rule, summary, undo, target=target)

@@ -11,6 +11,7 @@ class Syntax:
     switches: frozenset[str] = frozenset()
     leading_options: frozenset[str] = frozenset()
     bundling: bool = True
+    abbreviations: bool = False
 
 
 @dataclass(slots=True)
@@ -63,10 +64,13 @@ def _take_option(args: Sequence[str], position: int, syntax: Syntax, parsed: Arg
     word = args[position]
     name, equals, attached = word.partition("=")
     value = attached if equals else None
+    if syntax.abbreviations and word[1] == "-" and name not in syntax.options and name not in syntax.switches:
+        name = min((full for full in syntax.options if full.startswith(name)), default=name)
     if syntax.bundling and word[1] != "-" and name not in syntax.options and name not in syntax.switches:
         for index in range(1, len(word)):
-            name, rest = "-" + word[index], word[index + 1 :]
-            if not rest or rest[0] == "=" or takes_value(name):
+            name = "-" + word[index]
+            if word[index + 1 : index + 2] in ("", "=") or takes_value(name):
+                rest = word[index + 1 :]
                 value = rest.removeprefix("=") if rest else None
                 break
             parsed.options.append((name, None))

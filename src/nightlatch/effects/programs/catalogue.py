@@ -24,7 +24,7 @@ _COMMON_SWITCHES = words(
     "--all --debug --dry-run --force --help --json --non-interactive --offline --quiet --recursive --silent "
     "--verbose --yes -q -v -y"
 )
-_DECORATION = re.compile(r"(?:-?\d+(?:\.\d+)*|\.sh|\.phar|\.exe|\.cmd|\.js)$")
+_DECORATION = re.compile(r"(?:(?:-|(?<=^pip))\d+(?:\.\d+)*|\.phar|\.exe|\.cmd)$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +58,7 @@ def compile_entry(program: Program) -> Entry:
             switches=switches | _COMMON_SWITCHES,
             leading_options=frozenset(program.leading_options),
             bundling=program.bundling,
+            abbreviations=program.abbreviations,
         ),
         declared=options | switches,
         actions=actions,
@@ -84,7 +85,9 @@ def built_in_name(program: str) -> str | None:
     tables = built_in_tables()
     if program in tables:
         return program
-    plain = _DECORATION.sub("", program[:256])
+    plain = (
+        program.removesuffix(".sh") if program.startswith("kafka-") else _DECORATION.sub("", program[:256])
+    )
     return plain if plain in tables else None
 
 

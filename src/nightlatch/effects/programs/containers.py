@@ -24,6 +24,7 @@ _START = Syntax(
         "--workdir"
     )
 )
+_MAX_OPTIONS = 256
 _ESCAPES = ("--privileged", "--device", "--pid", "--cap-add")
 _LOCAL_CONTEXTS = ("", "default", "desktop-linux", "colima", "orbstack", "rootless")
 
@@ -52,10 +53,13 @@ def inspect_docker(command: Command, entry: catalogue.Entry, inspector: Inspecto
         return
     start = parse(rest, _START, max_operands=1) if verb in ("run", "exec") else None
     if start is None or not start.operands or start.has("--help"):
-        if "run" in judge(command, entry, inspector) and daemon:
+        if "run" in judge(command, entry, inspector) and command.remote:
             perform("send", command, inspector, given.operands)
         return
     argv = [*filter(None, [start.last("--entrypoint")]), *rest[start.positions[0] + 1 :]]
+    if len(start.options) > _MAX_OPTIONS:
+        perform("unknown", command, inspector)
+        return
     if start.has(*_ESCAPES):
         perform("system", command, inspector, [verb])
     shared = command.remote or any("prod" in word for word in command.args[: len(command.args) - len(argv)])
@@ -88,6 +92,8 @@ def _enter(command: Command, container: str, argv: list[str], inspector: Inspect
 def _is_development_tool(argv: list[str]) -> bool:
     if argv[0].startswith("python") and argv[1:2] == ["-m"] and len(argv) > 2:
         argv = argv[2:]
+    if argv[0].startswith("python") and argv[1:2] == ["manage.py"]:
+        return True
     if argv[0] in ("npm", "yarn", "pnpm"):
         return "test" in argv[1:3]
     name = catalogue.built_in_name(os.path.basename(argv[0]))

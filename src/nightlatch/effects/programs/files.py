@@ -12,7 +12,8 @@ from nightlatch.effects.programs.catalogue import Entry
 from nightlatch.effects.programs.patterns import TRANSFER_ROLES
 from nightlatch.model.places import is_within
 
-_REMOTE = re.compile(r"[^/:]*:")  # host:path, remote:path and scheme://bucket alike
+_MAX_READINGS = 8
+_REMOTE = re.compile(r"(?![./])[^:]*:")  # host:path, namespace/pod:path and scheme://bucket alike
 
 
 def touch_files(command: Command, entry: Entry, arguments: Arguments, inspector: Inspector) -> bool:
@@ -22,12 +23,27 @@ def touch_files(command: Command, entry: Entry, arguments: Arguments, inspector:
         if pattern.match(arguments.operands, arguments) is None:
             continue
         for role, paths in pattern.captures(arguments):
-            if role not in TRANSFER_ROLES:
+            if role not in TRANSFER_ROLES and role != "output":
                 _touch(role, paths, inspector)
-            elif len(paths) > 1:
-                _transfer(role, paths[:-1], paths[-1], command, inspector)
-                transferred = True
+            elif len(ends := _possible_ends(paths, arguments)) > _MAX_READINGS:
+                perform("unknown", command, inspector)
+            elif role == "output":
+                _touch("write", [paths[end] for end in ends], inspector)
+            else:
+                for end in filter(None, ends):
+                    _transfer(role, paths[:end], paths[end], command, inspector)
+                    transferred = True
     return transferred
+
+
+def _possible_ends(paths: list[str], arguments: Arguments) -> list[int]:
+    """Which operand may be the last path, given that later ones may be the values of undeclared options."""
+    ends = []
+    for end, position in zip(reversed(range(len(paths))), reversed(arguments.positions), strict=False):
+        ends.append(end)
+        if position not in arguments.doubtful:
+            break
+    return ends
 
 
 def rewrite(path: str, inspector: Inspector) -> None:
@@ -44,9 +60,8 @@ def _touch(role: str, paths: list[str], inspector: Inspector) -> None:
         "delete": inspector.delete,
         "upload": inspector.upload,
         "rewrite": partial(rewrite, inspector=inspector),
-        "output": inspector.write,
     }
-    for path in paths[-1:] if role == "output" else paths:
+    for path in paths:
         path = path.removeprefix("fileb://").removeprefix("file://")
         if path not in ("", "-") and "://" not in path:
             touches[role](path)

@@ -7,11 +7,12 @@ from nightlatch.effects.inspection import UNKNOWN, Command, Inspector
 from nightlatch.effects.programs.actions import ACTIONS, perform
 from nightlatch.effects.programs.arguments import Arguments, parse
 from nightlatch.effects.programs.catalogue import Entry
-from nightlatch.effects.programs.files import touch_files
+from nightlatch.effects.programs.files import rewrite, touch_files
 from nightlatch.effects.programs.wrappers import find_wrapped
 from nightlatch.model.effects import Level
 
 _DEEPEST_VERB = 3
+_TIDYING = frozenset({"clean", "fix", "fmt", "format"})  # verbs that change the folder they run in
 _VERSION = frozenset({"--version", "-version", "-V", "-v"})
 
 
@@ -36,6 +37,8 @@ def judge(command: Command, entry: Entry, inspector: Inspector) -> set[str]:
         actions = {found[0]} if found and ACTIONS[found[0]].level >= Level.L3 else set()
     for action in sorted(actions):
         perform(action, command, inspector, arguments.operands)
+    if "run" in actions and not _TIDYING.isdisjoint(arguments.operands[:2]):
+        rewrite(".", inspector)
     if wrapped:
         wrapped.inspect(command, inspector)
     return actions
@@ -55,7 +58,8 @@ def asks_for_help(command: Command, entry: Entry, arguments: Arguments) -> bool:
 
 def is_dry_run(entry: Entry, arguments: Arguments) -> bool:
     return any(
-        pattern.match(arguments.operands, arguments) is not None
+        (used := pattern.match(arguments.operands, arguments)) is not None
+        and arguments.doubtful.isdisjoint(arguments.positions[:used])
         and not any(
             UNKNOWN in value for option in pattern.options for value in arguments.values(*option.names)
         )

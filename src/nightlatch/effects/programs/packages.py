@@ -58,6 +58,8 @@ class Package:
 
 def inspect_manager(command: Command, entry: Entry, inspector: Inspector) -> None:
     given = parse(command.args, entry.syntax)
+    if command.program == "bun" and (code := given.last("-e", "--eval", "-p", "--print")):
+        inspector.command(["node", "-e", code])
     actions = judge(command, entry, inspector)
     verb = given.operands[0] if given.operands else ""
     if not actions or (actions == {"read"} and verb != "pack") or verb in ("exec", "x", "dlx"):

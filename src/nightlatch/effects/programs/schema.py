@@ -57,6 +57,8 @@ class Program(BaseModel):
     """Options that take no value."""
     bundling: bool = True
     """Whether `-abc` means `-a -b -c`."""
+    abbreviations: bool = False
+    """Whether a long option that takes a value may be cut short."""
 
     read: Patterns = ()
     fetch: Patterns = ()
