@@ -1,7 +1,7 @@
-import socket
+import subprocess
+import sys
 import time
 
-import psutil
 import pytest
 
 from nightlatch.effects.analysis import analyse
@@ -90,10 +90,15 @@ def test_a_write_to_a_declared_service_follows_its_kind(worst):
     assert worst("curl -XDELETE localhost:9200 -x proxy:1", databases=services("disposable")) == "http.write"
 
 
-def test_a_write_to_a_port_that_predates_the_run_is_held(worst):
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        command = f"curl -d a=1 localhost:{server.getsockname()[1]}"
-        assert worst(command, run_started=psutil.Process().create_time() + 60) == "http.write"
+def test_a_write_to_a_loopback_port_runs_only_if_the_run_opened_it(worst, scratch):
+    listen = "import socket; s = socket.create_server(('127.0.0.1', 0)); print(s.getsockname()[1]); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    before = time.time() - 5
+    with subprocess.Popen([sys.executable, "-uc", listen], cwd=scratch / "home/project", **pipes) as server:
+        command = f"curl -d a=1 localhost:{int(server.stdout.readline())}"
+        rules = worst(command, run_started=before), worst(command, run_started=before + 60)
+        server.communicate(b"\n")
+    assert rules == ("http.local", "http.write")
 
 
 @pytest.mark.parametrize(
