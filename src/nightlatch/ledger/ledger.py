@@ -118,6 +118,9 @@ class Ledger:
         found = next(self.events(newest_first=True, limit=1, after=0, **where), None)
         return found and self.whole(found)
 
+    def count(self, *, after: int = 0, **where: str) -> int:
+        return queries.count_events(self.chain.database, {**where, "workspace": self.workspace}, after)
+
     def history(self, subject: str) -> list[Event]:
         return [self.whole(event) for event in self.events(subject=subject)]
 

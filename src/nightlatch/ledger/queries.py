@@ -12,7 +12,8 @@ from nightlatch.ledger.tables import events, subjects
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.events import Event, Subject
 
-_PAGE = 1000
+_FIRST_PAGE = 4
+_LARGEST_PAGE = 1024
 _LAST_SEQ = 2**62
 
 
@@ -22,9 +23,9 @@ def event_rows(
     *,
     after: int = 0,
     newest_first: bool = False,
-    page: int = _PAGE,
+    page: int = _FIRST_PAGE,
 ) -> Iterator[Row]:
-    """Reads a page at a time, so that memory stays flat and no writer waits for the reader."""
+    """Reads growing pages: a glance is cheap, memory stays flat, and no writer waits for the reader."""
     statement = _events_where(tuple(where), newest_first)
     before = _LAST_SEQ
     while True:
@@ -33,6 +34,11 @@ def event_rows(
         if len(rows) < page:
             return
         after, before = (after, rows[-1][0]) if newest_first else (rows[-1][0], before)
+        page = min(page * 4, _LARGEST_PAGE)
+
+
+def count_events(database: Database, where: dict[str, object], after: int) -> int:
+    return int(database.run(_count_where(tuple(where)), after=after, **where)[0][0])
 
 
 def to_event(row: Row) -> Event:
@@ -67,6 +73,12 @@ def _events_where(columns: tuple[str, ...], newest_first: bool) -> Statement:
         .order_by(events.c.seq.desc() if newest_first else events.c.seq)
         .limit(sa.bindparam("page"))
     )
+
+
+@cache
+def _count_where(columns: tuple[str, ...]) -> Statement:
+    conditions = (*_equal(events, columns), events.c.seq > sa.bindparam("after"))
+    return Statement(sa.select(sa.func.count()).select_from(events).where(*conditions))
 
 
 @cache

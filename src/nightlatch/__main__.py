@@ -1,0 +1,3 @@
+from nightlatch.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""What waits for a person: requests, their cards, grants, and word back to the agent."""

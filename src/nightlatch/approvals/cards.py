@@ -1,0 +1,116 @@
+"""The card: all that a person needs in order to decide one request."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from nightlatch.approvals.binding import Binding, Touched
+from nightlatch.approvals.requests import Request, Stage
+from nightlatch.ledger.redaction import redact, redact_text
+from nightlatch.model.effects import Effect, Level, Undo
+from nightlatch.model.events import timestamp
+from nightlatch.model.verdicts import Verdict
+
+NOT_GIVEN = "not given"
+
+HOW_UNDONE = {
+    Undo.NOT_NEEDED: "there is nothing to undo",
+    Undo.RESTORE_POINT: "from a restore point",
+    Undo.REGENERATE: "by building it again",
+    Undo.REINSTALL: "by restoring the manifest and lockfile and installing again",
+    Undo.SAVED_ROWS: "from the saved rows",
+    Undo.TOOL: "by the tool's own undo",
+    Undo.IMPOSSIBLE: "it cannot be undone",
+}
+
+
+@dataclass(frozen=True)
+class Card:
+    """Free of secrets."""
+
+    id: str
+    status: str
+    run: str
+    tool: str
+    args: Mapping[str, Any]
+    cwd: str
+    what: tuple[str, ...]
+    level: str
+    rule: str
+    reason: str
+    touches: tuple[Touched, ...]
+    undoable: bool
+    rollback: str
+    why_now: str
+    """The agent's claim, like `if_declined`."""
+    if_declined: str
+    asked: int
+    expires: str
+    divisible: bool
+
+
+def make_card(
+    request: Request, verdict: Verdict, binding: Binding | None, *, divisible: bool = False
+) -> Card:
+    """`binding` is None for a request that is closed, whose state no longer matters."""
+    claim = request.latest("request.explained")
+    asked = request.asked.body
+    gravest_first = sorted(verdict.effects, key=lambda effect: -effect.level)
+    return Card(
+        id=request.id,
+        status=describe_stage(request),
+        run=request.run,
+        tool=asked["tool"],
+        args=redact(asked["args"]),
+        cwd=asked.get("cwd", ""),
+        what=tuple(dict.fromkeys(redact_text(effect.summary) for effect in gravest_first)),
+        level=verdict.level.label,
+        rule=verdict.rule,
+        reason=redact_text(verdict.reason),
+        touches=tuple(map(_redacted, binding.touches)) if binding else (),
+        undoable=verdict.undoable,
+        rollback=redact_text(_rollback(verdict)),
+        why_now=(claim and claim.body["why"]) or NOT_GIVEN,
+        if_declined=(claim and claim.body["if_declined"]) or NOT_GIVEN,
+        asked=asked["asked"],
+        expires=timestamp(request.expires),
+        divisible=divisible,
+    )
+
+
+def describe_stage(request: Request) -> str:
+    if request.outcome_unknown:
+        return "outcome unknown"
+    return (
+        "approved, and waiting for the agent to call again"
+        if request.stage is Stage.APPROVED
+        else request.stage
+    )
+
+
+def _redacted(touched: Touched) -> Touched:
+    """Lines are redacted together, since a key spans several. The seal could be used to guess a secret."""
+    lines = redact_text("\n".join(touched.lines)).split("\n") if touched.lines else []
+    return Touched(redact_text(touched.title), tuple(lines))
+
+
+def _rollback(verdict: Verdict) -> str:
+    if verdict.undoable:
+        ways = _ways(verdict.effects)
+        return (
+            f"Yes: `nightlatch undo` takes it back {ways}."
+            if ways
+            else "It changes nothing that needs undoing."
+        )
+    lost = [
+        effect.summary
+        for effect in verdict.effects
+        if effect.undo is Undo.IMPOSSIBLE and effect.level > Level.L0
+    ]
+    text = f"No. Nightlatch cannot take it back once it {' and '.join(dict.fromkeys(lost)) or 'has run'}."
+    return f"{text} The rest can be undone {ways}." if (ways := _ways(verdict.effects)) else text
+
+
+def _ways(effects: Sequence[Effect]) -> str:
+    ways = (effect.undo for effect in effects if effect.undo not in (Undo.NOT_NEEDED, Undo.IMPOSSIBLE))
+    return " and ".join(HOW_UNDONE[way] for way in dict.fromkeys(ways))

@@ -1,0 +1,46 @@
+"""Similar requests, which a person can decide as one."""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass
+
+from nightlatch.approvals.requests import Request, get_request, queue
+from nightlatch.ledger.calls import read_verdict
+from nightlatch.ledger.ledger import Ledger
+from nightlatch.model.effects import Level
+from nightlatch.model.errors import Refusal
+
+_PREFIX = "group-"
+
+
+@dataclass(frozen=True)
+class Group:
+    id: str
+    """Derived from the members, so that a request which arrives later is never decided unseen."""
+    requests: tuple[Request, ...]
+
+
+def groups(ledger: Ledger, waiting: list[Request]) -> list[Group]:
+    alike: defaultdict[object, list[Request]] = defaultdict(list)
+    for request in waiting:
+        verdict = read_verdict(request.asked)
+        grave = (effect for effect in verdict.effects if effect.level >= Level.L3)
+        kinds = frozenset((effect.rule, os.path.basename("".join(effect.argv[:1]))) for effect in grave)
+        alike[request.asked.body["tool"], verdict.rule, kinds].append(request)
+    return [
+        Group(_PREFIX + ledger.fingerprint([request.id for request in members])[:8], tuple(members))
+        for members in alike.values()
+        if len(members) > 1
+    ]
+
+
+def named_requests(ledger: Ledger, name: str) -> tuple[Request, ...]:
+    """The request with this id, or the members of this group."""
+    if not name.startswith(_PREFIX):
+        return (get_request(ledger, name),)
+    for group in groups(ledger, queue(ledger)):
+        if group.id == name:
+            return group.requests
+    raise Refusal(
+        f"The queue has no {name} now: its members have changed. `nightlatch review` lists them afresh."
+    )

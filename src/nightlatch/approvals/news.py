@@ -1,0 +1,29 @@
+"""A person's decisions, kept until the agent is there to hear them."""
+
+from nightlatch.ledger.ledger import Ledger, new_id
+
+_UNREAD = "unread"
+_READ_BY_ANOTHER = "read by another run"
+_READ = "read"
+
+
+def post(ledger: Ledger, run: str, agent: str, text: str) -> None:
+    news_id = new_id()
+    body = {"agent": agent, "text": text}
+    ledger.append("news.posted", body, run=run, subject=f"news:{news_id}", status=_UNREAD, event_id=news_id)
+
+
+def deliver(ledger: Ledger, run: str, agent: str) -> list[str]:
+    """News goes to the agent's next run, and also to the run that it is about, should that be resumed."""
+    told = []
+    with ledger.transaction():
+        waiting = ledger.subjects("news", status=_UNREAD) + ledger.subjects(
+            "news", status=_READ_BY_ANOTHER, run=run
+        )
+        for subject in sorted(waiting, key=lambda subject: subject.opened):
+            posted = ledger.event(seq=subject.opened)
+            if posted and posted.body["agent"] == agent:
+                told.append(posted.body["text"])
+                status = _READ if subject.run == run else _READ_BY_ANOTHER
+                ledger.append("news.delivered", {}, run=run, subject=posted.subject, status=status)
+    return told

@@ -1,0 +1,48 @@
+"""What a Python tool knows about its own call, which no analyser could find out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Preview:
+    """A tool's dry run: the items that the call would change or destroy."""
+
+    items: Sequence[str] = ()
+    critical: Sequence[str] = ()
+    """Those that must not go without a person's word."""
+    count: int | None = None
+    """How many there are, if `items` is only a sample."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.items, str) or isinstance(self.critical, str):
+            raise TypeError("A preview's items and critical items are lists, not single strings.")
+        critical = tuple(map(str, self.critical))
+        object.__setattr__(self, "critical", critical)
+        object.__setattr__(self, "items", tuple(dict.fromkeys((*critical, *map(str, self.items)))))
+
+    @property
+    def total(self) -> int:
+        return max(self.count or 0, len(self.items))
+
+
+@dataclass(frozen=True)
+class Declared:
+    """Comes with every call that a program makes through the Python API."""
+
+    preview: Preview | None = None
+    digest: str = ""
+    """Stands for the content of the previewed items."""
+    divisible: bool = False
+    """The tool can be told to touch only some of the items."""
+    saves_rows: bool = False
+    """It changes a database and no files, so it needs no restore point."""
+    undo: Mapping[str, str] = field(default_factory=dict)
+    """Where to find the tool's undo function."""
+    sensitive: bool = False
+    untrusted: bool = False
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> "Declared":
+        return cls(**{**fields, "preview": fields["preview"] and Preview(**fields["preview"])})

@@ -1,0 +1,206 @@
+"""A request is a held call. This is its life in the ledger.
+
+pending ─┬─ approved ── used               a tool's call, which the agent makes again
+         ├─ running ─── done | failed      a shell command, which `approve` carries out
+         ├─ rejected | edited | withdrawn
+         └─ expired ─── pending            with a fresh card
+"""
+
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from typing import Any
+
+from nightlatch.approvals import news
+from nightlatch.approvals.binding import Binding
+from nightlatch.approvals.previews import Declared
+from nightlatch.ledger.calls import call_fields, effect_fields, read_call, read_effect
+from nightlatch.ledger.ledger import Ledger
+from nightlatch.model.calls import SHELL, Call
+from nightlatch.model.effects import Effect
+from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.model.events import Event, Subject
+from nightlatch.undo.actions import title
+
+KEPT_SECONDS = 30 * 86400
+"""How long the exact call is kept, and so how long an expired request can be renewed."""
+
+
+class Stage(StrEnum):
+    PENDING = "pending"
+    APPROVED = "approved"
+    USED = "used"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    REJECTED = "rejected"
+    EDITED = "edited"
+    WITHDRAWN = "withdrawn"
+    EXPIRED = "expired"
+
+
+UNDECIDED = (Stage.PENDING, Stage.EXPIRED)
+
+
+@dataclass(frozen=True)
+class Original:
+    """The call exactly as it was made, secrets and all. Kept encrypted, and never shown."""
+
+    call: Call
+    effects: tuple[Effect, ...]
+    declared: Declared | None
+
+    def encode(self) -> bytes:
+        fields = {
+            "call": call_fields(self.call),
+            "effects": [effect_fields(effect) for effect in self.effects],
+            "declared": self.declared and asdict(self.declared),
+        }
+        return json.dumps(fields).encode()
+
+    @classmethod
+    def decode(cls, data: bytes, run: str) -> "Original":
+        fields = json.loads(data)
+        declared = fields["declared"] and Declared.from_json(fields["declared"])
+        return cls(read_call(fields["call"], run), tuple(map(read_effect, fields["effects"])), declared)
+
+    @property
+    def is_command(self) -> bool:
+        """A host's shell command, which Nightlatch can carry out itself."""
+        return self.call.tool == SHELL and self.declared is None
+
+
+@dataclass(frozen=True)
+class Request:
+    ledger: Ledger
+    subject: Subject
+    asked: Event
+    """The latest time that the call was held."""
+
+    @classmethod
+    def load(cls, ledger: Ledger, subject: Subject) -> "Request":
+        asked = ledger.event(subject=f"request:{subject.name}", kind="call")
+        if asked is None:
+            raise NightlatchError(f"Request {subject.name} has lost its events. Run `nightlatch verify`.")
+        return cls(ledger, subject, asked)
+
+    @property
+    def id(self) -> str:
+        return self.subject.name
+
+    @property
+    def run(self) -> str:
+        return self.asked.run
+
+    @property
+    def expires(self) -> float:
+        renewed = self.latest("request.renewed")
+        return float(max(self.asked.body["expires"], renewed.body["expires"] if renewed else 0))
+
+    @property
+    def stage(self) -> Stage:
+        """A request is expired from the moment its time is up, before any event says so."""
+        stage = Stage(self.subject.status)
+        if stage is Stage.APPROVED and (approval := self.latest("request.approved")):
+            return Stage.EXPIRED if time.time() > approval.body["expires"] else stage
+        return Stage.EXPIRED if stage is Stage.PENDING and time.time() > self.expires else stage
+
+    @property
+    def outcome_unknown(self) -> bool:
+        """The process that was carrying it out died on the way."""
+        approval = self.latest("request.approved") if self.stage is Stage.RUNNING else None
+        return approval is not None and not _is_alive(*approval.body["process"])
+
+    def latest(self, kind: str) -> Event | None:
+        return self.ledger.event(subject=f"request:{self.id}", kind=kind)
+
+    def original(self) -> Original:
+        return Original.decode(self._fetch(self.asked.body["original"]), self.run)
+
+    def binding(self, event: Event) -> Binding:
+        return Binding.decode(self._fetch(event.body["binding"]))
+
+    def note(self, kind: str, body: Mapping[str, Any], stage: Stage | None = None) -> Event:
+        return self.ledger.append(kind, body, run=self.run, subject=f"request:{self.id}", status=stage or "")
+
+    def explain(self, why: str, if_declined: str) -> None:
+        """The agent's claims. One that is left empty stays as it was."""
+        earlier = self.latest("request.explained")
+        claims = {"why": why, "if_declined": if_declined}
+        kept = {name: text or (earlier.body[name] if earlier else "") for name, text in claims.items()}
+        self.note("request.explained", kept)
+
+    def tell(self, what_happened: str) -> str:
+        """Leaves word for the agent, and returns it."""
+        text = f"Request {self.id} (`{title(self.asked.body)[:200]}`) {what_happened}"
+        news.post(self.ledger, self.run, self.asked.body.get("agent", ""), text)
+        return text
+
+    def reloaded(self) -> "Request":
+        return get_request(self.ledger, self.id)
+
+    def _fetch(self, digest: str) -> bytes:
+        if (data := self.ledger.fetch(digest)) is None:
+            raise Refusal(f"Request {self.id} is too old to act on. The agent has to ask again.")
+        return data
+
+
+def get_request(ledger: Ledger, event_id: str) -> Request:
+    """By its own id, or by that of any call that was merged into it."""
+    event = ledger.event(id=event_id)
+    topic, _, name = event.subject.partition(":") if event else ("", "", "")
+    subject = ledger.subject("request", name) if topic == "request" else None
+    if subject is None:
+        raise NightlatchError(
+            f"There is no request {event_id} in this workspace. `nightlatch review` lists them."
+        )
+    return Request.load(ledger, subject)
+
+
+def find_requests(ledger: Ledger, *, after: int = 0, **where: str) -> list[Request]:
+    return [Request.load(ledger, subject) for subject in ledger.subjects("request", after=after, **where)]
+
+
+def queue(ledger: Ledger) -> list[Request]:
+    return [
+        request for request in find_requests(ledger, status=Stage.PENDING) if request.stage is Stage.PENDING
+    ]
+
+
+def earlier_request(ledger: Ledger, call: Call, fingerprint: str) -> Request | None:
+    """The latest request for this very call. The place matters only to calls that can depend on it."""
+    for subject in reversed(ledger.subjects("request", fingerprint=fingerprint)):
+        request = Request.load(ledger, subject)
+        asked = request.asked.body
+        same_place = asked.get("cwd", "") == call.cwd or not (call.tool == SHELL or call.acts)
+        if same_place and asked.get("agent", "") == call.agent:
+            return request
+    return None
+
+
+def record_expiries(ledger: Ledger) -> None:
+    for stage in (Stage.PENDING, Stage.APPROVED):
+        for request in find_requests(ledger, status=stage):
+            if request.stage is Stage.EXPIRED:
+                with ledger.transaction():
+                    if request.reloaded().subject == request.subject:
+                        request.note("request.expired", {}, Stage.EXPIRED)
+                        request.tell("expired without having run. Ask again if it is still needed.")
+
+
+def this_process() -> tuple[int, float]:
+    import psutil
+
+    return psutil.Process().pid, psutil.Process().create_time()
+
+
+def _is_alive(pid: int, created: float) -> bool:
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        return abs(process.create_time() - created) < 2 and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

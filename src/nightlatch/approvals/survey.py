@@ -1,0 +1,122 @@
+"""Finds what a held call touches, and the code that it would run with the person's credentials."""
+
+import hashlib
+import os
+import stat
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from nightlatch.approvals.binding import Touched
+from nightlatch.approvals.git import Push, Repository
+from nightlatch.approvals.previews import Declared
+from nightlatch.model.effects import Effect, Kind
+from nightlatch.model.places import is_within
+
+_MOST_FILES = 20_000
+_MOST_HASHED_BYTES = 32 * 2**20
+_MOST_SHOWN_BYTES = 64 * 2**10
+_NODE_RUNNERS = ("npm", "npx", "pnpm", "yarn", "bun", "bunx")
+_USE_THE_TREE = (Kind.GIT, Kind.RUN, Kind.INSTALL, Kind.UNKNOWN)
+
+
+def survey(effects: Sequence[Effect], declared: Declared | None, workspace: str) -> list[Touched]:
+    found = list(_items(declared)) if declared else []
+    for effect in effects:
+        if effect.rule == "git.push":
+            found += Push.of(effect).touches()
+        elif effect.kind is Kind.RUN:
+            found += _code(Path(effect.target), workspace) if os.path.isabs(effect.target) else ()
+        elif os.path.isabs(effect.target) and effect.kind in (Kind.READ, Kind.WRITE, Kind.DELETE):
+            found.append(_target(effect, workspace))
+    for script in hidden_scripts(effects):
+        found += _code(script, workspace)
+    return list(_by_title(found))
+
+
+def depends_on_workspace(effects: Sequence[Effect]) -> bool:
+    """Whether a command may run or send any file of the workspace, beyond those that it names."""
+    packs = any(word in effect.rule for effect in effects for word in ("publish", "deploy"))
+    return packs or any(effect.kind in _USE_THE_TREE for effect in effects) or bool(hidden_scripts(effects))
+
+
+def hidden_scripts(effects: Sequence[Effect]) -> list[Path]:
+    """What the commands would run without naming it: git hooks, package scripts and local binaries."""
+    scripts: list[Path] = []
+    for effect in effects:
+        program = os.path.basename(effect.argv[0]) if effect.argv and effect.kind is not Kind.READ else ""
+        if program == "git":
+            hooks = Repository.of(effect).hooks()
+            # Husky's generated hooks call the scripts of the same name, one folder up.
+            scripts += [
+                *hooks,
+                *(hook.parent.parent / hook.name for hook in hooks if hook.parent.name == "_"),
+            ]
+        elif program in _NODE_RUNNERS:
+            scripts.append(Path(effect.cwd, "package.json"))
+        if program and "\0" not in program + effect.cwd:
+            scripts.append(Path(effect.cwd, "node_modules/.bin", program))
+    return [script for script in dict.fromkeys(scripts) if os.path.isfile(script)]
+
+
+def _items(declared: Declared) -> Iterator[Touched]:
+    if preview := declared.preview:
+        critical = set(preview.critical)
+        lines = [f"{item}  (critical)" if item in critical else item for item in preview.items]
+        yield Touched("Items", (f"{preview.total} in all, {len(critical)} critical", *lines), declared.digest)
+
+
+def _code(path: Path, workspace: str) -> Iterator[Touched]:
+    if os.path.isfile(path) and os.access(path, os.R_OK):
+        with path.open("rb") as file:
+            start = file.read(_MOST_SHOWN_BYTES)
+        lines = ["(a binary file)"] if b"\0" in start else start.decode(errors="replace").splitlines()
+        yield Touched(f"Runs {_short(str(path), workspace)}", tuple(lines), _content_seal(str(path)))
+
+
+def _target(effect: Effect, workspace: str) -> Touched:
+    path = effect.target
+    title = f"{effect.kind.capitalize()}s {_short(path, workspace)}"
+    if not os.path.exists(path):
+        return Touched(title, ("does not exist yet",))
+    if not os.path.isdir(path):
+        return Touched(title, (f"{os.path.getsize(path):,} bytes",), _content_seal(path))
+    files = sorted(islice(_files_below(path), _MOST_FILES))
+    count = f"{'at least ' if len(files) == _MOST_FILES else ''}{len(files):,} files"
+    names = (os.path.relpath(name, path) for name, _, _ in files)
+    return Touched(title, (f"a folder of {count}", *names), hashlib.sha256(ascii(files).encode()).hexdigest())
+
+
+def _files_below(folder: str) -> Iterator[tuple[str, int, int]]:
+    for parent, folders, names in os.walk(folder):
+        folders.sort()
+        for name in sorted(names):
+            with suppress(OSError):
+                status = os.lstat(path := os.path.join(parent, name))
+                yield path, status.st_size, status.st_mtime_ns
+
+
+def _content_seal(path: str) -> str:
+    status = os.stat(path)
+    if not stat.S_ISREG(status.st_mode):
+        return ""
+    if status.st_size > _MOST_HASHED_BYTES or not os.access(path, os.R_OK):
+        return f"{status.st_size} {status.st_ctime_ns}"
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _short(path: str, workspace: str) -> str:
+    return os.path.relpath(path, workspace) if is_within(path, workspace) else path
+
+
+def _by_title(found: Sequence[Touched]) -> Iterator[Touched]:
+    """Drops repeats, and numbers different things that share a title, such as two pushes to one remote."""
+    seen: Counter[str] = Counter()
+    for touched in dict.fromkeys(found):
+        seen[touched.title] += 1
+        number = seen[touched.title]
+        yield touched if number == 1 else replace(touched, title=f"{touched.title} ({number})")

@@ -1,0 +1,70 @@
+"""The `nightlatch` command. Each module imports what it needs inside its commands, so `--help` is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from nightlatch.cli import (
+    checking,
+    demo,
+    grants,
+    morning,
+    policy,
+    records,
+    requests,
+    setup,
+    switches,
+    undoing,
+)
+from nightlatch.cli.terminal import complain
+from nightlatch.model.errors import NightlatchError, Refusal
+
+_GROUPS = {
+    "Set up": (demo.demo, setup.init, setup.doctor, setup.uninstall, checking.check),
+    "In the morning": (
+        morning.review,
+        requests.show,
+        requests.approve,
+        requests.reject,
+        requests.edit,
+        morning.reviewed,
+    ),
+    "Take it back": (undoing.undo, undoing.veto, undoing.mistake),
+    "At any time": (switches.stop, switches.resume, switches.freeze, switches.thaw),
+    "The record": (records.log, records.verify, records.repair),
+    "For agents": (setup.hook, requests.explain),
+}
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for _panel, _commands in _GROUPS.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_panel)(_command)
+app.add_typer(policy.app, name="policy", rich_help_panel="Set up")
+app.add_typer(grants.app, name="grant", rich_help_panel="In the morning")
+app.add_typer(undoing.trash, name="trash", rich_help_panel="Take it back")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"nightlatch {version('nightlatch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _nightlatch(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Hand work to an agent at night, and dare to use the result in the morning."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="nightlatch")
+    except (NightlatchError, OSError) as error:
+        complain(str(error))
+        sys.exit(1 if isinstance(error, Refusal) else 2)

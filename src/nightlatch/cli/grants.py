@@ -1,0 +1,78 @@
+"""`grant`: a standing yes to one kind of undoable call."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from nightlatch.cli.terminal import Json, hint, local_time, one_line, print_json, say
+from nightlatch.cli.workspace import open_gate
+from nightlatch.model.calls import SHELL
+from nightlatch.model.errors import NightlatchError
+from nightlatch.model.events import timestamp
+
+app = typer.Typer(help="Say yes in advance to a kind of call that can be undone.", no_args_is_help=True)
+
+
+@app.command()
+def add(
+    command: Annotated[
+        str, typer.Option(help="The first words of a shell command, such as 'git commit'.")
+    ] = "",
+    tool: Annotated[str, typer.Option(help="A tool's name, or a glob.")] = "",
+    rule: Annotated[str, typer.Option(help="The rule that would hold the call.")] = "",
+    when: Annotated[str, typer.Option(help="A condition in CEL.")] = "",
+    run: Annotated[str, typer.Option(help="For this run.")] = "",
+    lasts: Annotated[str, typer.Option("--for", metavar="TIME", help="For this long, such as 8h.")] = "",
+) -> None:
+    """Let a kind of call through, for a run or a time. It never covers what cannot be undone."""
+    from pydantic import TypeAdapter, ValidationError
+
+    from nightlatch.approvals import grants
+    from nightlatch.ledger.ledger import new_id
+    from nightlatch.policy.facts import Grant
+    from nightlatch.policy.grants import check_grant
+    from nightlatch.policy.values import Seconds
+
+    if not (command or tool or rule):
+        raise NightlatchError("Say what it covers, with --command, --tool or --rule.")
+    if not (run or lasts):
+        raise NightlatchError("Say how long it lasts, with --run or --for.")
+    try:
+        until = time.time() + TypeAdapter(Seconds).validate_python(lasts) if lasts else None
+    except ValidationError:
+        raise NightlatchError(f"--for takes a time such as 30m, 8h or 2d, not {lasts!r}.") from None
+    grant = Grant(new_id(), tool or (SHELL if command else "*"), rule, command, when)
+    check_grant(grant)
+    grants.give(open_gate().ledger, grants.Granted(grant, run, until))
+    say(f"Granted, as {grant.id}. A call that cannot be undone still waits for you.")
+
+
+@app.command("list")
+def list_grants(as_json: Json = False) -> None:
+    """List the grants in force."""
+    from nightlatch.approvals.grants import unrevoked
+
+    live = [granted for granted in unrevoked(open_gate().ledger) if granted.covers(granted.run, time.time())]
+    if as_json:
+        print_json(
+            [g.grant.to_json() | {"run": g.run, "until": g.until and timestamp(g.until)} for g in live]
+        )
+        return
+    for granted in live:
+        terms = granted.grant.to_json() | {
+            "run": granted.run,
+            "until": granted.until and local_time(granted.until),
+        }
+        stated = ", ".join(f"{name} {value}" for name, value in terms.items() if value and name != "id")
+        say((granted.grant.id, "cyan"), f"  {one_line(stated, 300)}")
+    hint("nightlatch grant revoke ID" if live else "There are no grants in force.")
+
+
+@app.command()
+def revoke(name: Annotated[str, typer.Argument(metavar="ID")]) -> None:
+    """End a grant now."""
+    from nightlatch.approvals import grants
+
+    grants.revoke(open_gate().ledger, name)
+    say(f"Revoked {name}.")

@@ -1,0 +1,164 @@
+"""`policy`: check the file, see what it would change, and put it in force."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nightlatch.cli.terminal import (
+    Json,
+    Yes,
+    confirm,
+    counted,
+    heading,
+    hint,
+    one_line,
+    print_json,
+    quote,
+    say,
+)
+from nightlatch.cli.workspace import open_gate
+from nightlatch.model.places import POLICY_FILE, find_workspace
+
+if TYPE_CHECKING:
+    from nightlatch.guard.gate import Gate
+    from nightlatch.guard.replay import Replayed
+    from nightlatch.model.verdicts import Verdict
+    from nightlatch.policy.schema import Policy
+
+app = typer.Typer(help="Check, compare and adopt the policy.", no_args_is_help=True)
+
+
+@app.command()
+def check(
+    file: Annotated[Path | None, typer.Argument(help="Another file than this workspace's.")] = None,
+) -> None:
+    """Validate the policy file."""
+    from nightlatch.policy.loading import parse_policy, read_policy_text
+
+    path = file or (find_workspace(Path.cwd()) or Path.cwd()) / POLICY_FILE
+    policy = parse_policy(read_policy_text(path), str(file or POLICY_FILE))
+    say(
+        f"{file or POLICY_FILE} is valid: {counted(len(policy.rules), 'rule')}, {counted(len(policy.limits), 'limit')}."
+    )
+
+
+@app.command()
+def diff(as_json: Json = False) -> None:
+    """Replay recorded history under the edited file, and list the verdicts that would change."""
+    gate = open_gate()
+    total, changed = _replay(gate, gate.policies.in_file().policy)
+    if as_json:
+        changes = [
+            {"id": c.event.id, "tool": c.event.body["tool"], "args": c.event.body["args"]}
+            | {"before": c.before.to_json(), "after": c.after.to_json()}
+            for c in changed
+        ]
+        print_json({"replayed": total, "changes": changes})
+    else:
+        _print_changes(total, changed)
+
+
+@app.command()
+def adopt(
+    yes: Yes = False,
+    lower_floors: Annotated[
+        bool,
+        typer.Option("--lower-floors", help="As the owner, let it weaken a floor or a red line of yours."),
+    ] = False,
+) -> None:
+    """Put the policy file in force."""
+    from difflib import unified_diff
+
+    gate = open_gate()
+    new = gate.policies.in_file()
+    if not gate.policies.differs_from_file():
+        say(f"{POLICY_FILE} is already in force, as version {new.version}.")
+        return
+    old = gate.policies.adopted_text() or ""
+    quote(
+        "\n".join(unified_diff(old.splitlines(), new.text.splitlines(), "in force", POLICY_FILE, lineterm=""))
+    )
+    if lower_floors:
+        for lowered in gate.policies.lowered_by(new.policy):
+            say((lowered, "red"))
+    confirm("Put this in force?", yes)
+    gate.policies.adopt(new.text, lower_floors=lower_floors)
+    say(f"Version {new.version} is in force.")
+    if new.policy.mode == "observe":
+        say(("OBSERVE MODE: Nightlatch is NOT holding anything. Only red lines are refused.", "bold red"))
+
+
+@app.command()
+def show() -> None:
+    """Print the gates in force as Markdown, for a README or an agent's instructions."""
+    from nightlatch.policy.markdown import describe
+
+    say(describe(open_gate().policies.in_force().policy).rstrip("\n"))
+
+
+@app.command()
+def schema() -> None:
+    """Print the policy file's JSON Schema, for editors."""
+    from nightlatch.policy.loading import json_schema
+
+    print(json.dumps(json_schema(), indent=2))
+
+
+@app.command()
+def suggest(
+    adopt: Annotated[bool, typer.Option("--adopt", help="Add them to the file and put it in force.")] = False,
+    yes: Yes = False,
+) -> None:
+    """Suggest rules for low-risk calls that you have always approved."""
+    from nightlatch.approvals.suggestions import FEWEST_APPROVALS, suggestions
+    from nightlatch.policy.entries import Rule
+
+    gate = open_gate()
+    policy = gate.policies.in_force().policy
+    taken = {rule.id for rule in policy.rules}
+    found = {rule: count for rule, count in suggestions(gate.ledger).items() if rule.id not in taken}
+    if not found:
+        say(f"No suggestions. One takes {FEWEST_APPROVALS} approvals of a low-risk call, and no refusal.")
+        return
+    say("rules:")
+    for rule, count in found.items():
+        say(f"  # approved {count} times, never refused")
+        say("  - " + "\n    ".join(f"{name}: {value}" for name, value in rule.to_rule().items()))
+    rules = (*policy.rules, *(Rule.model_validate(rule.to_rule()) for rule in found))
+    heading("Their reach")
+    _print_changes(*_replay(gate, policy.model_copy(update={"rules": rules})))
+    if not adopt:
+        hint("nightlatch policy suggest --adopt")
+        return
+    confirm("Adopt these rules?", yes)
+    say(f"Version {gate.policies.add_rules([rule.to_rule() for rule in found]).version} is in force.")
+
+
+def _replay(gate: "Gate", policy: "Policy") -> tuple[int, list["Replayed"]]:
+    from nightlatch.guard.replay import replay
+
+    total, changed = 0, []
+    for replayed in replay(gate.ledger, gate.policies.in_force().policy, policy):
+        total += 1
+        if replayed.differs:
+            changed.append(replayed)
+    return total, changed
+
+
+def _print_changes(total: int, changed: list["Replayed"]) -> None:
+    from nightlatch.undo.actions import title
+
+    say(f"{len(changed):,} of {counted(total, 'recorded verdict')} would change.")
+    rows = Counter(
+        (f"{_word(c.before)} → {_word(c.after)}", title(c.event.body), c.after.rule) for c in changed
+    )
+    for (change, name, rule), times in rows.items():
+        note = f"  ({rule}{f', {times} times' if times > 1 else ''})"
+        say((f"  {change:<14}", "yellow"), f" {one_line(name)}", (note, "dim"))
+
+
+def _word(verdict: "Verdict") -> str:
+    return f"allow (observed {verdict.observed})" if verdict.observed else verdict.decision

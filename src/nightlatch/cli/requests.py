@@ -1,0 +1,206 @@
+"""Deciding requests: `show`, `approve`, `reject` and `edit`, and the agent's `explain`."""
+
+import json
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nightlatch.cli.cards import print_card
+from nightlatch.cli.terminal import (
+    Json,
+    Yes,
+    complain,
+    confirm,
+    has_person,
+    heading,
+    hint,
+    print_json,
+    quote,
+    say,
+)
+from nightlatch.cli.workspace import open_gate
+from nightlatch.model.calls import SHELL
+from nightlatch.model.errors import NightlatchError, Refusal
+
+if TYPE_CHECKING:
+    from nightlatch.approvals.requests import Request
+    from nightlatch.guard.gate import Gate
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="A request, or a group of similar ones.")]
+OneId = Annotated[str, typer.Argument(metavar="ID", help="A request.")]
+
+_LONGEST_CLAIM = 2000
+
+
+def show(
+    name: Annotated[str, typer.Argument(metavar="ID", help="A request, a group of them, or an action.")],
+    everything: Annotated[bool, typer.Option("--all", help="Cut no list short.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show a request's card, or what an action changed."""
+    from nightlatch.approvals.groups import named_requests
+    from nightlatch.cli.records import show_event
+    from nightlatch.guard.desk import Desk
+
+    gate = open_gate()
+    event = gate.ledger.event(id=name)
+    if event and not event.subject.startswith("request:"):
+        show_event(gate, event, as_json=as_json)
+        return
+    cards = [Desk(gate).show(request) for request in named_requests(gate.ledger, name)]
+    if as_json:
+        print_json(asdict(cards[0]) if event else [asdict(card) for card in cards])
+        return
+    for card in cards:
+        print_card(card, everything=everything)
+    if cards[0].status == "pending":
+        hint(f"It does not run unless you say so: nightlatch approve {name}, or reject {name} --reason TEXT")
+
+
+def approve(
+    name: Id,
+    yes: Yes = False,
+    only: Annotated[list[str] | None, typer.Option(metavar="ITEM", help="Approve just this item.")] = None,
+    skip: Annotated[list[str] | None, typer.Option(metavar="ITEM", help="Approve all but this item.")] = None,
+    skip_critical: Annotated[
+        bool, typer.Option("--skip-critical", help="Approve all but the critical items.")
+    ] = False,
+    teach: Annotated[
+        bool, typer.Option("--teach", help="Also let its unknown program run from now on.")
+    ] = False,
+) -> None:
+    """Carry out a request as its card was last shown."""
+    from nightlatch.approvals.groups import named_requests
+    from nightlatch.approvals.suggestions import lessons
+    from nightlatch.guard.desk import Desk
+
+    gate = open_gate()
+    requests = named_requests(gate.ledger, name)
+    rules = list(dict.fromkeys(rule for request in requests for rule in lessons(request))) if teach else []
+    if teach and not rules:
+        raise NightlatchError("There is nothing to teach: the request runs no unknown program.")
+    if not yes and has_person():
+        for request in requests:
+            Desk.require_undecided(request)
+            print_card(Desk(gate).show(request))
+    confirm("Approve?" if len(requests) == 1 else f"Approve all {len(requests)}?", yes)
+    for request in requests:
+        current = request.reloaded()
+        _approve_one(gate, current, _chosen_items(current, only, skip, skip_critical=skip_critical))
+    if rules:
+        gate.policies.add_rules([rule.to_rule() for rule in rules])
+        say(f"The policy now lets {', '.join(rule.program for rule in rules)} run behind a restore point.")
+
+
+def reject(name: Id, reason: Annotated[str, typer.Option(help="What the agent is told.")]) -> None:
+    """Decline a request."""
+    from nightlatch.approvals.groups import named_requests
+    from nightlatch.guard.desk import Desk
+
+    gate = open_gate()
+    for request in named_requests(gate.ledger, name):
+        Desk(gate).reject(request, reason)
+        say(f"Rejected {request.id}. The agent hears why when it next starts.")
+
+
+def edit(
+    name: OneId,
+    command: Annotated[str | None, typer.Option(help="The shell command to run instead.")] = None,
+    args: Annotated[str, typer.Option(help="A JSON object of the arguments to change.")] = "{}",
+    tool: Annotated[str | None, typer.Option(help="Another tool, which takes only --args.")] = None,
+    reason: Annotated[str, typer.Option(help="What the agent is told.")] = "",
+) -> None:
+    """Send a request back with changes. The edited call is judged as a new one."""
+    from nightlatch.approvals.requests import get_request
+    from nightlatch.cli.checking import make_call
+    from nightlatch.guard.desk import Desk
+
+    gate = open_gate()
+    request = get_request(gate.ledger, name)
+    original = request.original()
+    call = original.call
+    if command is not None:
+        call = replace(call, tool=SHELL, args={"command": command}, acts=())
+    else:
+        call = replace(
+            call, tool=tool or call.tool, args={**({} if tool else call.args), **_json_object(args)}
+        )
+        if original.declared is None:
+            translated = make_call(call.tool, dict(call.args))
+            call = replace(call, tool=translated.tool, args=translated.args, acts=translated.acts)
+    if new := Desk(gate).edit(request, call, reason):
+        say(f"The edited call is request {new.id}, and has not run. See it with: nightlatch show {new.id}")
+    else:
+        say("The policy allows the edited call. The agent is told to make it instead.")
+
+
+def explain(
+    name: OneId,
+    why: Annotated[str, typer.Option(help="Why the call is needed now.")] = "",
+    if_declined: Annotated[str, typer.Option(help="What follows if the person declines.")] = "",
+) -> None:
+    """Attach the agent's reasons to a request's card, where they show as its claim."""
+    from nightlatch.approvals.requests import get_request
+    from nightlatch.guard.desk import Desk
+
+    if not (why or if_declined):
+        raise NightlatchError("Give --why, --if-declined or both.")
+    if max(len(why), len(if_declined)) > _LONGEST_CLAIM:
+        raise NightlatchError(f"Keep each under {_LONGEST_CLAIM} characters: a person reads them in a hurry.")
+    request = get_request(open_gate().ledger, name)
+    Desk.require_undecided(request)
+    request.explain(why, if_declined)
+    say(f"Added to the card of request {request.id}. Carry on with other work.")
+
+
+def _approve_one(gate: "Gate", request: "Request", only: list[str] | None) -> None:
+    from nightlatch.guard.desk import Desk, Stale
+
+    try:
+        done = Desk(gate).approve(request, quote, only=only)
+    except Stale as stale:
+        heading("What changed", "bold red")
+        quote("\n".join(stale.changes))
+        say("")
+        print_card(stale.card)
+        complain(f"{stale} If the card above is right, approve it again.")
+        raise typer.Exit(1) from None
+    if done is None:
+        extent = "" if only is None else f" for {len(only)} of its items"
+        say(f"Approved {request.id}{extent}. The call runs, once, when the agent makes it again.")
+    elif done.exit_code:
+        raise Refusal(
+            f"Request {request.id} was carried out and failed with exit code {done.exit_code}. It is not retried."
+        )
+    else:
+        say((f"Carried out {request.id}.", "green"))
+
+
+def _chosen_items(
+    request: "Request", only: list[str] | None, skip: list[str] | None, *, skip_critical: bool
+) -> list[str] | None:
+    if not (only or skip or skip_critical):
+        return None
+    declared = request.original().declared
+    if not (declared and declared.divisible and declared.preview):
+        raise NightlatchError(
+            "This call cannot be approved in part. Reject it, or change it with `nightlatch edit`."
+        )
+    if unknown := {*(only or ()), *(skip or ())} - set(declared.preview.items):
+        raise NightlatchError(f"{min(unknown)!r} is not one of the items on the card.")
+    left_out = {*(skip or ()), *(declared.preview.critical if skip_critical else ())}
+    chosen = [item for item in only or declared.preview.items if item not in left_out]
+    if not chosen:
+        raise NightlatchError("That leaves no item to approve. Reject the request instead.")
+    return chosen
+
+
+def _json_object(text: str) -> dict[str, object]:
+    try:
+        value = json.loads(text)
+    except ValueError as error:
+        raise NightlatchError(f"--args is not JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise NightlatchError("""--args takes a JSON object, such as '{"amount": 100}'.""")
+    return value

@@ -1,0 +1,218 @@
+"""Taking things back: `undo`, `veto`, `mistake` and `trash`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from nightlatch.cli.terminal import (
+    Json,
+    Yes,
+    confirm,
+    counted,
+    has_person,
+    heading,
+    hint,
+    local_time,
+    one_line,
+    print_json,
+    quote,
+    say,
+)
+from nightlatch.cli.workspace import open_gate
+from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.model.events import timestamp
+
+if TYPE_CHECKING:
+    from nightlatch.guard.gate import Gate
+    from nightlatch.guard.undo_planning import UndoPlan
+    from nightlatch.undo.actions import Action
+
+ActionId = Annotated[str, typer.Argument(metavar="ID", help="An action, as `review` and `log` list it.")]
+Insist = Annotated[
+    bool, typer.Option("--all", help="Also reverse changes that the call does not account for.")
+]
+
+_FEW_LINES = 40
+
+trash = typer.Typer(help="Files and rows that agents deleted.", no_args_is_help=True)
+
+
+def undo(
+    name: Annotated[str, typer.Argument(metavar="ID", help="An action, or a run to take back whole.")],
+    yes: Yes = False,
+    insist: Insist = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what it would do.")] = False,
+) -> None:
+    """Reverse one action, or a whole run, and keep later work."""
+    from nightlatch.guard.undo_planning import UndoPlanner
+
+    gate = open_gate()
+    _take_back(gate, UndoPlanner(gate).actions(name), yes=yes, insist=insist, dry_run=dry_run)
+
+
+def veto(
+    name: ActionId,
+    reason: Annotated[str, typer.Option(help="What the agent is told.")] = "",
+    yes: Yes = False,
+    insist: Insist = False,
+) -> None:
+    """Veto an L2 action within its 24 hours, which undoes it."""
+    from nightlatch.guard.second_thoughts import record_veto, require_vetoable
+    from nightlatch.guard.undo_planning import UndoPlanner
+
+    gate = open_gate()
+    actions = UndoPlanner(gate).actions(name)
+    for action in actions:
+        require_vetoable(gate, action)
+    if yes or has_person():
+        for action in actions:
+            record_veto(gate, action, reason)
+    _take_back(gate, actions, yes=yes, insist=insist, reason=reason)
+
+
+def mistake(
+    name: Annotated[str, typer.Argument(metavar="ID", help="The request that you approved.")],
+    cause: Annotated[
+        Literal["unclear-card", "wrong-default", "wrong-level"], typer.Option(help="What misled you.")
+    ],
+    yes: Yes = False,
+) -> None:
+    """Say "I approved that by mistake": stop its run, record why, and roll back what can be."""
+    from nightlatch.approvals.requests import get_request
+    from nightlatch.guard.second_thoughts import Cause, record_mistake
+    from nightlatch.guard.undo_planning import UndoPlanner
+
+    gate = open_gate()
+    request = get_request(gate.ledger, name)
+    has_run = record_mistake(gate, request, Cause(cause))
+    say(f"Run {one_line(request.run)} is stopped until `nightlatch resume {one_line(request.run)}`.")
+    if has_run:
+        _take_back(gate, UndoPlanner(gate).actions(request.id), yes=yes)
+    else:
+        say("The call had not run yet, and its approval is withdrawn.")
+
+
+@trash.command("list")
+def list_trash(as_json: Json = False) -> None:
+    """List what can be restored."""
+    from nightlatch.undo.trash import entries
+
+    gate = open_gate()
+    found = entries(gate.recorder, gate.policies.in_force().policy.restore_points.keep_seconds)
+    if as_json:
+        print_json(
+            [
+                {"id": e.action.id, "title": e.action.title, "items": e.items, "until": timestamp(e.expires)}
+                for e in found
+            ]
+        )
+        return
+    for entry in found:
+        say(
+            (entry.action.id, "cyan"),
+            f"  {one_line(entry.action.title)}  ",
+            (f"until {local_time(entry.expires)}", "dim"),
+        )
+        _print_lines(entry.items)
+    hint("nightlatch trash restore ID [ITEM ...]" if found else "The trash is empty.")
+
+
+@trash.command()
+def restore(
+    name: ActionId,
+    items: Annotated[
+        list[str] | None, typer.Argument(help="Files, folders or rows. Without any, all of them.")
+    ] = None,
+    yes: Yes = False,
+) -> None:
+    """Put back what an action deleted, and nothing else that it did."""
+    from nightlatch.undo.trash import entries
+
+    gate = open_gate()
+    keep_seconds = gate.policies.in_force().policy.restore_points.keep_seconds
+    entry = next((entry for entry in entries(gate.recorder, keep_seconds) if entry.action.id == name), None)
+    if entry is None:
+        raise NightlatchError(f"The trash holds nothing from {name}. See `nightlatch trash list`.")
+    wanted = {item.rstrip("/") for item in items or entry.items}
+    if unknown := wanted - set(entry.items):
+        raise NightlatchError(f"{min(unknown)!r} is not among the items that {name} deleted.")
+    below = tuple(f"{item}/" for item in wanted) if items else ()
+    only = frozenset(item for item in entry.items if item in wanted or item.startswith(below))
+    _take_back(gate, [entry.action], yes=yes, insist=True, only=only)
+
+
+@trash.command()
+def empty(yes: Yes = False) -> None:
+    """Delete the trash for good, with every restore point that holds any of it. For the owner alone."""
+    from nightlatch.undo import trash as contents
+
+    gate = open_gate()
+    keep_seconds = gate.policies.in_force().policy.restore_points.keep_seconds
+    total = sum(len(entry.items) for entry in contents.entries(gate.recorder, keep_seconds))
+    say(
+        f"This destroys {counted(total, 'item')}. Actions up to the last file deletion can then not be undone."
+    )
+    confirm("Empty the trash?", yes)
+    contents.empty(gate.recorder, keep_seconds)
+    say("The trash is empty.")
+
+
+def _take_back(
+    gate: "Gate",
+    actions: Sequence["Action"],
+    *,
+    yes: bool,
+    insist: bool = False,
+    dry_run: bool = False,
+    only: frozenset[str] | None = None,
+    reason: str = "",
+) -> None:
+    from nightlatch.guard.undoing import Undoer
+    from nightlatch.undo.actions import Doubt
+
+    undoer = Undoer(gate)
+    plan = undoer.planner.plan(actions, include=tuple(Doubt) if insist else (Doubt.UNCERTAIN,), only=only)
+    _print_plan(plan)
+    if dry_run:
+        return
+    if plan.steps and plan.uncertain and not (yes or insist) and has_person():
+        if not typer.confirm("Reverse the uncertain changes too?", default=False):
+            plan = undoer.planner.plan(actions, include=(), only=only)
+            _print_plan(plan)
+    if not plan.steps:
+        if plan.conflicts or plan.kept or plan.beyond:
+            raise Refusal("Nothing was undone.")
+        say("There is nothing to undo: no change of its own is left.")
+        return
+    confirm("Go ahead?", yes)
+    known = len(plan.conflicts)
+    undo_id = undoer.apply(plan, quote, reason)
+    _print_section("Failed", plan.conflicts[known:], "bold red")
+    way_back = "" if plan.tools else f" To take that back: nightlatch undo {undo_id}"
+    if plan.conflicts or plan.beyond:
+        raise Refusal(f"Undone only in part.{way_back}")
+    say(("Undone.", "green"), way_back)
+
+
+def _print_plan(plan: "UndoPlan") -> None:
+    _print_section("This will", plan.steps, "bold")
+    _print_section("Uncertain: these may not be the call's own changes", plan.uncertain, "bold yellow")
+    _print_section("Uncertain, and left as they are (--all reverses them too)", plan.kept, "bold yellow")
+    _print_section("Conflicts, left as they are", plan.conflicts, "bold red")
+    _print_section("Cannot be undone", plan.beyond, "bold red")
+    say("")
+
+
+def _print_section(title: str, lines: Sequence[str], style: str) -> None:
+    if lines:
+        heading(title, style)
+        _print_lines(lines)
+
+
+def _print_lines(lines: Sequence[str]) -> None:
+    """The end of a long list is shown too, since that is where a branch would move."""
+    half = _FEW_LINES // 2
+    shortened = [*lines[:half], f"… {len(lines) - _FEW_LINES:,} more …", *lines[-half:]]
+    for line in lines if len(lines) <= _FEW_LINES else shortened:
+        say(f"  {one_line(line, 300)}")

@@ -1,0 +1,158 @@
+"""The Python API."""
+
+import os
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractContextManager
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, overload
+
+from nightlatch.approvals import news
+from nightlatch.approvals.previews import Declared, Preview
+from nightlatch.guard.calling import Caller, calling_as, log
+from nightlatch.guard.gate import Gate
+from nightlatch.guard.memory import RunMemory
+from nightlatch.guard.tools import GuardedTool
+from nightlatch.ledger.ledger import new_id
+from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.undo import functions
+
+if TYPE_CHECKING:
+    from nightlatch.guard.sql import SqlResult
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class SqlFunction(Protocol):
+    def __call__(self, query: str, params: Mapping[str, Any] | None = None) -> "SqlResult": ...
+
+
+class Guard:
+    """Guards one run of an agent under the policy adopted in a workspace.
+
+    Guards with the same `run`, in any thread or process, share its limits, budget and taint. `task` is what
+    the user asked for, so that rules can tell the user's words from an untrusted tool's.
+    """
+
+    def __init__(
+        self,
+        workspace: str | os.PathLike[str] = ".",
+        *,
+        run: str | None = None,
+        agent: str = "python",
+        task: str = "",
+    ) -> None:
+        self._caller = Caller(Gate.around(Path(workspace)), run or f"run-{new_id()}", agent)
+        self._undos: dict[str, Callable[..., object]] = {}
+        if task:
+            self._memory.note_task(task)
+
+    @property
+    def run(self) -> str:
+        return self._caller.run
+
+    @overload
+    def tool(self, function: Callable[P, R], /) -> Callable[P, R]: ...
+
+    @overload
+    def tool(
+        self,
+        /,
+        *,
+        name: str | None = None,
+        preview: Callable[..., Preview | Awaitable[Preview]] | None = None,
+        undo: Callable[..., object] | None = None,
+        only: str = "",
+        sensitive: bool = False,
+        untrusted: bool = False,
+    ) -> Callable[[Callable[P, R]], Callable[P, R]]: ...
+
+    def tool(
+        self,
+        function: Callable[..., Any] | None = None,
+        /,
+        *,
+        name: str | None = None,
+        preview: Callable[..., Preview | Awaitable[Preview]] | None = None,
+        undo: Callable[..., object] | None = None,
+        only: str = "",
+        sensitive: bool = False,
+        untrusted: bool = False,
+    ) -> Callable[..., Any]:
+        """Wraps a function, sync or async. A call that may not run raises `Held` or `Denied`.
+
+        preview: takes the tool's arguments, changes nothing, and says which items the call would touch.
+        undo: takes the tool's result and then its arguments, and reverses the call.
+        only: a keyword parameter that is given the items to touch, so that a person can approve some.
+        sensitive: once the run has called it, whatever goes outward waits for a person.
+        untrusted: its output may hold an attacker's words.
+        """
+
+        def wrap(function: Callable[..., Any]) -> Callable[..., Any]:
+            tool_name = name or function.__name__
+            if undo:
+                self._undos[tool_name] = undo
+            place = functions.locate(undo) if undo else {}
+            declared = Declared(divisible=bool(only), undo=place, sensitive=sensitive, untrusted=untrusted)
+            return GuardedTool(self._caller, function, tool_name, declared, preview, only).wrap()
+
+        return wrap(function) if function else wrap
+
+    def sql(
+        self,
+        database: str,
+        *,
+        name: str = "sql",
+        critical: Callable[[str, Mapping[str, Any]], bool] | None = None,
+        sensitive: bool = False,
+        untrusted: bool = False,
+    ) -> SqlFunction:
+        """A tool that runs one statement on a database, given by its name in the policy or by URL.
+
+        critical: takes a table's name and a row, and says whether changing it needs a person's word.
+        """
+        from nightlatch.guard.sql import SqlResult, SqlTool
+
+        tool = SqlTool(
+            self._caller, name, database, critical, Declared(sensitive=sensitive, untrusted=untrusted)
+        )
+
+        def sql(query: str, params: Mapping[str, Any] | None = None) -> SqlResult:
+            """Runs one SQL statement. Write parameters as :name, and give their values in params."""
+            return tool(query, params)
+
+        sql.__name__ = sql.__qualname__ = name
+        return sql
+
+    def call_id(self, call_id: str) -> AbstractContextManager[None]:
+        """Names the call made inside the block. Within a run, a repeat returns the first one's result."""
+        return calling_as(call_id)
+
+    def news(self) -> list[str]:
+        """What a person has decided that the agent has not been told yet."""
+        return news.deliver(self._caller.gate.ledger, self.run, self._caller.agent)
+
+    def report_usage(self, *, money: float | Decimal | None = None, tokens: int | None = None) -> None:
+        """Adds what a model call cost to the run's budget."""
+        cost = None if money is None else Decimal(str(money))
+        if (cost is not None and not (cost.is_finite() and cost >= 0)) or (
+            tokens is not None and not tokens >= 0
+        ):
+            raise NightlatchError("Usage cannot be negative, and has to be a number.")
+        self._memory.add_usage(cost, tokens)
+
+    def undo(self, action_id: str) -> None:
+        """Takes an action back from inside the program, for an undo function that no other process can import."""
+        from nightlatch.guard.undoing import Undoer
+
+        undoer = Undoer(self._caller.gate, self._undos)
+        plan = undoer.planner.plan(undoer.planner.actions(action_id), include=())
+        if plan.steps:
+            undoer.apply(plan, log.info)
+        if problems := plan.conflicts + plan.beyond:
+            raise Refusal("\n".join((f"{action_id} was not wholly undone.", *problems)))
+
+    @property
+    def _memory(self) -> RunMemory:
+        return RunMemory(self._caller.gate.ledger, self.run)

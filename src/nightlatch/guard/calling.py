@@ -1,0 +1,78 @@
+"""The steps around one call of a Python tool, which sync, async and SQL tools share."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from nightlatch.approvals.previews import Declared
+from nightlatch.guard import receipts
+from nightlatch.guard.admission import Answer
+from nightlatch.guard.gate import Gate
+from nightlatch.model.calls import Call, Outcome
+from nightlatch.model.effects import Effect
+from nightlatch.model.errors import Denied, Held
+from nightlatch.model.verdicts import Decision
+
+log = logging.getLogger("nightlatch")
+
+_call_id: ContextVar[str] = ContextVar("nightlatch.call_id", default="")
+
+
+@contextmanager
+def calling_as(call_id: str) -> Iterator[None]:
+    token = _call_id.set(call_id)
+    try:
+        yield
+    finally:
+        _call_id.reset(token)
+
+
+@contextmanager
+def failing_closed() -> Iterator[None]:
+    try:
+        yield
+    except (Denied, Held, receipts.Repeated):
+        raise
+    except Exception as error:
+        raise Denied(
+            f"Nightlatch could not judge this call, so it did not run: {error}", "guard.error"
+        ) from error
+
+
+@dataclass(frozen=True)
+class Caller:
+    gate: Gate
+    run: str
+    agent: str
+
+    def call(self, tool: str, args: dict[str, Any]) -> Call:
+        return Call(
+            tool, args, run=self.run, agent=self.agent, id=_call_id.get(), cwd=os.getcwd(), env=os.environ
+        )
+
+    def admit(self, call: Call, declared: Declared, effects: tuple[Effect, ...]) -> Answer:
+        """Returns only if the call may run."""
+        with failing_closed():
+            answer = self.gate.ask(call, declared, effects)
+        if answer.verdict.decision is Decision.HOLD:
+            raise Held(answer.message, answer.id, answer.verdict.rule)
+        if not answer.allowed:
+            raise Denied(answer.message, answer.verdict.rule)
+        if answer.verdict.observed:
+            log.warning("%s", answer.verdict.reason)
+        return answer
+
+    def finish(
+        self, call: Call, declared: Declared, answer: Answer, result: object, error: Exception | None
+    ) -> None:
+        """The tool has run, so a failure to record that must not cost the caller its result."""
+        try:
+            receipts.close_receipt(self.gate.ledger, call, result, error)
+            outcome = Outcome(ok=error is None, output=str(result) if error is None else repr(error))
+            self.gate.report(call, outcome, answer.id, untrusted=declared.untrusted)
+        except Exception:
+            log.exception("Nightlatch could not record the result of %s (%s).", call.tool, answer.id)

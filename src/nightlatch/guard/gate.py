@@ -1,0 +1,111 @@
+"""The one path: call, effects, decide, restore point, ledger commit, answer.
+
+Invariants:
+- No call is allowed before its verdict, and any restore point that it needs, are on disk.
+- A verdict is reached and recorded in one transaction, with whatever limit or approval it uses up.
+- An error is raised, never answered with an allowance.
+"""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from nightlatch.approvals import news, requests
+from nightlatch.approvals.previews import Declared
+from nightlatch.guard import messages
+from nightlatch.guard.admission import Admission, Answer
+from nightlatch.guard.judge import Judge, Judged
+from nightlatch.guard.memory import REVIEWED, RunMemory
+from nightlatch.guard.policies import Policies
+from nightlatch.guard.results import record_result
+from nightlatch.ledger.calls import call_fields
+from nightlatch.ledger.chain import Chain
+from nightlatch.ledger.ledger import Ledger
+from nightlatch.model.calls import Call, Outcome
+from nightlatch.model.effects import Effect, Level
+from nightlatch.model.errors import NightlatchError
+from nightlatch.model.places import POLICY_FILE, find_workspace, state_folder
+from nightlatch.model.verdicts import Decision, Verdict
+from nightlatch.undo import retention
+from nightlatch.undo.recorder import Recorder
+from nightlatch.undo.workspace import RestorePoints
+
+
+class Gate:
+    """One workspace's guard. Long-lived, and safe across threads and processes."""
+
+    def __init__(self, workspace: Path, state: Path | None = None) -> None:
+        self.workspace = workspace.resolve()
+        self.ledger = Ledger(Chain(state.resolve() if state else state_folder()), str(self.workspace))
+        self.policies = Policies(self.ledger)
+        self.judge = Judge(self.ledger)
+        self._recorders: dict[int, Recorder] = {}
+
+    @classmethod
+    def around(cls, folder: Path) -> "Gate":
+        workspace = find_workspace(folder)
+        if workspace is None:
+            raise NightlatchError(
+                f"No {POLICY_FILE} in {folder.resolve()} or above it. Run `nightlatch init` first."
+            )
+        return cls(workspace)
+
+    @property
+    def recorder(self) -> Recorder:
+        largest = self.policies.in_force().policy.restore_points.max_file_bytes
+        if largest not in self._recorders:
+            store = (
+                self.ledger.chain.state / "restore-points" / self.ledger.fingerprint(str(self.workspace))[:16]
+            )
+            points = RestorePoints(store, self.workspace, max_file_bytes=largest)
+            self._recorders = {largest: Recorder(self.ledger, points)}
+        return self._recorders[largest]
+
+    def explain(self, call: Call) -> Judged:
+        """The verdict that the call would get. Records nothing."""
+        return self.judge.judge(self.judge.examine(call, self.policies.in_force()))
+
+    def ask(self, call: Call, declared: Declared | None = None, effects: tuple[Effect, ...] = ()) -> Answer:
+        try:
+            examined = self.judge.examine(call, self.policies.in_force(), declared, effects)
+            return Admission(self.ledger, self.judge, examined, lambda: self.recorder).answer()
+        except Exception as error:
+            self._record_failure(call, error)
+            raise
+
+    def report(self, call: Call, outcome: Outcome, answer_id: str = "", *, untrusted: bool = False) -> None:
+        """How an allowed call ended. A host that has no `answer_id` repeats the call instead."""
+        policy = self.policies.in_force().policy
+        record_result(
+            self.ledger, lambda: self.recorder, policy, call, outcome, answer_id, untrusted=untrusted
+        )
+
+    def begin_run(self, run: str, agent: str) -> str:
+        """Returns what the agent has yet to hear of a person's decisions."""
+        RunMemory(self.ledger, run).note_activity(agent)
+        requests.record_expiries(self.ledger)
+        return messages.news(news.deliver(self.ledger, run, agent))
+
+    def note_task(self, run: str, text: str) -> None:
+        RunMemory(self.ledger, run).note_task(text)
+
+    def pause_run(self, run: str) -> None:
+        self.recorder.settle(run=run)
+
+    def tidy(self) -> None:
+        """Lets requests, payloads and restore points expire, and keeps the last under their disk cap."""
+        requests.record_expiries(self.ledger)
+        with self.ledger.transaction():
+            self.ledger.chain.payloads.expire(time.time())
+        terms = self.policies.in_force().policy.restore_points
+        reviewed = {run.name for run in self.ledger.subjects("run", status=REVIEWED)}
+        retention.enforce(self.recorder, terms.keep_seconds, terms.max_total_bytes, reviewed)
+
+    def _record_failure(self, call: Call, error: Exception) -> None:
+        """So that the morning shows it, unless the ledger is what failed."""
+        reason = f"The guard could not judge the call: {error}"
+        verdict = Verdict(Decision.DENY, Level.L3, "guard.error", reason, undoable=False)
+        with suppress(Exception), self.ledger.transaction():
+            RunMemory(self.ledger, call.run).note_activity(call.agent)
+            body = {**call_fields(call), **verdict.to_json(), "effects": []}
+            self.ledger.append("call", body, run=call.run, subject=f"refusal:{call.run}", status="refused")

@@ -1,0 +1,127 @@
+"""Gathers what `decide` needs to know, and writes down what it decided."""
+
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from nightlatch.approvals.binding import Binding, Touched
+from nightlatch.approvals.previews import Declared
+from nightlatch.effects.analysis import analyse
+from nightlatch.guard.memory import RunMemory
+from nightlatch.guard.policies import Edition
+from nightlatch.ledger.calls import call_fields, effect_fields, essence
+from nightlatch.ledger.ledger import Ledger
+from nightlatch.model.calls import Call
+from nightlatch.model.effects import Effect, Level
+from nightlatch.model.events import Event
+from nightlatch.model.verdicts import Decision, Verdict
+from nightlatch.policy.decide import asks_provenance, decide, output_marks
+from nightlatch.policy.facts import Facts
+from nightlatch.policy.limits import Meter, meters
+
+
+@dataclass(frozen=True, slots=True)
+class Examined:
+    """A call with all that can be found out about it before the ledger is locked."""
+
+    call: Call
+    declared: Declared | None
+    edition: Edition
+    effects: tuple[Effect, ...]
+    fingerprint: str
+    untrusted: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    examined: Examined
+    facts: Facts
+    meters: tuple[Meter, ...]
+    verdict: Verdict
+
+    def binding(self, touches: list[Touched]) -> Binding:
+        grave = {effect.rule for effect in self.verdict.effects if effect.level >= Level.L3}
+        return Binding(
+            self.examined.edition.version, tuple(sorted(grave | {self.verdict.rule})), tuple(touches)
+        )
+
+    def overruled(self, decision: Decision, reason: str, rule: str = "") -> "Judged":
+        verdict = replace(self.verdict, decision=decision, reason=reason, rule=rule or self.verdict.rule)
+        return replace(self, verdict=verdict)
+
+
+class Judge:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    def examine(
+        self, call: Call, edition: Edition, declared: Declared | None = None, effects: tuple[Effect, ...] = ()
+    ) -> Examined:
+        """`effects` stands in for analysis, where the tool knows better."""
+        memory = RunMemory(self._ledger, call.run)
+        if not effects:
+            standing = memory.standing()
+            scene = edition.policy.scene(
+                self._ledger.workspace,
+                str(self._ledger.chain.state),
+                standing.started or time.time(),
+                standing.marked,
+                standing.confined,
+                call.env or os.environ,
+            )
+            effects = analyse(call, scene)
+        untrusted = memory.untrusted_arguments(call) if asks_provenance(edition.policy) else frozenset()
+        return Examined(call, declared, edition, effects, self._ledger.fingerprint(*essence(call)), untrusted)
+
+    def judge(self, examined: Examined, *, waited: float = 0) -> Judged:
+        """`waited` is time spent waiting for a person, which does not count against the run's budget."""
+        call, policy, now = examined.call, examined.edition.policy, time.time()
+        memory = RunMemory(self._ledger, call.run)
+        standing = memory.standing()
+        metered = meters(call, examined.effects, policy, now)
+        facts = Facts(
+            now=now,
+            run_started=standing.started + waited if standing.started else now,
+            stopped=standing.stopped,
+            frozen=standing.frozen,
+            tainted=standing.tainted,
+            untrusted=examined.untrusted,
+            spent={meter.key: self._ledger.spent(meter.key, meter.since) for meter in metered},
+            repeats=memory.repeats(examined.fingerprint),
+            money=standing.money,
+            tokens=standing.tokens,
+            grants=tuple(granted.grant for granted in standing.granted if granted.covers(call.run, now)),
+        )
+        return Judged(examined, facts, metered, decide(call, examined.effects, facts, policy))
+
+    def record(
+        self, judged: Judged, extra: Mapping[str, Any], *, event_id: str, subject: str = "", status: str = ""
+    ) -> Event:
+        """In the transaction that judged it, so that limits are checked and spent as one."""
+        examined, verdict = judged.examined, judged.verdict
+        call = examined.call
+        memory = RunMemory(self._ledger, call.run)
+        memory.note_activity(call.agent)
+        body = {
+            **call_fields(call),
+            **verdict.to_json(),
+            "policy": examined.edition.version,
+            "effects": [effect_fields(effect) for effect in examined.effects],
+            "facts": judged.facts.to_json(),
+            "fingerprint": examined.fingerprint,
+            **extra,
+        }
+        if verdict.decision is Decision.ALLOW:
+            if judged.meters:
+                body["spent"] = [
+                    (self._ledger.fingerprint(meter.key), str(meter.amount)) for meter in judged.meters
+                ]
+            declared = bool(examined.declared and examined.declared.sensitive)
+            body |= {"sensitive": True} if declared else {}
+            sensitive = declared or output_marks(call, examined.edition.policy, examined.effects)[0]
+            memory.note_exposure(call, verdict.effects, sensitive_output=sensitive)
+        return self._ledger.append(
+            "call", body, run=call.run, subject=subject, status=status, event_id=event_id
+        )

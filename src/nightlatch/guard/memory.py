@@ -1,0 +1,141 @@
+"""What the ledger remembers of a run, and that bears on its next call."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from nightlatch.approvals import grants
+from nightlatch.guard import switches
+from nightlatch.ledger.ledger import Ledger
+from nightlatch.model.calls import Call
+from nightlatch.model.effects import Effect, Kind
+from nightlatch.policy.provenance import untrusted_arguments
+
+UNREVIEWED = "unreviewed"
+REVIEWED = "reviewed"
+
+_LONGEST_CYCLE = 4
+"""A loop over this many different calls still counts as repeating."""
+_TEXT_KEPT_SECONDS = 30 * 86400
+
+
+@dataclass(frozen=True)
+class Standing:
+    started: float | None
+    """None for a run that has recorded nothing yet."""
+    unreviewed: bool
+    confined: bool
+    stopped: str
+    frozen: str
+    tainted: str
+    marked: frozenset[str]
+    granted: tuple[grants.Granted, ...]
+    money: Decimal | None
+    tokens: int | None
+
+
+class RunMemory:
+    def __init__(self, ledger: Ledger, run: str) -> None:
+        self._ledger = ledger
+        self._run = run
+
+    def standing(self) -> Standing:
+        return self._ledger.remember(("standing", self._run), self._look_up)
+
+    def _look_up(self) -> Standing:
+        ledger, run = self._ledger, self._run
+        subject = ledger.subject("run", run)
+        start = ledger.event(subject=f"run:{run}", kind="run.started")
+        taint = ledger.event(subject=f"taint:{run}")
+        usage = ledger.event(subject=f"usage:{run}")
+        money, tokens = (usage.body["money"], usage.body["tokens"]) if usage else (None, None)
+        return Standing(
+            started=subject.opened_at if subject else None,
+            unreviewed=subject is not None and subject.status == UNREVIEWED,
+            confined=bool(start and start.body["confined"]),
+            stopped=switches.stop_button(ledger.chain).reason() or switches.run_stop(ledger, run).reason(),
+            frozen=switches.freeze(ledger).reason(),
+            tainted=taint.body["source"] if taint else "",
+            marked=frozenset(mark.name for mark in ledger.subjects("copy")),
+            granted=tuple(grants.unrevoked(ledger)),
+            money=None if money is None else Decimal(money),
+            tokens=tokens,
+        )
+
+    def start(self, agent: str, *, confined: bool = False) -> None:
+        body = {"agent": agent, "confined": confined}
+        self._ledger.append("run.started", body, run=self._run, subject=f"run:{self._run}", status=UNREVIEWED)
+
+    def note_activity(self, agent: str) -> None:
+        """Puts the run on the next morning's report, if it is not there yet."""
+        standing = self.standing()
+        if not standing.unreviewed:
+            self.start(agent, confined=standing.confined)
+
+    def note_exposure(self, call: Call, effects: Sequence[Effect], *, sensitive_output: bool) -> None:
+        """Taints the run before a call that shows it sensitive data can run, and marks any copies."""
+        for effect in effects:
+            if effect.sensitive and effect.kind is Kind.WRITE and effect.target:
+                self._ledger.append(
+                    "copy.marked", {}, run=self._run, subject=f"copy:{effect.target}", status="marked"
+                )
+        source = exposure(call, effects, sensitive_output=sensitive_output)
+        if source and not self.standing().tainted:
+            subject = f"taint:{self._run}"
+            self._ledger.append(
+                "run.tainted", {"source": source}, run=self._run, subject=subject, status="tainted"
+            )
+
+    def add_usage(self, money: Decimal | None, tokens: int | None) -> None:
+        with self._ledger.transaction():
+            so_far = self.standing()
+            all_money = so_far.money if money is None else (so_far.money or 0) + money
+            body = {
+                "money": None if all_money is None else str(all_money),
+                "tokens": so_far.tokens if tokens is None else (so_far.tokens or 0) + tokens,
+            }
+            self._ledger.append(
+                "run.usage", body, run=self._run, subject=f"usage:{self._run}", status="observed"
+            )
+
+    def note_task(self, text: str) -> None:
+        self._keep_text("run.task", text)
+
+    def note_untrusted(self, output: str) -> None:
+        self._keep_text("run.untrusted-output", output)
+
+    def untrusted_arguments(self, call: Call) -> frozenset[str]:
+        outputs = self._texts("run.untrusted-output")
+        return (
+            untrusted_arguments(call.args, "\n".join(self._texts("run.task")), outputs)
+            if outputs
+            else frozenset()
+        )
+
+    def repeats(self, fingerprint: str, output: str | None = None) -> int:
+        """How many times running this call has given the same output, with no file changed in between."""
+        for result in self._ledger.events(
+            run=self._run, kind="result", newest_first=True, limit=_LONGEST_CYCLE
+        ):
+            if result.body.get("changes"):
+                break
+            if result.body.get("of") == fingerprint:
+                return int(result.body["repeats"]) if output in (None, result.body["output"]) else 0
+        return 0
+
+    def _keep_text(self, kind: str, text: str) -> None:
+        with self._ledger.transaction():
+            digest = self._ledger.keep(text.encode(errors="replace"), _TEXT_KEPT_SECONDS)
+            self._ledger.append(kind, {"text": digest}, run=self._run)
+
+    def _texts(self, kind: str) -> list[str]:
+        digests = dict.fromkeys(event.body["text"] for event in self._ledger.events(run=self._run, kind=kind))
+        return [text.decode() for digest in digests if (text := self._ledger.fetch(digest))]
+
+
+def exposure(call: Call, effects: Sequence[Effect], *, sensitive_output: bool) -> str:
+    """The sensitive thing that the call shows to the agent, if any."""
+    if sensitive_output:
+        return f"the output of {call.tool}"
+    shown = (effect for effect in effects if effect.sensitive and effect.kind is not Kind.WRITE)
+    return next((effect.target or effect.summary for effect in shown), "")

@@ -1,0 +1,51 @@
+"""What the agent is told."""
+
+import shlex
+import shutil
+import sys
+
+from nightlatch.ledger.redaction import redact_text
+from nightlatch.model.calls import SHELL, Call
+from nightlatch.model.effects import Level
+from nightlatch.model.verdicts import Verdict
+
+
+def held(request_id: str, call: Call, verdict: Verdict, *, carried_out: bool) -> str:
+    lines = [
+        f"Nightlatch held this call for a person, as request {request_id} (rule {verdict.rule}). {verdict.reason}",
+        "It has not run. Do not retry it or look for another way to the same effect: carry on with other work.",
+    ]
+    if call.tool == SHELL and any(Level.L0 < effect.level < Level.L3 for effect in verdict.effects):
+        lines.append(
+            "No part of this command ran. Run its local part alone, then ask for the rest on its own."
+        )
+    lines += [
+        "If it is approved, Nightlatch runs it for you."
+        if carried_out
+        else "If it is approved, the same call with the same arguments will run, once.",
+        f"To help the person decide, run: {_command(call)} explain {request_id}"
+        " --why 'why you need it now' --if-declined 'what follows if they decline'",
+    ]
+    return redact_text("\n".join(lines))
+
+
+def denied(verdict: Verdict) -> str:
+    way_forward = (
+        "This is a red line, which no approval lifts. Leave it, say so in your summary, and go on with other work."
+        if verdict.level is Level.FORBIDDEN
+        else "Do not work around it. Say in your summary what is left undone."
+    )
+    return redact_text(f"Nightlatch refused this call (rule {verdict.rule}). {verdict.reason}\n{way_forward}")
+
+
+def news(items: list[str]) -> str:
+    heading = "Nightlatch: a person has decided the following since you last ran."
+    return "\n- ".join((heading, *items)) if items else ""
+
+
+def _command(call: Call) -> str:
+    """How the agent can reach this installation, which need not be on its PATH."""
+    if shutil.which("nightlatch", path=call.env.get("PATH")):
+        return "nightlatch"
+    beside = shutil.which("nightlatch", path=sys.executable.rpartition("/")[0])
+    return shlex.join([beside] if beside else [sys.executable, "-m", "nightlatch"])

@@ -1,0 +1,111 @@
+"""The policy in force is the copy that a person adopted. Editing the file changes nothing."""
+
+import hashlib
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from nightlatch.ledger.ledger import Ledger, person
+from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.model.places import POLICY_FILE
+from nightlatch.policy.floors import lowered_floors
+from nightlatch.policy.loading import parse_policy, read_policy_text
+from nightlatch.policy.schema import Policy
+
+_SUBJECT = "policy:adopted"
+
+
+@dataclass(frozen=True)
+class Edition:
+    policy: Policy
+    text: str
+    version: str
+
+
+@lru_cache(maxsize=64)
+def edition(text: str, source: str = POLICY_FILE) -> Edition:
+    return Edition(parse_policy(text, source), text, hashlib.sha256(text.encode()).hexdigest()[:12])
+
+
+class Policies:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.file = Path(ledger.workspace, POLICY_FILE)
+
+    def in_force(self) -> Edition:
+        text = self.adopted_text()
+        if text is None:
+            raise NightlatchError(
+                f"No policy is in force in {self._ledger.workspace}. "
+                "A person has to run `nightlatch init` or `nightlatch policy adopt` there."
+            )
+        return edition(text, "the adopted policy")
+
+    def in_file(self) -> Edition:
+        return edition(read_policy_text(self.file))
+
+    def is_adopted(self) -> bool:
+        return self._ledger.subject("policy", "adopted") is not None
+
+    def differs_from_file(self) -> bool:
+        try:
+            return read_policy_text(self.file) != self.adopted_text()
+        except NightlatchError:
+            return True
+
+    def lowered_by(self, policy: Policy) -> list[str]:
+        try:
+            return lowered_floors(self.in_force().policy, policy) if self.is_adopted() else []
+        except NightlatchError as error:
+            return [f"The policy in force cannot be read, so its floors are unknown: {error}"]
+
+    def adopt(self, text: str, *, lower_floors: bool = False) -> Edition:
+        new = edition(text)
+        with self._ledger.transaction():
+            lowered = self.lowered_by(new.policy)
+            if lowered and not lower_floors:
+                advice = "If the owner means to, add --lower-floors."
+                raise Refusal(
+                    "\n".join(("This policy lowers what the one in force guarantees.", *lowered, advice))
+                )
+            body = {
+                "by": person(),
+                "policy": new.version,
+                "text": self._ledger.keep(text.encode()),
+                "lowered": lowered,
+            }
+            self._ledger.append("policy.adopted", body, subject=_SUBJECT, status="in force")
+        return new
+
+    def add_rules(self, rules: Sequence[Mapping[str, str]]) -> Edition:
+        """Appends rules to the file and adopts it. The file must be the one in force, or edits would ride along."""
+        if self.differs_from_file():
+            raise Refusal(f"{POLICY_FILE} differs from the policy in force. Adopt it or put it back first.")
+        yaml, text = YAML(), io.StringIO()
+        yaml.preserve_quotes, yaml.width = True, 4096
+        yaml.indent(sequence=4, offset=2)
+        document = yaml.load(self.in_force().text)
+        document["rules"] = document.get("rules") or []
+        document["rules"].extend(map(dict, rules))
+        yaml.dump(document, text)
+        adopted = self.adopt(text.getvalue())
+        self.file.write_text(adopted.text, encoding="utf-8")
+        return adopted
+
+    def adopted_text(self) -> str | None:
+        return self._ledger.remember(_SUBJECT, self._look_up)
+
+    def _look_up(self) -> str | None:
+        adoption = self._ledger.event(subject=_SUBJECT)
+        if adoption is None:
+            return None
+        text = self._ledger.fetch(adoption.body["text"])
+        if text is None:
+            raise NightlatchError(
+                "The adopted policy is missing from the ledger. A person has to adopt it again."
+            )
+        return text.decode()

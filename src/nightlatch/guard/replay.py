@@ -1,0 +1,93 @@
+"""Recorded history, decided again under another policy. Nothing is run or recorded."""
+
+import os
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from nightlatch.effects.analysis import analyse
+from nightlatch.guard.memory import exposure
+from nightlatch.ledger.calls import read_call, read_verdict
+from nightlatch.ledger.ledger import Ledger
+from nightlatch.model.calls import SHELL, Call
+from nightlatch.model.effects import Effect
+from nightlatch.model.events import Event
+from nightlatch.model.verdicts import Decision, Verdict
+from nightlatch.policy.decide import decide, output_marks
+from nightlatch.policy.facts import Facts
+from nightlatch.policy.limits import meters
+from nightlatch.policy.schema import Policy
+
+
+@dataclass(frozen=True)
+class Replayed:
+    event: Event
+    before: Verdict
+    after: Verdict
+
+    @property
+    def differs(self) -> bool:
+        return _outcome(self.before) != _outcome(self.after)
+
+
+class _History:
+    """The limits and taint that one policy would have built up."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._totals: defaultdict[str, list[tuple[float, Decimal]]] = defaultdict(
+            lambda: [(-1.0, Decimal(0))]
+        )
+        self._tainted: dict[str, str] = {}
+
+    def decide(self, call: Call, effects: tuple[Effect, ...], facts: Facts, *, approved: bool) -> Verdict:
+        metered = meters(call, effects, self._policy, facts.now)
+        spent = {meter.key: self._spent(meter.key, meter.since) for meter in metered}
+        tainted = self._tainted.get(call.run, "")
+        verdict = decide(call, effects, replace(facts, spent=spent, tainted=tainted), self._policy)
+        if verdict.decision is Decision.ALLOW or (approved and verdict.decision is Decision.HOLD):
+            for meter in metered:
+                self._totals[meter.key].append((facts.now, self._totals[meter.key][-1][1] + meter.amount))
+        return verdict
+
+    def note_exposure(self, call: Call, effects: tuple[Effect, ...], *, declared: bool) -> None:
+        sensitive = declared or output_marks(call, self._policy, effects)[0]
+        if source := exposure(call, effects, sensitive_output=sensitive):
+            self._tainted.setdefault(call.run, source)
+
+    def _spent(self, key: str, since: float) -> Decimal:
+        totals = self._totals[key]
+        return totals[-1][1] - totals[max(bisect_left(totals, (since,)) - 1, 0)][1]
+
+
+def replay(ledger: Ledger, old: Policy, new: Policy) -> Iterator[Replayed]:
+    """Both policies meet the same calls, so a verdict that differs does so because of the edit."""
+    histories = _History(old), _History(new)
+    state = str(ledger.chain.state)
+    for event in map(ledger.whole, ledger.events(kind="call")):
+        if "facts" not in event.body or "bulky" in event.body:
+            continue
+        call = replace(read_call(event.body, event.run), env=os.environ)
+        facts, recorded = Facts.from_json(event.body["facts"]), read_verdict(event)
+        effects = [recorded.effects, recorded.effects]
+        scenes = [
+            policy.scene(ledger.workspace, state, facts.run_started, env=os.environ) for policy in (old, new)
+        ]
+        if scenes[0] != scenes[1] and (call.tool == SHELL or call.acts):
+            # The edit changes what the analyser sees, and all it can look at is the workspace as it is now.
+            fresh = [analyse(call, scene) for scene in scenes]
+            effects = fresh if fresh[0] != fresh[1] else effects
+        approved = recorded.decision is Decision.ALLOW and "request" in event.body
+        verdicts = []
+        for history, found in zip(histories, effects, strict=True):
+            verdicts.append(history.decide(call, found, facts, approved=approved))
+            if approved or verdicts[-1].decision is Decision.ALLOW:
+                history.note_exposure(call, found, declared=bool(event.body.get("sensitive")))
+        if not approved:  # it was already counted when it was held
+            yield Replayed(event, *verdicts)
+
+
+def _outcome(verdict: Verdict) -> tuple[Decision, Decision | None]:
+    return verdict.decision, verdict.observed

@@ -1,0 +1,80 @@
+"""Records how an allowed call ended, and what it changed."""
+
+import time
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+from nightlatch.guard.memory import RunMemory
+from nightlatch.ledger.calls import essence, read_verdict
+from nightlatch.ledger.ledger import Ledger
+from nightlatch.ledger.redaction import redact_text
+from nightlatch.model.calls import SHELL, Call, Outcome
+from nightlatch.model.effects import Kind
+from nightlatch.model.events import Event
+from nightlatch.model.faults import crash_point
+from nightlatch.model.verdicts import Decision
+from nightlatch.policy.decide import asks_provenance, output_marks
+from nightlatch.policy.schema import Policy
+from nightlatch.undo.actions import Status, load_action
+from nightlatch.undo.recorder import Recorder
+
+_FURTHEST_BACK = 1000
+_ERROR_CHARACTERS = 500
+
+
+def record_result(
+    ledger: Ledger,
+    recorder: Callable[[], Recorder],
+    policy: Policy,
+    call: Call,
+    outcome: Outcome,
+    answer_id: str,
+    *,
+    untrusted: bool,
+) -> None:
+    fingerprint = ledger.fingerprint(*essence(call))
+    allowed = ledger.event(id=answer_id) if answer_id else _allowance(ledger, call, fingerprint)
+    body: dict[str, Any] = {"call": allowed.id if allowed else None, "ok": outcome.ok}
+    if outcome.exit_code is not None:
+        body["exit_code"] = outcome.exit_code
+    if not outcome.ok:
+        body["error"] = redact_text(outcome.output)[-_ERROR_CHARACTERS:]
+
+    subject = status = ""
+    action = load_action(ledger, allowed.id) if allowed and allowed.subject else None
+    if action and action.status in (Status.OPEN, Status.UNKNOWN):
+        body |= recorder().observe(action)
+        crash_point("gate.before-result")
+        ended = Status.DONE if outcome.ok else Status.FAILED
+        subject = f"action:{action.id}"
+        status = Status.BACKGROUND if recorder().left_running(action, time.time()) else ended
+
+    memory = RunMemory(ledger, call.run)
+    output = ledger.fingerprint(outcome.output)
+    # What a tool of the user's own changes is out of sight, so its success counts as progress.
+    progress = outcome.ok and action is not None and call.tool != SHELL and not call.acts
+    effects = read_verdict(allowed).effects if allowed and asks_provenance(policy) else ()
+    with ledger.transaction():
+        repeats = 0 if progress else memory.repeats(fingerprint, output) + 1
+        body |= {"of": fingerprint, "output": output, "repeats": repeats}
+        ledger.append("result", body, run=call.run, subject=subject, status=status)
+        fetched = any(effect.kind is Kind.FETCH for effect in effects)
+        if asks_provenance(policy) and (untrusted or fetched or output_marks(call, policy, effects)[1]):
+            memory.note_untrusted(outcome.output)
+
+
+def _allowance(ledger: Ledger, call: Call, fingerprint: str) -> Event | None:
+    """The verdict that let this call run. Ids can be missing or reused, and other hooks can rewrite arguments."""
+    by_id_alone = None
+    for event in islice(ledger.events(run=call.run, kind="call", newest_first=True), _FURTHEST_BACK):
+        body = event.body
+        if (body["verdict"], body["tool"], body.get("call_id", "")) != (Decision.ALLOW, call.tool, call.id):
+            continue
+        subject = ledger.subject("action", event.id) if event.subject else None
+        if subject and subject.status not in (Status.OPEN, Status.UNKNOWN):
+            continue
+        if body["fingerprint"] == fingerprint:
+            return event
+        by_id_alone = by_id_alone or (event if call.id else None)
+    return by_id_alone

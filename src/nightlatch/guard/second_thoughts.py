@@ -1,0 +1,54 @@
+"""When a person changes their mind: vetoing an L2 action, and owning up to a mistaken approval."""
+
+import time
+from enum import StrEnum
+
+from nightlatch.approvals.requests import Request, Stage
+from nightlatch.guard import switches
+from nightlatch.guard.gate import Gate
+from nightlatch.ledger.ledger import person
+from nightlatch.model.effects import Level
+from nightlatch.model.errors import Refusal
+from nightlatch.undo.actions import Action, Status
+
+_WAS_APPROVED = (Stage.APPROVED, Stage.USED, Stage.RUNNING, Stage.DONE, Stage.FAILED)
+
+
+class Cause(StrEnum):
+    UNCLEAR_CARD = "unclear-card"
+    WRONG_DEFAULT = "wrong-default"
+    WRONG_LEVEL = "wrong-level"
+
+
+def veto_deadline(gate: Gate, action: Action) -> float | None:
+    """None for an action that is not open to veto."""
+    deadline = action.start.at + gate.policies.in_force().policy.approvals.veto_seconds
+    standing = action.level is Level.L2 and action.status is not Status.UNDONE
+    return deadline if standing and time.time() < deadline else None
+
+
+def require_vetoable(gate: Gate, action: Action) -> None:
+    if veto_deadline(gate, action) is None:
+        raise Refusal(
+            f"{action.id} is not an L2 action within its veto window. `nightlatch undo {action.id}` may still work."
+        )
+
+
+def record_veto(gate: Gate, action: Action, reason: str) -> None:
+    body = {"by": person(), "reason": reason}
+    gate.ledger.append("action.vetoed", body, run=action.run, subject=f"action:{action.id}")
+
+
+def record_mistake(gate: Gate, request: Request, cause: Cause) -> bool:
+    """Stops the run, and withdraws the approval if there is still time. Returns whether the call has run."""
+    with gate.ledger.transaction():
+        stage = request.reloaded().stage
+        if stage not in _WAS_APPROVED:
+            raise Refusal(f"Request {request.id} is {stage}, so there is no approval to take back.")
+        has_run = stage is not Stage.APPROVED
+        request.note(
+            "request.mistaken", {"by": person(), "cause": cause}, None if has_run else Stage.WITHDRAWN
+        )
+        request.tell("was approved by mistake. Do not build on it.")
+        switches.run_stop(gate.ledger, request.run).turn_on(f"request {request.id} was approved by mistake")
+    return has_run

@@ -1,0 +1,166 @@
+"""Works out what taking actions back would do, and what stands in the way."""
+
+import shlex
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from nightlatch.guard.gate import Gate
+from nightlatch.model.effects import Level, Undo
+from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.undo import functions, installs, saved_rows
+from nightlatch.undo.actions import Action, Doubt, SavedRows, Status, find_actions, load_action
+from nightlatch.undo.rows import Database, rows_in
+from nightlatch.undo.workspace import Plan, Step
+
+Functions = Mapping[str, Callable[..., object]]
+"""By tool, the undo functions that this process holds."""
+
+
+@dataclass
+class UndoPlan:
+    actions: Sequence[Action]
+    only: frozenset[str] | None = None
+    files: Plan | None = None
+    rows: list[tuple[SavedRows, Collection[str] | None]] = field(default_factory=list)
+    tools: list[Action] = field(default_factory=list)
+    reinstalls: list[installs.Reinstall] = field(default_factory=list)
+    steps: list[str] = field(default_factory=list)
+    uncertain: list[str] = field(default_factory=list)
+    """Among the steps, those that may reverse somebody else's change."""
+    kept: list[str] = field(default_factory=list)
+    """Changes left alone because they are in doubt."""
+    conflicts: list[str] = field(default_factory=list)
+    beyond: list[str] = field(default_factory=list)
+    """What no undo reaches."""
+
+
+class UndoPlanner:
+    def __init__(self, gate: Gate, functions: Functions | None = None) -> None:
+        self._gate = gate
+        self._ledger = gate.ledger
+        self._functions = functions or {}
+
+    def actions(self, name: str) -> list[Action]:
+        """The action with this id, the one that carried out this request, or all of this run's."""
+        found = [action] if (action := self.action(name)) else find_actions(self._ledger, run=name)
+        if not found:
+            known = self._ledger.event(id=name) or self._ledger.subject("run", name)
+            if known:
+                raise Refusal(f"There is nothing to undo: {name} did not run, or changed nothing.")
+            raise NightlatchError(
+                f"There is no action or run {name} in this workspace. `nightlatch log` lists them."
+            )
+        if action and action.status is Status.UNDONE:
+            raise Refusal(f"{name} has already been undone.")
+        for unfinished in found:
+            if unfinished.ended is None:
+                self._gate.recorder.close(unfinished)
+        reloaded = (load_action(self._ledger, each.id) for each in found if action or not each.undoes)
+        return [each for each in reloaded if each and each.status is not Status.UNDONE]
+
+    def action(self, name: str) -> Action | None:
+        event = self._ledger.event(id=name)
+        if event and event.subject.startswith("request:"):
+            ran = (
+                step.body["action"] for step in self._ledger.history(event.subject) if "action" in step.body
+            )
+            name = next(ran, name)
+        return load_action(self._ledger, name)
+
+    def plan(
+        self, actions: Sequence[Action], *, include: Collection[Doubt], only: frozenset[str] | None = None
+    ) -> UndoPlan:
+        """`include` is the doubtful changes to reverse as well. Nothing is changed."""
+        plan = UndoPlan(actions, only)
+        self._plan_files(plan, include)
+        for action in reversed(actions):
+            for saved in reversed(action.rows):
+                self._plan_rows(plan, action, saved)
+            if only is None:
+                self.plan_tool(plan, action, insist=Doubt.UNLIKELY in include)
+                plan.reinstalls += [
+                    step for step in installs.reinstalls(action) if step not in plan.reinstalls
+                ]
+                plan.beyond += beyond_reach(action)
+        plan.steps += [f"run `{shlex.join(step.argv)}` in {step.cwd}" for step in plan.reinstalls]
+        return plan
+
+    def _plan_files(self, plan: UndoPlan, include: Collection[Doubt]) -> None:
+        points, steps = self._gate.recorder.points, []
+        doubtful: dict[str, str] = {}
+        for action in plan.actions:
+            if action.before == action.after:
+                continue
+            if not (points.has(action.before) and points.has(action.after)):
+                plan.conflicts.append(f"{action.id}: its restore points have expired")
+                continue
+            marked = [change for change in action.changes if change.doubt]
+            skip = frozenset(change.name for change in marked if change.doubt not in include)
+            doubtful |= {change.name: action.why_in_doubt for change in marked}
+            plan.kept += [f"{name}: {action.why_in_doubt}" for name in sorted(skip) if plan.only is None]
+            steps.append(Step(action.before, action.after, skip, plan.only))
+        if not steps:
+            return
+        files = points.plan(steps)
+        plan.files = files if files.reversals else None
+        plan.steps += [reversal.description for reversal in files.reversals]
+        plan.uncertain += [f"{r.name}: {doubtful[r.name]}" for r in files.reversals if r.name in doubtful]
+        plan.conflicts += [f"{conflict.name}: {conflict.why}" for conflict in files.conflicts]
+
+    def _plan_rows(self, plan: UndoPlan, action: Action, saved: SavedRows) -> None:
+        try:
+            url, images = saved_rows.fetch(self._ledger, saved)
+            rows = rows_in(images)
+            only = None
+            if plan.only is not None or action.restored:
+                wanted = {row.label for row in rows if row.direct} if plan.only is None else plan.only
+                only = [row.label for row in rows if row.label in wanted - action.restored]
+            if not rows or only == []:
+                return
+            if plan.rows:  # whether it conflicts shows only once the later changes are back
+                plan.steps.append(f"put back {len(only or rows)} rows in {saved.database}")
+            else:
+                trial = Database(url).plan_undo(images, only)
+                plan.conflicts += [f"{conflict.name}: {conflict.why}" for conflict in trial.conflicts]
+                if trial.conflicts:
+                    return
+                plan.steps += [reversal.description for reversal in trial.reversals]
+            plan.rows.append((saved, only))
+        except NightlatchError as error:
+            plan.conflicts.append(f"{saved.database}: {error}")
+
+    def plan_tool(self, plan: UndoPlan, action: Action, *, insist: bool) -> None:
+        place, tool = action.start.body.get("undo"), action.start.body["tool"]
+        kinds = [event.kind for event in self._ledger.events(subject=f"action:{action.id}")]
+        if not place or action.status is Status.FAILED or "tool.undone" in kinds:
+            return
+        problem = ""
+        if kinds.count("tool.undoing") > kinds.count("tool.undo-failed"):
+            problem = "an earlier attempt to undo it has an unknown outcome, and is not repeated"
+        elif "tool.returned" not in kinds:
+            problem = "its result was not recorded, so its undo has nothing to go on"
+        elif tool not in self._functions and "file" not in place:
+            problem = (
+                f"{place['name']} cannot be imported. Call guard.undo({action.id!r}) in the program itself"
+            )
+        elif tool not in self._functions and not insist and functions.has_changed(place):
+            problem = f"{place['file']} has changed since the call. Read it, then add --all to run it"
+        if problem:
+            plan.conflicts.append(f"{action.title}: {problem}")
+        else:
+            plan.tools.append(action)
+            plan.steps.append(f"call {place['name']} to take back {action.title}")
+
+
+def beyond_reach(action: Action) -> list[str]:
+    if action.undoes:
+        return []
+    lost = [
+        f"{action.title[:80]}: {effect.summary}"
+        for effect in action.effects
+        if effect.undo is Undo.IMPOSSIBLE and action.level > Level.L1
+    ]
+    return [
+        *dict.fromkeys(lost),
+        *(f"to put the remote back by hand: {line}" for line in action.start.body.get("rollback", ())),
+    ]

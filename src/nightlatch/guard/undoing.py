@@ -1,0 +1,124 @@
+"""Takes actions back: their files, their rows, their tools' own undos, and what they installed.
+
+An undo is itself an action, with restore points and saved rows of its own, so it can be undone in turn.
+"""
+
+import shlex
+from collections.abc import Callable, Collection
+from functools import partial
+
+from nightlatch.approvals import news
+from nightlatch.guard.carrying_out import run_as_person
+from nightlatch.guard.gate import Gate
+from nightlatch.guard.undo_planning import Functions, UndoPlan, UndoPlanner, beyond_reach
+from nightlatch.ledger.ledger import new_id, person
+from nightlatch.model.effects import Level
+from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.model.faults import crash_point
+from nightlatch.undo import functions, installs, saved_rows
+from nightlatch.undo.actions import Action, Changed, SavedRows, Status, load_action
+from nightlatch.undo.rows import Database
+
+
+class Undoer:
+    def __init__(self, gate: Gate, functions: Functions | None = None) -> None:
+        self._gate = gate
+        self._ledger = gate.ledger
+        self._functions = functions or {}
+        self.planner = UndoPlanner(gate, functions)
+
+    def apply(self, plan: UndoPlan, on_output: Callable[[str], None], reason: str = "") -> str:
+        """Returns the undo's own id. What fails on the way is added to the plan's conflicts."""
+        undo_id, run = new_id(), plan.actions[-1].run
+        subject = f"action:{undo_id}"
+        body = {
+            "by": person(),
+            "tool": "undo",
+            "args": {"id": " ".join(action.id for action in plan.actions[:3])},
+            "level": Level.L1.label,
+            "undoes": [action.id for action in plan.actions],
+            **({"before": self._gate.recorder.points.take().id} if plan.files else {}),
+            **({"reason": reason} if reason else {}),
+        }
+        self._ledger.append("undo", body, run=run, subject=subject, status=Status.OPEN, event_id=undo_id)
+        crash_point("undo.before-apply")
+        parts: list[Callable[[], object]] = (
+            [partial(self._gate.recorder.points.apply, plan.files)] if plan.files else []
+        )
+        parts += [partial(self._undo_rows, saved, only, undo_id, run) for saved, only in plan.rows]
+        parts += [partial(self._undo_tool, action) for action in plan.tools]
+        parts += [partial(self._reinstall, step, on_output) for step in plan.reinstalls]
+        for part in parts:
+            try:
+                part()
+            except NightlatchError as error:
+                plan.conflicts.append(str(error))
+        self._finish(plan, undo_id, reason)
+        return undo_id
+
+    def _undo_rows(self, saved: SavedRows, only: Collection[str] | None, undo_id: str, run: str) -> None:
+        url, images = saved_rows.fetch(self._ledger, saved)
+        seconds = self._gate.policies.in_force().policy.restore_points.keep_seconds
+        save = saved_rows.saver(self._ledger, undo_id, run, saved.database, url, seconds)
+        Database(url).undo(images, save=save, only=only)
+
+    def _undo_tool(self, action: Action) -> None:
+        note = partial(self._ledger.append, run=action.run, subject=f"action:{action.id}")
+        with self._ledger.transaction():
+            trial = UndoPlan([action])
+            self.planner.plan_tool(trial, action, insist=True)
+            event = self._ledger.event(subject=f"action:{action.id}", kind="tool.returned")
+            returned = event and self._ledger.fetch(event.body["returned"])
+            if not (trial.tools and returned):
+                raise Refusal(f"{action.title}: it is already being undone, or its result has expired")
+            note("tool.undoing", {"by": person()})
+        try:
+            if function := self._functions.get(action.start.body["tool"]):
+                functions.call_here(function, returned)
+            else:
+                functions.call_elsewhere(action.start.body["undo"], returned)
+        except Exception as error:
+            note("tool.undo-failed", {"error": str(error)})
+            raise Refusal(f"{action.title}: its undo failed with {error}") from error
+        note("tool.undone", {})
+
+    def _reinstall(self, step: installs.Reinstall, on_output: Callable[[str], None]) -> None:
+        if not run_as_person(step.argv, step.cwd, self._ledger.workspace, on_output).ok:
+            raise Refusal(f"`{shlex.join(step.argv)}` failed")
+
+    def _finish(self, plan: UndoPlan, undo_id: str, reason: str) -> None:
+        ledger, points = self._ledger, self._gate.recorder.points
+        undo = load_action(ledger, undo_id)
+        body: dict[str, object] = {"call": undo_id, "ok": not plan.conflicts}
+        if undo and undo.before:
+            body["after"] = after = points.take().id
+            body["changes"] = [
+                Changed(change.name, change.what) for change in points.changes(undo.before, after)
+            ]
+        with ledger.transaction():
+            status = Status.FAILED if plan.conflicts else Status.DONE
+            ledger.append(
+                "result", body, run=plan.actions[-1].run, subject=f"action:{undo_id}", status=status
+            )
+            for action in plan.actions:
+                self._mark(action, plan, undo_id)
+            first = plan.actions[0]
+            if plan.only is None and not first.undoes:
+                what = f"`{first.title[:200]}`" + (
+                    f" and {len(plan.actions) - 1} later calls" if plan.actions[1:] else ""
+                )
+                text = f"A person undid {what}{' in part' if plan.conflicts else ''}. {reason}".strip()
+                news.post(ledger, first.run, first.start.body.get("agent", ""), text)
+
+    def _mark(self, action: Action, plan: UndoPlan, undo_id: str) -> None:
+        note = partial(self._ledger.append, run=action.run, subject=f"action:{action.id}")
+        if plan.conflicts:
+            return
+        if plan.only is not None:
+            note("action.restored", {"by": undo_id, "restored": sorted(plan.only)})
+        elif not plan.kept and not beyond_reach(action):
+            note("action.undone", {"by": undo_id}, status=Status.UNDONE)
+            for earlier in action.undoes:
+                self._ledger.append(
+                    "action.redone", {"by": undo_id}, subject=f"action:{earlier}", status=Status.DONE
+                )

@@ -1,0 +1,1 @@
+"""The morning report, as data that any front end can render."""

@@ -1,0 +1,138 @@
+"""An action is a call that ran behind a restore point, or an undo. This reads one back from its events."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from nightlatch.ledger.calls import read_effect
+from nightlatch.ledger.ledger import Ledger
+from nightlatch.model.calls import SHELL
+from nightlatch.model.effects import Effect, Level
+from nightlatch.model.events import Event
+
+
+class Status(StrEnum):
+    OPEN = "open"  # has not reported back
+    BACKGROUND = "background"  # has returned, and left a process running
+    DONE = "done"
+    FAILED = "failed"
+    UNKNOWN = "unknown"  # never reported back
+    UNDONE = "undone"
+
+
+class Doubt(StrEnum):
+    """Whether a change between an action's two restore points was the action's own."""
+
+    NONE = ""
+    UNCERTAIN = "uncertain"  # it may have been; a person is asked
+    UNLIKELY = "unlikely"  # the call does not account for it; it is kept unless a person insists
+
+
+class Changed(NamedTuple):
+    name: str
+    what: str
+    doubt: Doubt = Doubt.NONE
+
+
+class SavedRows(NamedTuple):
+    database: str
+    images: str
+    """The digest of the payload that holds the rows and the database's URL."""
+    changed: int
+    deleted: int
+
+
+@dataclass(frozen=True)
+class Action:
+    start: Event
+    status: Status
+    result: Event | None
+    rows: tuple[SavedRows, ...]
+    restored: frozenset[str]
+    """The files and rows that have been taken back out of the trash."""
+    ended: int | None
+    """The sequence number of the event after which it changed nothing more."""
+
+    @property
+    def id(self) -> str:
+        return self.start.id
+
+    @property
+    def run(self) -> str:
+        return self.start.run
+
+    @property
+    def title(self) -> str:
+        return title(self.start.body)
+
+    @property
+    def level(self) -> Level:
+        return Level.from_label(self.start.body["level"])
+
+    @property
+    def effects(self) -> tuple[Effect, ...]:
+        return tuple(map(read_effect, self._field(self.start, "effects", ())))
+
+    @property
+    def before(self) -> str:
+        """Empty for an action that touches no files."""
+        return str(self.start.body.get("before", ""))
+
+    @property
+    def after(self) -> str:
+        return str(self._field(self.result, "after", ""))
+
+    @property
+    def changes(self) -> tuple[Changed, ...]:
+        listed = self._field(self.result, "changes", ())
+        return tuple(Changed(name, what, Doubt(doubt)) for name, what, doubt in listed)
+
+    @property
+    def why_in_doubt(self) -> str:
+        return str(self._field(self.result, "doubt", ""))
+
+    @property
+    def unsaved(self) -> tuple[str, ...]:
+        return tuple(self._field(self.start, "unsaved", ()))
+
+    @property
+    def undoes(self) -> tuple[str, ...]:
+        """For an undo, the actions that it reversed."""
+        return tuple(self._field(self.start, "undoes", ()))
+
+    @staticmethod
+    def _field(event: Event | None, name: str, default: Any) -> Any:
+        if event is None or name in event.body.get("bulky", ()):
+            return default
+        return event.body.get(name, default)
+
+
+def load_action(ledger: Ledger, action_id: str) -> Action | None:
+    events = ledger.history(f"action:{action_id}")
+    if not events:
+        return None
+    status = Status(next(event.status for event in reversed(events) if event.status))
+    result = next((event for event in reversed(events) if event.kind == "result"), None)
+    rows = tuple(SavedRows(**event.body["rows"]) for event in events if event.kind == "rows.saved")
+    restored = frozenset(name for event in events for name in event.body.get("restored", ()))
+    going = status in (Status.OPEN, Status.BACKGROUND)
+    return Action(events[0], status, result, rows, restored, None if result is None or going else result.seq)
+
+
+def find_actions(ledger: Ledger, *, after: int = 0, since: float = 0, **where: str) -> list[Action]:
+    """Oldest first. `after` is an event's number, and `since` a time at which they started."""
+    subjects = (
+        found for found in ledger.subjects("action", after=after, **where) if found.opened_at >= since
+    )
+    return [action for subject in subjects if (action := load_action(ledger, subject.name))]
+
+
+def title(call: Mapping[str, Any]) -> str:
+    """A recorded call in a few words: the command, or the tool with its target or arguments."""
+    tool, args = call["tool"], call["args"]
+    if tool == SHELL:
+        return str(args.get("command", ""))
+    if targets := [target for _, target in call.get("acts", ()) if target]:
+        return f"{tool} {' '.join(targets)}"
+    return f"{tool}({', '.join(f'{name}={value!r}' for name, value in args.items())})"

@@ -1,0 +1,87 @@
+"""A Python tool's own undo: where its function lives, and calling it from another process.
+
+Run as a module, this is that other process. It reads the place and the arguments from standard input.
+"""
+
+import ast
+import asyncio
+import hashlib
+import importlib
+import inspect
+import json
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable, Mapping
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from nightlatch.model.errors import Refusal
+
+Place = Mapping[str, str]
+
+
+def locate(function: Callable[..., object]) -> Place:
+    """With no "file", only the program that holds the function can call it."""
+    name = getattr(function, "__qualname__", repr(function))
+    module = sys.modules.get(getattr(function, "__module__", ""))
+    file = Path(getattr(module, "__file__", None) or "").resolve()
+    if module is None or "<" in name or inspect.ismethod(function) or not file.is_file():
+        return {"name": name}
+    source = file.read_bytes()
+    if module.__name__ == "__main__" and not _is_safe_to_import(source):
+        return {"name": name}
+    return {
+        "name": name,
+        "module": module.__name__,
+        "file": str(file),
+        "digest": hashlib.sha256(source).hexdigest(),
+        "python": sys.executable,
+        "cwd": str(Path.cwd()),
+    }
+
+
+def has_changed(place: Place) -> bool:
+    file = Path(place["file"])
+    return not file.is_file() or hashlib.sha256(file.read_bytes()).hexdigest() != place["digest"]
+
+
+def call_here(function: Callable[..., object], returned: bytes) -> None:
+    """`returned` is the pickled result, positional arguments and keyword arguments of the tool's call."""
+    result, args, kwargs = pickle.loads(returned)
+    outcome = function(result, *args, **kwargs)
+    if inspect.iscoroutine(outcome):
+        asyncio.run(outcome)
+
+
+def call_elsewhere(place: Place, returned: bytes) -> None:
+    """In the interpreter that ran the tool, which has the tool's dependencies."""
+    done = subprocess.run(
+        [place["python"], "-P", "-m", __name__],
+        input=json.dumps(dict(place)).encode() + b"\n" + returned,
+        cwd=place["cwd"],
+        capture_output=True,
+    )
+    if done.returncode:
+        raise Refusal(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
+
+
+def _is_safe_to_import(source: bytes) -> bool:
+    """A script that does not test `__name__` would start its agent again."""
+    tests = (node.test for node in ast.parse(source).body if isinstance(node, ast.If))
+    return any(ast.unparse(test) == "__name__ == '__main__'" for test in tests)
+
+
+def _load(place: Place) -> Any:
+    file, name = Path(place["file"]), place["module"]
+    depth = name.count(".") + (file.stem == "__init__")
+    sys.path.insert(0, str(file.parents[depth]))
+    module = importlib.import_module(file.stem if name == "__main__" else name)
+    if name == "__main__":
+        sys.modules[name] = module  # where pickle looks for the script's own classes
+    return reduce(getattr, place["name"].split("."), module)
+
+
+if __name__ == "__main__":
+    call_here(_load(json.loads(sys.stdin.buffer.readline())), sys.stdin.buffer.read())

@@ -1,0 +1,108 @@
+"""Takes the restore points on either side of an action, and records what changed between them."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from nightlatch.ledger.ledger import Ledger
+from nightlatch.model.effects import Effect, Kind
+from nightlatch.model.places import is_within
+from nightlatch.undo import installs
+from nightlatch.undo.actions import Action, Status, find_actions
+from nightlatch.undo.attribution import LONG_CALL_SECONDS, attribute
+from nightlatch.undo.workspace import RestorePoints
+
+SILENT_SECONDS = 3600
+"""A call that has not reported back by now never will: its host declined it, or died."""
+
+_START_SLACK_SECONDS = 2
+
+
+class Recorder:
+    def __init__(self, ledger: Ledger, points: RestorePoints) -> None:
+        self.ledger = ledger
+        self.points = points
+
+    def prepare(self, effects: Sequence[Effect], env: Mapping[str, str]) -> dict[str, Any]:
+        """Takes a restore point. Returns the fields that the action's first event needs for undo."""
+        self.settle()
+        point = self.points.take()
+        fields: dict[str, Any] = {"before": point.id}
+        if point.unsaved:
+            fields["unsaved"] = point.unsaved
+        if any(effect.kind is Kind.INSTALL for effect in effects):
+            fields["packages"] = installs.python_packages(effects, Path(self.ledger.workspace), env)
+        return fields
+
+    def observe(self, action: Action, caution: str = "") -> dict[str, Any]:
+        """Takes the point after an action. Returns the fields that its result needs for undo."""
+        if not action.before:
+            return {}
+        after = self.points.take().id
+        fields: dict[str, Any] = {"after": after}
+        if "packages" in action.start.body:
+            fields["packages"] = installs.python_packages_now(action.start.body["packages"])
+        if after == action.before or not self.points.has(action.before):
+            return fields
+        if not caution and time.time() - action.start.at > LONG_CALL_SECONDS:
+            caution = "the call ran long enough for a person to have made it"
+        changes = [(change.name, change.what) for change in self.points.changes(action.before, after)]
+        marked, why = attribute(changes, action, self._concurrent(action), self.ledger.workspace, caution)
+        return fields | {"changes": marked} | ({"doubt": why} if why else {})
+
+    def left_running(self, action: Action, returned: float) -> bool:
+        """Whether a process that the action started in the background still works in the workspace."""
+        if not (action.start.body.get("background") or any(effect.background for effect in action.effects)):
+            return False
+        import psutil
+
+        earliest, latest = action.start.at - _START_SLACK_SECONDS, returned + _START_SLACK_SECONDS
+        own = {os.getpid(), os.getppid()}
+        return any(
+            earliest <= (process.info["create_time"] or 0) <= latest
+            and is_within(process.info["cwd"] or "", self.ledger.workspace)
+            and process.pid not in own
+            for process in psutil.process_iter(["create_time", "cwd"])
+        )
+
+    def settle(self, *, run: str | None = None) -> None:
+        """Closes the actions whose background work has ended, and those that will never report back.
+
+        `run` names a run whose agent has come to rest, so that none of its calls is still under way.
+        """
+        for action in find_actions(self.ledger, status=Status.OPEN):
+            if action.run == run or time.time() - action.start.at > SILENT_SECONDS:
+                self.close(action)
+        for action in find_actions(self.ledger, status=Status.BACKGROUND):
+            if action.result and not self.left_running(action, action.result.at):
+                self.close(action)
+
+    def close(self, action: Action) -> None:
+        """Gives an unfinished action its last restore point, with all that it did not name in doubt."""
+        if action.result is None:
+            status, outcome = Status.UNKNOWN, {}
+            fields = self.observe(action, "the call never reported back")
+        else:
+            outcome = {"ok": action.result.body["ok"]}
+            status = Status.DONE if outcome["ok"] else Status.FAILED
+            fields = self.observe(action, "the call went on in the background")
+        with self.ledger.transaction():
+            subject = self.ledger.subject("action", action.id)
+            if subject and subject.status == action.status:
+                body = {"call": action.id, **outcome, **fields}
+                self.ledger.append(
+                    "result", body, run=action.run, subject=f"action:{action.id}", status=status
+                )
+
+    def _concurrent(self, action: Action) -> list[Action]:
+        found = [
+            *find_actions(self.ledger, after=action.start.seq),
+            *find_actions(self.ledger, status=Status.OPEN),
+            *find_actions(self.ledger, status=Status.BACKGROUND),
+        ]
+        overlapping = (other for other in found if other.ended is None or other.ended > action.start.seq)
+        return list(
+            {other.id: other for other in overlapping if other.before and other.id != action.id}.values()
+        )

@@ -1,0 +1,56 @@
+"""The trash is a view: the files and rows that recent actions deleted, and that are still saved."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from nightlatch.ledger.ledger import person
+from nightlatch.undo import saved_rows
+from nightlatch.undo.actions import Action, Status, find_actions
+from nightlatch.undo.recorder import Recorder
+from nightlatch.undo.rows import rows_in
+
+
+@dataclass(frozen=True)
+class Entry:
+    action: Action
+    items: tuple[str, ...]
+    expires: float
+
+
+def entries(recorder: Recorder, keep_seconds: float) -> list[Entry]:
+    actions = find_actions(recorder.ledger, since=time.time() - keep_seconds)
+    found = (
+        Entry(action, tuple(_items(recorder, action)), action.start.at + keep_seconds) for action in actions
+    )
+    return [entry for entry in found if entry.items]
+
+
+def empty(recorder: Recorder, keep_seconds: float) -> None:
+    """A deleted file is in every restore point before its deletion, so all of those go."""
+    ledger = recorder.ledger
+    doomed = [entry.action for entry in entries(recorder, keep_seconds)]
+    with ledger.transaction():
+        ledger.append("trash.emptied", {"by": person(), "actions": [action.id for action in doomed]})
+        for action in doomed:
+            for saved in action.rows:
+                ledger.chain.payloads.discard(saved.images)
+    if with_files := [action for action in doomed if action.before]:
+        last = with_files[-1].start
+        later = [action for action in find_actions(ledger, after=last.seq) if action.start.seq > last.seq]
+        keep = {point for action in later for point in (action.before, action.after)}
+        recorder.points.retain(keep - {action.before for action in with_files}, before=time.time())
+
+
+def _items(recorder: Recorder, action: Action) -> Iterator[str]:
+    if action.status is Status.UNDONE:
+        return
+    names = [c.name for c in action.changes if c.what == "deleted" and not c.name.startswith("git:")]
+    if names and not recorder.points.has(action.before):
+        names = []
+    for saved in action.rows:
+        if saved.deleted and recorder.ledger.fetch(saved.images):
+            names += [
+                row.label for row in rows_in(saved_rows.fetch(recorder.ledger, saved)[1]) if row.after is None
+            ]
+    yield from (name for name in names if name not in action.restored)
