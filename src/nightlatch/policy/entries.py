@@ -13,7 +13,9 @@ from nightlatch.policy.values import (
     Amount,
     Name,
     Names,
+    Programs,
     Section,
+    Tools,
     Window,
     Zone,
     listed,
@@ -53,9 +55,9 @@ class Selector(Section):
     """Picks out effects of calls. Every key that is given must match."""
 
     id: Name
-    tool: Names = ()
+    tool: Tools = ()
     """Tool names or globs. Every host's shell tool is `shell`."""
-    program: Names = ()
+    program: Programs = ()
     """Names or globs of programs that a shell command runs."""
     effect: Names = ()
     """Kinds of effect such as `delete`, or built-in rule ids such as `git.push`, or globs of them."""
@@ -114,7 +116,7 @@ class Template(Section):
     """The only texts that one argument of a tool may hold without a person's word."""
 
     id: Name
-    tool: Names
+    tool: Tools
     argument: Name
     texts: Annotated[tuple[str, ...], BeforeValidator(listed), ONE_OR_MORE]
     """Each `{name}` stands for a few plain words or a number."""

@@ -1,36 +1,13 @@
 """Whether a person's standing yes covers a hold."""
 
-import re
-import shlex
-
-from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Effect
 from nightlatch.model.errors import NightlatchError
+from nightlatch.policy.commands import command_words
 from nightlatch.policy.conditions import check_expression
 from nightlatch.policy.facts import Grant
 from nightlatch.policy.objections import Objection
 from nightlatch.policy.subject import Subject
 from nightlatch.policy.values import matches_any
-
-# These change how long or how politely a command runs, and nothing about what it does.
-_WRAPPERS = re.compile(
-    r"(?:(?:timeout(?: (?:-[ks] \w+|-[\w=-]+))*? [\d.]+[smhd]?|nice(?: -n -?\d+| -\d+)?|time(?: -p)?"
-    r"|nohup|command|env) )*"
-)
-_SHELL_SYNTAX = re.compile(r"[;&|<>`$()\n\\*?{~#]")
-
-
-def command_words(command: str) -> tuple[str, ...]:
-    """The words of one plain command, without wrappers such as `timeout 5`. Empty for anything more."""
-    command = command.strip().removesuffix(" 2>&1")
-    if len(command) > 4096 or _SHELL_SYNTAX.search(command):
-        return ()
-    try:
-        bare = shlex.join(shlex.split(command))
-    except ValueError:
-        return ()
-    wrappers = _WRAPPERS.match(bare)
-    return tuple(shlex.split(bare[wrappers.end() if wrappers else 0 :]))
 
 
 def check_grant(grant: Grant) -> None:
@@ -67,7 +44,4 @@ def _covers(grant: Grant, subject: Subject, objection: Objection, effect: Effect
 
 def _starts_with(words: tuple[str, ...], subject: Subject, effect: Effect) -> bool:
     """The whole command counts too, since the effects of `make check` are those of its recipe."""
-    if not words or subject.call.tool != SHELL:
-        return False
-    whole = command_words(str(subject.call.args.get("command", "")))
-    return words in (effect.argv[: len(words)], whole[: len(words)])
+    return bool(words) and words in (effect.argv[: len(words)], subject.plain_command()[: len(words)])

@@ -15,6 +15,7 @@ from nightlatch.policy.values import (
     Seconds,
     Section,
     Text,
+    Tool,
     listed,
 )
 from nightlatch.policy.yaml_files import Mistake
@@ -57,7 +58,7 @@ class Breaker(Section):
 
 
 class Agent(Section):
-    tools: Annotated[tuple[Name, ...], BeforeValidator(listed), ONE_OR_MORE] = ("*",)
+    tools: Annotated[tuple[Tool, ...], BeforeValidator(listed), ONE_OR_MORE] = ("*",)
     """Names or globs of the tools that it may use at all."""
     advise_only: bool = False
     """Every change that it makes is a proposal, held for a person."""

@@ -6,6 +6,7 @@ import shlex
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.policy import conditions
+from nightlatch.policy.commands import command_words
 from nightlatch.policy.entries import Selector
 from nightlatch.policy.facts import Facts
 from nightlatch.policy.values import matches_any
@@ -54,7 +55,7 @@ class Subject:
 
         Otherwise `args.command.startsWith("lint")` would vouch for whatever follows `lint &&`.
         """
-        if self.call.tool != SHELL or "command" not in condition:
+        if self.call.tool != SHELL or "command" not in condition or self.plain_command():
             return True
         args = {**self.call.args, "command": shlex.join(effect.argv)}
 
@@ -62,6 +63,11 @@ class Subject:
             return conditions.plain(args) if name == "args" else self._variable(name, effect)
 
         return conditions.evaluate(condition, variable) is True
+
+    def plain_command(self) -> tuple[str, ...]:
+        """The words of a shell call that is one plain command."""
+        command = self.call.args.get("command")
+        return command_words(command) if self.call.tool == SHELL and isinstance(command, str) else ()
 
     def value(self, expression: str, effect: Effect) -> object:
         if expression in self._values:

@@ -106,6 +106,18 @@ def _name(text: str) -> str:
     return text
 
 
+def _tool(name: str) -> str:
+    if name == "Bash":
+        raise ValueError("Every host's shell tool is called 'shell' here, with its text in args.command.")
+    return name
+
+
+def _program(name: str) -> str:
+    if "/" in name:
+        raise ValueError(f"Give the program's name without its folder: {name.rpartition('/')[2]!r}.")
+    return name
+
+
 def _some(names: tuple[str, ...]) -> tuple[str, ...]:
     if not names:
         raise ValueError("The list is empty. Name something, or remove the key.")
@@ -136,6 +148,14 @@ ONE_OR_MORE = WithJsonSchema({"type": ["string", "array"], "items": {"type": "st
 Text = Annotated[str, AfterValidator(_plain)]
 Name = Annotated[str, AfterValidator(_name)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(listed), AfterValidator(_some), ONE_OR_MORE]
+Tool = Annotated[Name, AfterValidator(_tool)]
+Tools = Annotated[tuple[Tool, ...], BeforeValidator(listed), AfterValidator(_some), ONE_OR_MORE]
+Programs = Annotated[
+    tuple[Annotated[Name, AfterValidator(_program)], ...],
+    BeforeValidator(listed),
+    AfterValidator(_some),
+    ONE_OR_MORE,
+]
 Count = Annotated[int, Field(ge=0, strict=True)]
 Amount = Annotated[Decimal, Field(ge=0), BeforeValidator(_amount), WithJsonSchema({"type": "number"})]
 Seconds = Annotated[float, BeforeValidator(seconds), _TEXT]

@@ -1,0 +1,72 @@
+import pytest
+from support.policies import policy
+
+from nightlatch.policy.floors import lowered_floors
+
+OLD = """
+extends: strict
+irreversible: deny
+rules:
+  - {id: never, tool: [wire, swap], level: forbidden}
+  - {id: big, tool: refund, when: args.amount > 100, level: L3}
+  - {id: free, tool: mail, level: L3}
+limits: [{id: cap, tool: refund, sum: args.amount, total: 100, window: 2h}]
+templates: [{id: texts, tool: mail, argument: body, texts: [Hello, Bye]}]
+agents: {clerk: {tools: [refund], advise_only: true}}
+databases: {live: {url_env: LIVE, kind: production}}
+thresholds: {files_per_call: 5}
+budget: {calls: 9}
+sensitive: [exports/**]
+floors: [big, cap, texts, git.push, agents, databases, thresholds, budget, sensitive, extends, irreversible]
+"""
+
+
+def after(before, replacement):
+    assert before in OLD
+    return lowered_floors(policy(OLD), policy(OLD.replace(before, replacement)))
+
+
+@pytest.mark.parametrize(
+    ("before", "replacement", "named"),
+    [
+        ("level: forbidden", "level: L3", "`never`"),
+        ("[wire, swap]", "[wire]", "`never`"),
+        ("[wire, swap]", "[wire, swap], when: 'false'", "`never`"),
+        ("amount > 100", "amount > 900", "`big`"),
+        ("100, level: L3", "100, level: L2", "`big`"),
+        ("floors: [big, ", "floors: [", "`big` is no longer"),
+        ("total: 100", "total: 101", "`cap`"),
+        ("window: 2h", "window: 1h", "`cap`"),
+        ("window: 2h", "window: 2h, per: args.order", "`cap`"),
+        ("[Hello, Bye]", "[Hello, Bye, '{any}']", "`texts`"),
+        ("Bye]}", "Bye]}, {id: more, tool: mail, argument: body, texts: Hi}", "`texts`"),
+        ("tool: mail, level: L3", "overrides: git.push, level: L1", "`git.push`"),
+        ("tool: mail, level: L3", "overrides: strict.run, level: L1", "`extends`"),
+        ("advise_only: true}", "advise_only: true}, other: {}", "`agents`"),
+        ("kind: production", "kind: development", "`databases`"),
+        ("files_per_call: 5", "files_per_call: 6", "`thresholds`"),
+        ("budget: {calls: 9}", "", "`budget`"),
+        ("[exports/**]", "[]", "`sensitive`"),
+        ("extends: strict", "", "`extends`"),
+        ("irreversible: deny", "", "`irreversible`"),
+        ("extends: strict", "extends: strict\nmode: observe", "Observe mode"),
+    ],
+)
+def test_weakening_is_reported(before, replacement, named):
+    assert any(named in sentence for sentence in after(before, replacement))
+
+
+@pytest.mark.parametrize(
+    ("before", "replacement"),
+    [
+        ("", ""),
+        ("id: never, tool: [wire, swap]", "id: renamed, why: No., tool: [swap, wire, more]"),
+        ("when: args.amount > 100, level: L3", "level: forbidden"),
+        ("total: 100, window: 2h", "total: 50, per_call: 5, window: 3h"),
+        ("tool: mail, level: L3", "tool: mail, level: L0"),
+        ("[Hello, Bye]", "[Hello]"),
+        ("[exports/**]", "[exports/**, more]"),
+    ],
+)
+def test_tightening_or_changing_what_is_no_floor_is_free(before, replacement):
+    assert after(before, replacement) == []
