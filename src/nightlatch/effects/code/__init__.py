@@ -19,7 +19,7 @@ _INTERPRETERS = re.compile(
 
 
 def inspect_interpreter(command: Command, inspector: Inspector) -> bool:
-    """Reports the command's effects to the inspector. False means that it runs no program in these languages."""
+    """Reports the command's effects to the inspector. False means that it is no interpreter of ours."""
     match = _INTERPRETERS.fullmatch(command.program)
     if match is None:
         return False

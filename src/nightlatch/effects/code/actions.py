@@ -9,6 +9,7 @@ from itertools import islice
 
 from nightlatch.effects.code.reading.values import FROM_WILDCARDS, STAR, has_wildcard
 from nightlatch.effects.code.rules import RULES
+from nightlatch.effects.files.zones import zones_for
 from nightlatch.effects.http import inspect_request
 from nightlatch.effects.inspection import UNKNOWN, Command, Inspector
 from nightlatch.model.places import is_within
@@ -35,7 +36,14 @@ class Actions:
         """The address that a socket was last connected to."""
         self.temp_folder = command.env.get("TMPDIR") or "/tmp"
         self.own_temp = os.path.join(self.temp_folder, "tmpXXXXXXXX")
-        self._deleted: set[str] = set()
+        self._judged: set[str] = set()
+        """Paths whose deletion needs no further look: already reported, or made by the code itself."""
+        self._zones = zones_for(
+            inspector.scene.workspace,
+            inspector.scene.state,
+            command.env.get("HOME", "/"),
+            command.env.get("TMPDIR", ""),
+        )
 
     def note(self, rule: str, summary: str, target: str = "") -> None:
         kind, level, undo = RULES[rule]
@@ -49,8 +57,7 @@ class Actions:
         self.note("code.too-complex", "runs code that is nested too deeply to be read")
 
     def is_own(self, real: str) -> bool:
-        folders = (self.inspector.scene.workspace, os.path.realpath(self.temp_folder))
-        return any(is_within(real, folder) for folder in folders)
+        return is_within(real, self.inspector.scene.workspace) or self._zones.is_temporary(real)
 
     def own_file(self, path: str) -> str | None:
         real = self.inspector.resolve(self.placed(path))
@@ -71,23 +78,30 @@ class Actions:
         placed = self.placed(path)
         if has_wildcard(placed) and UNKNOWN not in placed and self.own_file(_known_folder(placed)):
             return
+        if UNKNOWN in placed and not placed.endswith(UNKNOWN):
+            self._judged.add(placed)
         if path and not placed.startswith(UNKNOWN):
             self.inspector.write(_UNKNOWN_STRETCH.sub("*", placed).translate(FROM_WILDCARDS))
 
     def delete(self, path: str, *, is_tree: bool = False) -> None:
         placed = self.placed(path)
         folder, name = os.path.split(placed)
-        if not path or placed in self._deleted or (placed.startswith(self.own_temp) and ".." not in placed):
+        if not path or placed in self._judged or (placed.startswith(self.own_temp) and ".." not in placed):
             return
-        # In "out/{name}.tmp", what is unknown is part of a file's name.
-        if UNKNOWN not in folder and (_UNKNOWN_STRETCH.sub("", name) or (folder and not is_tree)):
-            is_anchored = folder or not name.startswith(UNKNOWN)
-            placed = os.path.join(folder, _UNKNOWN_STRETCH.sub(STAR, name)) if is_anchored else placed
         if UNKNOWN in placed and self.is_incidental():
             return
-        self._deleted.add(self.placed(path))
+        # In "out/{name}.tmp", what is unknown is part of a file's name.
+        if UNKNOWN not in folder and (
+            _UNKNOWN_STRETCH.sub("", name) or (self._is_subfolder(folder) and not is_tree)
+        ):
+            is_anchored = folder or not name.startswith(UNKNOWN)
+            placed = os.path.join(folder, _UNKNOWN_STRETCH.sub(STAR, name)) if is_anchored else placed
+        self._judged.add(self.placed(path))
         for match in self.matches(placed):
             self.inspector.delete(match)
+
+    def _is_subfolder(self, folder: str) -> bool:
+        return self.inspector.resolve(folder or ".") != self.inspector.scene.workspace
 
     def matches(self, path: str) -> list[str]:
         """The files that a path with wildcards stands for. Only the run's own folders are searched."""
@@ -139,7 +153,7 @@ class Actions:
             )
 
     def _is_worth_judging(self, command: str) -> bool:
-        """A script that starts a program of unknown name is as opaque as any other; a one-liner has no excuse."""
+        """A script that starts a program of unknown name is merely opaque. Inline code is held for it."""
         if UNKNOWN in command and self.is_incidental():
             return False
         return bool(command) and (self.is_inline or not command.startswith(UNKNOWN))

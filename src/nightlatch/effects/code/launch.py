@@ -1,4 +1,4 @@
-"""What every interpreter does once its command line is understood: it runs inline text, a file, or its input."""
+"""What every interpreter does with its command line: it runs inline text, a file, or its input."""
 
 import os
 from collections.abc import Sequence

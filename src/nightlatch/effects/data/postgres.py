@@ -10,8 +10,8 @@ from nightlatch.effects.programs.arguments import Syntax, parse, words
 
 _SYNTAX = Syntax(
     words(
-        "-c --command -d --dbname -f --file -v --set --variable -L --log-file -o --output -F --field-separator"
-        " -P --pset -R --record-separator -T --table-attr -h --host -p --port -U --username"
+        "-c --command -d --dbname -f --file -v --set --variable -L --log-file -o --output -F"
+        " --field-separator -P --pset -R --record-separator -T --table-attr -h --host -p --port -U --username"
     )
 )
 _HARMLESS = re.compile(
@@ -46,7 +46,7 @@ class _Psql(Session):
             self.report(Sort.READ if _HARMLESS.fullmatch(name) else Sort.UNKNOWN, f"\\{name}")
 
     def _copy(self, text: str) -> None:
-        parts = _COPY.fullmatch(text[:10_000])
+        parts = _COPY.fullmatch(text[:4000])
         if parts is None:
             self.report(Sort.UNKNOWN, "\\copy")
             return

@@ -11,8 +11,8 @@ from nightlatch.effects.programs.arguments import Syntax, parse, words
 
 _SYNTAX = Syntax(
     words(
-        "-h -p -s -a -u -r -i -n -d -D -t -X --user --pass --pattern --count --rdb --eval --cacert --cert --key"
-        " --sni --cluster --pipe-timeout --intrinsic-latency --lru-test"
+        "-h -p -s -a -u -r -i -n -d -D -t -X --user --pass --pattern --count --rdb --eval --cacert --cert"
+        " --key --sni --cluster --pipe-timeout --intrinsic-latency --lru-test"
     ),
     bundling=False,
 )
@@ -23,7 +23,8 @@ _SORTS = {
         r"|LASTSAVE|L(?:INDEX|LEN|POS|RANGE)|MONITOR|MULTI|OBJECT|PFCOUNT|PING|[PH]?TTL|P?EXPIRETIME|PUBSUB"
         r"|P?SUBSCRIBE|QUIT|RANDOMKEY|ROLE|[HSZ]?SCAN|S(?:CARD|DIFF|INTER|M?ISMEMBER|MEMBERS|RANDMEMBER|UNION)"
         r"|SELECT|STRLEN|TIME|TYPE|WATCH|X(?:INFO|LEN|PENDING|RANGE|READ|REVRANGE)|Z(?:CARD|COUNT|M?SCORE)"
-        r"|Z(?:REV)?(?:RANGE(?:BYSCORE|BYLEX)?|RANK)|\w+_RO|JSON\.(?:M?GET|TYPE|OBJKEYS)|FT\.(?:SEARCH|INFO|_LIST)"
+        r"|Z(?:REV)?(?:RANGE(?:BYSCORE|BYLEX)?|RANK)|\w+_RO|JSON\.(?:M?GET|TYPE|OBJKEYS)"
+        r"|FT\.(?:SEARCH|INFO|_LIST)"
         r"|(?:CONFIG|SLOWLOG) (?:GET|LEN)|CLIENT (?:LIST|INFO|ID|GETNAME)|MEMORY (?:USAGE|STATS|DOCTOR)"
         r"|CLUSTER (?:INFO|NODES|SLOTS|SHARDS|KEYSLOT)|ACL (?:LIST|WHOAMI|USERS|CAT)|LATENCY (?:LATEST|DOCTOR)"
         r"|MODULE LIST|SCRIPT EXISTS"
@@ -31,7 +32,8 @@ _SORTS = {
     Sort.UNBOUNDED_WRITE: r"FLUSHALL|FLUSHDB|SWAPDB",
     Sort.SCHEMA_CHANGE: r"CONFIG|ACL|FT\.(?:CREATE|DROPINDEX|ALTER)",
     Sort.BOUNDED_WRITE: (
-        r"[HMLP]?SET\w*|HMSET|[HX]?DEL|DELETE|UNLINK|GET(?:DEL|SET|EX)|APPEND|[HZ]?(?:INCR|DECR)\w*|P?EXPIRE(?:AT)?"
+        r"[HMLP]?SET\w*|HMSET|[HX]?DEL|DELETE|UNLINK|GET(?:DEL|SET|EX)|APPEND"
+        r"|[HZ]?(?:INCR|DECR)\w*|P?EXPIRE(?:AT)?"
         r"|PERSIST|RENAME\w*|[LR]PUSHX?|B?[LRSZ]POP\w*|[LSZ]REM\w*|[LX]TRIM|(?:S|Z|X|PF|GEO)ADD|PUBLISH|JSON\.SET"
     ),
 }

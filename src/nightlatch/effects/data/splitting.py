@@ -35,10 +35,10 @@ def _token(dialect: Dialect) -> re.Pattern[str]:
 
 
 def split(text: str, dialect: Dialect, client_command: re.Pattern[str] | None = None) -> Iterator[Piece]:
-    """`client_command` matches what a client takes for itself. Its group `opening` only begins a statement."""
+    """`client_command` matches a client's own commands; its group `opening`, only between statements."""
     tokens: list[str] = []
     code: list[str] = []
-    start = 0
+    start, text = 0, text.removeprefix("\ufeff")
     for position, token, is_command in _scan(text, dialect, client_command):
         if is_command or (token == ";" and not _is_inside_trigger(tokens, dialect)):
             if tokens:
@@ -57,7 +57,7 @@ def split(text: str, dialect: Dialect, client_command: re.Pattern[str] | None = 
 def _scan(
     text: str, dialect: Dialect, client_command: re.Pattern[str] | None
 ) -> Iterator[tuple[int, str, bool]]:
-    pattern, position, at_start = _token(dialect), int(text.startswith("\ufeff")), True
+    pattern, position, at_start = _token(dialect), 0, True
     while match := pattern.match(text, position):
         command = client_command.match(text, position) if client_command else None
         if command and (at_start or command.lastgroup != "opening"):

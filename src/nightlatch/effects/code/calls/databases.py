@@ -79,6 +79,8 @@ def bound(call: Call) -> Value:
             if _ORM_CHANGES.fullmatch(call.method):
                 _report(call, value.database, Sort.SCHEMA_CHANGE)
             return Ref("database", database=value.database)
+    if call.method == "drop_all" and not call.args and "sqlite" not in call.reader.text:
+        unseen_change(call)
     return None
 
 

@@ -152,6 +152,10 @@ def move(call: Call) -> None:
     call.actions.move(call.text(0, "src"), call.text(1, "dst", "target"))
 
 
+def make_folder(call: Call) -> None:
+    call.actions.run_on_files(["mkdir", "-p", "--"], call.text(0, *_PATH))
+
+
 def link(call: Call) -> None:
     if not call.actions.run_on_files(["ln", "-s", "--", call.text(0, "src")], call.text(1, "dst")):
         call.actions.write(call.text(1, "dst"))

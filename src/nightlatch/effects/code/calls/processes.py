@@ -86,7 +86,7 @@ def kill(call: Call) -> None:
 
 
 def evaluate(call: Call) -> Value:
-    """Code that the program works out for itself is as opaque as the rest; code from elsewhere is not trusted."""
+    """Code that the program works out for itself is merely opaque. Code from elsewhere is held."""
     code = call.value(0)
     if isinstance(code, Ref) and code.name.startswith(FILE):
         code = call.actions.inspector.source(call.actions.placed(code.subject)) or ""

@@ -87,7 +87,7 @@ class Lowering:
         return [self.lower(child) for child in parts(node)]
 
     def other(self, node: Node) -> Tree:
-        return ast.Module([*self.each(node), ast.Name("?")], [])
+        return ast.Module([*self.each(node), ast.Expr(ast.Name("?"))], [])
 
     def sequence(self, node: Node) -> Tree:
         return block(self.each(node))
@@ -137,10 +137,16 @@ class Lowering:
         return ast.Constant(None)
 
     def string(self, node: Node) -> Tree:
+        pieces = parts(node)
+        if all(piece.type in self.literal_parts for piece in pieces):
+            return ast.Constant(unescaped("".join(map(text, pieces))))
+        return self.interpolated(pieces)
+
+    def interpolated(self, pieces: Iterable[Node]) -> Tree:
         return ast.JoinedStr(
             [
-                ast.Constant(unescaped(text(part))) if part.type in self.literal_parts else self.lower(part)
-                for part in parts(node)
+                ast.Constant(unescaped(text(it))) if it.type in self.literal_parts else self.lower(it)
+                for it in pieces
             ]
         )
 

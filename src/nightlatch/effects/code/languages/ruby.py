@@ -74,7 +74,7 @@ class _Ruby(Lowering):
         while holder and not (holder.next_named_sibling and holder.next_named_sibling.type == "heredoc_body"):
             holder = holder.parent
         body = holder.next_named_sibling if holder else None
-        return ast.JoinedStr(self.string(body).values[:-1]) if body else ast.Name("?")
+        return self.interpolated(parts(body)[:-1]) if body else ast.Name("?")
 
     def invocation(self, node: Node) -> Tree:
         receiver, method = node.child_by_field_name("receiver"), text(node.child_by_field_name("method"))
@@ -136,7 +136,7 @@ def _request_object(call: Call) -> Value:
 
 _CONSTANTS: dict[str, Callable[[Reader], Value]] = {
     "ENV": lambda reader: reader.environment,
-    "ARGV": lambda reader: Items(list(reader.arguments)),
+    "ARGV": lambda reader: Items(list(reader.arguments), reader.argv.is_whole),
     "__dir__": lambda reader: os.path.dirname(reader.current_file) or ".",
     "@": lambda reader: reader.notes.setdefault("instance variables", Scope()),
 }
@@ -165,8 +165,10 @@ _CALLS: dict[str, Handler] = {
     r"Path\.children": files.entries,
     r"(?:File|IO|Path)\.(?:read|binread|readlines|foreach)": files.read,
     r"(?:File|IO|Path)\.(?:write|binwrite|truncate)|FileUtils\.touch": files.write,
+    r"Dir\.mkdir|FileUtils\.mkdir(?:_p)?": files.make_folder,
     r"File\.(?:open|new)|open": files.open_file,
-    rf"(?:File|Dir|Path)\.(?:delete|unlink|rmdir|rmtree)|{_UTILS}(?:rm(?:_\w+|dir|tree)?|remove(?:_\w+)?)": files.delete_each,
+    r"(?:File|Dir|Path)\.(?:delete|unlink|rmdir|rmtree)"
+    rf"|{_UTILS}(?:rm(?:_\w+|dir|tree)?|remove(?:_\w+)?)": files.delete_each,
     rf"{_UTILS}(?:cp|cp_r|copy\w*)": files.copy,
     rf"{_UTILS}(?:mv|move)|(?:File|Path)\.rename": files.move,
     r"File\.(?:sym)?link|FileUtils\.ln\w*": files.link,
@@ -178,7 +180,8 @@ _CALLS: dict[str, Handler] = {
     r"Net\.HTTP\.(?:Post|Put|Patch|Delete)\.new": _request_object,
     r"Net\.HTTP\.(?:new|start)": network.connection,
     r"Faraday\.new": network.client,
-    rf"(?:Net\.HTTP|HTTParty|Faraday|RestClient|HTTP|Excon)\.(?:\w+\.)*{network.VERBS}(?:_form|_response)?": network.by_name,
+    r"(?:Net\.HTTP|HTTParty|Faraday|RestClient|HTTP|Excon)\."
+    rf"(?:\w+\.)*{network.VERBS}(?:_form|_response)?": network.by_name,
     r"URI\.open": lambda call: network.send(call, "GET", call.text(0)),
     r"TCPServer\.\w+": network.serve,
     r"TCPSocket\.(?:new|open)": network.connect,

@@ -1,1 +1,1 @@
-"""Follows a program's values to its calls without running it. Every language is read as a Python syntax tree."""
+"""Follows a program's values to its calls. Every language is read as a Python syntax tree."""

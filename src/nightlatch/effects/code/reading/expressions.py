@@ -7,6 +7,7 @@ from dataclasses import replace
 from nightlatch.effects.code.reading import methods
 from nightlatch.effects.code.reading.values import (
     ANYTHING,
+    GIVEN,
     PLACEHOLDER,
     Function,
     Items,
@@ -31,6 +32,7 @@ class Expressions(ABC):
     def __init__(self) -> None:
         self.scope = Scope()
         self.steps = 0
+        self.loops = 0
         self.mentioned: set[ast.AST] = set()
 
     @abstractmethod
@@ -122,7 +124,7 @@ class Expressions(ABC):
                 self.visit(bound) if bound else None for bound in (node.slice.lower, node.slice.upper)
             )
             if isinstance(holder, Items) and isinstance(start, int | None) and isinstance(end, int | None):
-                return Items(holder.values[start:end])
+                return Items(holder.values[start:end], holder.is_whole)
             return holder if isinstance(holder, Items) else ANYTHING
         key = self.visit(node.slice)
         return either(self._item(option, key) for option in options(holder))
@@ -133,7 +135,8 @@ class Expressions(ABC):
         if isinstance(holder, Items):
             if isinstance(key, int) and -len(holder.values) <= key < len(holder.values):
                 return holder.values[key]
-            return None if isinstance(key, int) and not holder.values else either([*holder.values, ANYTHING])
+            is_missing = isinstance(key, int) and (holder.is_whole or not holder.values)
+            return None if is_missing else either([*holder.values, ANYTHING])
         return self.outside(holder.member(text_of(key)[:50])) if isinstance(holder, Ref) else ANYTHING
 
     def _BinOp(self, node: ast.BinOp) -> Value:
@@ -158,14 +161,18 @@ class Expressions(ABC):
         return either([self.visit(branch) for branch in branches])
 
     def decide(self, test: ast.expr) -> bool | None:
-        """Only a comparison of known texts settles a branch, as in `sys.argv[1] == "deploy"`."""
+        """Only a flag or a comparison of known texts settles a branch, as `sys.argv[1] == "deploy"` does."""
         match test:
             case ast.Compare(left=left, ops=[ast.Eq() | ast.NotEq() as operator], comparators=[right]):
                 one, other = self.visit(left), self.visit(right)
-                if _is_plain(one) and _is_plain(other):
+                may_change = self.loops > 0 and isinstance(left, ast.Name)
+                if _is_plain(one) and _is_plain(other) and not may_change:
                     return (one == other) == isinstance(operator, ast.Eq)
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                outcome = self.decide(operand)
+                return None if outcome is None else not outcome
             case _:
-                self.visit(test)
+                return True if self.visit(test) is GIVEN else None
         return None
 
 

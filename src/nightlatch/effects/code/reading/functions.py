@@ -34,19 +34,19 @@ class Functions(Statements):
 
     def _ClassDef(self, node: ast.ClassDef) -> None:
         bases = [self.visit(base) for base in node.bases]
-        outer, first = self.scope, len(self.defined)
+        outer = self.scope
         self.scope = body = Scope(parent=outer)
         self.block(node.body)
         self.scope = outer
-        members = Scope(
-            body.names, next((base for base in bases if isinstance(base, Scope)), None), is_class=True
-        )
+        members = Scope(parent=next((base for base in bases if isinstance(base, Scope)), None), is_class=True)
         members.otherwise = next((base for base in bases if isinstance(base, Ref)), ANYTHING)
-        body.names = {}  # methods do not see each other as plain names
         instance = self._instance(members)
-        for method in members.names.values():
-            if isinstance(method, Function) and method.node in self.defined and len(self.defined) > first:
-                self.defined[method.node] = replace(method, receiver=instance)
+        for name, member in body.names.items():
+            if isinstance(member, Function) and member.scope is body:
+                member = replace(member, scope=outer)  # methods do not see each other as plain names
+                if member.node in self.defined:
+                    self.defined[member.node] = replace(member, receiver=instance)
+            members.names[name] = member
         self.bind(outer, node.name, members)
 
     @staticmethod

@@ -36,7 +36,7 @@ def text_method(text: str, name: str, args: Sequence[Value], keywords: Mapping[s
             return fill(_FIELD, text, args, keywords)
         case "join", [_]:
             return joined(elements(args[0]), text)
-        case "split" | "splitlines", [] | [_] if UNKNOWN not in text:
+        case "split" | "splitlines", [] | [_]:
             separator = "\n" if name == "splitlines" else "".join(words) or None
             return Items(list(text.split(separator, MAX_ITEMS)))
         case "replace" | "replaceAll" | "sub" | "gsub", [old, new] if UNKNOWN not in old:

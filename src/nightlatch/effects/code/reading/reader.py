@@ -1,4 +1,4 @@
-"""Reads one program: its calls go to its own functions, to modules beside it, or to the language's libraries."""
+"""Reads one program: its calls go to its own functions, to modules beside it, or to libraries."""
 
 import ast
 import os
@@ -46,7 +46,7 @@ class Reader(Functions):
         self.arguments = arguments
         self.environment = Scope(dict(actions.command.env), otherwise=UNSET)
         self.search_path = Items([os.path.dirname(file) or "."])
-        self.argv = Items([file, *arguments])
+        self.argv = Items([file, *arguments], is_whole=UNKNOWN not in "".join(arguments))
         self.text = ""
         self.notes: dict[str, Value] = {}
         """What one library call leaves for a later one."""

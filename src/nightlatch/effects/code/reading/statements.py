@@ -21,6 +21,7 @@ from nightlatch.effects.code.reading.values import (
 )
 
 _SPARE_STEPS = 30_000
+_LEFT = Ref("left the block")
 
 
 class Statements(Expressions):
@@ -39,6 +40,8 @@ class Statements(Expressions):
         value: Value = None
         for statement in body:
             value = self.visit(statement)
+            if value is _LEFT:
+                return None
         return value
 
     @contextmanager
@@ -126,11 +129,12 @@ class Statements(Expressions):
 
     _AsyncWith = _With
 
-    def _If(self, node: ast.If) -> None:
+    def _If(self, node: ast.If) -> Value:
         outcome = self.decide(node.test)
         if outcome is not None:
-            self.block(node.body if outcome else node.orelse)
-            return
+            taken = node.body if outcome else node.orelse
+            self.block(taken)
+            return _LEFT if taken and _leaves(taken[-1]) else None
         with self.perhaps():
             self.narrow(node.test)
             self.block(node.body)
@@ -139,6 +143,7 @@ class Statements(Expressions):
         match node:
             case ast.If(test=ast.UnaryOp(op=ast.Not(), operand=test), body=[*_, ast.Continue()]):
                 self.narrow(test)
+        return None
 
     def narrow(self, test: ast.AST) -> None:
         found = name_test(test)
@@ -147,20 +152,24 @@ class Statements(Expressions):
             self.bind(self.scope, name, narrowed(self.scope.names[name], patterns))
 
     def _While(self, node: ast.While | ast.ExceptHandler | ast.match_case) -> None:
+        self.loops += 1
         with self.perhaps():
             for child in ast.iter_child_nodes(node):
                 self.visit(child)
+        self.loops -= 1
 
     _ExceptHandler = _match_case = _While
 
     def each(self, value: Value, read: Callable[[Value], object]) -> None:
         """An empty list is read too, since code that was not followed may have filled it."""
         waiting = elements(value) or [None]
+        self.loops += 1
         for index, item in enumerate(waiting):
             if self.is_tired:
                 read(either(waiting[index:]))
-                return
+                break
             read(item)
+        self.loops -= 1
 
     def _For(self, node: ast.For | ast.AsyncFor) -> None:
         def read(item: Value) -> None:
@@ -202,3 +211,10 @@ def _unpacked(value: Value, index: int) -> Value:
     if isinstance(value, Items) and index < len(value.values):
         return value.values[index]
     return value if isinstance(value, Ref | None) else ANYTHING
+
+
+def _leaves(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Expr(value=ast.Call(func=ast.Attribute(value=ast.Name(id="sys"), attr="exit"))):
+            return True
+    return isinstance(statement, ast.Return | ast.Continue | ast.Raise)

@@ -1,4 +1,4 @@
-"""What an expression is known to hold. Text may have UNKNOWN in it, and wildcards for the files that a loop visits."""
+"""What an expression is known to hold. Text may hold UNKNOWN, and wildcards for the files in a loop."""
 
 import ast
 import os
@@ -20,6 +20,8 @@ MAX_CHOICES = 16
 MAX_ITEMS = 1000
 _MAX_BUILT_TEXT = 20_000
 _MAX_NAME = 200
+_NAMESPACES = frozenset({"sys.modules", "builtins", "__builtins__", "globalThis", "global"})
+_MAX_ANCESTORS = 200
 
 
 class PathText(str):
@@ -38,12 +40,18 @@ class Ref:
     database: Target | None = None
 
     def member(self, name: str) -> "Ref":
+        if name == "__dict__":
+            return self
+        if self.name in _NAMESPACES:
+            return Ref(name)
         return Ref(f"{self.name[:_MAX_NAME]}.{name}", self.subject, self.database)
 
 
 @dataclass(eq=False, slots=True)
 class Items:
     values: list["Value"]
+    is_whole: bool = False
+    """There are no further items. Otherwise one item may stand for many."""
 
 
 @dataclass(eq=False, slots=True)
@@ -60,9 +68,11 @@ class Scope:
 
     def owner(self, name: str) -> "Scope | None":
         scope: Scope | None = self
-        while scope is not None and name not in scope.names:
+        for _ in range(_MAX_ANCESTORS):
+            if scope is None or name in scope.names:
+                return scope
             scope = scope.parent
-        return scope
+        return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +93,8 @@ class Choice:
 Value: TypeAlias = str | int | Ref | Items | Scope | Function | Choice | None
 ANYTHING = Ref("?")
 UNSET = Ref("environment")
+GIVEN = Ref("given")
+"""A flag that is on the command line, which unlike a variable cannot change along the way."""
 
 
 def is_unset(value: Value) -> bool:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from nightlatch.effects.code.calls import databases, files, network, processes
 from nightlatch.effects.code.reading.library import Call, Handler
@@ -26,11 +27,11 @@ def _require(call: Call) -> Value:
     module = None if name.endswith(".json") else reader.module(candidates, name)
     if module is None:
         return Ref("?")
-    exported = reader.member(_common_js(reader, module), "exports")
+    exported = reader.member(_common_js(module), "exports")
     return module.names.get("default", exported)
 
 
-def _common_js(reader: Reader, module: Scope) -> Value:
+def _common_js(module: Scope) -> Value:
     return module.names.setdefault("module", Scope({"exports": module}))
 
 
@@ -71,7 +72,7 @@ def _script_folder(reader: Reader) -> Value:
 
 
 def _argv(reader: Reader) -> Value:
-    return Items(["node", *reader.argv.values[not reader.file :]])
+    return Items(["node", *reader.argv.values[not reader.file :]], reader.argv.is_whole)
 
 
 CONSTANTS: dict[str, Callable[[Reader], Value]] = {
@@ -83,17 +84,18 @@ CONSTANTS: dict[str, Callable[[Reader], Value]] = {
     "process.execPath": lambda reader: "node",
     "path.sep": lambda reader: "/",
     "exports": _current_module,
-    "module": lambda reader: _common_js(reader, _current_module(reader)),
+    "module": lambda reader: _common_js(_current_module(reader)),
 }
 
 _FS = r"(?:fs|fs-extra|graceful-fs|Deno|Bun|zx\.fs)(?:\.promises|\.default)*\."
 _HTTP = r"(?:axios|got|ky|superagent|needle|request)(?:\.default|\.create|\.extend)*"
 CALLS: dict[str, Handler] = {
+    r"require|import": _require,
+    r"module\.createRequire": lambda call: Ref("require"),
+    r".*\.then": lambda call: replace(call.callee, name=call.callee.name.removesuffix(".then")),
     databases.CONNECTION: databases.use,
-    r"require|import|module\.createRequire": lambda call: (
-        Ref("require") if call.text(0) == call.reader.current_file else _require(call)
-    ),
-    r"String|util\.promisify|(?:url\.)?fileURLToPath|path\.normalize|Promise\.(?:all|resolve)|Array\.from": files.same,
+    r"String|util\.promisify|(?:url\.)?fileURLToPath|path\.normalize": files.same,
+    r"Promise\.(?:all|resolve)|Array\.from": files.same,
     r"(?:url\.)?URL": _url,
     r"Buffer\.from": _buffer,
     r"atob": processes.decode_base64,
@@ -110,7 +112,9 @@ CALLS: dict[str, Handler] = {
     rf"{_FS}readdir(?:Sync)?": files.names_in,
     rf"(?:{_FS}|glob\.|fast-glob\.|globby\.)(?:glob|globSync|sync)|glob|globby|fast-glob": files.matches,
     rf"{_FS}(?:read(?:Text)?File(?:Sync)?|createReadStream|file)": files.read,
-    rf"{_FS}(?:(?:write|append|output)(?:Text)?(?:File|Json)|truncate)(?:Sync)?|{_FS}createWriteStream|Bun\.write": files.write,
+    rf"{_FS}(?:(?:write|append|output)(?:Text)?(?:File|Json)|truncate)(?:Sync)?": files.write,
+    rf"{_FS}createWriteStream|Bun\.write": files.write,
+    rf"{_FS}(?:mkdir|ensureDir)(?:Sync)?": files.make_folder,
     rf"{_FS}open(?:Sync)?": files.open_file,
     rf"{_FS}unlink(?:Sync)?": files.delete,
     rf"{_FS}(?:rm|rmdir|remove)(?:Sync)?": files.delete_tree,
@@ -121,7 +125,8 @@ CALLS: dict[str, Handler] = {
     rf"{_FS}(?:sym)?link(?:Sync)?": files.link,
     rf"{_FS}chmod(?:Sync)?": files.change_mode(0, 1),
     rf"{_FS}chown(?:Sync)?": files.change_owner,
-    r"child_process\.exec(?:Sync)?|shelljs\.exec|(?:(?:zx|bun|Bun|execa)\.)?\$|execa\.execaCommand\w*": processes.shell,
+    r"child_process\.exec(?:Sync)?|shelljs\.exec"
+    r"|(?:(?:zx|bun|Bun|execa)\.)?\$|execa\.execaCommand\w*": processes.shell,
     r"child_process\.(?:spawn|execFile)(?:Sync)?|execa(?:\.execa|\.sync|\.execaSync)?|cross-spawn(?:\.sync)?"
     r"|Bun\.spawn(?:Sync)?|Deno\.(?:Command|run)": processes.program,
     r"shelljs\.(?:rm|mv|cp|chmod)": lambda call: processes.run(call, [call.method, *call.args]),
@@ -129,7 +134,8 @@ CALLS: dict[str, Handler] = {
     r"child_process\.fork": _fork,
     r"process\.kill": processes.kill,
     r"eval|Function|vm\.runIn\w+": processes.evaluate,
-    rf"(?:globalThis\.|undici\.)?fetch|node-fetch(?:\.default)?|https?\.(?:request|get)|{_HTTP}\.request": network.by_option,
+    r"(?:undici\.)?fetch|node-fetch(?:\.default)?"
+    rf"|https?\.(?:request|get)|{_HTTP}\.request": network.by_option,
     rf"{_HTTP}\.(?:create|extend)": lambda call: (
         network.by_option(call) if call.callee.subject != UNKNOWN else network.client(call)
     ),
@@ -140,8 +146,9 @@ CALLS: dict[str, Handler] = {
     r"(?:net|tls)\.(?:connect|createConnection|Socket)\.write": network.send_bytes,
     r"nodemailer\..*sendMail": network.mail,
     rf"(?:{_SDKS})\..*": network.service,
-    r"pg\.(?:Client|Pool)|postgres|mysql2?\.create(?:Connection|Pool)|better-sqlite3|(?:bun:)?sqlite3?\.(?:verbose\.)?"
-    r"(?:Database(?:Sync)?|open)|redis\.createClient|ioredis(?:\.Redis)?|mongodb\.MongoClient(?:\.connect)?": databases.connect,
+    r"pg\.(?:Client|Pool)|postgres|mysql2?\.create(?:Connection|Pool)|better-sqlite3"
+    r"|(?:bun:)?sqlite3?\.(?:verbose\.)?(?:Database(?:Sync)?|open)"
+    r"|redis\.createClient|ioredis(?:\.Redis)?|mongodb\.MongoClient(?:\.connect)?": databases.connect,
     r"database": databases.use_as_tag,
     r"@prisma/client\..*\.(?:(?:create|update|delete|upsert)(?:Many)?|\$executeRaw\w*)"
     r"|mongoose\..*\.(?:drop\w*|deleteMany|updateMany)": databases.unseen_change,

@@ -101,7 +101,7 @@ class _JavaScript(Lowering):
                 unpacking.append(ast.Assign([self.lower(pattern)], ast.Name(text(pattern))))
         body = self.field(node, "body")
         if isinstance(body, ast.Module):
-            body.body.append(ast.Constant(None))
+            body.body.append(ast.Expr(ast.Constant(None)))
         return function(name, parameters, block([*unpacking, body]) if unpacking else body, rest)
 
     def class_(self, node: Node) -> Tree:

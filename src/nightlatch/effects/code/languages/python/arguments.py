@@ -3,9 +3,19 @@
 from dataclasses import dataclass, field
 
 from nightlatch.effects.code.reading.library import Call
-from nightlatch.effects.code.reading.values import ANYTHING, Items, PathText, Ref, Scope, Value, text_of
+from nightlatch.effects.code.reading.values import (
+    ANYTHING,
+    GIVEN,
+    Items,
+    PathText,
+    Ref,
+    Scope,
+    Value,
+    text_of,
+)
 from nightlatch.effects.inspection import UNKNOWN
 
+_MAX_PAIRINGS = 10_000
 _DECLARED = "argparse declarations"
 
 
@@ -17,8 +27,7 @@ class _Words:
 
 def _declared(call: Call) -> Items:
     declared = call.reader.notes.setdefault(_DECLARED, Items([]))
-    assert isinstance(declared, Items)
-    return declared
+    return declared if isinstance(declared, Items) else Items([])
 
 
 def add_argument(call: Call) -> None:
@@ -31,6 +40,8 @@ def add_argument(call: Call) -> None:
 def parse_args(call: Call) -> Value:
     declarations = [scope.names for scope in _declared(call).values if isinstance(scope, Scope)]
     if call.args or UNKNOWN in call.reader.arguments:
+        return ANYTHING
+    if len(declarations) * len(call.reader.arguments) > _MAX_PAIRINGS or call.reader.is_tired:
         return ANYTHING
     switches = {flag for it in declarations if "action" in it for flag in _flags(it)}
     words, result = _split(list(call.reader.arguments), switches), Scope()
@@ -53,12 +64,16 @@ def _split(waiting: list[str], switches: set[str]) -> _Words:
         name, equals, value = word.partition("=")
         if not word.startswith("-"):
             words.operands.append(word)
-        elif name not in switches:
+        elif name in switches:
+            words.options[name] = ""
+        else:
             words.options[name] = value if equals else next(remaining, "")
     return words
 
 
 def _value(declaration: dict[str, Value], flags: list[str], words: _Words) -> Value:
+    if declaration.get("action") == "store_true" and words.options.keys() & flags:
+        return GIVEN
     is_operand = bool(flags) and not flags[0].startswith("-")
     is_many = declaration.get("nargs", "?") != "?"
     if "action" in declaration or (is_operand and not declaration["plain"]) or (is_many and not is_operand):
