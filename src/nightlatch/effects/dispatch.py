@@ -11,18 +11,31 @@ from nightlatch.effects.invocation import Invocation
 from nightlatch.effects.tasks.just import just
 from nightlatch.effects.tasks.make import make
 from nightlatch.effects.tasks.mise import mise
-from nightlatch.effects.utilities import archives, editors, files, filters, find, printers, search, wrappers
+from nightlatch.effects.utilities import (
+    archives,
+    awk,
+    files,
+    filters,
+    find,
+    patch,
+    printers,
+    search,
+    sed,
+    wrappers,
+)
 from nightlatch.model.places import is_within
 
 _READERS: dict[str, Callable[[Invocation], None]] = {
     **archives.READERS,
-    **editors.READERS,
     **files.READERS,
     **filters.READERS,
     **printers.READERS,
     **processes.READERS,
     **search.READERS,
     **wrappers.READERS,
+    **dict.fromkeys(("awk", "gawk", "mawk", "nawk"), awk.awk),
+    **dict.fromkeys(("sed", "gsed"), sed.sed),
+    "patch": patch.patch,
     "find": find.find,
     "git": git,
     "gmake": make,

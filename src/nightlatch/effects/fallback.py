@@ -10,7 +10,19 @@ _WRAPPER_ARGUMENTS = 12
 
 
 def consult(run: Invocation) -> bool:
-    """Whether any reader knows the program. They load on demand, as most calls need none of them."""
+    """Whether any reader knows the program."""
+    state = run.scene.state
+    if not run.remote and any(
+        f"{state}/" in f"{argument}/" and " " not in argument.replace(state, "") for argument in run.args
+    ):
+        run.read(state)
+    is_known = _ask_readers(run)
+    run.output = None  # whatever it wraps, it may print more
+    return is_known
+
+
+def _ask_readers(run: Invocation) -> bool:
+    """They load on demand, as most calls need none of them."""
     from nightlatch.effects.programs import inspect_program
 
     command = run.as_command()

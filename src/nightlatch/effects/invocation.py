@@ -1,9 +1,11 @@
 """One simple command under inspection: what its reader may ask, and where it reports."""
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 
 from nightlatch.effects.files.judging import SINKS, display, judge_delete, judge_write
+from nightlatch.effects.files.losses import predates_run
 from nightlatch.effects.files.sensitive import taint_at, tainted_below
 from nightlatch.effects.inspection import UNKNOWN, Command
 from nightlatch.effects.rules import RULES
@@ -14,7 +16,9 @@ from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.model.places import is_within
 
 _STDIN = ("-", "/dev/stdin", "/dev/fd/0")
-_KEPT_ARGUMENTS = 1000
+_KEPT_ARGUMENTS = 50
+"""A command with many files has as many effects, which must not each repeat them all."""
+_LOOPBACK = re.compile(r"(\w+://)?(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)")
 
 
 class Invocation:
@@ -44,7 +48,9 @@ class Invocation:
         """What it prints, if its reader can tell."""
         self.taint = taint_of("".join(argv) + (stdin.taint if stdin else ""))
         """The most sensitive thing that it has been given or has read."""
-        self._outward = False
+        self._given = self.taint
+        self._started_in = "" if remote else cwd
+        self._sends = self._fetches = False
         self._written: list[str] = []
         self._shown: tuple[str, ...] | None = None
 
@@ -66,14 +72,15 @@ class Invocation:
         self.survey.spend(1 + len(self.argv) // 8)
         with self.survey:
             self.survey.dispatch(self)
-        if self._outward:
+        if self._sends or self._fetches:
             self.check_leak()
             for path in self._written:  # downloaded, so nobody has seen it
                 self.disk.store(path, OPAQUE)
         return self.output or (Stream(self.taint) if self.taint else OPAQUE)
 
     def check_leak(self) -> None:
-        if self.taint == SECRET:
+        """A request that only reads may use a key to sign in, but must not be handed one."""
+        if (self._sends and self.taint == SECRET) or (self._fetches and self._given == SECRET):
             self.note("redline.credentials", "sends keys or passwords off this machine")
 
     # Reporting
@@ -91,8 +98,10 @@ class Invocation:
         sensitive: bool = False,
     ) -> None:
         if self._shown is None:
-            self._shown = tuple(map(shown, self.argv[:_KEPT_ARGUMENTS]))
-        self._outward |= kind is Kind.FETCH or kind is Kind.SEND
+            self._shown = tuple(map(shown, self.argv))
+        if kind in (Kind.FETCH, Kind.SEND) and not _LOOPBACK.match(target):
+            self._sends |= kind is Kind.SEND
+            self._fetches |= kind is Kind.FETCH
         effect = Effect(
             kind,
             level,
@@ -100,8 +109,8 @@ class Invocation:
             shown(summary),
             undo,
             shown(target),
-            self._shown,
-            "" if self.remote else shown(self.cwd),
+            self._shown[:_KEPT_ARGUMENTS] if rule.startswith("file.") else self._shown,
+            shown(self._started_in),
             count,
             sensitive=sensitive,
             background=self.background,
@@ -171,8 +180,6 @@ class Invocation:
         if real and self.disk.is_folder(real):
             for file in tainted_below(self.survey, real, visits):
                 self.read(file)
-                if self.taint == SECRET:
-                    break
 
     def take_in(self, path: str, visits: Callable[[str, bool], bool] = lambda name, is_folder: True) -> None:
         """Reads in order to copy. The agent is shown nothing: it is the new file that is sensitive."""
@@ -181,7 +188,7 @@ class Invocation:
         effects[first:] = [effect for effect in effects[first:] if effect.level > Level.L0]
 
     def upload(self, path: str) -> None:
-        self._outward = True
+        self._sends = True
         self.read_tree(path)
 
     def write(self, path: str) -> None:
@@ -247,7 +254,7 @@ class Invocation:
             self.disk.make_folder(real, copy_of=origin)
         elif real and not self.disk.is_folder(real):
             known = self.disk.contents(origin) if origin else OPAQUE
-            self.disk.store(real, Stream(self.taint) if self.taint else known)
+            self.disk.store(real, Stream(self.taint) if self.taint else known, copy_of=origin or "")
 
     # Code
 
@@ -272,6 +279,12 @@ class Invocation:
             self.note("shell.unresolved", f"runs a script that cannot be read beforehand: {path}")
         elif not self.is_local(real) and path not in _STDIN and not real.startswith("/dev/fd/"):
             self.run_unknown(f"runs {real}, from outside the workspace")
+        elif (
+            text is None
+            and self.survey.zones.is_temporary(real)
+            and predates_run(self.survey, real, deep=False)
+        ):
+            self.run_unknown(f"runs {real}, which was there before this run")
         elif text is None:
             self.run_opaque(f"runs {display(self.survey, real)}")
         return text
@@ -279,15 +292,13 @@ class Invocation:
     def is_own_port(self, port: int) -> bool:
         from nightlatch.effects import processes
 
-        listeners = [] if self.remote else processes.listening_on(self.survey, port)
-        return bool(listeners) and all(processes.is_own(self.survey, pid) for pid in listeners)
+        return not self.remote and processes.is_own_port(self.survey, port)
 
     def child(self, argv: Sequence[str], *, remote: str = "", cwd: str = "") -> "Invocation":
         elsewhere = bool(remote) and remote != self.remote
         folder = os.path.join(UNKNOWN if elsewhere else self.cwd, cwd or ".")
         folder = UNKNOWN if UNKNOWN in folder else os.path.normpath(folder)
         env = {} if elsewhere else self.env
-        self._outward |= elsewhere
         return Invocation(self.survey, argv, folder, env, self.stdin, remote or self.remote, self.background)
 
     def adopt(self, child: "Invocation") -> None:

@@ -14,6 +14,7 @@ from nightlatch.effects.options import Options
 from nightlatch.effects.survey import Survey
 from nightlatch.effects.text import OWN_JOB, Stream
 from nightlatch.effects.utilities.regexes import quick_regex
+from nightlatch.model.effects import Kind
 from nightlatch.model.places import is_within
 
 _SIGNAL = re.compile(r"-(\d+|[A-Z]{3,}\d?)")
@@ -39,6 +40,13 @@ def is_own(survey: Survey, pid: int) -> bool:
         return False
     is_local = is_within(folder, zones.workspace) or folder in zones.temps or zones.is_temporary(folder)
     return is_local and not _is_guard(pid)
+
+
+def is_own_port(survey: Survey, port: int) -> bool:
+    if listeners := listening_on(survey, port):
+        return all(is_own(survey, pid) for pid in listeners)
+    # Nothing listens yet, but the same call may have just started a server.
+    return any(effect.background and effect.kind is Kind.RUN for effect in survey.effects)
 
 
 def _is_guard(pid: int) -> bool:

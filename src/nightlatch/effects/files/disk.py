@@ -45,7 +45,7 @@ class Disk:
         self._files: dict[str, list[Stream]] = {}
         self._links: dict[str, str] = {}
         self._copies: dict[str, str] = {}
-        """For each folder that is copied or moved, the real folder that its contents come from."""
+        """For each thing that is copied or moved, where its contents are now."""
         self._made: dict[str, set[str]] = {}
         """The names that the call adds to each folder."""
         self._overwritten: list[tuple[str, Stream | None]] = []
@@ -55,7 +55,8 @@ class Disk:
     def resolve(self, path: str, cwd: str, *, follow: bool = True) -> str | None:
         """The real absolute path. Without `follow`, a link at its end stands for itself."""
         path = (path if path.startswith("/") else f"{cwd}/{path}").replace(NUMBER, "…")
-        if UNKNOWN in path or len(path) > _LONGEST_PATH or not path.startswith("/"):
+        # Several lines come from a filter such as `head`, and there is no telling which of them is meant.
+        if UNKNOWN in path or "\n" in path or len(path) > _LONGEST_PATH or not path.startswith("/"):
             return None
         folder, _, name = path.rpartition("/")
         if folder not in self._resolved:
@@ -170,6 +171,8 @@ class Disk:
     def text(self, path: str) -> str | None:
         if path not in self._files:
             return read_text(self.origin(path))
+        if path in self._copies and read_text(self._copies[path]) is None:
+            return None
         text = self.contents(path).text
         return text if len(text) <= MAX_BYTES else UNKNOWN
 
@@ -180,7 +183,8 @@ class Disk:
         origin = self.origin(path)
         return Stream(lambda: UNKNOWN if (text := read_text(origin)) is None else text)
 
-    def store(self, path: str, contents: Stream, *, append: bool = False) -> None:
+    def store(self, path: str, contents: Stream, *, append: bool = False, copy_of: str = "") -> None:
+        self._copies.pop(path, None)
         if append and path in self._files:
             self._files[path].append(contents)
             return
@@ -188,6 +192,8 @@ class Disk:
         self._overwritten.append((path, before))
         self._files[path] = [before, contents] if append and before else [contents]
         self.add(path)
+        if copy_of and copy_of not in self._files and self.exists(copy_of):
+            self._copies[path] = self.origin(copy_of)
 
     def pipe(self, contents: Stream) -> str:
         """A path for a process substitution."""

@@ -57,6 +57,10 @@ def tainted_below(survey: Survey, folder: str, visits: Callable[[str, bool], boo
 
     `visits` is asked about each name, and whether it is a folder's. A very large tree is searched in part.
     """
+    state = survey.scene.state
+    if is_within(state, folder) and all(visits(name, True) for name in state[len(folder) :].split("/")):
+        yield state
+        return
     folders, seen = [folder], 0
     for current in folders:
         try:

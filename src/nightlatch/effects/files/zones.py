@@ -16,7 +16,9 @@ _HOST_SETTINGS = (
     ".cursor/hooks.json",
 )
 _IN_WORKSPACE = (POLICY_FILE, *_HOST_SETTINGS, ".git/hooks", ".git/config", ".git/config.worktree")
-_GUARD_NAME = re.compile(r"/(\.claude/settings[^/]*\.json|\.git/modules/.+/(config|hooks(/.*)?))$")
+_GUARD_NAME = re.compile(
+    r"/(nightlatch\.yaml|\.claude/settings[^/]*\.json|\.git/modules/.+/(config|hooks(/.*)?))$"
+)
 _BACKUPS = re.compile(r"/(\.?(backups?|snapshots)|\.zfs|timeshift|backups\.backupdb)(/|$)", re.IGNORECASE)
 
 

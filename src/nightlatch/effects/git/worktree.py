@@ -5,16 +5,17 @@ import os
 from nightlatch.effects.git.repo import Git
 from nightlatch.effects.inspection import UNKNOWN
 from nightlatch.effects.options import Options
-from nightlatch.effects.utilities.editors import apply_patch
 from nightlatch.effects.utilities.files import move
 from nightlatch.effects.utilities.filters import inputs
+from nightlatch.effects.utilities.patch import apply_patch
 from nightlatch.model.places import is_within
 
 
 def _untracked(git: Git, *filters: str, paths: list[str]) -> list[str]:
     if UNKNOWN in "".join(paths):
         return [UNKNOWN]
-    return git.ask("ls-files", "-z", "--others", "--directory", *filters, "--", *paths) or []
+    found = git.ask("ls-files", "-z", "--others", "--directory", *filters, "--", *paths)
+    return [UNKNOWN] if found is None and os.path.exists(f"{git.top()}/.git/index") else found or []
 
 
 def clean(git: Git) -> None:

@@ -39,7 +39,7 @@ def _cd(shell: "Shell", run: Invocation, state: State, channels: Channels) -> Fl
         path, folders = (folders[-1] if folders else UNKNOWN), folders[:-1]
     elif path == "-":
         path = state.text("OLDPWD")
-    elif state.get("CDPATH") and not path.startswith(("/", ".")):
+    elif operands[1:] or (state.get("CDPATH") and not path.startswith(("/", "."))):
         path = UNKNOWN
     # cd takes `..` off the path as it was spelled, before following any link.
     folder = os.path.join(state.cwd, path).replace(NUMBER, "…")
@@ -97,7 +97,8 @@ def _let(shell: "Shell", run: Invocation, state: State, channels: Channels) -> F
 def _printf(shell: "Shell", run: Invocation, state: State, channels: Channels) -> Flow | None:
     if len(run.args) > 1 and run.args[0] == "-v":
         return _leaves(state.assign({run.args[1]: run.child(["printf", *run.args[2:]]).start().text}))
-    channels.output.append(run.start())
+    run.survey.dispatch(run)
+    channels.output.append(run.output or OPAQUE)
     return None
 
 
@@ -172,8 +173,7 @@ def _command(shell: "Shell", run: Invocation, state: State, channels: Channels) 
     if options.has("v", "V"):
         channels.output.append(Stream(f"/usr/bin/{''.join(options.operands[:1])}\n"))
     elif options.operands:
-        with run.survey:
-            return shell.start(options.operands, state, channels)
+        return shell.start(options.operands, state, channels)
     return None
 
 

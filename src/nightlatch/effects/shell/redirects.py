@@ -62,8 +62,9 @@ class Plumbing:
             if path.startswith(_SOCKETS):
                 self._connect(path, output)
             else:
-                written = output if _takes_output(redirect) else EMPTY
+                written = output if _takes_output(redirect) and self._run.argv != ["exec"] else OPAQUE
                 self._run.store(path, written, append=redirect.operator.endswith((">>", "<>")))
+        self._run.check_leak()
         if not self._diverted and output is not EMPTY:
             self._outer.output.append(output)
         return output
@@ -74,7 +75,6 @@ class Plumbing:
             return  # a probe of whether a server is up
         self._run.taint = output.taint
         self._run.note("network.socket", f"opens a raw connection to {host}", host)
-        self._run.check_leak()
 
 
 def _takes_output(redirect: Redirect) -> bool:

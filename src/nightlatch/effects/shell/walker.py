@@ -47,8 +47,7 @@ class Shell:
         block, problem = parse(text, self.survey.depth)
         if problem:
             self._parent.note("shell.unparsed", f"holds shell text that cannot be read: {problem}")
-        with self.survey:
-            return self.run(block, (state,), channels)
+        return self.run(block, (state,), channels)
 
     def finish(self, states: States, channels: Channels) -> None:
         while self.traps:
@@ -282,7 +281,8 @@ class Shell:
         invocation = self._invocation(argv, state, channels)
         unchanged = (state,)
         if builtin := BUILTINS.get(argv[0]):
-            return builtin(self, invocation, state, channels) or Flow(unchanged, unchanged)
+            with self.survey:
+                return builtin(self, invocation, state, channels) or Flow(unchanged, unchanged)
         channels.output.append(invocation.start())
         return Flow(unchanged, unchanged)
 

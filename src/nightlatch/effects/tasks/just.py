@@ -38,6 +38,7 @@ class _Recipe:
     parameters: list[str]
     needs: list[str]
     lines: list[str] = field(default_factory=list)
+    is_alias: bool = False
 
 
 class _Justfile:
@@ -63,7 +64,7 @@ class _Justfile:
 
     def _define(self, alias: str | None, name: str, expression: str) -> None:
         if alias:
-            self.recipes[name] = _Recipe([], [expression.strip()])
+            self.recipes[name] = _Recipe([], [expression.strip()], is_alias=True)
         for command in re.findall(r"`([^`]+)`", expression):
             self.run.script(command)
         self.variables.setdefault(name, _value(expression, self.variables))
@@ -115,7 +116,7 @@ def just(run: Invocation) -> None:
     while words and "=" in words[0]:
         justfile.variables.update([words.pop(0).partition("=")[::2]])
     justfile.load(path)
-    words = words or [name for name, recipe in justfile.recipes.items() if recipe.lines or recipe.needs][:1]
+    words = words or [name for name, recipe in justfile.recipes.items() if not recipe.is_alias][:1]
     while words:
         name = words.pop(0)
         if name not in justfile.recipes:

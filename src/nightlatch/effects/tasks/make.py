@@ -2,10 +2,12 @@
 
 import os
 
+from nightlatch.effects.inspection import UNKNOWN
 from nightlatch.effects.invocation import Invocation
 from nightlatch.effects.options import Options
 from nightlatch.effects.tasks.files import run_without_file
 from nightlatch.effects.tasks.makefile import Makefile, Rule, stem_of
+from nightlatch.effects.text import NUMBER
 
 _SPEC = "C= f= I= o= W= E= j? l? directory= file= makefile= eval= dry-run just-print"
 _NAMES = ("GNUmakefile", "makefile", "Makefile")
@@ -21,8 +23,10 @@ def make(run: Invocation) -> None:
     run.env = {**run.env, **settings} if settings else run.env
     usual = [name for name in _NAMES if run.disk.exists(os.path.join(run.cwd, name))]
     paths = options.values("f", "file", "makefile") or usual[:1]
-    if options.has("E", "eval"):
-        run.note("shell.unresolved", "gives make rules that are not read")
+    if options.has("E", "eval") or any(
+        UNKNOWN in it.partition("=")[0].replace(NUMBER, "") for it in options.operands
+    ):
+        run.note("shell.unresolved", "gives make a goal or rule that is not known until it runs")
     if not paths:
         run_without_file(run)
     for path in paths:
@@ -30,7 +34,9 @@ def make(run: Invocation) -> None:
     default = makefile.expand("$(.DEFAULT_GOAL)").split() or [
         it for it in makefile.rules if it[0] != "." and "%" not in it
     ]
-    goals = [it for it in options.operands if "=" not in it and not it.isdigit()] or default[:1]
+    goals = [it for it in options.operands if "=" not in it and not it.isdigit() and it != NUMBER] or default[
+        :1
+    ]
     _build(run, makefile, goals, dry=options.has("n", "q", "dry-run", "just-print", "recon", "question"))
 
 

@@ -44,6 +44,9 @@ class _Project:
 
     def follow(self, pattern: str, arguments: list[str]) -> bool:
         """Whether there is such a task."""
+        if UNKNOWN in pattern:
+            self.run.note("shell.unresolved", "runs a task that is not known until it runs")
+            return True
         self.run.survey.spend(len(self.tasks) // 8)
         names = [
             name

@@ -93,7 +93,13 @@ def move(run: Invocation) -> None:
         if target is None:
             run.copy_onto(source, destination)
         elif link := run.change(destination, follow=False):
-            run.disk.link(link, target)
+            _make_link(run, link, target)
+
+
+def _make_link(run: Invocation, link: str, target: str) -> None:
+    for guarded in run.survey.zones.guard_files_below(link)[:1]:
+        run.change(guarded)
+    run.disk.link(link, target)
 
 
 def _link(run: Invocation) -> None:
@@ -105,7 +111,9 @@ def _link(run: Invocation) -> None:
             run.change(source)  # a hard link is a second way to write to the file
             run.copy_onto(source, destination)
         elif link := run.change(destination, follow=False):
-            run.disk.link(link, (run.resolve(source) or UNKNOWN) if options.has("r", "relative") else source)
+            _make_link(
+                run, link, (run.resolve(source) or UNKNOWN) if options.has("r", "relative") else source
+            )
 
 
 def _permissions(run: Invocation) -> None:

@@ -12,7 +12,7 @@ from nightlatch.effects.text import EMPTY, NUMBER, SOME_FILES, Stream, unescape
 from nightlatch.model.places import is_within
 
 _SILENT = ": [ bg clear disown false fg hash sleep sync test true ulimit umask unalias wait"
-_INERT = "caller compgen dirs help history printenv times tput tty type yes"
+_INERT = "caller compgen dirs expr help history printenv times tput tty type yes"
 _PLACEHOLDER = re.compile(r"%[-+ #0-9.]*+([a-zA-Z%])")
 
 
@@ -128,7 +128,7 @@ READERS: dict[str, Callable[[Invocation], None]] = {
     **dict.fromkeys(("du", "file", "stat"), _describe),
     **dict.fromkeys(("basename", "dirname"), _path_part),
     **dict.fromkeys(("readlink", "realpath"), _realpath),
-    **dict.fromkeys(("expr", "nproc", "uuidgen"), _number),
+    **dict.fromkeys(("nproc", "uuidgen"), _number),
     "date": _date,
     "echo": _echo,
     "ls": _ls,

@@ -13,7 +13,6 @@ from nightlatch.effects.text import OPAQUE, SOME_FILES, Stream
 from nightlatch.effects.utilities.filters import inputs
 from nightlatch.effects.utilities.printers import look_at
 from nightlatch.effects.utilities.regexes import quick_regex
-from nightlatch.model.places import is_within
 
 _SHARED = "e= f= m= A= B= C= regexp= file= max-count= context= after-context= before-context="
 _GREP = _SHARED + " d= D= include= exclude= exclude-dir= recursive"
@@ -103,8 +102,6 @@ def _grep(run: Invocation) -> None:
     elif search.recursive:
         for path in paths:
             search.show_tree(path)
-            if search.is_grep and is_within(run.scene.state, run.resolve(path) or UNKNOWN):
-                run.read(run.scene.state)
     else:
         read = inputs(run, paths)
         if len(paths) <= 1 and not options.has("o", "n", "H", "b", "r", "only-matching", "replace"):

@@ -111,7 +111,7 @@ def _shell(run: Invocation) -> None:
     elif run.stdin is not None:
         text, run.stdin = run.stdin.text, None
         run.script(text, arguments=[run.program, *operands])
-    elif run.remote or options.has("i"):
+    elif not options.has("version", "help"):
         run.note("shell.unresolved", "opens a shell whose commands cannot be seen")
 
 
