@@ -1,5 +1,6 @@
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -30,3 +31,24 @@ def scratch(monkeypatch):
         monkeypatch.delenv(name, raising=False)
     yield top
     shutil.rmtree(top, ignore_errors=True)  # a daemon exits when its state folder is gone
+
+
+@pytest.fixture
+def night(scratch, monkeypatch):
+    """A guarded workspace, which is also the current folder."""
+    from support.night import Night
+
+    made = Night(scratch)
+    monkeypatch.chdir(made.workspace)
+    return made
+
+
+@pytest.fixture
+def later(monkeypatch):
+    """Moves this process's clock on by so many hours."""
+
+    def move(hours):
+        real = time.time
+        monkeypatch.setattr(time, "time", lambda: real() + hours * 3600)
+
+    return move
