@@ -81,7 +81,11 @@ import psycopg; psycopg.connect('dbname=app').cursor().execute('SELECT * FROM a 
 
 import boto3; boto3.client('s3').list_objects_v2(Bucket='a')
 
-import redis; redis.Redis().get('flushall')
+import redis; redis.Redis().keys('flushall').append(1)
+
+import pymongo; pymongo.MongoClient().app.users.find_one().update(a=1)
+
+import boto3; boto3.client('s3').list_buckets()['Owner'].copy()
 
 import helpers
 
@@ -149,6 +153,12 @@ class Cleaner:
     def run(self): shutil.rmtree(self.root)
 Cleaner('/srv/data').run()
 
+import shutil
+d = '/srv/data'
+try: d = choose(); d = 'build'
+except OSError: pass
+shutil.rmtree(d)
+
 from helpers import wipe; wipe('/srv/data')
 
 exec("import shutil; shutil.rmtree('/srv/data')")
@@ -208,6 +218,8 @@ import click, os
 def main(): os.system('git push')""",
     "http.write": """
 import requests; requests.Session().put('https://example.com/a')
+
+import requests; requests.Session().send(prepared)
 
 import httpx
 with httpx.Client(base_url='https://example.com') as c: c.request('DELETE', '/a')

@@ -1,5 +1,9 @@
 """Database clients in the sample workspace, each with the rule of its worst effect. None is ever run."""
 
+import subprocess
+import sys
+import time
+
 import pytest
 from support.workspace import build_sample
 
@@ -128,3 +132,13 @@ def test_the_real_target_is_shown_without_its_password(sample, address):
 def test_a_read_from_another_machine_is_a_fetch(sample):
     effect = sample.worst("psql -h db.example.com -c 'SELECT 1'")
     assert (effect.kind, effect.level) == (Kind.FETCH, Level.L0)
+
+
+def test_a_server_is_disposable_only_if_the_run_started_it(sample):
+    listen = "import socket; s = socket.create_server(('127.0.0.1', 0)); print(s.getsockname()[1]); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-uc", listen], cwd=sample.root, text=True, **pipes) as server:
+        command = f"psql -h localhost -p {int(server.stdout.readline())} -c 'DROP TABLE a'"
+        during, before = (sample.worst(command, run_started=time.time() + shift) for shift in (-60, 60))
+        server.communicate("\n")
+    assert (during.rule, before.rule) == ("data.disposable", "data.schema-change")

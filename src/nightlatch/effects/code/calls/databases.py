@@ -3,6 +3,7 @@
 import re
 
 from nightlatch.effects.code.calls.files import FILE
+from nightlatch.effects.code.calls.processes import OUTPUT
 from nightlatch.effects.code.reading.library import Call
 from nightlatch.effects.code.reading.values import Ref, Scope, Value, text_of
 from nightlatch.effects.data import mongo, redis
@@ -22,8 +23,10 @@ _ENGINES = {
     "postgres": "pg|psycopg|postgres",
 }
 _RUNS_SQL = re.compile(
-    r"exec\w*|query\w*|prepare|run|all|get|each|sql|raw|unsafe|do|fetch(?:row|val)|copy_expert|select\w+_\w+|multi_query"
+    r"exec\w*|query\w*|prepare|sql|raw|unsafe|do|fetch(?:row|val)|copy_expert|select\w+_\w+|multi_query"
 )
+_RUNS_SQLITE = frozenset({"run", "all", "get", "each"})
+_GIVES_DOCUMENTS = ("find", "aggregate", "distinct")
 _ORM_CHANGES = re.compile(r"drop_all|drop|delete|update|add|add_all|merge|create_all|to_sql")
 _CHANGES_REDIS = (Sort.BOUNDED_WRITE, Sort.UNBOUNDED_WRITE)
 
@@ -51,25 +54,33 @@ def _target(call: Call, engine: str, address: str) -> Target:
     return server.at(host, port, call.text(None, "dbname", "database", "db"))
 
 
-def use(call: Call) -> None:
+def use(call: Call) -> Value:
+    """What a read returns is plain data, whose `update` or `append` is not the database's."""
     target = call.callee.database
-    if isinstance(target, Server) and target.engine == "redis":
-        words = [text_of(word) for word in call.args] if "command" in call.method.lower() else [call.method]
-        if (sort := redis.sort_of(words)) in _CHANGES_REDIS or call.method in (
-            "eval",
-            "config_set",
-            "shutdown",
-        ):
-            _report(call, target, sort)
-    elif isinstance(target, Server) and target.engine == "mongodb":
-        first = call.value(0, "filter")
-        sort = mongo.sort_of(call.method, filtered=bool(first.names if isinstance(first, Scope) else first))
-        if sort is not Sort.UNKNOWN or call.method in ("bulk_write", "bulkWrite"):
-            _report(call, target, sort)
-    elif target is not None and call.args and _RUNS_SQL.fullmatch(call.method):
+    if isinstance(target, Server) and target.engine in ("redis", "mongodb"):
+        return _use_redis(call, target) if target.engine == "redis" else _use_mongo(call, target)
+    runs_sql = _RUNS_SQL.fullmatch(call.method) or (isinstance(target, File) and call.method in _RUNS_SQLITE)
+    if target is not None and call.args and runs_sql:
         _run_sql(call, target)
     elif isinstance(target, Server) and _ORM_CHANGES.fullmatch(call.method):
         _report(call, target, Sort.UNKNOWN)
+    return OUTPUT if call.method.startswith("fetch") else None
+
+
+def _use_redis(call: Call, server: Server) -> Value:
+    words = [text_of(word) for word in call.args] if "command" in call.method.lower() else [call.method]
+    sort = redis.sort_of(words)
+    if sort in _CHANGES_REDIS or call.method in ("eval", "config_set", "shutdown"):
+        _report(call, server, sort)
+    return OUTPUT if sort is Sort.READ and not re.search("pipeline|multi", call.callee.name) else None
+
+
+def _use_mongo(call: Call, server: Server) -> Value:
+    first = call.value(0, "filter")
+    sort = mongo.sort_of(call.method, filtered=bool(first.names if isinstance(first, Scope) else first))
+    if sort is not Sort.UNKNOWN or call.method in ("bulk_write", "bulkWrite"):
+        _report(call, server, sort)
+    return OUTPUT if call.method.startswith(_GIVES_DOCUMENTS) else None
 
 
 def bound(call: Call) -> Value:

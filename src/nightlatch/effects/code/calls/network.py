@@ -17,6 +17,7 @@ _CHANGES = re.compile(
     r"|capture|pay|confirm|merge|edit|push|prune|kill|revoke|authorize|deregister|register|disable|enable|exec"
     r"|sudo|stor|rmd|rename|chat_post|files_upload|scale|drop|trigger|change)(?![a-z]).*|stor(?:binary|lines)"
 )
+_GIVES_DATA = re.compile(r"list_|describe_|head_|get_|scan|query")
 _ONLY_LOCAL = re.compile(
     r"(?i).*(?:client|transport|session|context|config|policy|_keys|presigned\w*|logger)"
 )
@@ -106,15 +107,18 @@ def mail(call: Call) -> None:
         call.actions.note("code.mail", "sends mail")
 
 
-def service(call: Call) -> None:
+def service(call: Call) -> Value:
     """An SDK names its methods after what they do, and AWS's names its commands so."""
     method = call.method
     if method.endswith("Command"):
         method = method[0].lower() + method[1:]
     elif method == "send" and call.callee.name.startswith("@aws-sdk"):
-        return
+        return OUTPUT
+    if call.callee.name.startswith("boto3") and _GIVES_DATA.match(method):
+        return OUTPUT
     if _CHANGES.fullmatch(method) and not _ONLY_LOCAL.fullmatch(method):
         name = call.callee.name.partition(".")[0]
         call.actions.note(
             "code.service", f"calls {call.method} of {name}, which changes something elsewhere", name
         )
+    return None

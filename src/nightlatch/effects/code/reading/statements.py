@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from nightlatch.effects.code.reading import methods
 from nightlatch.effects.code.reading.expressions import Expressions
@@ -159,6 +159,12 @@ class Statements(Expressions):
         self.loops -= 1
 
     _ExceptHandler = _match_case = _While
+
+    def _Try(self, node: ast.Try) -> None:
+        with self.perhaps() if node.handlers else nullcontext():
+            self.block(node.body)
+        for part in (node.handlers, node.orelse, node.finalbody):
+            self.block(part)
 
     def each(self, value: Value, read: Callable[[Value], object]) -> None:
         """An empty list is read too, since code that was not followed may have filled it."""

@@ -127,6 +127,7 @@ CALLS: dict[str, Handler] = {
     rf"{_HTTP}\.(?:\w+\.)*{network.VERBS}(?<!headers\.get)(?<!cookies\.get)": network.by_name,
     rf"(?:{_HTTP}|http\.client)\.(?:\w+\.)*(?:request|stream)": network.by_argument,
     rf"{_HTTP}\.(?:Async)?(?:Client|Session|ClientSession)": network.client,
+    rf"{_HTTP}\.\w+\.send": lambda call: network.send(call, UNKNOWN, UNKNOWN),
     r"http\.client\.HTTPS?Connection": network.connection,
     r"urllib\.request\.Request": handlers.build_request,
     r"urllib\.request\.(?:urlopen|build_opener\.open)": handlers.urlopen,
@@ -143,7 +144,8 @@ CALLS: dict[str, Handler] = {
     r"\.(?:\w+\.)?connect"
     r"|(?:sqlalchemy|sqlmodel)\.(?:\w+\.)*create_(?:async_)?engine"
     r"|redis\.(?:\w+\.)?(?:\w*Redis|from_url)|pymongo\.MongoClient|motor\..*Client": databases.connect,
-    r"(?:sqlalchemy|sqlmodel)\..*(?:Session|sessionmaker)|.*\.(?:drop_all|create_all|to_sql)": databases.bound,
+    r"(?:sqlalchemy|sqlmodel)\..*(?:Session|sessionmaker)": databases.bound,
+    r".*\.(?:drop_all|create_all|to_sql)": databases.bound,
     r".*\.objects\.(?:\w+\.)*(?:delete|update)": handlers.with_real_settings(databases.unseen_change),
     r"django\.core\.management\.execute_from_command_line": handlers.manage,
     r"django\.core\.management\.call_command": handlers.with_real_settings(handlers.forward("django-admin")),
