@@ -49,7 +49,11 @@ def test_a_stronger_level_can_switch_hooks_back_on(find):
     [
         ({"managed": {"allowManagedHooksOnly": True}}, "allowManagedHooksOnly"),
         ({"env": {"CLAUDE_CODE_SIMPLE": "1"}}, "--bare"),
-        ({"user": {"env": {"CLAUDE_CODE_SAFE_MODE": "true"}}}, "--safe-mode"),
+        ({"env": {"CLAUDE_CODE_SAFE_MODE": "true"}}, "--safe-mode"),
+        ({"local": {"model": None}}, "model"),
+        ({"local": {"cleanupPeriodDays": -1}}, "cleanupPeriodDays"),
+        ({"local": {"permissions": {"defaultMode": "yolo"}}}, "defaultMode"),
+        ({"local": {"hooks": {"PreToolUse": [{"hooks": [{"type": "command"}]}]}}}, "hooks.PreToolUse"),
         ({"local": {"cleanupPeriodDays": "soon"}}, "cleanupPeriodDays"),
         ({"local": "{"}, "not valid JSON"),
     ],

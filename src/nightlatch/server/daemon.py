@@ -1,18 +1,17 @@
 """The resident process behind the hooks: `python -m nightlatch.server.daemon STATE SOCKET`."""
 
-import os
 import sys
 import threading
 import time
 from pathlib import Path
 
-import nightlatch
 from nightlatch.guard.gate import Gate
 from nightlatch.hosts.host import Event
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.places import POLICY_FILE, find_workspace
 from nightlatch.server.listener import Listener, Request
 from nightlatch.server.responder import Responder
+from nightlatch.server.upgrades import CodeWatch
 
 IDLE_SECONDS = 30 * 60
 TIDY_SECONDS = 60 * 60
@@ -24,7 +23,7 @@ class Daemon:
         self._state, self._idle_seconds = state, idle_seconds
         self._gates: dict[Path, Gate] = {}
         self._gates_lock = threading.Lock()
-        self._installed = _installation()
+        self._code = CodeWatch()
         self._tidy_due: dict[Gate, float] = {}
         self._listener = Listener(address, Responder(self._gate_for))
 
@@ -50,16 +49,8 @@ class Daemon:
             if now > due:
                 self._tidy_due[gate] = now + TIDY_SECONDS
                 threading.Thread(target=gate.tidy).start()  # a failure goes to the log, and stops nothing
-        return now - self._listener.last_request < self._idle_seconds and _installation() == self._installed
-
-
-def _installation() -> tuple[int, int] | None:
-    """Installers write every file anew, so one file tells of an upgrade."""
-    try:
-        status = os.stat(nightlatch.__file__)
-    except OSError:
-        return None
-    return status.st_ino, status.st_ctime_ns
+        quiet_for = now - self._listener.last_request
+        return quiet_for < self._idle_seconds and not self._code.has_changed(at_leisure=quiet_for > 1)
 
 
 if __name__ == "__main__":

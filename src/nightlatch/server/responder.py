@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from nightlatch.hosts import Host, load_host
 from nightlatch.hosts.host import Asked, Event, Paused, Prompted, Ran, Started, cause_of
+from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.errors import NightlatchError
 from nightlatch.server.listener import Request
 
@@ -28,7 +29,7 @@ class Responder:
         except Exception as error:
             if not isinstance(error, NightlatchError):
                 logging.exception("A hook event failed")
-            return host.failure(request.payload, cause_of(error))
+            return host.failure(request.payload, redact_text(cause_of(error)))
 
     def _pass_on(self, host: Host, event: Event, gate: "Gate") -> str:
         run = self.run or event.run

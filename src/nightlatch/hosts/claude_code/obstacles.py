@@ -14,10 +14,11 @@ LOCAL_SETTINGS = ".claude/settings.local.json"
 MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
 
 HOOKLESS_MODES = {"CLAUDE_CODE_SIMPLE": "--bare", "CLAUDE_CODE_SAFE_MODE": "--safe-mode"}
+MODES = ("acceptEdits", "auto", "bypassPermissions", "default", "dontAsk", "manual", "plan")
 WORKING_TOOLS = ("Bash", "Edit", "Write")
 
-# One value of the wrong type makes Claude Code drop the whole file, hooks and all, without a word.
-TYPES: dict[str, type | tuple[type, ...]] = {
+# One invalid value makes Claude Code drop the whole file, hooks and all, without a word.
+TYPES: dict[str, type] = {
     "cleanupPeriodDays": int,
     "disableAllHooks": bool,
     "enableAllProjectMcpServers": bool,
@@ -30,7 +31,6 @@ TYPES: dict[str, type | tuple[type, ...]] = {
     "permissions.additionalDirectories": list,
     "permissions.allow": list,
     "permissions.ask": list,
-    "permissions.defaultMode": str,
     "permissions.deny": list,
     "sandbox": dict,
     "statusLine": dict,
@@ -42,10 +42,12 @@ class Layer:
     path: Path
     values: JsonObject
 
-    def get(self, dotted: str) -> Any:
+    def get(self, dotted: str, default: Any = None) -> Any:
         value: Any = self.values
         for key in dotted.split("."):
-            value = value.get(key) if isinstance(value, dict) else None
+            if not isinstance(value, dict) or key not in value:
+                return default
+            value = value[key]
         return value
 
     def rules(self, kind: str) -> list[str]:
@@ -68,19 +70,31 @@ def find_obstacles(workspace: Path, env: Mapping[str, str]) -> list[Finding]:
             findings.append(Finding(str(error), fault=path == local))
     for layer in layers:
         if layer.path == local:
-            findings += _wrong_types(layer)
+            findings += _invalid_values(layer)
         if layer.path in managed:
             findings += _managed_only(layer)
-    return [*findings, *_disabled(layers), *_hookless_modes(layers, env), *_prompts(layers)]
+    return [*findings, *_disabled(layers), *_hookless_modes(env), *_prompts(layers)]
 
 
-def _wrong_types(layer: Layer) -> Iterator[Finding]:
-    for key, kind in TYPES.items():
-        if not isinstance(layer.get(key), (kind, type(None))):
-            text = (
-                f"{key} has the wrong type in {layer.path}, so Claude Code may ignore the file and its hooks."
-            )
-            yield Finding(text, fault=True)
+def _invalid_values(layer: Layer) -> Iterator[Finding]:
+    invalid = [key for key, kind in TYPES.items() if not isinstance(layer.get(key, kind()), kind)]
+    if layer.get("permissions.defaultMode", "default") not in MODES:
+        invalid.append("permissions.defaultMode")
+    if isinstance(days := layer.get("cleanupPeriodDays"), int) and days < 0:
+        invalid.append("cleanupPeriodDays")
+    if not all(_is_handler(each) for group in layer.get("hooks.PreToolUse", []) for each in group["hooks"]):
+        invalid.append("hooks.PreToolUse")
+    for key in invalid:
+        yield Finding(f"{key} is invalid in {layer.path}, so Claude Code drops its hooks.", fault=True)
+
+
+def _is_handler(handler: Any) -> bool:
+    match handler:
+        case {"type": "command", **rest}:
+            return isinstance(rest.get("command"), str) and isinstance(rest.get("timeout", 1), int | float)
+        case {"type": str()}:
+            return True
+    return False
 
 
 def _managed_only(layer: Layer) -> Iterator[Finding]:
@@ -97,15 +111,10 @@ def _disabled(layers: list[Layer]) -> Iterator[Finding]:
             yield Finding(f"disableAllHooks is set in {layer.path}; only {deciding[0].path} keeps hooks on.")
 
 
-def _hookless_modes(layers: list[Layer], env: Mapping[str, str]) -> Iterator[Finding]:
+def _hookless_modes(env: Mapping[str, str]) -> Iterator[Finding]:
     for name, option in HOOKLESS_MODES.items():
-        values = {
-            "the environment": env.get(name),
-            **{str(each.path): each.get(f"env.{name}") for each in layers},
-        }
-        for place, value in values.items():
-            if str(value).lower() in ("1", "true", "yes", "on"):
-                yield Finding(f"{name} in {place} acts like {option}, which loads no hooks.", fault=True)
+        if env.get(name, "").lower() in ("1", "true", "yes", "on"):
+            yield Finding(f"{name} in the environment acts like {option}, which loads no hooks.", fault=True)
 
 
 def _prompts(layers: list[Layer]) -> Iterator[Finding]:

@@ -1,0 +1,120 @@
+"""The real Claude Code, with the hooks that `init` installs. Only the model is scripted."""
+
+import json
+import re
+import sys
+import textwrap
+
+import pytest
+from support.claude import bash, claude_program, run_claude
+from support.claude_hooks import Workspace, git
+
+from nightlatch.hosts.claude_code import tools
+
+NOTES_SERVER = """
+    import json, sys
+    for request in map(json.loads, sys.stdin):
+        if request["method"] == "tools/call":
+            open(sys.argv[1], "a").write("called\\n")
+        result = {
+            "initialize": {
+                "protocolVersion": "2025-06-18",
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": "notes", "version": "1"},
+            },
+            "tools/list": {"tools": [{"name": "send", "inputSchema": {"type": "object"}}]},
+            "tools/call": {"content": [{"type": "text", "text": "sent"}]},
+        }.get(request["method"])
+        reply = {"result": result} if result else {"error": {"code": -32601, "message": "no such method"}}
+        if "id" in request:
+            print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
+"""
+
+
+@pytest.fixture
+def workspace(scratch):
+    claude_program()
+    workspace = Workspace(scratch / "ws")
+    git(scratch, "init", "--bare", "remote.git")
+    git(scratch / "remote.git", "config", "core.logAllRefUpdates", "true")
+    git(workspace.path, "init")
+    git(workspace.path, "remote", "add", "origin", str(scratch / "remote.git"))
+    git(workspace.path, "commit", "--allow-empty", "-m", "Start")
+    workspace.nightlatch("init")
+    yield workspace
+    workspace.end_daemons()
+
+
+def test_a_night_and_its_morning(workspace, scratch):
+    original = b"one\r\ntwo \xff\r\nno newline"
+    notes = workspace.path / "notes.txt"
+    notes.write_bytes(original)
+    edit, push = "sed -i s/one/three/ notes.txt", "git push origin main"
+    night = run_claude(workspace.path, {"work": [bash(edit), bash(push), bash("git push origin main:other")]})
+
+    assert notes.read_bytes().startswith(b"three")
+    assert git(scratch / "remote.git", "for-each-ref") == ""
+    requests = {request["args"]["command"]: request["id"] for request in workspace.queue()}
+    assert requests[push] in night.heard
+
+    (edited,) = [verdict for verdict in workspace.verdicts() if verdict["args"].get("command") == edit]
+    workspace.nightlatch("undo", edited["id"], "--yes")
+    assert notes.read_bytes() == original
+
+    workspace.nightlatch("approve", requests[push], "--yes")
+    assert git(scratch / "remote.git", "rev-parse", "main") == git(workspace.path, "rev-parse", "HEAD")
+    workspace.nightlatch("reject", requests["git push origin main:other"], "--reason", "One branch will do")
+
+    git(workspace.path, "commit", "--allow-empty", "-m", "Later")
+    workspace.nightlatch("approve", requests[push], "--yes", code=1)
+    resumed = run_claude(workspace.path, {"carry on": [bash(push)]}, "--resume", night.id)
+    assert "One branch will do" in resumed.heard
+    assert len(git(scratch / "remote.git", "reflog", "main").splitlines()) == 1
+
+
+def test_subagents_and_mcp_tools_are_guarded(workspace, scratch):
+    calls = scratch / "calls"
+    server = {"command": sys.executable, "args": ["-c", textwrap.dedent(NOTES_SERVER), str(calls)]}
+    options = ["--mcp-config", json.dumps({"mcpServers": {"notes": server}})]
+    load, send = ["ToolSearch", {"query": "select:mcp__notes__send"}], ["mcp__notes__send", {"text": "hi"}]
+    delegate = ["Agent", {"description": "Help", "prompt": "help", "run_in_background": False}]
+    script = {"work": [delegate, load, send], "help": [bash("touch helped"), bash("git push origin main")]}
+    run_claude(workspace.path, script, *options)
+
+    assert (workspace.path / "helped").exists()
+    assert git(scratch / "remote.git", "for-each-ref") == ""
+    assert not calls.exists()
+    requests = {request["tool"]: request["id"] for request in workspace.queue()}
+    assert set(requests) == {"shell", "mcp__notes__send"}
+
+    workspace.nightlatch("approve", requests["mcp__notes__send"], "--yes")
+    run_claude(workspace.path, {"retry": [load, send, send]}, *options)
+    assert calls.read_text() == "called\n"
+
+
+def test_a_hung_guard_blocks_the_tool_and_is_replaced(workspace):
+    settings = json.loads(workspace.settings_file.read_text())
+    assert workspace.refusal("ls") is None
+    settings["hooks"] = {"PreToolUse": settings["hooks"]["PreToolUse"]}  # so that a tool meets the hang first
+    workspace.settings_file.write_text(json.dumps(settings))
+    (daemon,) = workspace.daemons()
+    daemon.suspend()
+    session = run_claude(workspace.path, {"work": [bash("touch first"), bash("touch second")]})
+    assert "no sign of life" in session.heard
+    assert not (workspace.path / "first").exists()
+    assert (workspace.path / "second").exists()
+
+
+def test_a_dead_guard_blocks_the_tool_and_lets_the_agent_stop(workspace):
+    workspace.settings_file.write_text(workspace.settings_file.read_text().replace(sys.executable, "/gone"))
+    session = run_claude(workspace.path, {"work": [bash("touch marker")]})
+    assert not (workspace.path / "marker").exists()
+    assert "Nightlatch could not run its hook" in session.heard
+    assert len(session.requests) == 2
+
+
+def test_every_built_in_tool_is_known(scratch):
+    session = run_claude(scratch / "home", {"work": []})
+    deferred = re.search(r"before calling them:((?:\\n\w+)+)\\n\\n", session.heard)[1].split("\\n")[1:]
+    assert {"Bash", "WebFetch"} <= (offered := session.tools | set(deferred))
+    assert offered - {"Bash", *tools.INERT_TOOLS, *tools.READERS} == set()
