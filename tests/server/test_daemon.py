@@ -11,14 +11,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from nightlatch.guard.gate import Gate
-from nightlatch.policy.loading import STARTER
 from support.claude_hooks import Workspace, is_gone, wait_until
 
 import nightlatch
+from nightlatch.guard.gate import Gate
 from nightlatch.hosts import client
 from nightlatch.hosts.claude_code import HOST
 from nightlatch.hosts.install import Installation
+from nightlatch.policy.loading import STARTER
 from nightlatch.server import daemon, listener
 from nightlatch.server.listener import Request
 from nightlatch.server.responder import Responder

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from nightlatch.cli.terminal import say
 
+from nightlatch.cli.terminal import say
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.places import POLICY_FILE, find_workspace, state_folder
 
@@ -43,7 +43,6 @@ def hook(host: Annotated[str, typer.Argument(help="The agent program, such as cl
 def doctor(host: HostOption = DEFAULT_HOST) -> None:
     """Prove that the guard is live, and name the settings that would spoil the night."""
     from nightlatch.guard.gate import Gate
-
     from nightlatch.hosts import load_host
     from nightlatch.hosts.doctor import examine
     from nightlatch.hosts.host import Finding

@@ -20,6 +20,7 @@ from nightlatch.hosts.settings import (
     with_hooks,
     without_hooks,
 )
+from nightlatch.model.places import trusted_path
 
 EXCLUDE_NOTE = b"# Added by `nightlatch init`: these hooks name paths on this machine.\n"
 
@@ -123,7 +124,8 @@ class Installation:
         return self._workspace / exclude_file, EXCLUDE_NOTE + os.fsencode(f"/{pattern}\n")
 
     def _git(self, *args: str) -> str | None:
-        done = subprocess.run(["git", *args], cwd=self._workspace, capture_output=True)
+        env = {**os.environ, "PATH": trusted_path(str(self._workspace))}
+        done = subprocess.run(["git", *args], cwd=self._workspace, env=env, capture_output=True)
         return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
 
 
