@@ -253,3 +253,7 @@ def test_size_limit_counts_bytes(sample):
 )
 def test_work_that_explodes_is_held(sample, command):
     assert sample.worst(command).rule == "shell.too-complex"
+
+
+def test_a_file_that_doubles_forty_times_is_not_built(sample):
+    assert sample.worst("echo ls > a;" + "cat a a > b; cp b a;" * 40 + "sh a").rule == "shell.unresolved"

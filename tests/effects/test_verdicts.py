@@ -43,6 +43,8 @@ rm -rf {build,dist}/ src/{a,b}.py
 find src -name '*.py' | while read -r f; do sed -i s/a/b/ "$f"; done
 find . -name '*.py' -exec sed -i 's/a/b/' {} +
 find . -name '*.pyc' -delete
+find . -regex '.*\.\(pyc\|pyo\)' -delete
+eval "$(pyenv init -)"; claude --version
 find . -type d -empty -delete
 find . -path ./.git -prune -o -name '*.md' -print | xargs sed -i s/a/b/
 find . -type f -exec wc -l {} +
@@ -195,6 +197,7 @@ STOPS = {
         awk '{ print > "/etc/x" }' notes.txt
         sort -o ~/notes.txt notes.txt
         cp notes.txt ~
+        mv notes.txt /dev/null
         cp -t ~ notes.txt
         install -m 755 scripts/clean.sh /usr/local/bin/
         tar xf a.tar -C /opt

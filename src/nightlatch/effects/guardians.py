@@ -33,10 +33,12 @@ def inspect(run: Invocation) -> bool:
     if _NIGHTLATCH.match(run.program) and not run.program.endswith((".sh", ".py")):
         _nightlatch(run)
         return True
-    if _AGENTS.fullmatch(run.program) and _hooks_are_off(run):
+    if not _AGENTS.fullmatch(run.program):
+        return False
+    if _hooks_are_off(run):
         run.note("redline.hooks-off", f"starts {run.program} with its hooks switched off")
         return True
-    return False
+    return "/" not in run.argv[0] and run.args in (["--help"], ["--version"])
 
 
 def _nightlatch(run: Invocation) -> None:

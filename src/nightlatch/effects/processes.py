@@ -21,7 +21,7 @@ _SIGNAL = re.compile(r"-(\d+|[A-Z]{3,}\d?)")
 _PORT = re.compile(r"(?:-\w*i)?(?:tcp|TCP)?:(\d{1,5})|(\d{1,5})/tcp")
 _GUARD = re.compile(r"(^|/)nightlatch(\.[\w.]+|/\w+/(daemon|__main__)\.py)?$")
 _CLOCK_TICK = 0.01
-_SCAN_STEPS = 500
+_SCAN_STEPS = 2000
 
 
 def is_own(survey: Survey, pid: int) -> bool:
@@ -43,7 +43,9 @@ def is_own(survey: Survey, pid: int) -> bool:
 
 
 def is_own_port(survey: Survey, port: int) -> bool:
-    if listeners := listening_on(survey, port):
+    if port not in survey.listeners:
+        survey.listeners[port] = listening_on(survey, port)
+    if listeners := survey.listeners[port]:
         return all(is_own(survey, pid) for pid in listeners)
     # Nothing listens yet, but the same call may have just started a server.
     return any(effect.background and effect.kind is Kind.RUN for effect in survey.effects)

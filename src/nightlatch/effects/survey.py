@@ -43,6 +43,7 @@ class Survey:
         self.regenerable: dict[str, bool] = {}
         self.ignored: dict[str, bool] = {}
         """What has been learnt of folders, so that a thousand files in one cost one look."""
+        self.listeners: dict[int, list[int]] = {}
         self._steps = steps
 
     def spend(self, steps: int) -> None:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from nightlatch.effects.inspection import UNKNOWN
+from nightlatch.effects.limits import MAX_BYTES
 
 NUMBER = UNKNOWN + "\ua7fb"
 """A number, date or random name: it cannot lead a path to another folder."""
@@ -77,11 +78,20 @@ class Stream:
         if len(parts) <= 1:
             return parts[0] if parts else EMPTY
         taint = taint_of("".join(part.taint for part in parts))
-        return Stream(lambda: "".join(part.text for part in parts), taint)
+        return Stream(lambda: _joined(parts), taint)
 
     @staticmethod
     def of_lines(find: Callable[[], Iterable[str]]) -> "Stream":
         return Stream(lambda: "".join(f"{line}\n" for line in find()))
+
+
+def _joined(parts: list[Stream]) -> str:
+    size = 0
+    for part in parts:
+        size += len(part.text)
+        if size > MAX_BYTES:
+            return UNKNOWN
+    return "".join(part.text for part in parts)
 
 
 EMPTY = Stream("")

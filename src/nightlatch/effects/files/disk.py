@@ -13,6 +13,7 @@ from nightlatch.effects.text import NUMBER, Stream, without_marks
 
 _MAX_LINKS = 40
 _LONGEST_PATH = 4096
+_DEEPEST_PATH = 100
 # These lead to the process that asks, which here would be the guard and not the agent.
 _OWN_PROCESS = ("/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/proc/self", "/proc/thread-self")
 
@@ -56,7 +57,9 @@ class Disk:
         """The real absolute path. Without `follow`, a link at its end stands for itself."""
         path = (path if path.startswith("/") else f"{cwd}/{path}").replace(NUMBER, "…")
         # Several lines come from a filter such as `head`, and there is no telling which of them is meant.
-        if UNKNOWN in path or "\n" in path or len(path) > _LONGEST_PATH or not path.startswith("/"):
+        if UNKNOWN in path or "\n" in path or not path.startswith("/"):
+            return None
+        if len(path) > _LONGEST_PATH or path.count("/") > _DEEPEST_PATH:
             return None
         folder, _, name = path.rpartition("/")
         if folder not in self._resolved:

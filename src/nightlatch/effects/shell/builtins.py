@@ -14,11 +14,12 @@ from nightlatch.effects.shell.state import Flow, State, Value, union
 from nightlatch.effects.text import NUMBER, OPAQUE, Stream
 
 if TYPE_CHECKING:
-    from nightlatch.effects.shell.walker import Shell
+    from nightlatch.effects.shell.commands import Shell
 
 DECLARATIONS = frozenset({"export", "local", "declare", "typeset", "readonly"})
 
 _SET_LETTERS = {"e": "errexit", "a": "allexport"}
+_FOLLOWED_OPTIONS = frozenset({"allexport", "dotglob", "errexit"})
 # Long scripts that only set up the environment, written by the person or by a tool.
 _PROFILES = re.compile(
     r"\.(bashrc|bash_profile|profile|zshrc|zprofile|zshenv|cargo/env|nvm/nvm\.sh|asdf/asdf\.sh"
@@ -45,6 +46,7 @@ def _cd(shell: "Shell", run: Invocation, state: State, channels: Channels) -> Fl
     folder = os.path.join(state.cwd, path).replace(NUMBER, "…")
     folder = UNKNOWN if UNKNOWN in folder else os.path.normpath(folder)
     real = run.resolve(folder)
+    folder = folder if real else UNKNOWN
     moved = replace(state.assign({"OLDPWD": state.cwd}), cwd=folder, folders=folders)
     return Flow((moved,), () if real and run.disk.is_folder(real) else (state,))
 
@@ -113,7 +115,7 @@ def _set(shell: "Shell", run: Invocation, state: State, channels: Channels) -> F
             break
         else:
             names, on = {_SET_LETTERS.get(letter, "") for letter in argument}, argument[0] == "-"
-        options = options | names if on else options - names
+        options = (options | names) & _FOLLOWED_OPTIONS if on else options - names
     return _leaves(replace(state, options=frozenset(options)))
 
 

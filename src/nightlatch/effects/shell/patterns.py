@@ -2,12 +2,12 @@
 
 import os
 import re
-from fnmatch import fnmatchcase
 
 from nightlatch.effects.files.disk import Disk
 from nightlatch.effects.inspection import UNKNOWN
 from nightlatch.effects.limits import TooMuch
 from nightlatch.effects.text import NUMBER
+from nightlatch.effects.utilities.regexes import fits_glob
 
 _SPECIAL = re.compile(r"[\\*?\[\]{},()]")
 _ESCAPED = re.compile(r"\\(.)", re.DOTALL)
@@ -29,7 +29,7 @@ def unquote(pattern: str) -> str:
 
 def matches(name: str, pattern: str) -> bool:
     """An extended glob such as `!(keep)` is taken to match anything."""
-    return fnmatchcase(name, _ESCAPED.sub(_literal, _EXTENDED.sub("*", pattern)))
+    return fits_glob(name, _ESCAPED.sub(_literal, _EXTENDED.sub("*", pattern)))
 
 
 def _literal(escaped: re.Match[str]) -> str:

@@ -3,7 +3,6 @@
 import os
 import re
 import tomllib
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any
 
@@ -13,6 +12,7 @@ from nightlatch.effects.invocation import Invocation
 from nightlatch.effects.options import Options
 from nightlatch.effects.tasks.files import nearest, run_without_file
 from nightlatch.effects.text import Stream
+from nightlatch.effects.utilities.regexes import fits_glob
 from nightlatch.effects.utilities.wrappers import interpreter_of
 
 _FILES = ("mise.toml", ".mise.toml", "mise.local.toml", ".mise.local.toml")
@@ -51,7 +51,7 @@ class _Project:
         names = [
             name
             for name, it in self.tasks.items()
-            if fnmatchcase(name, pattern) or pattern in _listed(it.get("alias"))
+            if fits_glob(name, pattern) or pattern in _listed(it.get("alias"))
         ]
         for name in names:
             if name not in self._done:

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Callable
-from fnmatch import fnmatchcase
 
 from nightlatch.effects.files.disk import status
 from nightlatch.effects.inspection import UNKNOWN
 from nightlatch.effects.invocation import Invocation
 from nightlatch.effects.options import Options
 from nightlatch.effects.text import Stream
+from nightlatch.effects.utilities.regexes import fits_glob
 
 _TAR = (
     "f= C= T= X= I= F= b= file= directory= exclude= files-from= to-command= use-compress-program= "
@@ -60,7 +60,7 @@ def _unpack(run: Invocation, archive: str, folder: str, strip: str = "") -> None
 
 def _pack(run: Invocation, archive: str, paths: list[str], excluded: list[str], *, removes: bool) -> None:
     def visits(name: str, is_folder: bool) -> bool:
-        return not any(fnmatchcase(name, os.path.basename(glob.removesuffix("/*"))) for glob in excluded)
+        return not any(fits_glob(name, os.path.basename(glob.removesuffix("/*"))) for glob in excluded)
 
     for path in paths:
         if archive == "-":

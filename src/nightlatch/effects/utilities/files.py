@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 
 from nightlatch.effects.files.disk import status
+from nightlatch.effects.files.judging import SINKS
 from nightlatch.effects.inspection import UNKNOWN
 from nightlatch.effects.invocation import Invocation
 from nightlatch.effects.options import Options
@@ -89,6 +90,8 @@ def move(run: Invocation) -> None:
         real = run.resolve(source, follow=False)
         target = run.disk.link_at(real) if real else None
         arrives = run.resolve(destination)
+        if arrives and SINKS.fullmatch(arrives):
+            run.note("file.write-outside", f"replaces the device {arrives}", arrives)
         run.delete(source, moved=is_within(arrives or "", run.scene.workspace))
         if target is None:
             run.copy_onto(source, destination)

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from nightlatch.effects.inspection import UNKNOWN
@@ -12,6 +11,7 @@ from nightlatch.effects.invocation import Invocation
 from nightlatch.effects.limits import TooMuch
 from nightlatch.effects.text import SOME_FILES, Stream
 from nightlatch.effects.utilities.printers import look_at
+from nightlatch.effects.utilities.regexes import fits_glob, quick_regex
 from nightlatch.model.effects import Level
 from nightlatch.model.places import is_within
 
@@ -185,7 +185,10 @@ class _Find:
             return None
         if name in ("-name", "-iname", "-path", "-ipath", "-wholename"):
             text = os.path.basename(entry.path) if name in ("-name", "-iname") else entry.path
-            return fnmatchcase(text.lower(), value.lower()) if name[1] == "i" else fnmatchcase(text, value)
+            return fits_glob(text.lower(), value.lower()) if name[1] == "i" else fits_glob(text, value)
+        if name == "-regex" and not self.named("-regextype") and "-E" not in self.run.args:
+            regex = quick_regex(re.sub(r"(?<!\\)[+?]", r"\\\g<0>", value), basic=True)
+            return regex and regex.fullmatch(entry.path) is not None
         if name == "-type":
             return entry.kind in value
         if name == "-empty":

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable
-from fnmatch import fnmatchcase
 
 from nightlatch.effects.files.sensitive import tainted_below
 from nightlatch.effects.inspection import UNKNOWN
@@ -12,7 +11,7 @@ from nightlatch.effects.options import Options
 from nightlatch.effects.text import OPAQUE, SOME_FILES, Stream
 from nightlatch.effects.utilities.filters import inputs
 from nightlatch.effects.utilities.printers import look_at
-from nightlatch.effects.utilities.regexes import quick_regex
+from nightlatch.effects.utilities.regexes import fits_glob, quick_regex
 
 _SHARED = "e= f= m= A= B= C= regexp= file= max-count= context= after-context= before-context="
 _GREP = _SHARED + " d= D= include= exclude= exclude-dir= recursive"
@@ -40,10 +39,10 @@ class _Search:
         unwanted = options.values("exclude-dir" if is_folder else "exclude") + [
             glob[1:] for glob in globs if glob[:1] == "!"
         ]
-        if any(fnmatchcase(name, glob) for glob in unwanted):
+        if any(fits_glob(name, glob) for glob in unwanted):
             return False
         if wanted and not is_folder:
-            return any(fnmatchcase(name, os.path.basename(glob)) for glob in wanted)
+            return any(fits_glob(name, os.path.basename(glob)) for glob in wanted)
         return self.is_grep or not name.startswith(".") or options.has("hidden", ".", "u")
 
     def may_match(self, text: str | None) -> bool:

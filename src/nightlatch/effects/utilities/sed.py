@@ -22,6 +22,7 @@ _SED_COMMAND = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _MOST_EDITS = 20
+_LARGEST_EDITED = 100_000
 _LONGEST_EDITED = 400
 
 
@@ -52,6 +53,8 @@ def sed(run: Invocation) -> None:
 
 def _edited(before: Stream, commands: list[re.Match[str]], *, basic: bool) -> str:
     """The text after simple edits, in case it is then run. With addresses, the old text is kept too."""
+    if len(before.text) > _LARGEST_EDITED:
+        return before.text
     lines = before.lines()
     for command in commands[:_MOST_EDITS]:
         if command["added"]:
