@@ -82,7 +82,12 @@ def test_outcomes(name, changes, outcome):
         ("Read", {"file_path": "/a"}, (Act("read", "/a"),)),
         ("Write", {"file_path": "/a", "content": ""}, (Act("write", "/a"),)),
         ("NotebookEdit", {"notebook_path": "/n", "edit_mode": "delete"}, (Act("write", "/n"),)),
-        ("Grep", {"pattern": "x"}, (Act("search", "."),)),
+        ("Grep", {"pattern": "x"}, (Act("shell", "rg --hidden -e x --files-with-matches -- ."),)),
+        (
+            "Grep",
+            {"pattern": "$(a)", "glob": ".env*", "path": "~/a b", "output_mode": "content"},
+            (Act("shell", "rg --hidden -e '$(a)' --glob '.env*' -- ~/'a b'"),),
+        ),
         ("Glob", {"pattern": "*", "path": "a; b"}, (Act("shell", "ls -- 'a; b'"),)),
         ("WebFetch", {"url": "https://example.com/"}, (Act("fetch", "https://example.com/"),)),
         ("WebSearch", {"query": "words"}, (Act("fetch", "words"),)),
@@ -109,6 +114,20 @@ def test_outcomes(name, changes, outcome):
 def test_other_tools_keep_their_name_and_arguments(tool, args, acts):
     call = translate(tool, args)
     assert (call.tool, call.args, call.acts) == (tool, args, acts)
+
+
+def test_drafting_a_plan_is_inert_unless_the_path_leads_elsewhere(tmp_path):
+    plans = tmp_path / ".claude/plans"
+    plans.mkdir(parents=True)
+    (plans / "link.md").symlink_to(tmp_path / "notes.md")
+
+    def acts(name):
+        event = captured("tools-02", tool_input={"file_path": f"{plans}/{name}"})
+        return HOST.read_event(event, {"HOME": str(tmp_path)}).what.call.acts
+
+    assert acts("idea.md") == INERT
+    for name in ("link.md", "../CLAUDE.md", "run.sh"):
+        assert acts(name) == (Act("write", f"{plans}/{name}"),)
 
 
 def test_commands_that_outlive_the_call_are_background():

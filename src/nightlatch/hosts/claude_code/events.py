@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from nightlatch.hosts.claude_code.tools import translate
+from nightlatch.hosts.claude_code.tools import INERT, translate, writes_a_plan
 from nightlatch.hosts.fields import optional_text, parse_object, section, text
 from nightlatch.hosts.host import Asked, Event, JsonObject, Paused, Prompted, Ran, Started
 from nightlatch.model.calls import SHELL, Call, Outcome
@@ -59,8 +59,10 @@ def _what(name: str, event: JsonObject, env: Mapping[str, str]) -> Asked | Ran |
 
 
 def _call(event: JsonObject, env: Mapping[str, str]) -> Call:
+    call = translate(text(event, "tool_name"), section(event, "tool_input"))
     return replace(
-        translate(text(event, "tool_name"), section(event, "tool_input")),
+        call,
+        acts=INERT if writes_a_plan(call, env) else call.acts,
         run=text(event, "session_id"),
         subagent=optional_text(event, "agent_id"),
         id=optional_text(event, "tool_use_id"),

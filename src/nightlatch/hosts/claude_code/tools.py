@@ -60,6 +60,16 @@ def translate(tool_name: str, tool_input: Args) -> Call:
     return Call(tool_name, tool_input, agent=NAME, acts=acts)
 
 
+def writes_a_plan(call: Call, env: Mapping[str, str]) -> bool:
+    """Plan mode drafts with the ordinary file tools, in a folder of its own outside the workspace."""
+    match call.acts:
+        case (Act("write", path),) if os.path.isabs(path) and "/plans/" in path and "\0" not in path:
+            config = env.get("CLAUDE_CONFIG_DIR") or os.path.join(env.get("HOME", ""), ".claude")
+            folder, name = os.path.split(os.path.realpath(path))
+            return folder == os.path.join(os.path.realpath(config), "plans") and name.endswith(".md")
+    return False
+
+
 def _shell_call(tool_name: str, args: Args) -> Call:
     command = text(args, "command")
     if tool_name == "PowerShell":  # the same words can mean something else in bash
@@ -86,16 +96,26 @@ def _inert_for(field: str, *harmless: str) -> Callable[[Args], Acts]:
     return lambda args: INERT if optional_text(args, field) in harmless else UNCLASSIFIED
 
 
+def _like(command: list[str], args: Args) -> Acts:
+    """The tool does to its path what this command would."""
+    path = optional_text(args, "path") or "."
+    word = "~/" + shlex.quote(path[2:]) if f"{path}/".startswith("~/") else shlex.quote(path)
+    return (Act("shell", f"{shlex.join(command)} -- {word}"),)
+
+
 def _listing(args: Args) -> Acts:
-    return (Act("shell", shlex.join(["ls", "--", optional_text(args, "path") or "."])),)
+    return _like(["ls"], args)
 
 
 def _grep(args: Args) -> Acts:
-    """The tool is ripgrep, where a glob both narrows the search and reaches files that it would skip."""
-    path = optional_text(args, "path") or "."
+    """The tool is ripgrep, so what it shows of a sensitive file depends on the same options."""
+    pattern = "." if args.get("multiline") else optional_text(args, "pattern")
+    command = ["rg", "--hidden", "-e", pattern]
     if glob := optional_text(args, "glob"):
-        return (Act("shell", shlex.join(["rg", "--hidden", "--glob", glob, "-e", "pattern", "--", path])),)
-    return (Act("search", path),)
+        command += ["--glob", glob]
+    if optional_text(args, "output_mode") != "content":
+        command.append("--files-with-matches")
+    return _like(command, args)
 
 
 def _subagent(args: Args) -> Acts:
