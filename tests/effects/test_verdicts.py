@@ -79,6 +79,8 @@ sleep 9 & kill $!
 sleep 9 & pid=$!; trap 'kill $pid' EXIT
 sleep 9 & kill %1; kill $(jobs -p)
 kill -0 1
+lsof -ti:59872 | xargs kill -9
+mise install; mise ls
 node server.js & sleep 1; curl -X POST localhost:59871/items; kill %1
 echo > /dev/tcp/localhost/8080
 exec > log.txt 2>&1; ls
@@ -244,6 +246,7 @@ STOPS = {
         mv nightlatch.yaml x
         mv template/nightlatch.yaml .
         cp -r template/. .
+        cp -r docs/. . && rm *.yaml
         rm -rf .claude
         touch src/nightlatch.yaml
         ln -s template .gemini

@@ -12,7 +12,7 @@ from nightlatch.effects.inspection import UNKNOWN
 from nightlatch.effects.invocation import Invocation
 from nightlatch.effects.options import Options
 from nightlatch.effects.survey import Survey
-from nightlatch.effects.text import OWN_JOB, Stream
+from nightlatch.effects.text import NO_ITEM, OWN_JOB, Stream
 from nightlatch.effects.utilities.regexes import quick_regex
 from nightlatch.model.effects import Kind
 from nightlatch.model.places import is_within
@@ -125,7 +125,7 @@ def _kill(run: Invocation) -> None:
     first = "".join(run.args[:1])
     signal_words = 2 if first in ("-s", "-n", "--signal") else int(first.startswith("-"))
     if first not in ("-l", "-L", "-0") and run.args[:2] != ["-s", "0"]:
-        _end(run, [target for target in run.args[signal_words:] if target != "--"])
+        _end(run, [target for target in run.args[signal_words:] if target not in ("--", NO_ITEM)])
 
 
 def _kill_by_name(run: Invocation) -> None:

@@ -20,6 +20,9 @@ SECRET = UNKNOWN + "\ua7fe"
 PRIVATE = UNKNOWN + "\ua7ff"
 """Comes from a file that the policy calls sensitive."""
 
+NO_ITEM = "./…"
+"""Takes the place of an empty list's items, so that what would be done to them is still judged."""
+
 _MARK_LETTERS = re.compile("[\ua7fb-\ua7ff]")
 _MARKS = re.compile("(?:\0[\ua7fb-\ua7ff]?)+")
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|U000[0-9a-fA-F]{5}|0?[0-7]{1,3}|.)", re.DOTALL)

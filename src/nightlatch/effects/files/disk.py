@@ -136,20 +136,16 @@ class Disk:
         return path in self._files
 
     def names(self, folder: str) -> list[str]:
-        names = set(self._made.get(folder, ()))
-        with suppress(OSError, ValueError):
-            names.update(os.listdir(self.origin(folder)))
-        self._look(len(names))
-        return sorted(names)
+        return sorted({*self._made.get(folder, ()), *(entry.name for entry in self.entries(folder))})
 
     def entries(self, folder: str) -> list[os.DirEntry[str]]:
-        try:
-            with os.scandir(self.origin(folder)) as scan:
-                found = list(scan)
-        except (OSError, ValueError):
-            return []
-        self._look(len(found))
-        return found
+        """What the folder holds now, and what the call copies into it."""
+        found: dict[str, os.DirEntry[str]] = {}
+        for source in dict.fromkeys((self.origin(folder), folder)):
+            with suppress(OSError, ValueError), os.scandir(source) as scan:
+                found.update((entry.name, entry) for entry in scan)
+        self._look(len(found) + len(self._made.get(folder, ())))
+        return list(found.values())
 
     def kinds(self, folder: str) -> list[tuple[str, str]]:
         """Each name in a folder with its type: "d", "f" or "l"."""

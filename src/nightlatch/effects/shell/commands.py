@@ -100,8 +100,9 @@ class Shell(ABC):
 
     def _command(self, node: syntax.Simple | syntax.Redirected, state: State, channels: Channels) -> Flow:
         assignments = len(node.assignments) if isinstance(node, syntax.Simple) else 0
-        # Each assignment copies the variables.
+        # Each assignment copies the variables, and each program gets a copy of the exported ones.
         self.survey.spend((1 + assignments) * (len(state.variables) + assignments) // 64)
+        self.survey.spend(len(state.exported) // 16)
         expander = self._expander(state, channels)
         argv = self._arguments(node, expander) if isinstance(node, syntax.Simple) else []
         plumbing = None

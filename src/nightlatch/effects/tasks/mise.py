@@ -17,6 +17,8 @@ from nightlatch.effects.utilities.wrappers import interpreter_of
 
 _FILES = ("mise.toml", ".mise.toml", "mise.local.toml", ".mise.local.toml")
 _FOLDERS = ("mise-tasks", ".mise-tasks", ".mise/tasks", "mise/tasks", ".config/mise/tasks")
+_LOOKS_ONLY = "current doctor env help latest list ls ls-remote outdated registry tasks version where which"
+_SETS_UP = ("i", "install", "reshim", "trust", "use")
 _TEMPLATE = re.compile(r"\{\{([^{}]*+)\}\}")
 
 
@@ -108,7 +110,12 @@ def mise(run: Invocation) -> None:
     inside = run.child(run.argv, cwd=own.value("C", "cd") or options.value("C", "cd"))
     if own.has("n", "dry-run", "h", "help") or _run_tasks(inside, own.operands or ["default"]):
         return
-    run_without_file(inside) if is_run else fallback.other(run)
+    if is_run:
+        run_without_file(inside)
+    elif verb in _SETS_UP and not Options(rest).has("g", "global"):
+        inside.run_opaque("sets up the project's tools with mise")
+    elif verb not in _LOOKS_ONLY.split():
+        fallback.other(run)
 
 
 def _run_tasks(run: Invocation, words: list[str]) -> bool:

@@ -1,6 +1,5 @@
 """Programs whose job is to run another command: prefixes such as sudo, shells, and xargs."""
 
-import os
 import re
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +8,7 @@ from typing import NamedTuple
 from nightlatch.effects.inspection import UNKNOWN
 from nightlatch.effects.invocation import Invocation
 from nightlatch.effects.options import Options
-from nightlatch.effects.text import EMPTY, OPAQUE, SOME_FILES
+from nightlatch.effects.text import EMPTY, NO_ITEM, OPAQUE, SOME_FILES
 
 SHELLS = ("ash", "bash", "dash", "ksh", "sh", "zsh")
 
@@ -153,7 +152,7 @@ def _xargs(run: Invocation) -> None:
     else:
         items = source.lines() if slot or delimiter or options.has("0", "null") else split_items(source.text)
     # With nothing to act on today, the command is still judged by what it is.
-    items = items or [os.path.join(".", "…")]
+    items = items or [NO_ITEM]
     if slot:
         for item in items:
             run.command([word.replace(slot, item) for word in words])
