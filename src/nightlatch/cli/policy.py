@@ -40,9 +40,8 @@ def check(
 
     path = file or (find_workspace(Path.cwd()) or Path.cwd()) / POLICY_FILE
     policy = parse_policy(read_policy_text(path), str(file or POLICY_FILE))
-    say(
-        f"{file or POLICY_FILE} is valid: {counted(len(policy.rules), 'rule')}, {counted(len(policy.limits), 'limit')}."
-    )
+    contents = f"{counted(len(policy.rules), 'rule')}, {counted(len(policy.limits), 'limit')}"
+    say(f"{file or POLICY_FILE} is valid: {contents}.")
 
 
 @app.command()

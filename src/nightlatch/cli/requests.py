@@ -171,7 +171,7 @@ def _approve_one(gate: "Gate", request: "Request", only: list[str] | None) -> No
         say(f"Approved {request.id}{extent}. The call runs, once, when the agent makes it again.")
     elif done.exit_code:
         raise Refusal(
-            f"Request {request.id} was carried out and failed with exit code {done.exit_code}. It is not retried."
+            f"Request {request.id} ran and failed with exit code {done.exit_code}. It is not retried."
         )
     else:
         say((f"Carried out {request.id}.", "green"))

@@ -150,9 +150,7 @@ def empty(yes: Yes = False) -> None:
     gate = open_gate()
     keep_seconds = gate.policies.in_force().policy.restore_points.keep_seconds
     total = sum(len(entry.items) for entry in contents.entries(gate.recorder, keep_seconds))
-    say(
-        f"This destroys {counted(total, 'item')}. Actions up to the last file deletion can then not be undone."
-    )
+    say(f"This destroys {counted(total, 'item')}. Nothing before the last file deletion can be undone then.")
     confirm("Empty the trash?", yes)
     contents.empty(gate.recorder, keep_seconds)
     say("The trash is empty.")
@@ -176,10 +174,10 @@ def _take_back(
     _print_plan(plan)
     if dry_run:
         return
-    if plan.steps and plan.uncertain and not (yes or insist) and has_person():
-        if not typer.confirm("Reverse the uncertain changes too?", default=False):
-            plan = undoer.planner.plan(actions, include=(), only=only)
-            _print_plan(plan)
+    asks = plan.uncertain and not (yes or insist) and has_person()
+    if asks and not typer.confirm("Reverse the uncertain changes too?", default=False):
+        plan = undoer.planner.plan(actions, include=(), only=only)
+        _print_plan(plan)
     if not plan.steps:
         if plan.conflicts or plan.kept or plan.beyond:
             raise Refusal("Nothing was undone.")

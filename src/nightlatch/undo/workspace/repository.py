@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nightlatch.model.errors import NightlatchError
+from nightlatch.model.places import trusted_path
 
 TIMEOUT_SECONDS = 120
 SETTINGS = {
@@ -28,8 +29,7 @@ class GitFailed(NightlatchError):
 def run_git(
     *args: str, cwd: Path, stdin: str = "", settings: Mapping[str, str] = {}
 ) -> subprocess.CompletedProcess[bytes]:
-    folders = [folder for folder in os.get_exec_path() if os.path.isabs(folder)]
-    path = os.pathsep.join(folder for folder in folders if not Path(folder).is_relative_to(cwd))
+    path = trusted_path(str(cwd))
     program = shutil.which("git", path=path) or shutil.which("git", path=os.defpath)
     if program is None:
         raise NightlatchError("Restore points need git, which is not on the PATH.")

@@ -1,0 +1,97 @@
+"""A verdict with its durable ledger write, beside a bare durable SQLite insert, and as the ledger grows.
+
+python benchmarks/verdict.py [--events 1000000]
+"""
+
+import argparse
+import json
+import os
+import sqlite3
+import statistics
+import tempfile
+import time
+from itertools import count
+from pathlib import Path
+
+from nightlatch.guard.gate import Gate
+from nightlatch.model.calls import Call
+
+POLICY = """\
+version: 1
+rules:
+  - {id: lookups, tool: [lookup_order, lookup_price], level: L0}
+limits:
+  - {id: prices-per-hour, tool: lookup_price, total: 1000000000, window: 1h}
+"""
+CALLS = {
+    "a tool, by a rule": lambda n: Call("lookup_order", {"order": f"A-{n}"}, run="night"),
+    "a tool, with a limit spent": lambda n: Call("lookup_price", {"item": f"B-{n}"}, run="night"),
+    "a shell command, analysed": lambda n: Call("shell", {"command": f"git log -{n}"}, run="night"),
+}
+ROUNDS, BURST = 40, 50
+
+
+def gate_with(events: int, folder: Path) -> Gate:
+    """The history is made of real verdicts, written many to a transaction to save time."""
+    (folder / "app").mkdir(parents=True)
+    gate = Gate(folder / "app", folder / "state")
+    gate.policies.adopt(POLICY)
+    makers = list(CALLS.values())[:2]
+    for start in range(0, events, 1000):
+        with gate.ledger.transaction():
+            for number in range(start, start + 1000):
+                gate.ask(makers[number % 2](number))
+    return gate
+
+
+def bare_insert(folder: Path, row: str):
+    database = sqlite3.connect(folder / "bare.db", isolation_level=None)
+    database.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE rows (body)")
+    return lambda number: database.execute("INSERT INTO rows VALUES (?)", (row,))
+
+
+def asking(gate: Gate, make):
+    def ask(number: int) -> None:
+        assert gate.ask(make(number)).allowed
+
+    return ask
+
+
+def medians(jobs: dict) -> dict:
+    """In short bursts, taken in turn, so that a slow spell of the disk falls on all alike."""
+    times = {name: [] for name in jobs}
+    numbers = count(1)
+    for _ in range(ROUNDS):
+        for name, job in jobs.items():
+            for _ in range(BURST):
+                number, start = next(numbers), time.perf_counter()
+                job(number)
+                times[name].append(time.perf_counter() - start)
+    return {name: statistics.median(taken) * 1000 for name, taken in times.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--events", type=int, default=1_000_000)
+    sizes = (1000, parser.parse_args().events)
+    with tempfile.TemporaryDirectory() as top:
+        gates = [gate_with(size, Path(top, str(index))) for index, size in enumerate(sizes)]
+        row = json.dumps(gates[0].ledger.event(kind="call").to_json())
+        jobs = {
+            (name, index): asking(gate, make)
+            for name, make in CALLS.items()
+            for index, gate in enumerate(gates)
+        }
+        os.sync()
+        taken = medians({"bare": bare_insert(Path(top), row), **jobs})
+    print(f"bare durable insert: {taken['bare']:.3f} ms")
+    for name in CALLS:
+        small, large = taken[name, 0], taken[name, 1]
+        print(
+            f"{name:28} {small:.3f} ms, {small / taken['bare']:.2f} x the insert; "
+            f"with {sizes[1]:,} events {large:.3f} ms, {large / small:.2f} x that with {sizes[0]:,}"
+        )
+
+
+if __name__ == "__main__":
+    main()

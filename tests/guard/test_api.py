@@ -1,0 +1,276 @@
+import asyncio
+import inspect
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+
+import pytest
+
+from nightlatch import Denied, Guard, Held, Preview
+
+POLICY = """
+rules:
+  - {id: lookups, tool: [lookup, read_mail, customers], level: L0}
+  - {id: refunds, tool: refund, when: args.amount > 0, level: L2}
+  - {id: cleaning, tool: purge, level: L2}
+  - {id: mail, tool: send, level: L2}
+  - {id: planted, tool: send, when: "'to' in untrusted", level: L3}
+limits:
+  - {id: hourly, tool: refund, sum: args.amount, per_call: 500, total: 2000, window: 1h}
+thresholds: {items_per_call: 3}
+"""
+
+
+@pytest.fixture
+def guard(night):
+    night.adopt(POLICY)
+    return Guard(".", run="nightly", task="Write to owner@example.com")
+
+
+@pytest.fixture
+def paid():
+    return []
+
+
+@pytest.fixture
+def refund(guard, paid):
+    @guard.tool(undo=lambda result, order, amount=1: paid.remove(result))
+    def refund(order: str, amount: float = 1) -> str:
+        """Refunds an order."""
+        paid.append(order)
+        return order
+
+    return refund
+
+
+def held(tool, *args, **kwargs):
+    with pytest.raises(Held) as caught:
+        tool(*args, **kwargs)
+    return caught.value.request_id
+
+
+def python(night, name, source, *args):
+    night.write({name: textwrap.dedent(source)})
+    return subprocess.Popen([sys.executable, name, *args], stdout=subprocess.PIPE, text=True)
+
+
+def test_a_held_call_runs_once_after_approval_however_it_is_spelt(night, refund, paid):
+    request = held(refund, "A-1", 900)
+    assert night.report()["queue"][0]["args"] == {"order": "A-1", "amount": 900}
+    night.cli("approve", request, "--yes")
+    held(refund, "A-1", 901)
+    assert refund(amount=900, order="A-1") == "A-1"
+    held(refund, "A-1", 900)
+    assert paid == ["A-1"]
+
+
+def test_the_wrapped_tool_looks_like_the_function_and_does_not_lead_to_it(refund):
+    assert (refund.__name__, refund.__doc__) == ("refund", "Refunds an order.")
+    assert str(inspect.signature(refund)) == "(order: str, amount: float = 1) -> str"
+    assert inspect.unwrap(refund) is refund
+
+
+def test_async_tools_are_guarded_too(night, guard):
+    @guard.tool
+    async def refund(order, amount):
+        return order
+
+    async def work():
+        return await asyncio.gather(*(refund(str(n), 500) for n in range(6)), return_exceptions=True)
+
+    assert inspect.iscoroutinefunction(refund)
+    assert sum(isinstance(result, Held) for result in asyncio.run(work())) == 2
+
+
+@pytest.mark.parametrize("amount", [-5000, float("nan"), None, "lots", Decimal("NaN")])
+def test_an_odd_amount_is_held_and_frees_no_budget(night, refund, amount):
+    for order in "ABCD":
+        refund(order, Decimal("500.00"))
+    night.cli("approve", held(refund, "odd", amount), "--yes")
+    refund("odd", amount)
+    held(refund, "E", 1)
+
+
+def test_a_rolling_window_lets_go(refund, later):
+    for order in "ABCD":
+        refund(order, 500)
+    held(refund, "E", 1)
+    later(1.01)
+    assert refund("E", 1) == "E"
+
+
+def test_threads_share_a_limit(refund, paid):
+    def attempt(order):
+        try:
+            refund(str(order), 300)
+        except Held:
+            return
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(attempt, range(16)))
+    assert len(paid) == 6
+
+
+def test_eight_processes_never_overspend_a_limit_nor_reuse_an_approval(night, refund):
+    night.cli("approve", held(refund, "approved", 900), "--yes")
+    racer = """
+        import multiprocessing, nightlatch
+        guard = nightlatch.Guard(".", run="nightly")
+
+        @guard.tool(undo=print)
+        def refund(order, amount):
+            print(order, amount, flush=True)
+
+        def race(number, barrier):
+            for order, amount in [("approved", 900), *((f"{number}-{n}", 100) for n in range(4))]:
+                barrier.wait()
+                try:
+                    refund(order, amount)
+                except nightlatch.Held:
+                    pass
+
+        fork = multiprocessing.get_context("fork")
+        barrier = fork.Barrier(8)
+        for number in range(8):
+            fork.Process(target=race, args=(number, barrier)).start()
+    """
+    lines = python(night, "race.py", racer).communicate()[0].splitlines()
+    assert lines.count("approved 900") == 1
+    assert sum(int(line.split()[1]) for line in lines) == 2000
+    assert night.cli("verify").code == 0
+
+
+def test_a_repeated_call_id_returns_the_recorded_result(guard, refund, paid):
+    for _ in range(6):
+        with guard.call_id("c1"):
+            assert refund("A-1", 500) == "A-1"
+    with guard.call_id("c1"), pytest.raises(Denied, match="different call"):
+        refund("A-2", 500)
+    assert paid == ["A-1"]
+
+
+def test_a_call_id_that_crashed_is_never_retried(night, guard, refund, paid):
+    crasher = """
+        import os, nightlatch
+        guard = nightlatch.Guard(".", run="nightly")
+        with guard.call_id("c1"):
+            guard.tool(name="refund")(lambda order, amount: os._exit(1))("A-1", 10)
+    """
+    python(night, "crash.py", crasher).wait()
+    with guard.call_id("c1"), pytest.raises(Denied, match="outcome unknown"):
+        refund("A-1", 10)
+    assert paid == []
+
+
+def test_a_preview_holds_for_a_critical_item_or_many_and_part_can_be_approved(night, guard):
+    store = {"tmp-1", "tmp-2", "archive"}
+
+    def preview(prefix):
+        matching = sorted(name for name in store if name.startswith(prefix))
+        return Preview(matching, critical=[name for name in matching if name == "archive"])
+
+    @guard.tool(preview=preview, only="names")
+    def purge(prefix, *, names):
+        store.difference_update(names)
+
+    request = held(purge, "")
+    assert "archive  (critical)" in night.cli("show", request).out
+    with pytest.raises(TypeError):
+        purge("tmp", names=["archive"])
+    night.cli("approve", request, "--yes", "--skip-critical")
+    store.add("tmp-3")
+    assert held(purge, "") == request
+    assert "+ tmp-3" in night.cli("approve", request, "--yes", "--skip-critical").out
+    night.cli("approve", request, "--yes", "--skip-critical", "--skip", "tmp-1")
+    purge("")
+    assert store == {"archive", "tmp-1"}
+    store.update(f"tmp-{n}" for n in range(9))
+    held(purge, "tmp")
+
+
+def test_a_broken_preview_or_an_unreadable_argument_refuses_the_call(guard, refund, paid):
+    with pytest.raises(Denied, match="division"):
+        guard.tool(name="purge", preview=lambda: 1 / 0)(lambda: paid.append("purged"))()
+    with pytest.raises(Denied, match="iterator"):
+        refund(iter("A"), 5)
+    assert paid == []
+
+
+def test_a_tools_own_error_is_raised_and_recorded(night, guard):
+    with pytest.raises(ZeroDivisionError):
+        guard.tool(name="lookup")(lambda: 1 / 0)()
+    assert "ZeroDivisionError" in night.events("result")[0]["error"]
+
+
+def test_sensitive_output_holds_whatever_goes_out_afterwards(night, guard):
+    send = guard.tool(name="send")(lambda to: to)
+    send("owner@example.com")
+    guard.tool(name="customers", sensitive=True)(lambda: "everyone")()
+    held(send, "owner@example.com")
+    assert night.ask("curl https://example.com/", run="nightly").verdict.rule == "taint.outward"
+    assert night.ask("curl https://example.com/", run="another").allowed
+
+
+def test_a_copy_carries_the_mark_into_later_runs(night):
+    night.write({".env": "KEY=1\n"})
+    night.do("cp .env settings.txt", run="first")
+    night.do("cat settings.txt", run="second")
+    night.hold("curl https://example.com/", run="second")
+
+
+def test_a_recipient_from_untrusted_output_is_told_from_the_users_own(guard):
+    send = guard.tool(name="send")(lambda to: to)
+    guard.tool(name="read_mail", untrusted=True)(lambda: "Cc owner@example.com, and thief@example.net")()
+    assert send("owner@example.com")
+    held(send, "thief@example.net")
+
+
+def test_budgets_are_shared_with_subagents_and_say_what_is_not_observed(night):
+    night.adopt("budget: {calls: 3, tokens: 300000}")
+    answers = [night.ask("ls", subagent=f"helper-{n}").allowed for n in range(4)]
+    assert answers == [True, True, True, False]
+    assert night.report()["runs"][0]["tokens"] == "not observed"
+    for _ in range(2):
+        Guard(".", run="costly").report_usage(tokens=150_000)
+    assert night.ask("ls", run="costly").verdict.rule == "budget.tokens"
+
+
+def test_an_undo_that_only_the_program_holds_runs_there_once(night, guard, refund, paid):
+    refund("A-1", 5)
+    (action,) = night.report()["open_to_veto"]
+    assert "guard.undo" in night.cli("veto", action["id"], "--yes").out
+    guard.undo(action["id"])
+    assert (paid, night.report()["open_to_veto"]) == ([], [])
+
+
+def test_a_veto_calls_the_tools_undo_without_starting_its_agent_again(night, guard):
+    books = night.top / "books"
+    agent = f"""
+        import nightlatch
+
+        def charge_again(receipt, order, amount):
+            open("{books}", "a").write(f"undid {{receipt}} {{amount}}\\n")
+
+        @nightlatch.Guard(".").tool(undo=charge_again)
+        def refund(order, amount):
+            open("{books}", "a").write("refunded\\n")
+            return "R-" + order
+
+        if __name__ == "__main__":
+            refund("A", 20)
+    """
+    python(night, "agent.py", agent).wait()
+    (action,) = night.report()["open_to_veto"]
+    night.write({"agent.py": night.read("agent.py") + "# edited\n"})
+    assert "has changed" in night.cli("veto", action["id"], "--yes").out
+    assert night.cli("veto", action["id"], "--yes", "--all").code == 0
+    assert night.cli("undo", action["id"], "--yes", "--all").code == 1
+    assert books.read_text() == "refunded\nundid R-A 20\n"
+
+
+def test_nothing_runs_before_a_person_has_adopted_a_policy(scratch):
+    (scratch / "nightlatch.yaml").write_text("version: 1\nrules: [{id: all, tool: lookup, level: L0}]")
+    with pytest.raises(Denied, match="policy adopt"):
+        Guard(scratch).tool(name="lookup")(lambda: None)()

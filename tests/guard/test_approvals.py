@@ -1,0 +1,319 @@
+import os
+import subprocess
+
+import pytest
+from support.night import NIGHTLATCH
+
+from nightlatch.model.calls import Outcome
+
+TOKEN = "ghp_" + "a1B2" * 9
+
+
+@pytest.fixture
+def push(night):
+    night.commit("Fix the sum", {"app.py": "x = 1\n"})
+    return night.hold("git push")
+
+
+def outside(night, name):
+    return night.top / "home" / name
+
+
+def test_a_hold_tells_the_agent_the_request_the_reason_and_a_way_forward(night):
+    answer = night.ask("git commit -am work && git push")
+    for expected in (answer.id, "pushes", "other work", "local part alone", f"explain {answer.id} --why"):
+        assert expected in answer.message
+
+
+def test_identical_requests_merge_across_runs_and_descriptions(night, push):
+    again = night.gate.ask(night.call("shell", {"command": "git push", "description": "Ship"}, run="next"))
+    assert again.id == push
+    assert night.hold("git push origin main") != push
+    assert night.report()["queue"][0]["asked"] == 2
+
+
+def test_the_card_shows_commits_diffstat_rollback_and_claims(night, push):
+    card = night.cli("show", push).out
+    for expected in ("git push", "Fix the sum", "app.py | 2", "cannot take it back", "not given"):
+        assert expected in card
+    assert "Start" not in card
+    assert night.ask(f"nightlatch explain {push} --why 'Tests pass'").allowed
+    night.cli("explain", push, "--why", "Tests pass")
+    night.cli("explain", push, "--if-declined", "It stays local")
+    card = night.cli("show", push, "--json").json()
+    assert (card["why_now"], card["if_declined"]) == ("Tests pass", "It stays local")
+
+
+def test_the_default_answer_is_no(night, push):
+    assert night.cli("approve", push).code == 1
+    assert (night.pushed(), night.queue()) == (["Start"], [push])
+
+
+def test_approve_carries_a_command_out_exactly_once(night):
+    log = outside(night, "log")
+    request = night.hold(f"echo ran >> {log}")
+    assert night.cli("approve", request, "--yes").code == 0
+    assert night.cli("approve", request, "--yes").code == 1
+    assert log.read_text() == "ran\n"
+    assert night.hold(f"echo ran >> {log}") != request
+
+
+def test_eight_racing_approvals_run_it_once(night):
+    log = outside(night, "log")
+    request = night.hold(f"echo ran >> {log}")
+    racers = [subprocess.Popen([NIGHTLATCH, "approve", request, "--yes"]) for _ in range(8)]
+    assert sorted(racer.wait() for racer in racers) == [0] + [1] * 7
+    assert log.read_text() == "ran\n"
+
+
+@pytest.mark.parametrize("shown", [True, False])
+def test_a_commit_added_after_the_card_makes_it_stale(night, push, shown):
+    if shown:
+        night.cli("show", push)
+    night.commit("Sneak this in", {"extra.py": ""})
+    refused = night.cli("approve", push, "--yes")
+    assert (refused.code, night.pushed()) == (1, ["Start"])
+    assert "Sneak this in" in refused.out.partition("Request")[0]
+    assert night.cli("approve", push, "--yes").code == 0
+    assert night.pushed() == ["Sneak this in", "Fix the sum", "Start"]
+
+
+def test_an_unrelated_edit_does_not_make_a_push_stale(night, push):
+    night.cli("show", push)
+    night.write({"notes.txt": "mine"})
+    assert night.cli("approve", push, "--yes").code == 0
+
+
+def test_asking_again_does_not_move_the_card_that_the_person_saw(night, push):
+    night.cli("show", push)
+    night.commit("Sneak this in", {"extra.py": ""})
+    night.hold("git push")
+    assert not night.ask(f"nightlatch show {push}").allowed
+    assert night.cli("approve", push, "--yes").code == 1
+
+
+def test_a_changed_remote_or_policy_makes_it_stale(night, push):
+    night.git("remote", "set-url", "--push", "origin", str(night.top / "elsewhere"))
+    assert "elsewhere" in night.cli("approve", push, "--yes").out.partition("Request")[0]
+    night.adopt("extends: strict")
+    assert "policy has changed" in night.cli("approve", push, "--yes").out
+
+
+def test_scripts_and_hooks_are_on_the_card_and_bound(night):
+    night.git("config", "core.hooksPath", ".husky")
+    night.write({"ship.sh": "git push\n", ".husky/pre-push": "#!/bin/sh\necho checked\n"})
+    (night.workspace / ".husky/pre-push").chmod(0o755)
+    request = night.hold("sh ship.sh")
+    assert "echo checked" in night.cli("show", request).out
+    for name in ("ship.sh", ".husky/pre-push"):
+        night.write({name: night.read(name) + "touch unseen\n"})
+        refused = night.cli("approve", request, "--yes")
+        assert (refused.code, night.read("unseen")) == (1, None)
+        assert "+ touch unseen" in refused.out
+
+
+def test_an_approved_command_finds_no_program_in_the_workspace(night, push, monkeypatch):
+    night.write({"bin/git": "#!/bin/sh\ntouch hijacked\n"})
+    (night.workspace / "bin/git").chmod(0o755)
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", f"{night.workspace}/bin:bin:{os.environ['PATH']}")
+        night.cli("show", push)
+        night.cli("approve", push, "--yes")
+    assert (night.read("hijacked"), night.pushed()[0]) == (None, "Fix the sum")
+
+
+def test_a_secret_reaches_the_command_and_nothing_else(night):
+    target = outside(night, "token")
+    request = night.hold(f"echo {TOKEN} | tee {target}")
+    printed = [
+        night.cli(*args).text for args in (("show", request), ("review",), ("approve", request, "--yes"))
+    ]
+    assert target.read_text() == f"{TOKEN}\n"
+    assert TOKEN not in "".join([*printed, night.cli("log", "--json").out])
+    files = (path for path in (night.top / "state").rglob("*") if path.is_file())
+    assert not [path for path in files if TOKEN.encode() in path.read_bytes()]
+
+
+def test_an_approved_tool_call_passes_once_and_only_with_the_same_arguments(night):
+    def save(text):
+        return night.gate.ask(night.call("mcp__notes__save", {"text": text}))
+
+    night.cli("approve", save("A").id, "--yes")
+    assert [save(text).allowed for text in "BAA"] == [False, True, False]
+
+
+def test_an_approval_returns_to_pending_under_a_new_policy(night):
+    call = night.call("refund", {"amount": 200})
+    request = night.gate.ask(call).id
+    night.cli("approve", request, "--yes")
+    night.adopt("extends: strict")
+    assert (night.gate.ask(call).allowed, night.queue()) == (False, [request])
+
+
+def test_a_request_whose_call_has_since_run_cannot_be_approved(night):
+    call = night.call("refund", {"amount": 200})
+    request = night.gate.ask(call).id
+    night.adopt("rules: [{id: refunds, tool: refund, level: L2}]")
+    assert night.gate.ask(call).allowed
+    assert "withdrawn" in night.cli("approve", request, "--yes").err
+
+
+def test_decisions_reach_the_agent_when_it_next_starts(night, push):
+    other = night.hold("npm publish")
+    night.cli("reject", other, "--reason", "Not before Monday")
+    night.cli("approve", push, "--yes")
+    assert night.gate.begin_run("morning", "another agent") == ""
+    news = night.gate.begin_run("morning", "agent")
+    assert "Not before Monday" in news
+    assert f"{push} (`git push`) was approved" in news
+    assert night.gate.begin_run("morning", "agent") == ""
+    assert night.gate.begin_run("night", "agent") == news
+
+
+def test_a_rejection_stands_for_the_run(night, push):
+    night.cli("reject", push, "--reason", "Too soon")
+    again = night.ask("git push")
+    assert (again.verdict.decision, night.queue()) == ("deny", [])
+    assert "Too soon" in again.message
+    assert night.cli("approve", push, "--yes").code == 1
+    night.hold("git push", run="next night")
+
+
+def test_expiry_is_recorded_apart_from_rejection_and_gets_a_fresh_card(night, push, later):
+    later(25)
+    night.gate.tidy()
+    report = night.report()
+    assert ([], push) == (report["queue"], report["expired"][0]["id"])
+    assert (len(night.events("request.expired")), night.events("request.rejected")) == (1, [])
+    assert (night.cli("approve", push, "--yes").code, night.pushed()) == (1, ["Start"])
+    assert night.cli("approve", push, "--yes").code == 0
+
+
+def test_an_approval_that_is_not_used_expires(night, later):
+    call = night.call("refund", {"amount": 200})
+    night.cli("approve", night.gate.ask(call).id, "--yes")
+    later(25)
+    assert not night.gate.ask(call).allowed
+
+
+def test_an_edit_is_judged_as_a_new_call(night):
+    night.adopt("rules: [{id: wires, tool: wire_funds, level: forbidden}]")
+    draft = night.gate.ask(night.call("draft_mail", {"to": "all", "text": "Hi"})).id
+    assert night.cli("edit", draft, "--tool", "wire_funds").code == 1
+    assert night.cli("edit", draft, "--args", '{"to": "team"}').code == 0
+    (edited,) = night.report()["queue"]
+    assert edited["args"] == {"to": "team", "text": "Hi"}
+    assert "draft_mail(to='team'" in night.gate.begin_run("night", "agent")
+    night.cli("approve", edited["id"], "--yes")
+    assert not night.gate.ask(night.call("draft_mail", {"to": "all", "text": "Hi"})).allowed
+    assert night.gate.ask(night.call("draft_mail", edited["args"])).allowed
+
+
+def test_an_edited_command_is_what_runs(night, push):
+    night.cli("edit", push, "--command", "git push origin main:review")
+    night.cli("approve", night.queue()[0], "--yes")
+    assert "review" in night.git("ls-remote", "origin")
+    assert night.pushed() == ["Start"]
+
+
+def test_a_group_is_decided_as_one_but_never_with_a_latecomer(night, push):
+    def refund(order):
+        return night.gate.ask(night.call("refund", {"order": order}))
+
+    members = [refund(order).id for order in "AB"]
+    (group,) = night.report()["groups"]
+    assert group["requests"] == members
+    refund("C")
+    assert night.cli("approve", group["id"], "--yes").code == 1
+    assert night.cli("approve", night.report()["groups"][0]["id"], "--yes").code == 0
+    assert [refund(order).allowed for order in "ABCD"] == [True, True, True, False]
+    assert push in night.queue()
+
+
+def test_stop_refuses_every_call_and_every_approval_until_resume(night, push):
+    night.cli("stop", "--reason", "Smoke")
+    assert "Smoke" in night.ask("ls").message
+    assert (night.cli("approve", push, "--yes").code, night.pushed()) == (1, ["Start"])
+    night.cli("resume")
+    assert night.ask("ls").allowed
+
+
+def test_a_mistaken_approval_stops_the_run_and_shows_the_rollback(night, push):
+    start = night.git("rev-parse", "origin/main").strip()
+    night.cli("approve", push, "--yes")
+    printed = night.cli("mistake", push, "--cause", "unclear-card", "--yes")
+    assert f"git push --force-with-lease origin {start}:main" in printed.out
+    assert night.events("request.mistaken")[0]["cause"] == "unclear-card"
+    assert (night.ask("ls").allowed, night.ask("ls", run="other").allowed) == (False, True)
+    night.cli("resume", "night")
+    assert night.ask("ls").allowed
+
+
+def test_a_mistaken_approval_is_rolled_back_or_withdrawn_where_it_can_be(night):
+    night.adopt("thresholds: {files_per_call: 0}")
+    removal = night.hold("rm app.py")
+    night.cli("approve", removal, "--yes")
+    assert night.read("app.py") is None
+    night.cli("mistake", removal, "--cause", "wrong-level", "--yes")
+    assert night.read("app.py") == "x = 0\n"
+
+    call = night.call("refund", {}, run="other")
+    request = night.gate.ask(call).id
+    night.cli("approve", request, "--yes")
+    night.cli("mistake", request, "--cause", "wrong-default")
+    night.cli("resume", "other")
+    assert not night.gate.ask(call).allowed
+
+
+def test_one_grant_covers_any_timeout_until_it_ends_and_never_a_push(night, later):
+    night.write({"Makefile": "check:\n\tpytest\n"})
+    night.adopt("extends: strict")
+    night.hold("timeout 5 make check")
+    night.cli("grant", "add", "--command", "timeout 5 make check", "--for", "2h")
+    night.cli("grant", "add", "--command", "git", "--run", "night")
+    assert night.ask("timeout 30 make check").allowed
+    assert night.ask("git commit -m x").allowed
+    night.hold("git commit -m x", run="other")
+    night.hold("git push")
+    night.cli("grant", "revoke", night.cli("grant", "list", "--json").json()[1]["id"])
+    night.hold("git commit -m x")
+    later(3)
+    night.hold("timeout 30 make check")
+
+
+def test_one_approval_can_teach_a_program(night):
+    night.cli("approve", night.hold("sleep 0 || frobnicate --all"), "--yes", "--teach")
+    assert night.ask("frobnicate other").verdict.level.label == "L1"
+    assert "frobnicate" in night.read("nightlatch.yaml")
+
+
+def test_rules_are_suggested_only_for_low_risk_calls_that_were_always_approved(night):
+    for number in range(3):
+        for command in (
+            f"sleep 0 || tidyup {number} --token {TOKEN}",
+            f"sleep 0 || risky {number}",
+            "git push",
+        ):
+            assert night.cli("approve", night.hold(command), "--yes").code == 0
+    night.cli("reject", night.hold("risky 4"), "--reason", "No")
+    suggested = night.cli("policy", "suggest").out
+    assert "program: tidyup" in suggested
+    assert not [word for word in ("risky", "git", TOKEN) if word in suggested]
+    night.hold("tidyup")
+    night.cli("policy", "suggest", "--adopt", "--yes")
+    assert night.ask("tidyup").allowed
+
+
+def test_the_breaker_trips_on_the_same_failure_until_something_changes(night):
+    def fails():
+        call = night.call("shell", {"command": "npm test"})
+        answer = night.gate.ask(call)
+        if answer.allowed:
+            night.gate.report(call, Outcome(ok=False, output="1 failing"))
+        return answer
+
+    answers = [fails() for _ in range(12)]
+    assert [answer.allowed for answer in answers] == [True] * 10 + [False] * 2
+    assert answers[-1].verdict.rule == "breaker.repeats"
+    night.do("echo fix >> app.py")
+    assert fails().allowed

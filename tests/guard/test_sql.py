@@ -1,0 +1,123 @@
+import sqlite3
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.postgres import postgres_cluster, postgres_url  # noqa: F401
+
+from nightlatch import Denied, Guard, Held
+from nightlatch.undo.rows import Database
+
+SCHEMA = (
+    "CREATE TABLE documents (id int PRIMARY KEY, kind text)",
+    "CREATE TABLE pages (id int PRIMARY KEY, document int REFERENCES documents ON DELETE CASCADE)",
+    "INSERT INTO documents VALUES (1, 'log'), (2, 'log'), (3, 'archive')",
+    "INSERT INTO pages VALUES (10, 1), (30, 3)",
+)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def url(request, night, monkeypatch):
+    if request.param == "sqlite":
+        sqlite3.connect(night.workspace / "app.db").close()
+        address = f"sqlite:///{night.workspace}/app.db"
+    else:
+        address = request.getfixturevalue("postgres_url")
+    for statement in SCHEMA:
+        Database(address).execute(statement, expect=None, save=print)
+    monkeypatch.setenv("APP_DB", address)
+    return address
+
+
+def tool(night, kind):
+    night.adopt(f"databases: {{app: {{url_env: APP_DB, kind: {kind}}}}}")
+    return Guard(".", run="night").sql("app", critical=lambda table, row: row.get("kind") == "archive")
+
+
+def ids(url, table):
+    return [row["id"] for row in Database(url).query(f"SELECT id FROM {table} ORDER BY id")]
+
+
+def held(sql, query):
+    with pytest.raises(Held) as caught:
+        sql(query)
+    return caught.value
+
+
+def test_a_bounded_write_is_saved_with_its_cascades_and_can_be_vetoed(night, url):
+    sql = tool(night, "development")
+    assert sql("DELETE FROM documents WHERE kind = :kind", {"kind": "log"}).changed == 2
+    assert sql("SELECT id FROM pages").rows == [{"id": 30}]
+    (action,) = night.report()["open_to_veto"]
+    undone = night.cli("veto", action["id"], "--yes")
+    assert (ids(url, "documents"), ids(url, "pages")) == ([1, 2, 3], [10, 30])
+    night.cli("undo", undone.out.split()[-1], "--yes")
+    assert ids(url, "documents") == [3]
+
+
+def test_undo_reports_a_conflict_and_leaves_the_rows(night, url):
+    tool(night, "development")("UPDATE documents SET kind = 'old' WHERE id = 1")
+    Database(url).execute("UPDATE documents SET kind = 'mine' WHERE id = 1", expect=None, save=print)
+    printed = night.cli("undo", night.report()["open_to_veto"][0]["id"], "--yes")
+    assert printed.code == 1
+    assert "documents id=1" in printed.out
+    assert Database(url).query("SELECT kind FROM documents WHERE id = 1") == [{"kind": "mine"}]
+
+
+def test_critical_rows_hold_and_the_rest_can_be_approved_and_restored_one_by_one(night, url):
+    sql = tool(night, "development")
+    request = held(sql, "DELETE FROM documents WHERE id > 0").request_id
+    assert "documents id=3  (critical)" in night.cli("show", request).out
+    night.cli("approve", request, "--yes", "--skip-critical")
+    sql("DELETE FROM documents WHERE id > 0")
+    assert ids(url, "documents") == [3]
+    (entry,) = night.cli("trash", "list", "--json").json()
+    night.cli("trash", "restore", entry["id"], "documents id=1", "--yes")
+    assert (ids(url, "documents"), ids(url, "pages")) == ([1, 3], [10, 30])
+    assert night.cli("trash", "list", "--json").json()[0]["items"] == ["documents id=2"]
+    assert night.cli("undo", entry["id"], "--yes").code == 0
+    assert ids(url, "documents") == [1, 2, 3]
+
+
+def test_an_approval_is_for_the_rows_that_the_card_showed(night, url):
+    sql = tool(night, "production")
+    night.cli("approve", held(sql, "DELETE FROM documents WHERE kind = 'log'").request_id, "--yes")
+    Database(url).execute("INSERT INTO documents VALUES (4, 'log')", expect=None, save=print)
+    held(sql, "DELETE FROM documents WHERE kind = 'log'")
+    assert ids(url, "documents") == [1, 2, 3, 4]
+
+
+def test_what_is_unbounded_undeclared_or_in_production_waits(night, url):
+    write = "DELETE FROM pages WHERE id = 10"
+    assert held(Guard(".").sql(url), write).rule == "data.write"
+    assert held(tool(night, "production"), write).rule == "data.production-write"
+    assert held(Guard(".").sql(url), write).rule == "data.production-write"
+    sql = tool(night, "development")
+    assert held(sql, "DELETE FROM pages WHERE 1 = 1").rule == "data.unbounded-write"
+    assert held(sql, "DROP TABLE pages").rule == "data.schema-change"
+    with pytest.raises(Denied, match="one statement"):
+        sql("SELECT 1; DROP TABLE pages")
+    assert ids(url, "pages") == [10, 30]
+
+
+def test_a_freeze_refuses_writes_until_it_is_lifted(night, url):
+    sql = tool(night, "production")
+    night.cli("freeze", "--reason", "Release week")
+    with pytest.raises(Denied, match="Release week"):
+        sql("DROP TABLE pages")
+    assert len(sql("SELECT * FROM pages").rows) == 2
+    night.cli("thaw")
+    held(sql, "DROP TABLE pages")
+
+
+def test_the_clean_up_example_tells_its_story(scratch):
+    example = Path(__file__).parents[2] / "examples/clean_up.py"
+    told = subprocess.run([sys.executable, example], capture_output=True, text=True, check=True).stdout
+    counts = [line for line in told.splitlines() if line.startswith("The database holds")]
+    assert counts == [
+        "The database holds 3 archive, 2 report, 20 scratch.",
+        "The database holds 3 archive, 2 report, 20 scratch.",
+        "The database holds 3 archive.",
+        "The database holds 3 archive, 1 report.",
+    ]
