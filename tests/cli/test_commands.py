@@ -153,8 +153,11 @@ def test_the_gates_and_the_schema_can_be_printed(night):
 
 @pytest.mark.parametrize(
     "command",
-    "approve x|reject x|edit x|show x|resume|thaw|repair|reviewed|undo x|veto x|mistake x|policy adopt"
-    "|policy suggest --adopt|grant add|trash empty|init|uninstall".split("|"),
+    [
+        *("approve x", "reject x", "edit x", "show x", "undo x", "veto x", "mistake x", "reviewed"),
+        *("resume", "thaw", "repair", "init", "uninstall"),
+        *("policy adopt", "policy suggest --adopt", "grant add", "trash empty"),
+    ],
 )
 def test_an_agent_cannot_use_a_persons_commands(night, command):
     assert night.ask(f"nightlatch {command}").verdict.level.label == "forbidden"
@@ -169,5 +172,6 @@ def test_outside_a_workspace_a_command_says_what_to_do(night, monkeypatch):
 
 
 def test_help_loads_nothing_heavy():
-    probe = "import sys, nightlatch.cli; print({'sqlalchemy', 'pydantic', 'sqlglot', 'tree_sitter'} & set(sys.modules))"
+    heavy = {"sqlalchemy", "pydantic", "sqlglot", "tree_sitter"}
+    probe = f"import sys, nightlatch.cli; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", probe], env=os.environ, text=True) == "set()\n"

@@ -215,3 +215,11 @@ def test_a_veto_uninstalls_a_python_dependency_within_its_window(night, later, m
     later(-2)
     assert night.cli("veto", install, "--yes").code == 0
     assert not list(night.workspace.glob(".venv/**/pad.py"))
+
+
+def test_undo_brings_back_a_policy_file_that_opaque_code_deleted(night):
+    action, finish = night.start("make test || true")
+    (night.workspace / "nightlatch.yaml").unlink()
+    finish()
+    assert night.cli("undo", action, "--yes").code == 0
+    assert night.read("nightlatch.yaml") == "version: 1\n"

@@ -5,8 +5,9 @@ import re
 from nightlatch.effects.inspection import UNKNOWN
 from nightlatch.effects.invocation import Invocation
 
+# Not `show`: an approval binds what it last showed, which must be what the person saw.
 _AGENT_COMMANDS = frozenset(
-    {"ask", "check", "decide", "explain", "give-up", "log", "review", "scope", "show", "suggest", "verify"}
+    {"ask", "check", "decide", "explain", "give-up", "log", "review", "scope", "suggest", "verify"}
 )
 _AGENT_POLICY_COMMANDS = frozenset({"check", "diff", "schema", "show"})
 _NIGHTLATCH = re.compile(r"nightlatch(?:$|[.@=\[])", re.IGNORECASE)

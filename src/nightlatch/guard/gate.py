@@ -43,7 +43,7 @@ class Gate:
 
     @classmethod
     def around(cls, folder: Path) -> "Gate":
-        workspace = find_workspace(folder)
+        workspace = find_workspace(folder) or _adopted_above(folder.resolve())
         if workspace is None:
             raise NightlatchError(
                 f"No {POLICY_FILE} in {folder.resolve()} or above it. Run `nightlatch init` first."
@@ -109,3 +109,10 @@ class Gate:
             RunMemory(self.ledger, call.run).note_activity(call.agent)
             body = {**call_fields(call), **verdict.to_json(), "effects": []}
             self.ledger.append("call", body, run=call.run, subject=f"refusal:{call.run}", status="refused")
+
+
+def _adopted_above(folder: Path) -> Path | None:
+    """A workspace that has lost its policy file, so that `undo` can bring the file back."""
+    chain = Chain(state_folder())
+    places = (folder, *folder.parents)
+    return next((place for place in places if Policies(Ledger(chain, str(place))).is_adopted()), None)

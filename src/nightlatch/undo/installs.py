@@ -10,13 +10,16 @@ from nightlatch.undo.actions import Action
 
 # These run with the person's credentials, so the project's own install scripts are left out.
 _SYNC = {
-    "npm": ("npm", "install", "--ignore-scripts", "--no-audit", "--no-fund"),
-    "pnpm": ("pnpm", "install", "--ignore-scripts"),
-    "yarn": ("yarn", "install", "--ignore-scripts"),
-    "bun": ("bun", "install", "--ignore-scripts"),
-    "composer": ("composer", "install", "--no-scripts", "--no-plugins"),
-    "poetry": ("poetry", "sync", "--no-root"),
-    "pdm": ("pdm", "sync", "--clean", "--no-self"),
+    "npm": [
+        ("rm", "-f", "node_modules/.package-lock.json"),  # with it and no lockfile, npm removes nothing
+        ("npm", "install", "--ignore-scripts", "--no-save", "--no-audit", "--no-fund"),
+    ],
+    "pnpm": [("pnpm", "install", "--ignore-scripts")],
+    "yarn": [("yarn", "install", "--ignore-scripts")],
+    "bun": [("bun", "install", "--ignore-scripts")],
+    "composer": [("composer", "install", "--no-scripts", "--no-plugins")],
+    "poetry": [("poetry", "sync", "--no-root")],
+    "pdm": [("pdm", "sync", "--clean", "--no-self")],
 }
 _PIP_LIKE = ("pip", "uv")
 _ENVIRONMENT_NAMES = (".venv", "venv", "env")
@@ -50,9 +53,9 @@ def python_packages_now(before: Packages) -> Packages:
 def reinstalls(action: Action) -> list[Reinstall]:
     """The commands that bring what is installed back in line, once the action's files are restored."""
     steps = [
-        Reinstall(_SYNC[program], effect.cwd or action.start.workspace)
+        Reinstall(argv, effect.cwd or action.start.workspace)
         for effect in action.effects
-        if (program := _program(effect)) in _SYNC
+        for argv in _SYNC.get(_program(effect), ())
     ]
     after: Packages = action.result.body.get("packages", {}) if action.result else {}
     for folder, now in after.items():

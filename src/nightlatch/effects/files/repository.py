@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 from nightlatch.effects.survey import Survey
-from nightlatch.model.places import is_within
+from nightlatch.model.places import trusted_path
 
 _SECONDS = 5
 
@@ -13,9 +13,7 @@ _SECONDS = 5
 def ask_git(survey: Survey, folder: str, *args: str) -> list[str] | None:
     """The NUL-separated answer, or None if git gives none."""
     zones = survey.zones
-    folders = [*os.get_exec_path(), *os.defpath.split(os.pathsep)]
-    trusted = [path for path in folders if os.path.isabs(path) and not is_within(path, zones.workspace)]
-    git = shutil.which("git", path=os.pathsep.join(trusted))
+    git = shutil.which("git", path=trusted_path(zones.workspace)) or shutil.which("git", path=os.defpath)
     if git is None:
         return None
     survey.spend(250)

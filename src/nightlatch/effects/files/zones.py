@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-import nightlatch
 from nightlatch.model.places import POLICY_FILE, is_within
 
 _HOST_SETTINGS = (
@@ -61,7 +60,7 @@ def zones_for(workspace: str, state: str, home: str, temp: str) -> Zones:
     spelled = [
         *(os.path.join(workspace, name) for name in _IN_WORKSPACE),
         *(os.path.join(home, name) for name in _HOST_SETTINGS),
-        os.path.dirname(nightlatch.__file__),
+        __file__.rsplit("/", 3)[0],  # the installed package
     ]
     guard_files = tuple(dict.fromkeys([*spelled, *map(os.path.realpath, spelled)]))
     return Zones(
