@@ -10,6 +10,7 @@ from pathlib import Path
 from nightlatch.approvals.binding import Touched
 from nightlatch.model.effects import Effect
 from nightlatch.model.errors import NightlatchError
+from nightlatch.model.places import trusted_path
 
 _SECONDS = 20
 _MOST_COMMITS = 200
@@ -27,9 +28,10 @@ _REFS_OF_OPTION = {
 @dataclass(frozen=True)
 class Repository:
     folder: str
+    workspace: str
 
     @classmethod
-    def of(cls, effect: Effect) -> "Repository":
+    def of(cls, effect: Effect, workspace: str) -> "Repository":
         """Where a git command works. Of its options only the folder is taken: the rest could run code."""
         folder = effect.cwd
         words = iter(effect.argv[1:])
@@ -41,7 +43,7 @@ class Repository:
                     folder = os.path.join(folder, value)
             elif not word.startswith("-"):
                 break
-        return cls(folder)
+        return cls(folder, workspace)
 
     def lines(self, *args: str) -> list[str]:
         """Empty if git has no answer."""
@@ -49,10 +51,11 @@ class Repository:
             return []
         quiet = ("-c", "core.fsmonitor=false", "-c", "log.showSignature=false", "-c", "core.quotePath=false")
         env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+        env |= {"PATH": trusted_path(self.workspace), "GIT_NO_REPLACE_OBJECTS": "1", "GIT_NO_LAZY_FETCH": "1"}
         try:
             done = subprocess.run(
                 ["git", "-C", self.folder, "--no-optional-locks", *quiet, *args],
-                env=env | {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_NO_LAZY_FETCH": "1"},
+                env=env,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=_SECONDS,
@@ -84,8 +87,8 @@ class Push:
     refspecs: tuple[str, ...]
 
     @classmethod
-    def of(cls, effect: Effect) -> "Push":
-        repository = Repository.of(effect)
+    def of(cls, effect: Effect, workspace: str) -> "Push":
+        repository = Repository.of(effect, workspace)
         words = effect.argv[effect.argv.index("push") + 1 :] if "push" in effect.argv else ()
         options, operands = _split(words)
         branch = repository.first("symbolic-ref", "--short", "-q", "HEAD")

@@ -27,29 +27,29 @@ def survey(effects: Sequence[Effect], declared: Declared | None, workspace: str)
     found = list(_items(declared)) if declared else []
     for effect in effects:
         if effect.rule == "git.push":
-            found += Push.of(effect).touches()
+            found += Push.of(effect, workspace).touches()
         elif effect.kind is Kind.RUN:
             found += _code(Path(effect.target), workspace) if os.path.isabs(effect.target) else ()
         elif os.path.isabs(effect.target) and effect.kind in (Kind.READ, Kind.WRITE, Kind.DELETE):
             found.append(_target(effect, workspace))
-    for script in hidden_scripts(effects):
+    for script in _hidden_scripts(effects, workspace):
         found += _code(script, workspace)
     return list(_by_title(found))
 
 
-def depends_on_workspace(effects: Sequence[Effect]) -> bool:
+def depends_on_workspace(effects: Sequence[Effect], workspace: str) -> bool:
     """Whether a command may run or send any file of the workspace, beyond those that it names."""
     packs = any(word in effect.rule for effect in effects for word in ("publish", "deploy"))
-    return packs or any(effect.kind in _USE_THE_TREE for effect in effects) or bool(hidden_scripts(effects))
+    return packs or any(effect.kind in _USE_THE_TREE for effect in effects) or bool(_hidden_scripts(effects, workspace))
 
 
-def hidden_scripts(effects: Sequence[Effect]) -> list[Path]:
+def _hidden_scripts(effects: Sequence[Effect], workspace: str) -> list[Path]:
     """What the commands would run without naming it: git hooks, package scripts and local binaries."""
     scripts: list[Path] = []
     for effect in effects:
         program = os.path.basename(effect.argv[0]) if effect.argv and effect.kind is not Kind.READ else ""
         if program == "git":
-            hooks = Repository.of(effect).hooks()
+            hooks = Repository.of(effect, workspace).hooks()
             # Husky's generated hooks call the scripts of the same name, one folder up.
             scripts += [
                 *hooks,

@@ -143,7 +143,7 @@ class Guard:
         self._memory.add_usage(cost, tokens)
 
     def undo(self, action_id: str) -> None:
-        """Takes an action back from inside the program, for an undo function that no other process can import."""
+        """Takes an action back from inside the program, where every tool's undo function is at hand."""
         from nightlatch.guard.undoing import Undoer
 
         undoer = Undoer(self._caller.gate, self._undos)

@@ -19,7 +19,7 @@ from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.calls import Outcome
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.faults import crash_point
-from nightlatch.model.places import is_within
+from nightlatch.model.places import trusted_path
 from nightlatch.model.verdicts import Decision
 from nightlatch.undo.actions import Status
 
@@ -43,9 +43,9 @@ def carry_out(
     cwd = call.cwd or str(gate.workspace)
     if not os.path.isdir(cwd):
         raise NightlatchError(f"The command was to run in {cwd}, which is gone.")
-    bash = shutil.which("bash", path=_trusted_path(str(gate.workspace))) or "/bin/bash"
+    bash = shutil.which("bash", path=trusted_path(str(gate.workspace))) or "/bin/bash"
     rollback = [
-        line for effect in effects if effect.rule == "git.push" for line in Push.of(effect).rollback()
+        line for effect in effects if effect.rule == "git.push" for line in Push.of(effect, str(gate.workspace)).rollback()
     ]
     saved = gate.recorder.prepare(effects, os.environ)
     action_id = new_id()
@@ -74,13 +74,12 @@ def carry_out(
 
 
 def run_as_person(argv: Sequence[str], cwd: str, workspace: str, on_output: Callable[[str], None]) -> Outcome:
-    """With no workspace folder on the PATH, since the agent could have put any program there."""
     last_lines: deque[str] = deque(maxlen=_LINES_KEPT)
     try:
         process = subprocess.Popen(
             argv,
             cwd=cwd,
-            env={**os.environ, "PATH": _trusted_path(workspace)},
+            env={**os.environ, "PATH": trusted_path(workspace)},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -94,13 +93,3 @@ def run_as_person(argv: Sequence[str], cwd: str, workspace: str, on_output: Call
             last_lines.append(redact_text(line.rstrip("\n")))
             on_output(last_lines[-1])
     return Outcome(process.returncode == 0, "\n".join(last_lines), process.returncode)
-
-
-def _trusted_path(workspace: str) -> str:
-    entries = (entry for entry in os.get_exec_path() if os.path.isabs(entry))
-    outside = (
-        entry
-        for entry in entries
-        if not any(is_within(path, workspace) for path in (os.path.normpath(entry), os.path.realpath(entry)))
-    )
-    return os.pathsep.join(outside) or os.defpath

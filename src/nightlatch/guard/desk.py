@@ -150,7 +150,7 @@ class Desk:
         examined = self._gate.judge.examine(call, self._gate.policies.in_force(), original.declared, known)
         judged = self._gate.judge.judge(examined, waited=time.time() - request.asked.at)
         touches = survey(examined.effects, original.declared, self._ledger.workspace)
-        if original.is_command and depends_on_workspace(examined.effects):
+        if original.is_command and depends_on_workspace(examined.effects, self._ledger.workspace):
             touches.append(self._workspace(request))
         return _Look(original, judged, judged.binding(touches))
 

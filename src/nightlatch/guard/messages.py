@@ -12,8 +12,9 @@ from nightlatch.model.verdicts import Verdict
 
 def held(request_id: str, call: Call, verdict: Verdict, *, carried_out: bool) -> str:
     lines = [
-        f"Nightlatch held this call for a person, as request {request_id} (rule {verdict.rule}). {verdict.reason}",
-        "It has not run. Do not retry it or look for another way to the same effect: carry on with other work.",
+        f"Nightlatch held this call for a person, as request {request_id} (rule {verdict.rule}).",
+        verdict.reason,
+        "It has not run. Do not retry it or seek another way to the same effect: carry on with other work.",
     ]
     if call.tool == SHELL and any(Level.L0 < effect.level < Level.L3 for effect in verdict.effects):
         lines.append(
@@ -31,7 +32,7 @@ def held(request_id: str, call: Call, verdict: Verdict, *, carried_out: bool) ->
 
 def denied(verdict: Verdict) -> str:
     way_forward = (
-        "This is a red line, which no approval lifts. Leave it, say so in your summary, and go on with other work."
+        "Leave it, say so in your summary, and carry on with other work."
         if verdict.level is Level.FORBIDDEN
         else "Do not work around it. Say in your summary what is left undone."
     )

@@ -82,7 +82,7 @@ class Policies:
         return new
 
     def add_rules(self, rules: Sequence[Mapping[str, str]]) -> Edition:
-        """Appends rules to the file and adopts it. The file must be the one in force, or edits would ride along."""
+        """Appends rules and adopts the file, which must be the one in force, or edits would ride along."""
         if self.differs_from_file():
             raise Refusal(f"{POLICY_FILE} differs from the policy in force. Adopt it or put it back first.")
         yaml, text = YAML(), io.StringIO()

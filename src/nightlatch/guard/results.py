@@ -65,7 +65,7 @@ def record_result(
 
 
 def _allowance(ledger: Ledger, call: Call, fingerprint: str) -> Event | None:
-    """The verdict that let this call run. Ids can be missing or reused, and other hooks can rewrite arguments."""
+    """The verdict that let the call run. Ids go missing or are reused, and other hooks rewrite arguments."""
     by_id_alone = None
     for event in islice(ledger.events(run=call.run, kind="call", newest_first=True), _FURTHEST_BACK):
         body = event.body

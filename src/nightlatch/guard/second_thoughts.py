@@ -30,7 +30,7 @@ def veto_deadline(gate: Gate, action: Action) -> float | None:
 def require_vetoable(gate: Gate, action: Action) -> None:
     if veto_deadline(gate, action) is None:
         raise Refusal(
-            f"{action.id} is not an L2 action within its veto window. `nightlatch undo {action.id}` may still work."
+            f"{action.id} is not an L2 action within its veto window. `nightlatch undo` may still work."
         )
 
 

@@ -122,7 +122,8 @@ class SqlTool:
             return Effect(
                 Kind.READ, Level.L0, "data.read", f"reads from {target.name}", Undo.NOT_NEEDED, target.name
             )
-        summary = f"runs {statement.verb} on {statement.table or 'the schema'} in the {target.standing} database {target.name}"
+        where = f"the {target.standing} database {target.name}"
+        summary = f"runs {statement.verb} on {statement.table or 'the schema'} in {where}"
         if impact:
             summary += (
                 f", changing {impact.count:,} rows" if not impact.unsaved else f", and {impact.unsaved}"

@@ -11,8 +11,9 @@ import json
 import os
 import tempfile
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
+from threading import get_ident
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -30,6 +31,7 @@ from nightlatch.model.faults import crash_point
 T = TypeVar("T")
 
 _MOST_REMEMBERED = 1000
+_NESTED = nullcontext()
 _COLUMNS = tuple(events.columns.keys())
 _INSERT = Statement(events.insert())
 _LAST = Statement(sa.select(events.c.seq, events.c.mac).order_by(events.c.seq.desc()).limit(1))
@@ -48,22 +50,22 @@ class Chain:
         self.head = Head(state / "ledger.head", self.key)
         self.payloads = Payloads(self.database, self.key)
         self._end = START
+        self._writer: tuple[int, int] | None = None
         self._remembered: dict[Hashable, Any] = {}
 
-    @contextmanager
-    def transaction(self, *, despite_loss: bool = False) -> Iterator[None]:
+    def transaction(self, *, despite_loss: bool = False) -> AbstractContextManager[None]:
         """All that is read inside stays true until all that is appended inside is on disk. May be nested."""
+        return _NESTED if self._writer == (os.getpid(), get_ident()) else self._transaction(despite_loss)
+
+    @contextmanager
+    def _transaction(self, despite_loss: bool) -> Iterator[None]:
         with self.database.lock:
-            if self.database.writing:
-                yield
-                return
             try:
+                self._writer = (os.getpid(), get_ident())
                 self.database.begin()
                 start = self._catch_up()
                 if not despite_loss and (loss := self.loss(start)):
-                    raise NightlatchError(
-                        f"{loss} Nothing more is recorded until a person runs `nightlatch repair`."
-                    )
+                    raise NightlatchError(f"{loss} Nothing is recorded until a person runs `nightlatch repair`.")
                 yield
                 crash_point("ledger.before-commit")
                 self.database.commit()
@@ -73,6 +75,7 @@ class Chain:
             except OSError as error:
                 raise NightlatchError(f"The ledger in {self.state} cannot be written: {error}") from error
             finally:
+                self._writer = None
                 self.database.finish()
 
     def append(self, event: Event, encoded_body: str) -> None:
@@ -117,7 +120,7 @@ class Chain:
     def remember(self, name: Hashable, look_up: Callable[[], T]) -> T:
         """Caches something that depends only on subjects and their events, until any of those moves."""
         with self.database.lock:
-            if not self.database.writing:
+            if not self.database.writing and self.head.read() != self._end:
                 self._catch_up()
             if name not in self._remembered:
                 if len(self._remembered) >= _MOST_REMEMBERED:

@@ -1,6 +1,7 @@
 """The end of the chain, kept apart from it so that cutting the chain short shows."""
 
 import os
+import weakref
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ class Link(NamedTuple):
 
 
 START = Link(0, "0" * 64)
+_MOST_BYTES = 256
 
 
 class Head:
@@ -22,9 +24,10 @@ class Head:
     """
 
     def __init__(self, path: Path, key: Key) -> None:
-        self._path = str(path)
+        self._path = path
         self._key = key
-        self._last = (self.line(START), START)
+        self._file: int | None = None
+        self._written = (self.line(START), START)
 
     def line(self, link: Link) -> bytes:
         text = f"{link.seq:020} {link.mac}".encode()
@@ -32,26 +35,22 @@ class Head:
 
     def read(self) -> Link | None:
         """None if the file is missing or was not written with the key."""
+        if self._file is not None and os.pread(self._file, _MOST_BYTES, 0) == self._written[0]:
+            return self._written[1]
         try:
-            file = os.open(self._path, os.O_RDONLY)
+            line = self._path.read_bytes()
         except FileNotFoundError:
             return None
-        try:
-            line = os.read(file, 256)
-        finally:
-            os.close(file)
-        if line == self._last[0]:
-            return self._last[1]
         if not line[:20].isdigit():
             return None
         link = Link(int(line[:20]), line[21:85].decode(errors="replace"))
         return link if line == self.line(link) else None
 
     def write(self, link: Link) -> None:
+        if self._file is None:
+            # Kept open, since opening it costs as much as deciding a call.
+            self._file = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
+            weakref.finalize(self, os.close, self._file)
         line = self.line(link)
-        file = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600)
-        try:
-            os.write(file, line)
-        finally:
-            os.close(file)
-        self._last = (line, link)
+        os.pwrite(self._file, line, 0)
+        self._written = (line, link)

@@ -1,6 +1,5 @@
 """One workspace's view of the chain, which is all that the layers above use."""
 
-import base64
 import getpass
 import json
 import os
@@ -27,13 +26,14 @@ EVERYWHERE = ""
 BULKY_BYTES = 4096
 BULKY_KEPT_SECONDS = 90 * 86400
 
-_encode = json.JSONEncoder(separators=(",", ":")).encode
+_ID_LETTERS = b"abcdefghijkmnpqrstuvwxyz23456789" * 8  # none that looks like another
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _canonical = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
 
 
 def new_id() -> str:
 
-    return base64.b32encode(os.urandom(10))[:10].decode().lower()
+    return os.urandom(10).translate(_ID_LETTERS).decode()
 
 
 def person() -> str:

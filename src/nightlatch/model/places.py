@@ -49,3 +49,14 @@ def is_regenerable(folder: str) -> bool:
 def is_within(path: str, folder: str) -> bool:
     """Whether one absolute, normalised path is the other or lies below it."""
     return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def trusted_path(workspace: str) -> str:
+    """This process's PATH without the workspace's folders, where an agent could have put any program."""
+    outside = (
+        entry
+        for entry in os.get_exec_path()
+        if os.path.isabs(entry)
+        and not any(is_within(path, workspace) for path in (os.path.normpath(entry), os.path.realpath(entry)))
+    )
+    return os.pathsep.join(outside) or os.defpath

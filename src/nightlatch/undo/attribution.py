@@ -73,7 +73,7 @@ def attribute(
         return marked, ""
     if any(other.status is Status.BACKGROUND for other in others):
         return marked, "a background process was running"
-    if others:
+    if others and action.status is not Status.BACKGROUND:
         return marked, "another call ran at the same time"
     return (
         marked,

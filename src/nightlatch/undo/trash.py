@@ -51,6 +51,6 @@ def _items(recorder: Recorder, action: Action) -> Iterator[str]:
     for saved in action.rows:
         if saved.deleted and recorder.ledger.fetch(saved.images):
             names += [
-                row.label for row in rows_in(saved_rows.fetch(recorder.ledger, saved)[1]) if row.after is None
+                row.label for row in rows_in(saved_rows.fetch(recorder.ledger, saved)[1]) if row.after is None and row.direct
             ]
     yield from (name for name in names if name not in action.restored)
