@@ -40,6 +40,11 @@ _MAC = Statement(sa.select(events.c.mac).where(events.c.seq == sa.bindparam("seq
 
 class Chain:
     def __init__(self, state: Path) -> None:
+        if os.environ.get("NIGHTLATCH_DATABASE_URL"):
+            # Going on would keep the team's limits and queue on one machine, with nobody the wiser.
+            raise NightlatchError(
+                "NIGHTLATCH_DATABASE_URL is set, but the ledger can only be kept in SQLite."
+            )
         self.state = state
         try:
             _prepare(state)
@@ -65,7 +70,9 @@ class Chain:
                 self.database.begin()
                 start = self._catch_up()
                 if not despite_loss and (loss := self.loss(start)):
-                    raise NightlatchError(f"{loss} Nothing is recorded until a person runs `nightlatch repair`.")
+                    raise NightlatchError(
+                        f"{loss} Nothing is recorded until a person runs `nightlatch repair`."
+                    )
                 yield
                 crash_point("ledger.before-commit")
                 self.database.commit()

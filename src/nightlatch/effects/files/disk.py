@@ -195,8 +195,8 @@ class Disk:
             self._copies[path] = self.origin(copy_of)
 
     def pipe(self, contents: Stream) -> str:
-        """A path for a process substitution."""
-        path = f"/dev/fd/{63 + len(self._files)}"
+        """A path for a process substitution, past any descriptor that the guard itself could have open."""
+        path = f"/dev/fd/{2**31 + len(self._files)}"
         self._files[path] = [contents]
         return path
 

@@ -33,8 +33,14 @@ def ask_git(survey: Survey, folder: str, *args: str) -> list[str] | None:
 
 
 def top_of_repository(survey: Survey, folder: str) -> str | None:
-    while not survey.disk.exists(os.path.join(folder, ".git")):
+    while not _is_git_storage(survey, os.path.join(folder, ".git")):
         if folder == "/":
             return None
         folder = os.path.dirname(folder)
     return folder
+
+
+def _is_git_storage(survey: Survey, path: str) -> bool:
+    """Git passes over a `.git` folder with no HEAD, such as the empty ones that sandboxes leave behind."""
+    is_bare_folder = os.path.isdir(path) and not os.path.lexists(os.path.join(path, "HEAD"))
+    return survey.disk.exists(path) and not is_bare_folder
