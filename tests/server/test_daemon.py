@@ -15,13 +15,13 @@ from support.claude_hooks import Workspace, is_gone, wait_until
 
 import nightlatch
 from nightlatch.guard.gate import Gate
-from nightlatch.hosts import client
+from nightlatch.hosts import client, listener
 from nightlatch.hosts.claude_code import HOST
 from nightlatch.hosts.install import Installation
+from nightlatch.hosts.listener import Request
+from nightlatch.hosts.responder import Responder
 from nightlatch.policy.loading import STARTER
-from nightlatch.server import daemon, listener
-from nightlatch.server.listener import Request
-from nightlatch.server.responder import Responder
+from nightlatch.server import daemon
 from nightlatch.server.upgrades import CodeWatch
 
 

@@ -10,11 +10,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from nightlatch.hosts import client
+from nightlatch.hosts import client, listener
 from nightlatch.hosts.claude_code import HOST
+from nightlatch.hosts.listener import Listener
 from nightlatch.hosts.settings import hook_command
-from nightlatch.server import listener
-from nightlatch.server.listener import Listener
 
 
 @pytest.fixture(autouse=True)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from nightlatch.guard.gate import Gate
 from nightlatch.hosts.host import Event
+from nightlatch.hosts.listener import Listener, Request
+from nightlatch.hosts.responder import Responder
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.places import POLICY_FILE, find_workspace
-from nightlatch.server.listener import Listener, Request
-from nightlatch.server.responder import Responder
 from nightlatch.server.upgrades import CodeWatch
 
 IDLE_SECONDS = 30 * 60

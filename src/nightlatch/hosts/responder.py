@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from nightlatch.hosts import Host, load_host
 from nightlatch.hosts.host import Asked, Event, Paused, Prompted, Ran, Started, cause_of
+from nightlatch.hosts.listener import Request
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.errors import NightlatchError
-from nightlatch.server.listener import Request
 
 if TYPE_CHECKING:
     from nightlatch.guard.gate import Gate
