@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from nightlatch.effects import scene
 from nightlatch.effects.programs.schema import Program
+from nightlatch.policy.confinement import ConfinementTerms
 from nightlatch.policy.entries import STRICT_RULES, Limit, Rule, Template, check_effect_names
 from nightlatch.policy.settings import (
     Agent,
@@ -77,6 +78,7 @@ class Policy(Section):
     databases: dict[Text, Database] = Field(default_factory=dict)
     restore_points: RestorePoints = Field(default_factory=RestorePoints)
     approvals: Approvals = Field(default_factory=Approvals)
+    confinement: ConfinementTerms = Field(default_factory=ConfinementTerms)
 
     def scene(
         self,

@@ -1,0 +1,63 @@
+"""`run -- COMMAND`: one command as the agent, with no workflow."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nightlatch.cli.terminal import complain, counted, one_line, say
+from nightlatch.cli.workspace import open_gate
+from nightlatch.model.errors import NightlatchError
+
+if TYPE_CHECKING:
+    from nightlatch.guard.gate import Gate
+    from nightlatch.runs.supervision import Ending
+
+_INTERRUPTED = 130
+
+
+def run_command(command: Sequence[str], confine: bool | None) -> int:
+    """Returns the exit code to end with. The command has standard output to itself."""
+    from nightlatch.approvals.requests import Stage, find_requests
+    from nightlatch.ledger.ledger import new_id
+    from nightlatch.runs.supervision import How, Job, supervise
+
+    gate = open_gate()
+    job = Job(f"run-{new_id()}", gate.workspace, protect(gate, confine), command, cwd=Path.cwd())
+    try:
+        ending = supervise(gate, job)
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    if ending.how is How.COULD_NOT_START:
+        raise NightlatchError(ending.reason)
+    tell_findings(ending)
+    if not ending.tampering and (waiting := find_requests(gate.ledger, run=job.run, status=Stage.PENDING)):
+        _notice(f"Waiting for you: {counted(len(waiting), 'request')}. See `nightlatch review`.")
+    return 1 if ending.exit_code is None else ending.exit_code
+
+
+def protect(gate: "Gate", confine: bool | None) -> bool:
+    """Whether the run is to be confined. Says so if it is not."""
+    from nightlatch.guard.run_socket import inside_run
+    from nightlatch.runs.supervision import choose_protection
+
+    if inside_run():
+        raise NightlatchError("An agent cannot start a run of its own.")
+    protection = choose_protection(gate.policies.in_force().policy, confine)
+    if protection.notice:
+        _notice(protection.notice)
+    return protection.confined
+
+
+def tell_findings(ending: "Ending") -> None:
+    if ending.reason:
+        _notice(ending.reason)
+    for blocked in ending.blocked:
+        _notice(
+            f"Blocked {counted(blocked.count, 'connection')} to {one_line(blocked.address)}: {blocked.reason}."
+        )
+    for sentence in ending.tampering:
+        complain(f"nightlatch: {one_line(sentence, 500)}")
+
+
+def _notice(text: str) -> None:
+    say(("nightlatch: ", "dim"), (text, "yellow"), stderr=True)

@@ -1,0 +1,121 @@
+"""What a program's tools need from the gate, whether that is in this process or at the run's socket."""
+
+import os
+import pickle
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from nightlatch.approvals import news
+from nightlatch.approvals.previews import Declared
+from nightlatch.guard import receipts
+from nightlatch.guard.admission import Answer
+from nightlatch.guard.memory import RunMemory
+from nightlatch.model.calls import Call, Outcome
+from nightlatch.model.effects import Effect
+from nightlatch.policy.settings import Database
+from nightlatch.undo import saved_rows
+
+if TYPE_CHECKING:
+    from nightlatch.guard.gate import Gate
+
+_SQLITE = "sqlite:///"
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    outcome: Outcome
+    result: object = None
+    """What a repeat of the call is to return."""
+    untrusted: bool = False
+
+
+class Channel(Protocol):
+    """One run's way to its gate."""
+
+    run: str
+    workspace: Path
+
+    def ask(self, call: Call, declared: Declared | None, effects: tuple[Effect, ...]) -> Answer:
+        """Raises `Repeated` for a call whose id has a result already."""
+
+    def finish(self, call: Call, answer_id: str, completion: Completion) -> None: ...
+
+    def keep_for_undo(
+        self, answer_id: str, result: object, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None: ...
+
+    def save_rows(self, answer_id: str, name: str, url: str, images: bytes) -> None: ...
+
+    def databases(self) -> Mapping[str, Database]: ...
+
+    def news(self, agent: str) -> list[str]: ...
+
+    def note_task(self, text: str) -> None: ...
+
+    def add_usage(self, money: Decimal | None, tokens: int | None) -> None: ...
+
+
+def open_channel(folder: Path, run: str) -> Channel:
+    """Inside `nightlatch run`, the run's own name and workspace stand, whatever is asked for."""
+    from nightlatch.guard.gate import Gate
+    from nightlatch.guard.run_socket import inside_run
+    from nightlatch.guard.socket_channel import SocketChannel
+
+    return SocketChannel() if inside_run() else LocalChannel(Gate.around(folder), run)
+
+
+def absolute_url(url: str, workspace: Path) -> str:
+    if not url.startswith(_SQLITE):
+        return url
+    return _SQLITE + os.path.realpath(workspace / url.removeprefix(_SQLITE))
+
+
+class LocalChannel:
+    def __init__(self, gate: "Gate", run: str) -> None:
+        self.gate, self.run, self.workspace = gate, run, gate.workspace
+
+    def ask(self, call: Call, declared: Declared | None, effects: tuple[Effect, ...]) -> Answer:
+        return self.gate.ask(call, declared, effects)
+
+    def finish(self, call: Call, answer_id: str, completion: Completion) -> None:
+        outcome = completion.outcome
+        error = None if outcome.ok else _Told(outcome.output)
+        receipts.close_receipt(self.gate.ledger, call, completion.result, error)
+        self.gate.report(call, outcome, answer_id, untrusted=completion.untrusted)
+
+    def keep_for_undo(
+        self, answer_id: str, result: object, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        ledger, returned = self.gate.ledger, pickle.dumps((result, args, kwargs))
+        with ledger.transaction():
+            body = {"returned": ledger.keep(returned, self._keep_seconds)}
+            ledger.append("tool.returned", body, run=self.run, subject=f"action:{answer_id}")
+
+    def save_rows(self, answer_id: str, name: str, url: str, images: bytes) -> None:
+        saved_rows.saver(self.gate.ledger, answer_id, self.run, name, url, self._keep_seconds)(images)
+
+    def databases(self) -> Mapping[str, Database]:
+        return self.gate.policies.in_force().policy.databases
+
+    def news(self, agent: str) -> list[str]:
+        return news.deliver(self.gate.ledger, self.run, agent)
+
+    def note_task(self, text: str) -> None:
+        self.gate.note_task(self.run, text)
+
+    def add_usage(self, money: Decimal | None, tokens: int | None) -> None:
+        RunMemory(self.gate.ledger, self.run).add_usage(money, tokens)
+
+    @property
+    def _keep_seconds(self) -> float:
+        return self.gate.policies.in_force().policy.restore_points.keep_seconds
+
+
+class _Told(Exception):
+    """An error that is known only by its description."""
+
+    def __repr__(self) -> str:
+        return str(self)

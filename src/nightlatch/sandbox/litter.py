@@ -1,0 +1,118 @@
+"""What a confined sandbox leaves on disk while it runs, and the process that clears it away even after a crash.
+
+A mount needs something to stand on, so a reserved path that is absent gets a placeholder. Removing one would
+lift the mount of any other sandbox that uses it, so each user holds a shared lock on it, and the last one
+removes it. Placeholders are known by their date, so a later sandbox also clears those that a power cut left.
+
+Run as a script, with no site-packages, this is the janitor: `litter.py PRIVATE_FOLDER [LOCK PLACEHOLDER] ...`.
+"""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+if TYPE_CHECKING:
+    from nightlatch.sandbox.confinement import Confinement
+
+_PLACEHOLDER_DATE = 1_000_000_002
+
+
+def bare_python(script: str) -> list[str]:
+    """Not through a virtual environment, which may lie where an agent can change it."""
+    return [os.path.realpath(sys.executable), "-IS", script]
+
+
+def is_placeholder(path: Path) -> bool:
+    try:
+        return path.lstat().st_mtime == _PLACEHOLDER_DATE
+    except OSError:
+        return False
+
+
+class Janitor:
+    """Clears up once every copy of `leash` is closed: ours, and the one that the sandbox holds."""
+
+    def __init__(self, confinement: "Confinement") -> None:
+        self._reserved = confinement.reserved
+
+    def __enter__(self) -> Self:
+        self.private = Path(tempfile.mkdtemp(prefix="nightlatch-")).resolve()
+        with ExitStack() as handed_over:
+            held = {}
+            for path, content in self._reserved.items():
+                if (lock := _hold(path, content)) is not None:
+                    handed_over.callback(os.close, lock)
+                    held[lock] = path
+            theirs, self.leash = os.pipe()
+            handed_over.callback(os.close, theirs)
+            self._process = subprocess.Popen(
+                [
+                    *bare_python(__file__),
+                    self.private,
+                    *(str(part) for pair in held.items() for part in pair),
+                ],
+                cwd="/",
+                stdin=theirs,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=list(held),
+                start_new_session=True,
+            )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self.leash)
+        self._process.wait()
+
+
+def _hold(path: Path, content: bytes | None) -> int | None:
+    """A lock on the placeholder. None where the real thing exists, or nothing can be created."""
+    with ExitStack() as stack, suppress(PermissionError, FileNotFoundError, NotADirectoryError):
+        stack.callback(os.close, _lock(path.parent, fcntl.LOCK_EX))
+        if not os.path.lexists(path):
+            if content is None:
+                path.mkdir()
+            else:
+                path.write_bytes(content)
+            os.utime(path, (_PLACEHOLDER_DATE, _PLACEHOLDER_DATE))
+        if is_placeholder(path) and not path.is_symlink():
+            return _lock(path, fcntl.LOCK_SH)
+    return None
+
+
+def _release(path: Path, lock: int) -> None:
+    with ExitStack() as stack, suppress(OSError):
+        stack.callback(os.close, _lock(path.parent, fcntl.LOCK_EX))
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if is_placeholder(path):
+            path.rmdir() if path.is_dir() else path.unlink()
+
+
+def _lock(path: Path, kind: int) -> int:
+    descriptor = os.open(path, os.O_RDONLY)
+    fcntl.flock(descriptor, kind)
+    return descriptor
+
+
+def _remove(folder: str) -> None:
+    """Go's module cache, for one, is made of read-only folders."""
+    for parent, names, _ in os.walk(folder):
+        for path in (os.path.join(parent, name) for name in names):
+            if not os.path.islink(path):
+                os.chmod(path, 0o700)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    while os.read(0, 4096):
+        pass
+    for number, name in zip(sys.argv[2::2], sys.argv[3::2], strict=True):
+        _release(Path(name), int(number))
+    _remove(sys.argv[1])
+    os._exit(0)
