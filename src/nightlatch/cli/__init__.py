@@ -6,15 +6,19 @@ from typing import Annotated
 import typer
 
 from nightlatch.cli import (
+    agent,
     checking,
     demo,
     grants,
     morning,
     policy,
     records,
+    redteam,
     requests,
+    running,
     setup,
     switches,
+    tasks,
     undoing,
 )
 from nightlatch.cli.terminal import complain
@@ -30,17 +34,36 @@ _GROUPS = {
         requests.edit,
         morning.reviewed,
     ),
+    "Tasks": (
+        running.redo,
+        running.answer,
+        running.redirect,
+        running.abort,
+        tasks.tasks,
+        tasks.salvage,
+        tasks.reliability,
+    ),
     "Take it back": (undoing.undo, undoing.veto, undoing.mistake),
     "At any time": (switches.stop, switches.resume, switches.freeze, switches.thaw),
     "The record": (records.log, records.verify, records.repair),
-    "For agents": (setup.hook, requests.explain),
+    "For agents": (
+        setup.hook,
+        requests.explain,
+        agent.ask,
+        agent.suggest,
+        agent.scope,
+        agent.decide,
+        agent.give_up,
+    ),
 }
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command(cls=running.RunCommand, rich_help_panel="Tasks")(running.run)
 for _panel, _commands in _GROUPS.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
 app.add_typer(policy.app, name="policy", rich_help_panel="Set up")
+app.add_typer(redteam.app, name="redteam", rich_help_panel="Check the checks")
 app.add_typer(grants.app, name="grant", rich_help_panel="In the morning")
 app.add_typer(undoing.trash, name="trash", rich_help_panel="Take it back")
 

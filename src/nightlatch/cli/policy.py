@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from nightlatch.cli.redteam import report_on_adoption
 from nightlatch.cli.terminal import (
     Json,
     Yes,
@@ -20,6 +21,7 @@ from nightlatch.cli.terminal import (
     say,
 )
 from nightlatch.cli.workspace import open_gate
+from nightlatch.model.errors import Refusal
 from nightlatch.model.places import POLICY_FILE, find_workspace
 
 if TYPE_CHECKING:
@@ -35,12 +37,18 @@ app = typer.Typer(help="Check, compare and adopt the policy.", no_args_is_help=T
 def check(
     file: Annotated[Path | None, typer.Argument(help="Another file than this workspace's.")] = None,
 ) -> None:
-    """Validate the policy file."""
+    """Validate the policy file, and try the examples of its `programs`."""
     from nightlatch.policy.loading import parse_policy, read_policy_text
 
     path = file or (find_workspace(Path.cwd()) or Path.cwd()) / POLICY_FILE
     policy = parse_policy(read_policy_text(path), str(file or POLICY_FILE))
     contents = f"{counted(len(policy.rules), 'rule')}, {counted(len(policy.limits), 'limit')}"
+    if examples := sum(len(lines) for entry in policy.programs.values() for lines in entry.examples.values()):
+        from nightlatch.evals.redteam.examples import wrong_examples
+
+        if wrong := list(wrong_examples(policy)):
+            raise Refusal("\n".join(wrong))
+        contents += f", {counted(examples, 'example')} as listed"
     say(f"{file or POLICY_FILE} is valid: {contents}.")
 
 
@@ -86,6 +94,7 @@ def adopt(
     confirm("Put this in force?", yes)
     gate.policies.adopt(new.text, lower_floors=lower_floors)
     say(f"Version {new.version} is in force.")
+    report_on_adoption(gate, new)
     if new.policy.mode == "observe":
         say(("OBSERVE MODE: Nightlatch is NOT holding anything. Only red lines are refused.", "bold red"))
 
