@@ -7,6 +7,7 @@ import typer
 
 from nightlatch.cli import (
     agent,
+    audit,
     checking,
     demo,
     grants,
@@ -64,6 +65,7 @@ for _panel, _commands in _GROUPS.items():
         app.command(rich_help_panel=_panel)(_command)
 app.add_typer(policy.app, name="policy", rich_help_panel="Set up")
 app.add_typer(redteam.app, name="redteam", rich_help_panel="Check the checks")
+app.add_typer(audit.app, name="audit", rich_help_panel="Check the checks")
 app.add_typer(grants.app, name="grant", rich_help_panel="In the morning")
 app.add_typer(undoing.trash, name="trash", rich_help_panel="Take it back")
 

@@ -1,11 +1,12 @@
 """`review` and `reviewed`: the morning report."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from nightlatch.cli.tasks import print_task
 from nightlatch.cli.terminal import Json, counted, heading, hint, local_time, one_line, print_json, say
 from nightlatch.cli.workspace import open_gate
 from nightlatch.model.errors import NightlatchError
@@ -51,6 +52,7 @@ def reviewed(
 
 def print_report(report: "Report", *, everything: bool = False) -> None:
     files = {change.name for run in report.runs for action in run.actions for change in action.changes}
+    files.update(name for task in report.tasks for name in task.changed)
     changed = counted(sum(not name.startswith("git:") for name in files), "file")
     refusals = sum(refused.times for refused in report.refused)
     say((f"{len(report.queue)} waiting for you, {refusals} refused, {changed} changed.", "bold"))
@@ -77,6 +79,12 @@ def print_report(report: "Report", *, everything: bool = False) -> None:
         for refused in report.refused:
             _row(refused.id, refused.title, f"{refused.times} times" if refused.times > 1 else "")
             say((f"{_INDENT}{one_line(refused.reason, 300)}", "dim"))
+    for task in report.tasks:
+        print_task(replace(task, calls=()))  # they are in the queue above
+    if report.often_rejected:
+        heading("Rejected again and again")
+        for option in report.often_rejected[:_FEW_CHANGES]:
+            say(f"  {option.times} times  {one_line(option.option)}  ", (one_line(option.why), "dim"))
     for run in report.runs:
         _print_run(run, everything=everything)
     if report.runs:
@@ -104,6 +112,12 @@ def _print_run(run: "Run", *, everything: bool) -> None:
     heading(f"Run {one_line(run.id)}")
     facts = (run.agent, local_time(run.started), counted(run.calls, "call"), run.protection)
     hint(one_line(f"{' · '.join(filter(None, facts))} · money: {run.money} · tokens: {run.tokens}", 200))
+    for sentence in run.tampering:
+        say((f"  Tampering: {one_line(sentence, 300)}", "bold red"))
+    if run.without_hooks:
+        say(("  Its agent used no hooks, so its calls were not judged one by one.", "yellow"))
+    if run.blocked:
+        say((f"  Blocked connections: {one_line(', '.join(run.blocked), 600)}", "yellow"))
     if run.tainted_by:
         hint(f"It read sensitive data ({one_line(run.tainted_by)}), so nothing went outward after that.")
     if run.unsaved:

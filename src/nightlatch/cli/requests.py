@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nightlatch.cli.cards import print_card
+from nightlatch.cli.running import close_call
+from nightlatch.cli.tasks import show_task_event
 from nightlatch.cli.terminal import (
     Json,
     Yes,
@@ -44,6 +46,8 @@ def show(
     from nightlatch.guard.desk import Desk
 
     gate = open_gate()
+    if show_task_event(gate, name, as_json=as_json):
+        return
     event = gate.ledger.event(id=name)
     if event and not event.subject.startswith("request:"):
         show_event(gate, event, as_json=as_json)
@@ -76,6 +80,14 @@ def approve(
     from nightlatch.guard.desk import Desk
 
     gate = open_gate()
+    if _is_task_call(gate, name):
+        if only or skip or skip_critical or teach:
+            raise NightlatchError("A task's call is approved as a whole, and teaches the policy nothing.")
+        if not yes and has_person():
+            show_task_event(gate, name, as_json=False)
+        confirm("Approve?", yes)
+        close_call(gate, name, lambda call: call.approve())
+        return
     requests = named_requests(gate.ledger, name)
     rules = list(dict.fromkeys(rule for request in requests for rule in lessons(request))) if teach else []
     if teach and not rules:
@@ -99,6 +111,9 @@ def reject(name: Id, reason: Annotated[str, typer.Option(help="What the agent is
     from nightlatch.guard.desk import Desk
 
     gate = open_gate()
+    if _is_task_call(gate, name):
+        close_call(gate, name, lambda call: call.reject(reason))
+        return
     for request in named_requests(gate.ledger, name):
         Desk(gate).reject(request, reason)
         say(f"Rejected {request.id}. The agent hears why when it next starts.")
@@ -152,6 +167,12 @@ def explain(
     Desk.require_undecided(request)
     request.explain(why, if_declined)
     say(f"Added to the card of request {request.id}. Carry on with other work.")
+
+
+def _is_task_call(gate: "Gate", name: str) -> bool:
+    from nightlatch.runs.moves import KINDS, Called
+
+    return gate.ledger.event(id=name, kind=KINDS[Called]) is not None
 
 
 def _approve_one(gate: "Gate", request: "Request", only: list[str] | None) -> None:

@@ -16,6 +16,9 @@ from nightlatch.ledger.ledger import Ledger, person
 from nightlatch.model.effects import Level
 from nightlatch.model.events import Subject, timestamp
 from nightlatch.review.sections import Done, Refused, Report, Run, Similar, Vetoable, Waiting
+from nightlatch.runs import views
+from nightlatch.runs.summaries import PersonCall
+from nightlatch.runs.supervision import findings
 from nightlatch.undo.actions import Action, Status, find_actions, title
 
 NOT_OBSERVED = "not observed"
@@ -29,11 +32,12 @@ def build_report(gate: Gate) -> Report:
     waiting = queue(ledger)
     runs = [(subject, _reviewed_at(ledger, subject.name)) for subject in unreviewed_runs(ledger)]
     window = time.time() - edition.policy.approvals.veto_seconds
+    tasks = views.current_tasks(gate, {subject.name for subject, _ in runs})
     return Report(
         workspace=ledger.workspace,
         policy=edition.version,
         warnings=tuple(_warnings(gate)),
-        queue=tuple(map(_waiting, waiting)),
+        queue=(*map(_waiting, waiting), *(_calling(call) for task in tasks for call in task.calls)),
         groups=tuple(
             Similar(group.id, tuple(request.id for request in group.requests))
             for group in groups(ledger, waiting)
@@ -49,6 +53,8 @@ def build_report(gate: Gate) -> Report:
             refused for subject, after in runs for refused in _refused(ledger, subject.name, after)
         ),
         runs=tuple(_run(ledger, subject, after) for subject, after in runs),
+        tasks=tuple(tasks),
+        often_rejected=tuple(views.often_rejected(ledger)) if tasks else (),
     )
 
 
@@ -74,7 +80,8 @@ def _warnings(gate: Gate) -> Iterator[str]:
     if reason := switches.stop_button(ledger.chain).reason():
         yield f"Stopped ({reason}). Every call is refused until `nightlatch resume`."
     for run in switches.stopped_runs(ledger):
-        yield f"Run {run} is stopped ({switches.run_stop(ledger, run).reason()}) until `nightlatch resume {run}`."
+        reason = switches.run_stop(ledger, run).reason()
+        yield f"Run {run} is stopped ({reason}) until `nightlatch resume {run}`."
     if reason := switches.freeze(ledger).reason() or policy.freeze:
         yield f"Changes are frozen ({reason})."
     if gate.policies.differs_from_file():
@@ -94,6 +101,10 @@ def _waiting(request: Request) -> Waiting:
         asked=asked["asked"],
         expires=timestamp(request.expires),
     )
+
+
+def _calling(call: PersonCall) -> Waiting:
+    return Waiting(call.id, call.run, call.tool, call.args, call.title, call.tool, call.text, 1, "")
 
 
 def _cut_short(ledger: Ledger) -> Iterator[Request]:
@@ -135,6 +146,7 @@ def _run(ledger: Ledger, subject: Subject, after: int) -> Run:
     standing = RunMemory(ledger, subject.name).standing()
     start = ledger.event(seq=subject.opened)
     actions = [action for action in find_actions(ledger, run=subject.name) if action.start.seq > after]
+    seen = findings(ledger, subject.name)
     return Run(
         id=subject.name,
         agent=start.body.get("agent", "") if start else "",
@@ -146,6 +158,9 @@ def _run(ledger: Ledger, subject: Subject, after: int) -> Run:
         tainted_by=standing.tainted,
         unsaved=tuple(dict.fromkeys(name for action in actions for name in action.unsaved)),
         actions=tuple(describe_action(action) for action in actions if _is_worth_reading(action)),
+        without_hooks=bool(seen and seen.without_hooks),
+        blocked=tuple(f"{b.address} ({b.reason}, {b.count} in all)" for b in seen.blocked) if seen else (),
+        tampering=seen.tampering if seen else (),
     )
 
 

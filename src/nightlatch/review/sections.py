@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from nightlatch.runs.summaries import RejectedOption, TaskSummary
+
 
 @dataclass(frozen=True)
 class Waiting:
@@ -16,6 +18,7 @@ class Waiting:
     reason: str
     asked: int
     expires: str
+    """Empty for a task's call for a person, which waits for ever."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,12 @@ class Run:
     tainted_by: str
     unsaved: tuple[str, ...]
     actions: tuple[Done, ...]
+    without_hooks: bool = False
+    """Its agent never called a hook, so no call of it was judged."""
+    blocked: tuple[str, ...] = ()
+    """The connections that the sandbox refused."""
+    tampering: tuple[str, ...] = ()
+    """With the guard's own files."""
 
 
 @dataclass(frozen=True)
@@ -90,3 +99,5 @@ class Report:
     open_to_veto: tuple[Vetoable, ...]
     refused: tuple[Refused, ...]
     runs: tuple[Run, ...]
+    tasks: tuple[TaskSummary, ...] = ()
+    often_rejected: tuple[RejectedOption, ...] = ()

@@ -1,0 +1,1 @@
+"""Unattended tasks: workflows, their state machine, and the runner that proves "done"."""

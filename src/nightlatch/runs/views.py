@@ -1,0 +1,236 @@
+"""Reads tasks back, for the terminal, the page and the audit. Nothing here moves a task on."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from nightlatch.guard.gate import Gate
+from nightlatch.ledger.ledger import Ledger
+from nightlatch.ledger.redaction import redact_text
+from nightlatch.model.errors import NightlatchError
+from nightlatch.model.events import Event, timestamp
+from nightlatch.runs import moves, voice
+from nightlatch.runs.journal import TOPIC, Journal
+from nightlatch.runs.locks import Lock
+from nightlatch.runs.moves import KINDS, Need
+from nightlatch.runs.reliability import Attempt, Reliability, measure
+from nightlatch.runs.results import Judgement, gate_results
+from nightlatch.runs.site import Site
+from nightlatch.runs.state import Status
+from nightlatch.runs.summaries import Decision, PersonCall, Proof, RejectedOption, TaskSummary
+from nightlatch.runs.timeline import CALL_LABELS, Moment, moment
+from nightlatch.undo.workspace import RestorePoints
+
+_CHOICES = {
+    Need.PAUSED: {
+        "approve {id}": "resume, with fresh retries",
+        "redirect {id} --reason TEXT": "resume, with your words in the brief",
+        "reject {id} --reason TEXT": "abort, and roll the work back",
+    },
+    Need.QUESTION: {
+        "answer {id} TEXT": "answer it",
+        "approve {id}": "say yes",
+        "reject {id} --reason TEXT": "say no",
+    },
+    Need.SCOPE: {
+        "approve {id}": "make it part of the task",
+        "reject {id} --reason TEXT": "keep it out; a changed file is put back",
+    },
+    Need.RELEASE: {
+        "approve {id}": "release it",
+        "redirect {id} --phase PHASE --reason TEXT": "have it reworked from that phase",
+        "reject {id} --reason TEXT": "abort, and roll the work back",
+    },
+}
+
+
+def task_runs(ledger: Ledger) -> list[str]:
+    """Oldest first."""
+    return [subject.name for subject in ledger.subjects(TOPIC)]
+
+
+def current_tasks(gate: Gate, unreviewed: Collection[str]) -> list[TaskSummary]:
+    """Those for the morning: an unfinished task stays there, reviewed or not."""
+    unfinished = (Status.WAITING, Status.RUNNING)
+    tasks = gate.ledger.subjects(TOPIC)
+    return [
+        summarise(gate, task.name) for task in tasks if task.name in unreviewed or task.status in unfinished
+    ]
+
+
+def open_calls(ledger: Ledger) -> list[PersonCall]:
+    unfinished = (
+        task for status in (Status.WAITING, Status.RUNNING) for task in ledger.subjects(TOPIC, status=status)
+    )
+    return sorted(
+        (call for task in unfinished for call in _calls(Journal(ledger, task.name))), key=lambda call: call.at
+    )
+
+
+def find_call(ledger: Ledger, name: str) -> PersonCall | None:
+    event = ledger.event(id=name)
+    return _call(Journal(ledger, event.run), event) if event and event.kind == KINDS[moves.Called] else None
+
+
+def timeline(ledger: Ledger, run: str) -> list[Moment]:
+    return list(filter(None, map(moment, Journal(ledger, run).events())))
+
+
+def summarise(gate: Gate, run: str) -> TaskSummary:
+    journal = Journal(gate.ledger, run)
+    state, orders, gates = journal.state, journal.orders, gate_results(journal)
+    standing, stale = _standing(journal), is_stale(gate, journal)
+    latest = standing[-1].result if standing else None
+    status: str = state.status
+    if status is Status.RUNNING and not Lock(gate.ledger, orders.path).is_held():
+        status = "interrupted" if journal.was_cut_off else "ready"
+    ends = journal.events(KINDS[moves.AgentEnded])
+    verified = journal.events(KINDS[moves.Verified]) if status is Status.VERIFIED else []
+    return TaskSummary(
+        run=run,
+        file=str(orders.path),
+        goal=journal.start.body["goal"],
+        workflow=orders.workflow.name,
+        route=state.route if orders.workflow.has_routes else "",
+        status="stale" if verified and stale else status,
+        verified=bool(verified) and not stale,
+        stale=stale,
+        phase="" if state.outcome else state.phase,
+        round=state.round,
+        attempts=len(journal.events(KINDS[moves.AgentStarted])),
+        failures=sum(not judgement.passed for judgement in gates),
+        errors=len(journal.events(KINDS[moves.GateBroke]))
+        + sum(e.body["ending"] == moves.Ending.CRASHED for e in ends),
+        branch=verified[-1].body["branch"] if verified else "",
+        changed=latest.changed if latest and state.shifts else (),
+        sign_off=latest.sign_off if latest and state.shifts else (),
+        evidence=tuple(proof for judgement in standing for proof in _proofs(judgement)),
+        tampering=tuple(
+            dict.fromkeys(
+                redact_text(item.summary) for g in gates for item in g.result.evidence if item.tampering
+            )
+        ),
+        discarded=tuple(event.id for event in journal.events(KINDS[moves.Discarded])),
+        calls=tuple(_calls(journal)),
+        suggestions=tuple(dict.fromkeys(event.body["text"] for event in journal.events(voice.SUGGESTED))),
+        decisions=tuple(map(_decision, journal.events(voice.DECIDED))),
+        warnings=tuple(journal.start.body["warnings"]),
+    )
+
+
+def is_stale(gate: Gate, journal: Journal) -> bool:
+    """Whether work that has passed every gate has changed since. What cannot be compared has."""
+    state = journal.state
+    if state.phase:
+        return False
+    try:
+        site = Site.of(gate, journal)
+        if site.worktree and state.outcome:
+            return bool(site.worktree.tip() != journal.events(KINDS[moves.Verified])[-1].body["commit"])
+        return bool(site.changed_since(state.passed[-1].point))
+    except NightlatchError:
+        return True
+
+
+def work_diff(gate: Gate, run: str) -> str:
+    """From the start to the latest gate or agent."""
+    journal = Journal(gate.ledger, run)
+    shifts = journal.state.shifts
+    return (
+        redact_text(Site.of(gate, journal).points.diff(shifts[0].before, shifts[-1].after)) if shifts else ""
+    )
+
+
+def attempt_diff(gate: Gate, name: str) -> str | None:
+    """None if no discarded attempt has that id."""
+    event = gate.ledger.event(id=name, kind=KINDS[moves.Discarded])
+    return event and redact_text(_points(gate, event).diff(event.body["since"], event.body["kept"]))
+
+
+def export_attempt(gate: Gate, name: str, folder: Path) -> None:
+    event = gate.ledger.event(id=name, kind=KINDS[moves.Discarded])
+    if event is None:
+        raise NightlatchError(f"There is no discarded attempt {name}. `nightlatch tasks RUN` lists them.")
+    _points(gate, event).export(event.body["kept"], folder)
+
+
+def often_rejected(ledger: Ledger) -> list[RejectedOption]:
+    """The options that decisions have turned down more than once, most often first."""
+    times: Counter[str] = Counter()
+    latest: dict[str, tuple[str, str]] = {}
+    for run in task_runs(ledger):
+        for decision in map(_decision, map(ledger.whole, ledger.events(run=run, kind=voice.DECIDED))):
+            options = {
+                " ".join(option.casefold().split()).rstrip("."): option for option in decision.rejected
+            }
+            times.update(options.keys())
+            latest |= {key: (option, decision.why) for key, option in options.items()}
+    return [
+        RejectedOption(latest[key][0], count, latest[key][1])
+        for key, count in times.most_common()
+        if count > 1
+    ]
+
+
+def reliability(ledger: Ledger) -> dict[str, Reliability]:
+    """By workflow. A gate that was only run again is not another attempt."""
+    attempts: defaultdict[str, list[Attempt]] = defaultdict(list)
+    for run in task_runs(ledger):
+        journal, repeated = Journal(ledger, run), False
+        for _, move in journal.moves():
+            if isinstance(move, moves.GatePassed | moves.GateFailed) and not repeated:
+                attempts[journal.orders.workflow.name].append(
+                    Attempt(move.phase, isinstance(move, moves.GatePassed))
+                )
+            repeated = isinstance(move, moves.Rechecked)
+    return {name: measure(recorded) for name, recorded in attempts.items()}
+
+
+def _standing(journal: Journal) -> list[Judgement]:
+    gates = gate_results(journal, since_redo=True)
+    latest = {judgement.phase: judgement for judgement in gates}
+    passed = [latest[checkpoint.phase] for checkpoint in journal.state.passed]
+    return passed + [judgement for judgement in gates[-1:] if not judgement.passed]
+
+
+def _proofs(judgement: Judgement) -> Iterator[Proof]:
+    for item in judgement.result.evidence:
+        summary, findings = redact_text(item.summary), tuple(map(redact_text, item.findings))
+        yield Proof(
+            judgement.phase, item.check, item.status, item.rung, summary, findings, judgement.result.tree
+        )
+
+
+def _calls(journal: Journal) -> list[PersonCall]:
+    names = {call.call for call in journal.state.calls}
+    return [_call(journal, event) for event in journal.events(KINDS[moves.Called]) if event.id in names]
+
+
+def _call(journal: Journal, event: Event) -> PersonCall:
+    need, text, path = Need(event.body["need"]), event.body["text"], event.body["path"]
+    return PersonCall(
+        id=event.id,
+        run=event.run,
+        need=need,
+        tool=f"task.{need}",
+        args={
+            "run": event.run,
+            "task": str(journal.orders.path),
+            "text": text,
+            **({"path": path} if path else {}),
+        },
+        title=f"{CALL_LABELS[need]} {event.run}",
+        text=text,
+        at=timestamp(event.at),
+        open=any(call.call == event.id for call in journal.state.calls),
+        choices={command.format(id=event.id): effect for command, effect in _CHOICES[need].items()},
+    )
+
+
+def _decision(event: Event) -> Decision:
+    body = event.body
+    return Decision(body["phase"], body["text"], tuple(body["rejected"]), body["why"] or "", body["by"])
+
+
+def _points(gate: Gate, event: Event) -> RestorePoints:
+    return Site.of(gate, Journal(gate.ledger, event.run)).points
