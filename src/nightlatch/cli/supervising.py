@@ -52,9 +52,8 @@ def tell_findings(ending: "Ending") -> None:
     if ending.reason:
         _notice(ending.reason)
     for blocked in ending.blocked:
-        _notice(
-            f"Blocked {counted(blocked.count, 'connection')} to {one_line(blocked.address)}: {blocked.reason}."
-        )
+        connections = counted(blocked.count, "connection")
+        _notice(f"Blocked {connections} to {one_line(blocked.address)}: {blocked.reason}.")
     for sentence in ending.tampering:
         complain(f"nightlatch: {one_line(sentence, 500)}")
 

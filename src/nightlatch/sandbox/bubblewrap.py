@@ -49,7 +49,8 @@ def remedy(settings: Path = _KERNEL_SETTINGS) -> str:
     if setting("kernel/apparmor_restrict_unprivileged_userns") == "1":
         return (
             "AppArmor restricts user namespaces here, as Ubuntu does from 24.04. Give bwrap a profile with "
-            "`userns,` in /etc/apparmor.d, or run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`."
+            "`userns,` in /etc/apparmor.d, or run "
+            "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`."
         )
     for name, wanted in (("kernel/unprivileged_userns_clone", 1), ("user/max_user_namespaces", 15000)):
         if setting(name) == "0":

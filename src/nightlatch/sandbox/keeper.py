@@ -67,7 +67,7 @@ def _keep(line: socket.socket, streams: list[int]) -> None:
     ended: dict[int, int] = {}
     try:
         line.sendall(b"null\n")
-        while pid not in ended and line not in select.select([line, woken], [], [])[0]:
+        while pid not in ended and line.fileno() not in select.select([line.fileno(), woken], [], [])[0]:
             os.read(woken, 4096)
             ended = _reap()
     finally:

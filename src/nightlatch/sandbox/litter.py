@@ -1,10 +1,10 @@
-"""What a confined sandbox leaves on disk while it runs, and the process that clears it away even after a crash.
+"""What a confined sandbox keeps on disk, and the process that clears it away, even after a crash.
 
 A mount needs something to stand on, so a reserved path that is absent gets a placeholder. Removing one would
 lift the mount of any other sandbox that uses it, so each user holds a shared lock on it, and the last one
 removes it. Placeholders are known by their date, so a later sandbox also clears those that a power cut left.
 
-Run as a script, with no site-packages, this is the janitor: `litter.py PRIVATE_FOLDER [LOCK PLACEHOLDER] ...`.
+As a script, this is the janitor: `python -IS litter.py PRIVATE_FOLDER [LOCK PLACEHOLDER] ...`.
 """
 
 import fcntl

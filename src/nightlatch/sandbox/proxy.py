@@ -1,4 +1,4 @@
-"""An HTTP proxy for one connection out of a sandbox. Each connection reaches one checked host and no other."""
+"""An HTTP proxy for one connection out of a sandbox, which reaches one checked host and no other."""
 
 import socket
 import threading

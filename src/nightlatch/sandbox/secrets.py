@@ -24,8 +24,8 @@ _MIXED = (".npmrc", ".yarnrc.yml")
 _SAMPLE = re.compile(r"\.(?:example|sample|template|dist|defaults)(?:\.env)?$")
 _LARGEST_SECRET_FILE = 1 << 20
 _STORED_IN_HOME = (
-    ".aws .azure .cargo/credentials.toml .claude/.credentials.json .codex/auth.json .config/gcloud .config/gh "
-    ".docker .gem/credentials .git-credentials .gnupg .kube .local/share/keyrings .netrc .npmrc "
+    ".aws .azure .cargo/credentials.toml .claude/.credentials.json .codex/auth.json .config/gcloud "
+    ".config/gh .docker .gem/credentials .git-credentials .gnupg .kube .local/share/keyrings .netrc .npmrc "
     ".password-store .pgpass .pypirc .ssh .vault-token"
 )
 _STORED_IN_ETC = (

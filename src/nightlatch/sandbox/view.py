@@ -75,7 +75,7 @@ class View:
         for link, target in self._links.items():
             if not self._is_shown(link) and not any(link.is_relative_to(top) for top in ("/proc", "/dev")):
                 words += ["--symlink", target, str(link)]
-        for path in (*(path for path, mode in self._modes.items() if mode is _Mode.EMPTY), "/"):
+        for path in (*(path for path, mode in self._modes.items() if mode is _Mode.EMPTY), Path("/")):
             words += ["--remount-ro", str(path)]
         return words
 

@@ -70,8 +70,8 @@ class _Reader:
                 return "\n".join(filter(None, map(_shown, blocks)))
             case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": int(at)}}:
                 self.progress.resets_at = at
-            case {"type": "result", **result}:
-                self._read_result(result)
+            case {"type": "result"}:
+                self._read_result(event)
         return ""
 
     def _read_result(self, result: Mapping[str, Any]) -> None:

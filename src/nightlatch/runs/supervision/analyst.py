@@ -13,7 +13,7 @@ from dataclasses import asdict
 def main() -> None:
     from nightlatch.effects.analysis import analyse
 
-    while sys.stdin.buffer.peek(1):
+    while True:  # until the guard hangs up
         effects = analyse(*pickle.load(sys.stdin.buffer))
         print(json.dumps([asdict(effect) for effect in effects]), flush=True)
 

@@ -1,4 +1,4 @@
-"""Keeps an eye on a working agent: its output, its budget, the stop button, and whether its hooks are live."""
+"""Keeps an eye on a working agent: its output, its budget, its hooks and the stop button."""
 
 import time
 from collections.abc import Callable
