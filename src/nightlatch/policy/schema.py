@@ -15,6 +15,7 @@ from nightlatch.policy.settings import (
     Breaker,
     Budget,
     Database,
+    Repeats,
     RestorePoints,
     Thresholds,
     without_password,
@@ -79,6 +80,8 @@ class Policy(Section):
     restore_points: RestorePoints = Field(default_factory=RestorePoints)
     approvals: Approvals = Field(default_factory=Approvals)
     confinement: ConfinementTerms = Field(default_factory=ConfinementTerms)
+    retrospective_every: Repeats = 5
+    """After this many tasks, the audit asks for a retrospective."""
 
     def scene(
         self,

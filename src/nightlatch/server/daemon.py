@@ -48,9 +48,17 @@ class Daemon:
         for gate, due in self._tidy_due.copy().items():
             if now > due:
                 self._tidy_due[gate] = now + TIDY_SECONDS
-                threading.Thread(target=gate.tidy).start()  # a failure goes to the log, and stops nothing
+                threading.Thread(target=_tidy, args=(gate,)).start()
         quiet_for = now - self._listener.last_request
         return quiet_for < self._idle_seconds and not self._code.has_changed(at_leisure=quiet_for > 1)
+
+
+def _tidy(gate: Gate) -> None:
+    """In a thread of its own, so a failure goes to the log and stops nothing."""
+    from nightlatch.evals.redteam.findings import attack_if_due
+
+    gate.tidy()
+    attack_if_due(gate.ledger, gate.policies.in_force())
 
 
 if __name__ == "__main__":

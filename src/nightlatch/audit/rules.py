@@ -1,0 +1,123 @@
+"""Rules that cannot have their say, that never come up, or that stop something every day."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+
+from nightlatch.audit.items import FRESH_DAYS, FRESH_SECONDS, Mark, mark
+from nightlatch.effects.rules import RULES
+from nightlatch.guard.gate import Gate
+from nightlatch.hosts.doctor import CANARY_RUN
+from nightlatch.ledger.calls import read_call, read_verdict
+from nightlatch.model.events import Event
+from nightlatch.model.verdicts import Decision
+from nightlatch.policy.entries import Rule
+from nightlatch.policy.facts import Facts
+from nightlatch.policy.levels import strict_rule
+from nightlatch.policy.subject import NO_EFFECT, UNKNOWN_PROGRAM, UNKNOWN_TOOL, Subject
+from nightlatch.policy.values import DAY, matches_any
+
+DAYS_RUNNING = 7
+ENOUGH_CALLS = 50
+"""With fewer calls than this, within a week, it is too early to call a rule idle."""
+
+
+def conflicts(gate: Gate) -> Mark:
+    rules = gate.policies.in_force().policy.rules
+    doubts = [text for index, rule in enumerate(rules) if (text := _silenced(rule, rules[:index], rules))]
+    advice = "The strictest matching rule wins. Narrow or remove one of them."
+    return mark("No rule contradicts or shadows another.", doubts=doubts, advice=advice)
+
+
+def _silenced(rule: Rule, earlier: tuple[Rule, ...], rules: tuple[Rule, ...]) -> str:
+    if rule.level is None:
+        return ""
+    for other in rules:
+        if other is rule or other.level is None or not _covers(other, rule):
+            continue
+        are_twins = _covers(rule, other)
+        if other.level > rule.level:
+            how = "contradicts" if are_twins else "is shadowed by"
+            return f"`{rule.id}` ({rule.level.label}) {how} `{other.id}` ({other.level.label}), which wins."
+        if (
+            are_twins
+            and other in earlier
+            and other.model_copy(update={"id": rule.id, "why": rule.why}) == rule
+        ):
+            return f"`{rule.id}` only repeats `{other.id}`."
+    for name in () if rule.overrides else rule.effect:
+        if name in RULES and name not in (UNKNOWN_TOOL, UNKNOWN_PROGRAM) and RULES[name].level > rule.level:
+            return f"`{rule.id}` is shadowed by the built-in `{name}`, which only `overrides` can lower."
+    return ""
+
+
+def _covers(wide: Rule, narrow: Rule) -> bool:
+    """Whether one condition implies another cannot be worked out, so only a shared clause counts."""
+    selectors = (
+        (wide.tool, narrow.tool),
+        (wide.program, narrow.program),
+        (wide.effect, narrow.effect or narrow.overrides),
+        (wide.overrides, narrow.overrides or narrow.effect),
+    )
+    return _clauses(wide.when) <= _clauses(narrow.when) and all(
+        not globs or (names and all(matches_any(name, globs) for name in names)) for globs, names in selectors
+    )
+
+
+def _clauses(condition: str) -> set[str]:
+    condition = "".join(condition.split())
+    is_plain = not any(sign in condition for sign in ("||", "?", "!(", "(!"))
+    return set(condition.split("&&") if is_plain else [condition]) - {"", "true"}
+
+
+def usage(gate: Gate) -> Mark:
+    now, calls, first = time.time(), 0, time.time()
+    idle = {rule.id: rule for rule in gate.policies.in_force().policy.rules}
+    days_stopped: defaultdict[str, set[int]] = defaultdict(set)
+    for event in _recent_calls(gate, now - FRESH_SECONDS):
+        calls, first = calls + 1, event.at
+        if event.body.get("observed", event.body["verdict"]) != Decision.ALLOW:
+            days_stopped[event.body["rule"]].add(int((now - event.at) // DAY))
+        idle.pop(event.body["rule"], None)
+        for name in _matching(gate.ledger.whole(event), idle) if idle else ():
+            del idle[name]
+    doubts = [
+        f"`{rule}` has stopped a call on each of the last {DAYS_RUNNING} days. Mend the cause, or the rule."
+        for rule, days in sorted(days_stopped.items())
+        if days >= set(range(DAYS_RUNNING))
+    ]
+    is_early = calls < ENOUGH_CALLS and now - first < DAYS_RUNNING * DAY
+    if not is_early:
+        span = f"{calls:,} calls of the last {FRESH_DAYS} days"
+        doubts += [f"`{name}` never fired in the {span}. Check its spelling, or remove it." for name in idle]
+    if idle:
+        return mark(
+            f"Too few calls to judge those that have not fired yet: {', '.join(idle)}.", doubts=doubts
+        )
+    return mark("No rule is idle, and none stops a call every day.", doubts=doubts)
+
+
+def _recent_calls(gate: Gate, since: float) -> Iterator[Event]:
+    for event in gate.ledger.events(kind="call", newest_first=True):
+        if event.at < since:
+            return
+        if event.run != CANARY_RUN:
+            yield event
+
+
+def _matching(event: Event, rules: dict[str, Rule]) -> list[str]:
+    """A verdict names one rule, though others may have matched too."""
+    if "facts" not in event.body or "bulky" in event.body:
+        return []
+    subject = Subject(read_call(event.body, event.run), Facts.from_json(event.body["facts"]))
+    effects = read_verdict(event).effects or (NO_EFFECT,)
+    return [
+        name
+        for name, rule in rules.items()
+        if any(
+            (not rule.overrides or effect.rule in rule.overrides or strict_rule(effect) in rule.overrides)
+            and subject.is_selected(rule, effect)
+            and subject.holds(rule.when, effect)
+            for effect in effects
+        )
+    ]
