@@ -11,6 +11,7 @@ from nightlatch.cli import (
     checking,
     demo,
     grants,
+    mcp,
     morning,
     policy,
     records,
@@ -49,6 +50,7 @@ _GROUPS = {
     "The record": (records.log, records.verify, records.repair),
     "For agents": (
         setup.hook,
+        mcp.mcp,
         requests.explain,
         agent.ask,
         agent.suggest,
