@@ -65,10 +65,12 @@ def veto(
     actions = UndoPlanner(gate).actions(name)
     for action in actions:
         require_vetoable(gate, action)
-    if yes or has_person():
-        for action in actions:
-            record_veto(gate, action, reason)
-    _take_back(gate, actions, yes=yes, insist=insist, reason=reason)
+    for action in actions:
+        say(one_line(action.title))
+    confirm("Veto this, and undo it?", yes)
+    for action in actions:
+        record_veto(gate, action, reason)
+    _take_back(gate, actions, yes=True, insist=insist)
 
 
 def mistake(
@@ -164,7 +166,6 @@ def _take_back(
     insist: bool = False,
     dry_run: bool = False,
     only: frozenset[str] | None = None,
-    reason: str = "",
 ) -> None:
     from nightlatch.guard.undoing import Undoer
     from nightlatch.undo.actions import Doubt
@@ -185,7 +186,7 @@ def _take_back(
         return
     confirm("Go ahead?", yes)
     known = len(plan.conflicts)
-    undo_id = undoer.apply(plan, quote, reason)
+    undo_id = undoer.apply(plan, quote)
     _print_section("Failed", plan.conflicts[known:], "bold red")
     way_back = "" if plan.tools else f" To take that back: nightlatch undo {undo_id}"
     if plan.conflicts or plan.beyond:

@@ -3,6 +3,7 @@
 import time
 from enum import StrEnum
 
+from nightlatch.approvals import news
 from nightlatch.approvals.requests import Request, Stage
 from nightlatch.guard import switches
 from nightlatch.guard.gate import Gate
@@ -36,7 +37,10 @@ def require_vetoable(gate: Gate, action: Action) -> None:
 
 def record_veto(gate: Gate, action: Action, reason: str) -> None:
     body = {"by": person(), "reason": reason}
-    gate.ledger.append("action.vetoed", body, run=action.run, subject=f"action:{action.id}")
+    with gate.ledger.transaction():
+        gate.ledger.append("action.vetoed", body, run=action.run, subject=f"action:{action.id}")
+        told = f"A person vetoed `{action.title[:200]}`. Do not do it again. {reason}".strip()
+        news.post(gate.ledger, action.run, action.start.body.get("agent", ""), told)
 
 
 def record_mistake(gate: Gate, request: Request, cause: Cause) -> bool:

@@ -27,7 +27,7 @@ class Undoer:
         self._functions = functions or {}
         self.planner = UndoPlanner(gate, functions)
 
-    def apply(self, plan: UndoPlan, on_output: Callable[[str], None], reason: str = "") -> str:
+    def apply(self, plan: UndoPlan, on_output: Callable[[str], None]) -> str:
         """Returns the undo's own id. What fails on the way is added to the plan's conflicts."""
         undo_id, run = new_id(), plan.actions[-1].run
         subject = f"action:{undo_id}"
@@ -38,7 +38,6 @@ class Undoer:
             "level": Level.L1.label,
             "undoes": [action.id for action in plan.actions],
             **({"before": self._gate.recorder.points.take().id} if plan.files else {}),
-            **({"reason": reason} if reason else {}),
         }
         self._ledger.append("undo", body, run=run, subject=subject, status=Status.OPEN, event_id=undo_id)
         crash_point("undo.before-apply")
@@ -53,7 +52,7 @@ class Undoer:
                 part()
             except NightlatchError as error:
                 plan.conflicts.append(str(error))
-        self._finish(plan, undo_id, reason)
+        self._finish(plan, undo_id)
         return undo_id
 
     def _undo_rows(self, saved: SavedRows, only: Collection[str] | None, undo_id: str, run: str) -> None:
@@ -86,7 +85,7 @@ class Undoer:
         if not run_as_person(step.argv, step.cwd, self._ledger.workspace, on_output).ok:
             raise Refusal(f"`{shlex.join(step.argv)}` failed")
 
-    def _finish(self, plan: UndoPlan, undo_id: str, reason: str) -> None:
+    def _finish(self, plan: UndoPlan, undo_id: str) -> None:
         ledger, points = self._ledger, self._gate.recorder.points
         undo = load_action(ledger, undo_id)
         body: dict[str, object] = {"call": undo_id, "ok": not plan.conflicts}
@@ -107,7 +106,7 @@ class Undoer:
                 what = f"`{first.title[:200]}`" + (
                     f" and {len(plan.actions) - 1} later calls" if plan.actions[1:] else ""
                 )
-                text = f"A person undid {what}{' in part' if plan.conflicts else ''}. {reason}".strip()
+                text = f"A person undid {what}{' in part' if plan.conflicts else ''}."
                 news.post(ledger, first.run, first.start.body.get("agent", ""), text)
 
     def _mark(self, action: Action, plan: UndoPlan, undo_id: str) -> None:

@@ -10,7 +10,7 @@ from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.effects import Effect, Kind
 from nightlatch.model.places import is_within
 from nightlatch.undo import installs
-from nightlatch.undo.actions import Action, Status, find_actions
+from nightlatch.undo.actions import Action, Status, find_actions, load_action
 from nightlatch.undo.attribution import LONG_CALL_SECONDS, attribute
 from nightlatch.undo.workspace import RestorePoints
 
@@ -72,8 +72,9 @@ class Recorder:
 
         `run` names a run whose agent has come to rest, so that none of its calls is still under way.
         """
-        for action in find_actions(self.ledger, status=Status.OPEN):
-            if action.run == run or time.time() - action.start.at > SILENT_SECONDS:
+        for subject in self.ledger.subjects("action", status=Status.OPEN):
+            silent = subject.run == run or time.time() - subject.opened_at > SILENT_SECONDS
+            if silent and (action := load_action(self.ledger, subject.name)):
                 self.close(action)
         for action in find_actions(self.ledger, status=Status.BACKGROUND):
             if action.result and not self.left_running(action, action.result.at):
