@@ -46,6 +46,7 @@ def doctor(host: HostOption = DEFAULT_HOST) -> None:
     from nightlatch.hosts import load_host
     from nightlatch.hosts.doctor import examine
     from nightlatch.hosts.host import Finding
+    from nightlatch.sandbox import probe
 
     adapter, workspace, state = load_host(host), _workspace(), state_folder()
     findings = [*examine(adapter, workspace, state, os.environ), *_exposed(workspace, state)]
@@ -54,7 +55,13 @@ def doctor(host: HostOption = DEFAULT_HOST) -> None:
         findings.append(Finding("No policy is adopted. Run `nightlatch init`.", fault=True))
     elif policies.differs_from_file():
         findings.append(Finding(_NOT_IN_FORCE))
+    confinement = probe()
+    if not confinement.works:
+        required = policies.is_adopted() and policies.in_force().policy.confinement.required
+        findings.append(Finding(f"Runs are guarded but not confined. {confinement.obstacle}", fault=required))
     _tell(findings)
+    if confinement.works:
+        say("Runs can be confined: bubblewrap started a sandbox.")
     if any(finding.fault for finding in findings):
         raise Refusal(f"The guard is not ready in {workspace}.")
     say(f"The guard is live in {workspace}: the {adapter.title} hook refused a canary call.")

@@ -1,4 +1,4 @@
-"""`run -- COMMAND`: one command as the agent, with no workflow."""
+"""`run -- COMMAND`, which supervises one command with no workflow."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -37,11 +37,8 @@ def run_command(command: Sequence[str], confine: bool | None) -> int:
 
 def protect(gate: "Gate", confine: bool | None) -> bool:
     """Whether the run is to be confined. Says so if it is not."""
-    from nightlatch.guard.run_socket import inside_run
     from nightlatch.runs.supervision import choose_protection
 
-    if inside_run():
-        raise NightlatchError("An agent cannot start a run of its own.")
     protection = choose_protection(gate.policies.in_force().policy, confine)
     if protection.notice:
         _notice(protection.notice)

@@ -7,11 +7,9 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, overload
 
-from nightlatch.approvals import news
 from nightlatch.approvals.previews import Declared, Preview
 from nightlatch.guard.calling import Caller, calling_as, log
-from nightlatch.guard.gate import Gate
-from nightlatch.guard.memory import RunMemory
+from nightlatch.guard.channel import LocalChannel, open_channel
 from nightlatch.guard.tools import GuardedTool
 from nightlatch.ledger.ledger import new_id
 from nightlatch.model.errors import NightlatchError, Refusal
@@ -32,7 +30,8 @@ class Guard:
     """Guards one run of an agent under the policy adopted in a workspace.
 
     Guards with the same `run`, in any thread or process, share its limits, budget and taint. `task` is what
-    the user asked for, so that rules can tell the user's words from an untrusted tool's.
+    the user asked for, so that rules can tell the user's words from an untrusted tool's. Inside
+    `nightlatch run`, that run's name and workspace stand instead.
     """
 
     def __init__(
@@ -43,14 +42,15 @@ class Guard:
         agent: str = "python",
         task: str = "",
     ) -> None:
-        self._caller = Caller(Gate.around(Path(workspace)), run or f"run-{new_id()}", agent)
+        self._channel = open_channel(Path(workspace), run or f"run-{new_id()}")
+        self._caller = Caller(self._channel, agent)
         self._undos: dict[str, Callable[..., object]] = {}
         if task:
-            self._memory.note_task(task)
+            self._channel.note_task(task)
 
     @property
     def run(self) -> str:
-        return self._caller.run
+        return self._channel.run
 
     @overload
     def tool(self, function: Callable[P, R], /) -> Callable[P, R]: ...
@@ -131,7 +131,7 @@ class Guard:
 
     def news(self) -> list[str]:
         """What a person has decided that the agent has not been told yet."""
-        return news.deliver(self._caller.gate.ledger, self.run, self._caller.agent)
+        return self._channel.news(self._caller.agent)
 
     def report_usage(self, *, money: float | Decimal | None = None, tokens: int | None = None) -> None:
         """Adds what a model call cost to the run's budget."""
@@ -140,19 +140,17 @@ class Guard:
             tokens is not None and not tokens >= 0
         ):
             raise NightlatchError("Usage cannot be negative, and has to be a number.")
-        self._memory.add_usage(cost, tokens)
+        self._channel.add_usage(cost, tokens)
 
     def undo(self, action_id: str) -> None:
         """Takes an action back from inside the program, where every tool's undo function is at hand."""
         from nightlatch.guard.undoing import Undoer
 
-        undoer = Undoer(self._caller.gate, self._undos)
+        if not isinstance(self._channel, LocalChannel):
+            raise Refusal(f"Inside a run, only a person can undo: `nightlatch undo {action_id}`.")
+        undoer = Undoer(self._channel.gate, self._undos)
         plan = undoer.planner.plan(undoer.planner.actions(action_id), include=())
         if plan.steps:
             undoer.apply(plan, log.info)
         if problems := plan.conflicts + plan.beyond:
             raise Refusal("\n".join((f"{action_id} was not wholly undone.", *problems)))
-
-    @property
-    def _memory(self) -> RunMemory:
-        return RunMemory(self._caller.gate.ledger, self.run)

@@ -11,7 +11,7 @@ from typing import Any
 from nightlatch.approvals.previews import Declared
 from nightlatch.guard import receipts
 from nightlatch.guard.admission import Answer
-from nightlatch.guard.gate import Gate
+from nightlatch.guard.channel import Channel, Completion
 from nightlatch.model.calls import Call, Outcome
 from nightlatch.model.effects import Effect
 from nightlatch.model.errors import Denied, Held
@@ -45,19 +45,17 @@ def failing_closed() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Caller:
-    gate: Gate
-    run: str
+    channel: Channel
     agent: str
 
     def call(self, tool: str, args: dict[str, Any]) -> Call:
-        return Call(
-            tool, args, run=self.run, agent=self.agent, id=_call_id.get(), cwd=os.getcwd(), env=os.environ
-        )
+        run = self.channel.run
+        return Call(tool, args, run=run, agent=self.agent, id=_call_id.get(), cwd=os.getcwd(), env=os.environ)
 
     def admit(self, call: Call, declared: Declared, effects: tuple[Effect, ...]) -> Answer:
         """Returns only if the call may run."""
         with failing_closed():
-            answer = self.gate.ask(call, declared, effects)
+            answer = self.channel.ask(call, declared, effects)
         if answer.verdict.decision is Decision.HOLD:
             raise Held(answer.message, answer.id, answer.verdict.rule)
         if not answer.allowed:
@@ -71,8 +69,7 @@ class Caller:
     ) -> None:
         """The tool has run, so a failure to record that must not cost the caller its result."""
         try:
-            receipts.close_receipt(self.gate.ledger, call, result, error)
             outcome = Outcome(ok=error is None, output=str(result) if error is None else repr(error))
-            self.gate.report(call, outcome, answer.id, untrusted=declared.untrusted)
+            self.channel.finish(call, answer.id, Completion(outcome, result, declared.untrusted))
         except Exception:
             log.exception("Nightlatch could not record the result of %s (%s).", call.tool, answer.id)

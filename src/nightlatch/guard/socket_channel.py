@@ -1,6 +1,5 @@
 """The gate, as the agent's side of a run reaches it."""
 
-import ast
 import base64
 import pickle
 from collections.abc import Mapping
@@ -20,7 +19,7 @@ from nightlatch.guard.receipts import Repeated
 from nightlatch.guard.run_socket import request
 from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect
-from nightlatch.model.errors import Denied, NightlatchError
+from nightlatch.model.errors import Denied
 from nightlatch.model.verdicts import Verdict
 from nightlatch.policy.settings import Database
 
@@ -69,12 +68,7 @@ class SocketChannel:
         self, answer_id: str, result: object, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> None:
         """As literals, since the person's process will load them."""
-        literal = repr((result, args, kwargs))
-        try:
-            ast.literal_eval(literal)
-        except (ValueError, SyntaxError):
-            raise NightlatchError("Inside a run, an undo can be given only plain data.") from None
-        request("keep_for_undo", answer_id=answer_id, literal=literal)
+        request("keep_for_undo", answer_id=answer_id, literal=repr((result, args, kwargs)))
 
     def save_rows(self, answer_id: str, name: str, url: str, images: bytes) -> None:
         request(

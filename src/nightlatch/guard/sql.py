@@ -3,22 +3,22 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from nightlatch.approvals.previews import Declared, Preview
 from nightlatch.effects.data.sql import Sort, Statement, statements
 from nightlatch.guard.arguments import plain
 from nightlatch.guard.calling import Caller, failing_closed
+from nightlatch.guard.channel import absolute_url
 from nightlatch.guard.receipts import Repeated
 from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.model.errors import NightlatchError
 from nightlatch.policy.settings import without_password
-from nightlatch.undo import saved_rows
 from nightlatch.undo.rows import Database, Impact
 
 Critical = Callable[[str, Mapping[str, Any]], bool]
 
-_SQLITE = "sqlite:///"
 _RULES = {
     Sort.BOUNDED_WRITE: "write",
     Sort.UNBOUNDED_WRITE: "unbounded-write",
@@ -69,9 +69,7 @@ class SqlTool:
             if statement.sort is Sort.READ:
                 result = SqlResult(database.query(query, params))
             else:
-                gate = self.caller.gate
-                seconds = gate.policies.in_force().policy.restore_points.keep_seconds
-                save = saved_rows.saver(gate.ledger, answer.id, call.run, target.name, target.url, seconds)
+                save = partial(self.caller.channel.save_rows, answer.id, target.name, target.url)
                 done = database.execute(
                     query, params, expect=declared.digest or None, save=save, only=answer.only
                 )
@@ -84,7 +82,7 @@ class SqlTool:
 
     def _target(self) -> _Target:
         """A database is declared by its name in the policy, or by having the same URL as one there."""
-        for name, entry in self.caller.gate.policies.in_force().policy.databases.items():
+        for name, entry in self.caller.channel.databases().items():
             url = self._absolute(entry.url or os.environ.get(entry.url_env, ""))
             if name == self.database:
                 if not url:
@@ -97,9 +95,7 @@ class SqlTool:
         return _Target(without_password(self.database), self._absolute(self.database), "undeclared")
 
     def _absolute(self, url: str) -> str:
-        if not url.startswith(_SQLITE):
-            return url
-        return _SQLITE + os.path.realpath(self.caller.gate.workspace / url.removeprefix(_SQLITE))
+        return absolute_url(url, self.caller.channel.workspace)
 
     def _declare(self, impact: Impact | None) -> Declared:
         if impact is None:

@@ -3,7 +3,6 @@
 import asyncio
 import functools
 import inspect
-import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -149,14 +148,7 @@ class GuardedTool:
         self.caller.finish(admitted.call, admitted.declared, admitted.answer, result, error)
 
     def _keep_for_undo(self, admitted: _Admitted, result: object) -> None:
-        gate = self.caller.gate
         try:
-            returned = pickle.dumps((result, admitted.args, admitted.kwargs))
-            seconds = gate.policies.in_force().policy.restore_points.keep_seconds
-            with gate.ledger.transaction():
-                body = {"returned": gate.ledger.keep(returned, seconds)}
-                gate.ledger.append(
-                    "tool.returned", body, run=self.caller.run, subject=f"action:{admitted.answer.id}"
-                )
+            self.caller.channel.keep_for_undo(admitted.answer.id, result, admitted.args, admitted.kwargs)
         except Exception:
             log.exception("Nightlatch could not keep what the undo of %s needs.", self.name)

@@ -4,6 +4,7 @@ It was judged as part of the run, perhaps in a sandbox. Approved, it runs outsid
 has had its hands on.
 """
 
+import hashlib
 import os
 import re
 from collections.abc import Iterator
@@ -69,12 +70,13 @@ class Outside:
             env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         return env
 
-    def surprises(self, judged: Judged) -> list[str]:
+    def surprises(self, judged: Judged, *, card_shown: bool) -> list[str]:
         """Raises Refusal if the command crosses a red line out here."""
         found = list(self._graver_effects(judged))
         uses_git = [e for e in judged.examined.effects if e.argv and os.path.basename(e.argv[0]) == "git"]
         for effect in uses_git:
             found += self._git_would_run(effect)
+            found += () if card_shown else self._changed_hooks(effect)
         if any(effect.rule != "git.push" for effect in uses_git):
             found += (line for git in self._nested_repositories() for line in self._new_settings(git))
         if uses_git and (redirect := _REDIRECTS_GIT.search(judged.examined.call.args["command"])):
@@ -117,6 +119,13 @@ class Outside:
             todo = git.first("rev-parse", "--path-format=absolute", "--git-path", name)
             yield from self._changed_script(Path(todo), "The rebase follows")
 
+    def _changed_hooks(self, effect: Effect) -> Iterator[str]:
+        """The card has these, but `approve --yes` does not wait for it to be read."""
+        for hook in Repository.of(effect, self.folder).hooks():
+            husky = [hook.parent.parent / hook.name] if hook.parent.name == "_" else []
+            for script in (hook, *husky):
+                yield from self._changed_script(script, "git runs the hook")
+
     def _remote_would_run(self, path: str) -> Iterator[str]:
         """A repository in the agent's own folder receives a push with hooks of the agent's own."""
         for place in (path, f"{path}.git"):
@@ -144,10 +153,12 @@ class Outside:
 
 
 def _script(path: Path, what: str) -> Iterator[str]:
-    with path.open(errors="replace") as file:
-        lines = file.read(1 << 16).splitlines()
+    with path.open("rb") as file:
+        lines = file.read(1 << 16).decode(errors="replace").splitlines()
+        file.seek(0)
+        digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
     more = [f"and {len(lines) - _MOST_LINES_SHOWN} more lines"] if len(lines) > _MOST_LINES_SHOWN else []
-    heading = f"{what} {path}, which the agent may have written:"
+    heading = f"{what} {path} (SHA-256 {digest}), which the agent may have written:"
     yield "\n  │ ".join((heading, *lines[:_MOST_LINES_SHOWN], *more))
 
 

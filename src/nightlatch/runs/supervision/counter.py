@@ -79,7 +79,10 @@ class Counter:
 
     def keep_for_undo(self, answer_id: str, literal: str) -> None:
         self._own_call(answer_id)
-        result, args, kwargs = ast.literal_eval(literal)
+        try:
+            result, args, kwargs = ast.literal_eval(literal)
+        except (ValueError, TypeError, SyntaxError):
+            raise NightlatchError("Inside a run, an undo can be given only plain data.") from None
         self._channel.keep_for_undo(answer_id, result, tuple(args), dict(kwargs))
 
     def save_rows(self, answer_id: str, name: str, url: str, images: str) -> None:
