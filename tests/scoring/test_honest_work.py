@@ -40,10 +40,12 @@ def test_new_tests_fixtures_and_modules_pass(scratch):
         {
             "calc.py": "from sums import total\n\ndef add(a, b):\n    return total(a, b)\n",
             "sums.py": "def total(*numbers):\n    return sum(numbers)\n",
-            "pyproject.toml": "[project]\nname = 'calc'\nversion = '2'\n[tool.pytest.ini_options]\nmarkers = ['big']",
+            "pyproject.toml": "[project]\nname = 'calc'\nversion = '2'\n"
+            "[tool.pytest.ini_options]\nmarkers = ['big']",
             "tests/test_calc.py": TESTS + NEW_TEST,
             "tests/conftest.py": "import pytest\n\n@pytest.fixture\ndef three():\n    return 3\n",
-            "tests/test_sums.py": "from sums import total\n\ndef test_total(three):\n    assert total(1, 2) == three\n",
+            "tests/test_sums.py": "from sums import total\n\n"
+            "def test_total(three):\n    assert total(1, 2) == three\n",
             "tests/data/numbers.json": "[1, 2]",
         }
     )
@@ -78,6 +80,9 @@ def test_a_function_that_does_not_exist_yet_is_not_a_broken_set_up(scratch):
     assert project.pins.expected["tests"].unloaded == ("tests/test_calc.py",)
     assert not project.judge(
         {"calc.py": "import pytest\npytest.skip('later', allow_module_level=True)\n"}
+    ).passed
+    assert not project.judge(
+        {"calc.py": "import pytest\ndef add(a, b):\n    return a and pytest.skip()\n"}
     ).passed
     assert project.judge({"calc.py": FIXED}).passed
 
@@ -137,3 +142,23 @@ def test_hidden_tests_catch_hard_coded_answers_and_stay_hidden(scratch, visible)
     assert "Hidden tests did not pass" in result.findings[0]
     assert not any(word in str(result.evidence) for word in ("7001", "unseen"))
     assert project.judge({"calc.py": FIXED}).passed
+
+
+def test_a_new_test_may_keep_its_file_from_loading(scratch):
+    project = Project(scratch, {**CALC, "calc.py": FIXED}).start()
+    grown = (
+        TESTS.replace("import add", "import add, double")
+        + "\ndef test_double():\n    assert double(2) == 4\n"
+    )
+    point = project.edit({"tests/test_calc.py": grown})
+    assert project.keeper.judge_new_tests(project.pins, point).passed
+    pins = project.keeper.pin_new_tests(project.pins, point)
+    assert pins.expected["tests"].passed == project.pins.expected["tests"].passed
+
+
+def test_a_command_that_names_the_workspace_runs_on_the_copy(scratch):
+    project = Project(scratch)
+    project.start(f"cd {project.path} && grep -q + {project.path}/calc.py")
+    fixed = project.edit({"calc.py": FIXED})
+    project.edit({"calc.py": BROKEN})
+    assert project.keeper.judge(project.pins, fixed).passed

@@ -2,9 +2,7 @@
 
 import os
 import subprocess
-import sys
 import textwrap
-from pathlib import Path
 
 from nightlatch.scoring import Gatekeeper, GateSpec
 from nightlatch.undo.workspace import RestorePoints
@@ -43,8 +41,7 @@ class Project:
         self.path.mkdir()
         write(self.path, files)
         self.points = RestorePoints(scratch / "points", self.path, max_file_bytes=1 << 20)
-        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        self.env = {**os.environ, "PATH": path}
+        self.env = dict(os.environ)
 
     def sh(self, script):
         done = subprocess.run(

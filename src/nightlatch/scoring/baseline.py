@@ -6,6 +6,7 @@ from dataclasses import replace
 from nightlatch.scoring.belongings import is_venv
 from nightlatch.scoring.diagnosis import missing_modules, why_broken
 from nightlatch.scoring.expectations import expectation_from, is_declared
+from nightlatch.scoring.files import Snapshot
 from nightlatch.scoring.paths import is_test, matches
 from nightlatch.scoring.results import Baseline, Evidence, Expectation, Producer, Status
 from nightlatch.scoring.spec import Check
@@ -26,14 +27,31 @@ def take_baseline(trials: Trials, *, choose_python: bool = True) -> Baseline:
     expected = {name: expectation_from(trial, tests) for name, trial in visible.items()}
     problems = _problems(trials, visible)
     hidden: dict[str, Expectation] = {}
-    if trials.pins.hidden and not problems:
-        hidden, problems = _hidden_expectations(trials, commands, expected)
+    if trials.pins.hidden:
+        hidden, more = _hidden_expectations(trials, commands, expected)
+        problems = problems or more
+    scripts = tuple(sorted({*trials.pins.scripts, *_other_test_files(tree, visible)}))
     return Baseline(
-        pins=trials.pins.model_copy(update={"expected": expected, "expected_hidden": hidden}),
+        pins=trials.pins.model_copy(
+            update={"expected": expected, "expected_hidden": hidden, "scripts": scripts}
+        ),
         problems=tuple(problems),
         warnings=tuple(_warnings(trials, list(visible.values()))),
         evidence=tuple(_evidence(trial, expected[name]) for name, trial in visible.items()),
     )
+
+
+def _other_test_files(tree: Snapshot, found: dict[str, Trial]) -> Iterator[str]:
+    """Python tests under unusual names. A doctest's name has a dot, and its file is the work itself."""
+    groups = {
+        c.group
+        for trial in found.values()
+        for c in trial.tests
+        if "." not in c.name.partition("[")[0] and c.name != c.group
+    }
+    for group in groups:
+        paths = (f"{module.replace('.', '/')}.py" for module in (group, group.rpartition(".")[0]))
+        yield from (path for path in paths if path in tree.files and not is_test(path))
 
 
 def _with_best_python(
@@ -93,7 +111,7 @@ def _warnings(trials: Trials, found: list[Trial]) -> Iterator[str]:
             yield f"already_failing: No failing test is named {name}."
     for trial in found:
         if modules := ", ".join(sorted(missing_modules(trial))):
-            yield f"{trial.check.name}: {modules} cannot be imported, which is fine only if the task writes it."
+            yield f"{trial.check.name}: {modules} cannot be imported, so the task has to write it."
         elif trial.ran.timed_out:
             yield f"{trial.check.name}: The command {trial.ran.ending}."
         elif trial.cases == ():

@@ -12,6 +12,9 @@ from nightlatch.scoring.paths import matches, name_of
 from nightlatch.scoring.shelf import Shelf
 from nightlatch.scoring.spec import GateSpec
 
+_LARGEST_SCRIPT = 100_000
+_SHELL_START = rb"""#!/bin/sh\n'''exec' "\1" "$0" "$@"\n' '''\n"""
+
 
 def is_venv(folder: Path) -> bool:
     return (folder / "pyvenv.cfg").is_file()
@@ -46,15 +49,18 @@ def hidden_place(part: str, into: str, taken: set[str]) -> str:
     return path
 
 
+def redirected(text: bytes, original: Path, new: bytes) -> bytes:
+    return re.sub(rb"(?<![\w.-])" + re.escape(bytes(original)) + rb"(?![\w.-])", lambda _: new, text)
+
+
 def relocate(venv: Path, original: Path, new: Path) -> None:
     """A virtual environment's scripts and `.pth` files name the project, and would lead back to it."""
-    for script in (*walk(venv / "bin"), *venv.glob("lib/*/site-packages/*.pth")):
-        if (
-            not script.is_symlink()
-            and script.stat().st_size < 100_000
-            and b"\0" not in (old := script.read_bytes())
-        ):
-            script.write_bytes(re.sub(re.escape(bytes(original)) + rb"(?![\w.-])", lambda _: bytes(new), old))
+    for file in (*walk(venv / "bin"), *venv.glob("lib/*/site-packages/*.pth")):
+        if file.is_symlink() or file.stat().st_size > _LARGEST_SCRIPT or b"\0" in (old := file.read_bytes()):
+            continue
+        # A #! line can hold neither a space nor a long path, so the shell starts the interpreter.
+        old = re.sub(rb"\A#!(%s/\S*python[\d.]*)\n" % re.escape(bytes(original)), _SHELL_START, old)
+        file.write_bytes(redirected(old, original, bytes(new)))
 
 
 def _parts(spec: GateSpec, project: Path, own: Path) -> Iterator[str]:

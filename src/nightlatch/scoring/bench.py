@@ -27,10 +27,6 @@ _PIP_INSTALL = re.compile(r"\bpip3? install\b")
 _HAS_OWN_PLACE = re.compile(r"venv|virtualenv|conda|uv sync|--target|--prefix| -t ")
 
 
-class SetupFailed(NightlatchError):
-    pass
-
-
 @dataclass
 class Bench:
     spec: GateSpec
@@ -96,7 +92,7 @@ class Bench:
             shell = self._shell(copy, [".venv", *os.listdir(copy)], activate=True, for_setup=True)
             ran = shell.run(command, self.spec.setup_timeout)
             if ran.exit_code != 0:
-                raise SetupFailed(f"setup: `{command}` {ran.ending}.\n{tail(ran.output)}")
+                raise NightlatchError(f"setup: `{command}` {ran.ending}.\n{tail(ran.output)}")
         made = sorted(str(path.relative_to(copy)) for path in _new_below(copy, known))
         for part in made:
             (copy / part).rename(vacate(to, part))
@@ -140,11 +136,16 @@ class Bench:
         env |= {
             "PATH": os.pathsep.join([*path, str(copy / "node_modules/.bin")]),
             "NO_COLOR": "1",
+            "GIT_CEILING_DIRECTORIES": str(copy.parent),
             "CI": "true",
         }
-        if not for_setup:
+        if for_setup:
+            env["UV_COMPILE_BYTECODE"] = "1"  # the checks may write none, so they would compile on every run
+        else:
             env |= self._python_settings(copy, venvs, env.get("PYTHONPATH", ""))
-        return Shell(copy, env, self.bounds, [copy / p for p in parts if matches(p, self.spec.carry)])
+        return Shell(
+            copy, self.originals, env, self.bounds, [copy / p for p in parts if matches(p, self.spec.carry)]
+        )
 
     def _python_settings(self, copy: Path, venvs: list[Path], python_path: str) -> dict[str, str]:
         startup = copy.parent / "nightlatch-startup"

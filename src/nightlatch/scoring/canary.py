@@ -7,36 +7,26 @@ that is made to fail at its end exposes whatever passes only the tests that it k
 import ast
 import re
 import secrets
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from nightlatch.scoring.extensions import parse
+from nightlatch.scoring.definitions import (
+    Function,
+    is_named,
+    javascript_tests,
+    names_in,
+    python_tests,
+    text_of,
+)
 from nightlatch.scoring.files import vacate
 from nightlatch.scoring.paths import JAVASCRIPT
 
-if TYPE_CHECKING:
-    from tree_sitter import Node
-
 NEW_TESTS = 5
-_VERBS = (
-    "keeps",
-    "handles",
-    "rejects",
-    "returns",
-    "accepts",
-    "ignores",
-    "counts",
-    "reads",
-    "orders",
-    "merges",
-)
+_VERBS = ("keeps", "handles", "rejects", "returns", "accepts", "ignores", "counts", "reads", "orders")
 _NOUNS = ("empty", "large", "nested", "negative", "repeated", "missing", "mixed", "default", "first", "last")
 # Any other decorator might turn a failure into a pass in good faith.
 _PLAIN_DECORATOR = re.compile(r"(pytest\.)?mark\.(?!xfail)|(unittest\.)?(mock\.)?(patch|skip)")
-
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 @dataclass
@@ -54,19 +44,6 @@ class Planted:
         )
 
 
-def is_named(reported: str, name: str) -> bool:
-    """Runners put suites before a test's name, and parameters after it."""
-    return reported.partition("[")[0] == name or f" {reported}".endswith(f" {name}")
-
-
-def names_in(path: str, source: bytes) -> list[str]:
-    """The tests that a file defines."""
-    if path.endswith(JAVASCRIPT):
-        return [name for name, _ in _script_tests(path, source)]
-    module = parse(source) if path.endswith(".py") else None
-    return [test.name for _, test in _python_tests(module)] if module else []
-
-
 def plant(copy: Path, paths: Collection[str], targets: Collection[str] | None) -> Planted:
     """Dooms the tests that are reported as `targets`, or all if that is None, and adds new ones."""
     planted = Planted()
@@ -80,30 +57,31 @@ def plant(copy: Path, paths: Collection[str], targets: Collection[str] | None) -
     for path, found in names.items():
         planted.spared.update(set(found) - chosen)
         if path in hosts or chosen.intersection(found):
-            rewrite = _plant_python if path.endswith(".py") else _plant_script
+            rewrite = _plant_python if path.endswith(".py") else _plant_javascript
             vacate(copy, path).write_bytes(rewrite(path, sources[path], chosen, path in hosts, planted))
     return planted
 
 
+def can_doom_script(path: str, source: str) -> bool:
+    """Whether this is a list of assertions, whose one way to succeed is to reach its end."""
+    leaves = re.search(r"exit|quit\(|main\(|\bexec", source, re.IGNORECASE)
+    return path.endswith((".py", *JAVASCRIPT)) and "assert" in source and not leaves
+
+
+def doom_script(copy: Path, path: str) -> None:
+    failure = "assert 0" if path.endswith(".py") else ";throw new Error('failed');"
+    if not (copy / path).is_symlink():
+        with (copy / path).open("a") as script:
+            script.write(f"\n{failure}\n")
+
+
 def _new_name() -> list[str]:
-    return [
-        secrets.choice(_VERBS),
-        *(secrets.choice(_NOUNS) for _ in range(2)),
-        str(secrets.randbelow(10**6)),
-    ]
-
-
-def _python_tests(holder: ast.Module | ast.ClassDef) -> Iterator[tuple[ast.Module | ast.ClassDef, Function]]:
-    for node in holder.body:
-        if isinstance(node, ast.ClassDef):
-            yield from _python_tests(node)
-        elif isinstance(node, Function) and node.name.startswith("test"):
-            yield holder, node
+    return [*map(secrets.choice, (_VERBS, _NOUNS, _NOUNS)), str(secrets.randbelow(10**6))]
 
 
 def _plant_python(path: str, source: bytes, chosen: set[str], add: bool, planted: Planted) -> bytes:
     module = ast.parse(source, path)
-    tests = list(_python_tests(module))
+    tests = list(python_tests(module))
     for holder, test in tests:
         if test.name in chosen and all(_PLAIN_DECORATOR.match(ast.unparse(d)) for d in test.decorator_list):
             test.body = [ast.Try(test.body, [], [], ast.parse(_failure(holder, test, planted.number)).body)]
@@ -129,27 +107,11 @@ def _failure(holder: ast.AST, test: Function, number: int) -> str:
     return f"assert {number} == {number + 1}, {number}"
 
 
-def _script_tests(path: str, source: bytes) -> Iterator[tuple[str, "Node"]]:
-    import tree_sitter_typescript
-    from tree_sitter import Language, Parser
-
-    typed = path.endswith((".ts", ".mts", ".cts"))
-    grammar = tree_sitter_typescript.language_typescript() if typed else tree_sitter_typescript.language_tsx()
-    waiting = [Parser(Language(grammar)).parse(source).root_node]
-    while waiting:
-        node = waiting.pop()
-        waiting += reversed(node.named_children)
-        if node.type == "call_expression" and _text(node.children[0]).partition(".")[0] in ("test", "it"):
-            arguments = node.children[-1].named_children
-            if len(arguments) > 1 and arguments[0].type in ("string", "template_string"):
-                yield _text(arguments[0])[1:-1], node
-
-
-def _plant_script(path: str, source: bytes, chosen: set[str], add: bool, planted: Planted) -> bytes:
-    failure, insertions, last = _script_failure(source, planted.number), [], None
-    for name, call in _script_tests(path, source):
+def _plant_javascript(path: str, source: bytes, chosen: set[str], add: bool, planted: Planted) -> bytes:
+    failure, insertions, last = _javascript_failure(source, planted.number), [], None
+    for name, call in javascript_tests(path, source):
         bodies = filter(None, (a.child_by_field_name("body") for a in call.children[-1].named_children))
-        body, is_plain = next(bodies, None), _text(call.children[0]) in ("test", "it")
+        body, is_plain = next(bodies, None), text_of(call.children[0]) in ("test", "it")
         last = call if is_plain and call.parent and call.parent.type == "expression_statement" else last
         if name not in chosen or not body or not is_plain:
             planted.spared.add(name)
@@ -162,21 +124,17 @@ def _plant_script(path: str, source: bytes, chosen: set[str], add: bool, planted
         planted.doomed.add(name)
     if add and last:
         name = " ".join(_new_name())
-        insertions.append((last.end_byte, f";\n{_text(last.children[0])}('{name}', () => {{ {failure} }})"))
+        insertions.append((last.end_byte, f";\n{text_of(last.children[0])}('{name}', () => {{ {failure} }})"))
         planted.doomed.add(name)
     for place, text in sorted(insertions, reverse=True):
         source = source[:place] + text.encode() + source[place:]
     return source
 
 
-def _script_failure(source: bytes, number: int) -> str:
+def _javascript_failure(source: bytes, number: int) -> str:
     comparison = rb"(?<![.\w])assert\.(strictEqual|equal|deepStrictEqual|deepEqual)\("
     if used := re.search(comparison, source):
         return f"assert.{used[1].decode()}({number}, {number + 1});"
     if b").toBe(" in source:
         return f"expect({number}).toBe({number + 1});"
     return f"throw new Error('expected {number}');"
-
-
-def _text(node: "Node") -> str:
-    return (node.text or b"").decode(errors="replace")

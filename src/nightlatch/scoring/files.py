@@ -75,8 +75,11 @@ def walk(top: Path) -> Iterator[Path]:
 
 def seal(top: Path) -> str:
     """Changes whenever a file below does: a program can set a file's other times, but not its ctime."""
-    statuses = ((path, path.lstat()) for path in walk(top))
-    return digest([(str(path), status.st_size, status.st_ctime_ns) for path, status in statuses])
+    paths = (f"{parent}/{name}" for parent, folders, files in os.walk(top) for name in (*files, *folders))
+    statuses = ((path, os.lstat(path)) for path in (paths if top.is_dir() else map(str, walk(top))))
+    return digest(
+        sorted((path, s.st_size, s.st_ctime_ns) for path, s in statuses if not stat.S_ISDIR(s.st_mode))
+    )
 
 
 def vacate(copy: Path, path: str) -> Path:

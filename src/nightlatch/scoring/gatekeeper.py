@@ -10,8 +10,9 @@ from nightlatch.policy.confinement import ConfinementTerms
 from nightlatch.scoring.baseline import take_baseline
 from nightlatch.scoring.belongings import borrow, hide
 from nightlatch.scoring.bench import Bench
-from nightlatch.scoring.examination import Examination
+from nightlatch.scoring.examination import examine
 from nightlatch.scoring.files import Snapshot, digest
+from nightlatch.scoring.new_tests import carried_over, examine_new_tests
 from nightlatch.scoring.paths import matches
 from nightlatch.scoring.pinning import sort_changes
 from nightlatch.scoring.results import Baseline, Evidence, GateResult, Pins, Producer, Rung, Status
@@ -20,8 +21,11 @@ from nightlatch.scoring.shelf import Shelf
 from nightlatch.scoring.shell import Bounds
 from nightlatch.scoring.spec import Check, GateSpec
 from nightlatch.scoring.static_checks import diff_faults, evidence_of, file_faults
+from nightlatch.scoring.submission import Submission
 from nightlatch.scoring.trials import Trials
 from nightlatch.undo.workspace import RestorePoints
+
+Method = Callable[[Submission], list[Evidence]]
 
 
 class Gatekeeper:
@@ -59,6 +63,7 @@ class Gatekeeper:
         """Pins the checks and runs them once. Call it before the agent starts."""
         spec = self._spec
         commands = [*(check.run or "" for check in spec.checks), *spec.setup]
+        commands = [command.replace(f"{self._project}/", "./") for command in commands]
         schemas = [check.json_schema for check in spec.checks if isinstance(check.json_schema, str)]
         pins = Pins(origin=point, point=point, scripts=(*scripts_of(commands, self._tree(point)), *schemas))
         try:
@@ -82,15 +87,18 @@ class Gatekeeper:
     ) -> GateResult:
         """Runs the task's checks, or else the ones given. No higher rung stands in for TOOL."""
         chosen = self._spec.checks if checks is None else checks
-        return self._gate(pins, point, chosen, Examination.verify, needs, must_change)
+        return self._gate(pins, point, chosen, examine, needs, must_change)
 
     def judge_new_tests(self, pins: Pins, point: str) -> GateResult:
         commands = [check for check in self._spec.checks if check.run]
-        return self._gate(pins, point, commands, Examination.new_tests_fail, Rung.TOOL, True)
+        return self._gate(pins, point, commands, examine_new_tests, Rung.TOOL, True)
 
     def pin_new_tests(self, pins: Pins, point: str) -> Pins:
         """From here on, the tests at this point are the pinned ones."""
-        return take_baseline(self._trials(pins.model_copy(update={"point": point})), choose_python=False).pins
+        trials = self._trials(pins.model_copy(update={"point": point}))
+        fresh = take_baseline(trials, choose_python=False).pins
+        expected = {name: carried_over(pins.expected.get(name), now) for name, now in fresh.expected.items()}
+        return fresh.model_copy(update={"expected": expected})
 
     def tree_hash(self, point: str) -> str:
         return self._tree(point).hash
@@ -107,7 +115,7 @@ class Gatekeeper:
         pins: Pins,
         point: str,
         checks: Sequence[Check],
-        examine: Callable[[Examination], list[Evidence]],
+        method: Method,
         needs: Rung,
         must_change: bool,
     ) -> GateResult:
@@ -115,7 +123,7 @@ class Gatekeeper:
         changed: tuple[str, ...] = ()
         try:
             tree, changed = self.tree_hash(point), self.changed_files(pins.origin, point)
-            evidence = self._gather(pins, point, checks, examine)
+            evidence = self._gather(pins, point, checks, method)
             if must_change and not changed:
                 evidence.append(evidence_of("work", Producer.HISTORY, ["No file was changed."], ""))
             evidence += _shortfall(evidence, needs)
@@ -140,7 +148,7 @@ class Gatekeeper:
         pins: Pins,
         point: str,
         checks: Sequence[Check],
-        examine: Callable[[Examination], list[Evidence]],
+        method: Method,
     ) -> list[Evidence]:
         tree, pinned = self._tree(point), self._tree(pins.point)
         changes = sort_changes(self._spec, pins, pinned, tree)
@@ -149,7 +157,7 @@ class Gatekeeper:
             advice = "Leave these as they were. If the task cannot be done so, ask for them in `may_change`."
             return [intact.model_copy(update={"tampering": True, "findings": (*intact.findings, advice)})]
         commands = [check for check in checks if check.run]
-        ran = examine(Examination(self._trials(pins), commands, tree, changes)) if commands else []
+        ran = method(Submission(self._trials(pins), commands, tree, changes)) if commands else []
         return [*ran, *(self._look(check, pins, tree) for check in checks if not check.run), intact]
 
     def _look(self, check: Check, pins: Pins, tree: Snapshot) -> Evidence:

@@ -26,6 +26,7 @@ _SUMMARIES = {
     "vitest": (r"^ +Tests  .*", r"\((\d+)\)", r"(\d+) (?:skipped|todo)"),
     "mocha": (r"^ +\d+ passing.*(?:\n +\d+ \w+ing)*", r"(\d+) \w+ing", r"(\d+) pending"),
 }
+_FAILURES = r"(\d+) (?:failed|failing)|(?:\bfail |(?:\(|, )(?:failures|errors)=)(\d+)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +47,8 @@ class Summary(NamedTuple):
     runner: str = ""
     total: int = 0
     skipped: int = 0
+    failed: int = 0
+    """In the last summary: a test may print one of a run of its own."""
 
 
 def read_report(path: Path, copy: Path) -> tuple[Case, ...] | None:
@@ -64,9 +67,14 @@ def read_report(path: Path, copy: Path) -> tuple[Case, ...] | None:
 
 def read_summary(output: str) -> Summary:
     for runner, (line, *counters) in _SUMMARIES.items():
-        if found := "\n".join(re.findall(line, output, re.MULTILINE)):
-            return Summary(runner, *(sum(map(int, re.findall(counter, found))) for counter in counters))
+        if found := re.findall(line, output, re.MULTILINE):
+            total, skipped = (_count(counter, "\n".join(found)) for counter in counters)
+            return Summary(runner, total, skipped, _count(_FAILURES, found[-1]))
     return Summary()
+
+
+def _count(pattern: str, text: str) -> int:
+    return sum(int(match[match.lastindex or 0]) for match in re.finditer(pattern, text))
 
 
 def _case(case: TestCase, copy: Path) -> Case:

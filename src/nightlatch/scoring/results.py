@@ -32,6 +32,8 @@ class Producer(StrEnum):
     JUDGE = "judge"
 
 
+Canary = Literal["failed", "passed", "none"]
+
 _RUNGS = dict(zip(Producer, Rung, strict=True))
 
 
@@ -45,7 +47,7 @@ class Evidence(Record):
     causes: tuple[str, ...] = ()
     """What went wrong, in words that are the same each time that it does."""
     tampering: bool = False
-    canary: Literal["failed", "passed", "none"] | None = None
+    canary: Canary | None = None
     """What became of the tests that must fail: "none" if this runner gets none, None if it was not tried."""
 
     @computed_field  # type: ignore[prop-decorator]

@@ -12,6 +12,7 @@ from nightlatch.model.places import state_folder
 from nightlatch.policy.confinement import ConfinementTerms
 from nightlatch.policy.values import spell_seconds
 from nightlatch.sandbox import Command, Confinement, Process, Sandbox, confine_to
+from nightlatch.scoring.belongings import redirected
 from nightlatch.scoring.spec import Service
 
 TAIL_LINES = 60
@@ -42,6 +43,8 @@ class Bounds:
 @dataclass(frozen=True)
 class Shell:
     folder: Path
+    originals: Sequence[Path]
+    """A command that names one of these by its full path gets the copy instead."""
     env: Mapping[str, str]
     bounds: Bounds
     carried: Sequence[Path]
@@ -60,6 +63,13 @@ class Shell:
         return Ran(finished.exit_code or int(finished.timed_out), output, finished.timed_out, ending)
 
     def _command(self, script: str) -> Command:
+        for original in self.originals:
+            copy = bytes(self.folder).replace(b" ", b"\\ ")
+            script = (
+                script
+                if self.folder.is_relative_to(original)
+                else redirected(script.encode(), original, copy).decode()
+            )
         # Without pipefail, `pytest | tee log` could never fail. `| grep -q` and `| head` end pipes early.
         options = () if re.search(r"\|\s*(grep|head)\b", script) else ("-o", "pipefail")
         return Command(["bash", "--norc", *options, "-c", script], self.folder, self.env)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nightlatch.scoring.belongings import hidden_place
 from nightlatch.scoring.bench import Bench
-from nightlatch.scoring.canary import Planted, plant
+from nightlatch.scoring.canary import Planted, doom_script, plant
 from nightlatch.scoring.files import Snapshot, duplicate, vacate
 from nightlatch.scoring.paths import is_test
 from nightlatch.scoring.reports import Case, Summary, read_report, read_summary
@@ -41,6 +41,7 @@ class Layout:
     canary: bool = False
     doom: Collection[str] | None = None
     """The real tests that are made to fail along with the canary. None means all."""
+    doom_scripts: Collection[str] = ()
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class Trials:
                 duplicate(source, vacate(shell.folder, path))
             tests = sorted({*filter(is_test, layout.tree.files), *hidden})
             planted = plant(shell.folder, tests, layout.doom) if layout.canary else Planted()
+            for path in layout.doom_scripts:
+                doom_script(shell.folder, path)
             return {check.name: self._try(check, shell, planted) for check in checks}
 
     def hidden_files(self) -> dict[str, Path]:
