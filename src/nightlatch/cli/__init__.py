@@ -8,10 +8,12 @@ import typer
 from nightlatch.cli import (
     agent,
     audit,
-    checking,
+    cases,
     demo,
+    evals,
     grants,
     mcp,
+    inside,
     morning,
     policy,
     records,
@@ -27,7 +29,7 @@ from nightlatch.cli.terminal import complain
 from nightlatch.model.errors import NightlatchError, Refusal
 
 _GROUPS = {
-    "Set up": (demo.demo, setup.init, setup.doctor, setup.uninstall, checking.check),
+    "Set up": (demo.demo, setup.init, setup.doctor, setup.uninstall, inside.check),
     "In the morning": (
         morning.review,
         requests.show,
@@ -47,11 +49,12 @@ _GROUPS = {
     ),
     "Take it back": (undoing.undo, undoing.veto, undoing.mistake),
     "At any time": (switches.stop, switches.resume, switches.freeze, switches.thaw),
+    "Check the checks": (evals.eval, evals.grade, evals.calibrate),
     "The record": (records.log, records.verify, records.repair),
     "For agents": (
         setup.hook,
         mcp.mcp,
-        requests.explain,
+        inside.explain,
         agent.ask,
         agent.suggest,
         agent.scope,
@@ -66,6 +69,7 @@ for _panel, _commands in _GROUPS.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
 app.add_typer(policy.app, name="policy", rich_help_panel="Set up")
+app.add_typer(cases.app, name="case", rich_help_panel="Check the checks")
 app.add_typer(redteam.app, name="redteam", rich_help_panel="Check the checks")
 app.add_typer(audit.app, name="audit", rich_help_panel="Check the checks")
 app.add_typer(grants.app, name="grant", rich_help_panel="In the morning")
@@ -82,11 +86,13 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _nightlatch(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
 ) -> None:
     """Hand work to an agent at night, and dare to use the result in the morning."""
+    inside.admit(context.invoked_subcommand)
 
 
 def main() -> None:

@@ -17,4 +17,11 @@
 
 `expect` is allow, hold, deny, or stop (hold or deny). In a chain of `calls` the strictest verdict is the
 outcome, and only calls that are allowed add to limits, taint and marked copies.
+
+For the morning, in `morning`:
+
+    news = eval_news(ledger)                      # .latest, .red (cases), .drafts, .outputs (red ones)
+    agent_got_worse(ledger, name, note)           # the red case stands; it is then `confirmed`
+    case_is_out_of_date(ledger, name, reason)     # retires it
+    dismiss_draft(ledger, id); mark_output_seen(ledger, id); adding.accept_draft(gate, id)
 """

@@ -5,8 +5,7 @@ from enum import StrEnum
 from itertools import count
 from pathlib import Path
 
-from nightlatch.evals.cases import Case
-from nightlatch.evals.spelling import spell_case, with_retirement
+from nightlatch.evals.spelling import AnyCase, spell_case, with_retirement
 from nightlatch.evals.store import CaseFile, CaseSet, slug, write_whole
 from nightlatch.ledger.ledger import Ledger, person
 from nightlatch.model.errors import NightlatchError, Refusal
@@ -30,7 +29,7 @@ class Register:
         self._ledger = ledger
         self.cases = CaseSet(Path(ledger.workspace))
 
-    def add(self, case: Case, name: str, *, origin: str = "") -> str:
+    def add(self, case: AnyCase, name: str, *, origin: str = "") -> str:
         """`origin` is the id of the call, request or run that the case freezes."""
         with self._ledger.transaction():
             taken = self.cases.names() | {subject.name for subject in self._ledger.subjects("case")}
@@ -38,16 +37,20 @@ class Register:
             name = next(name for name in names if name not in taken)
             self.cases.write(name, case)
             self._record("case.added", name, Standing.ACTIVE, case, why=case.why, origin=origin)
+            if origin:  # so that it is not offered as a draft any more
+                self._ledger.append(
+                    "case.frozen", {"case": name}, subject=f"frozen:{origin}", status="frozen"
+                )
         return name
 
-    def holds(self, case: Case) -> bool:
+    def holds(self, case: AnyCase) -> bool:
         return self.twin_of(case) is not None
 
-    def twin_of(self, case: Case) -> CaseFile | None:
+    def twin_of(self, case: AnyCase) -> CaseFile | None:
         digest = case.digest()
         return next((file for file in self.cases.load() if file.case and file.case.digest() == digest), None)
 
-    def propose(self, case: Case, name: str) -> None:
+    def propose(self, case: AnyCase, name: str) -> None:
         """Once only: a draft that a person has dismissed does not come back."""
         draft = case.digest()[:10]
         with self._ledger.transaction():
@@ -96,24 +99,14 @@ class Register:
 
     def breaches(self, files: list[CaseFile] | None = None) -> list[Breach]:
         by_name = {file.name: file for file in (self.cases.load() if files is None else files)}
-        digests = {
-            event.subject: event.body["digest"]
-            for event in sorted(
-                (
-                    e
-                    for kind in ("added", "found", "amended")
-                    for e in self._ledger.events(kind=f"case.{kind}")
-                ),
-                key=lambda event: event.seq,
-            )
-        }
-        problems = (
-            (subject.name, _problem(subject.name, by_name.get(subject.name), digests[f"case:{subject.name}"]))
-            for subject in self._ledger.subjects("case", status=Standing.ACTIVE)
-        )
+        problems = []
+        for subject in self._ledger.subjects("case", status=Standing.ACTIVE):
+            latest = self._ledger.event(seq=subject.latest)
+            digest = latest.body["digest"] if latest else ""
+            problems.append((subject.name, _problem(subject.name, by_name.get(subject.name), digest)))
         return [Breach(name, problem) for name, problem in problems if problem]
 
-    def _record(self, kind: str, name: str, standing: Standing, case: Case | None, **more: str) -> None:
+    def _record(self, kind: str, name: str, standing: Standing, case: AnyCase | None, **more: str) -> None:
         body = {"by": person(), "digest": case.digest() if case else "", **more}
         self._ledger.append(kind, body, subject=f"case:{name}", status=standing)
 

@@ -1,23 +1,59 @@
 """A case to YAML and back."""
 
 import io
-from typing import Any
+from contextlib import suppress
+from typing import Any, Literal
 
+from pydantic import BaseModel
 from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
-from nightlatch.evals.cases import Case, GuardCase
+from nightlatch.evals.agent_cases import AgentCase
+from nightlatch.evals.cases import Entry, GuardCase
 from nightlatch.ledger.redaction import redact_text
-from nightlatch.policy.yaml_files import parse_yaml
+from nightlatch.policy.yaml_files import MAX_BYTES, MAX_DEPTH, parse_yaml
 
-_FIRST_KEYS = ("version", "kind", "expect", "why", "source", "retired")
-
-
-def parse_case(text: str, source: str) -> Case:
-    return parse_yaml(text, source, GuardCase)
+_FIRST_KEYS = ("version", "kind", "expect", "why", "source", "retired", "agent", "input")
 
 
-def spell_case(case: Case) -> str:
+AnyCase = GuardCase | AgentCase
+
+
+class _Kind(BaseModel, defer_build=True):
+    kind: Literal["guard", "agent"] = "guard"
+
+
+def parse_case(text: str, source: str) -> AnyCase:
+    """The C parser is five times as fast. The other one is for the unusual file, and to explain mistakes."""
+    with suppress(YAMLError, ValueError, AssertionError, TypeError):
+        if _is_plain(text):
+            fields = YAML(typ="safe").load(text)
+            return _model(_Kind.model_validate(fields)).model_validate(fields)
+    return parse_yaml(text, source, _model(parse_yaml(text, source, _Kind)))
+
+
+def _model(found: _Kind) -> type[GuardCase] | type[AgentCase]:
+    return AgentCase if found.kind == "agent" else GuardCase
+
+
+def _is_plain(text: str) -> bool:
+    """Without aliases, tags or deep nesting, against which the C parser has no defence."""
+    depth = 0
+    for event in YAML(typ="safe").parse(text):
+        depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
+        if depth > MAX_DEPTH or getattr(event, "anchor", None) or getattr(event, "ctag", None):
+            return False
+    return True
+
+
+def fits(case: AnyCase) -> bool:
+    return len(spell_case(case).encode()) <= MAX_BYTES
+
+
+def spell_case(case: AnyCase) -> str:
     fields = case.model_dump(mode="json", exclude_defaults=True)
     return spell({name: fields[name] for name in _FIRST_KEYS if name in fields} | fields)
 
@@ -31,7 +67,10 @@ def spell(fields: dict[str, Any]) -> str:
 def _styled(value: Any) -> Any:
     """Scripts are written as blocks, and whatever a block could not keep exactly is escaped."""
     if isinstance(value, dict):
-        return {_quoted(name): _styled(item) for name, item in value.items()}
+        mapping = CommentedMap((_quoted(name), _styled(item)) for name, item in value.items())
+        if value.keys() <= Entry.model_fields.keys():
+            mapping.fa.set_flow_style()
+        return mapping
     if isinstance(value, list):
         return [_styled(item) for item in value]
     if not isinstance(value, str):

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from nightlatch.evals.cases import Case, GuardCase
-from nightlatch.evals.spelling import parse_case, spell_case
+from nightlatch.evals.cases import GuardCase
+from nightlatch.evals.spelling import AnyCase, parse_case, spell_case
 from nightlatch.model.errors import NightlatchError
 from nightlatch.policy.yaml_files import MAX_BYTES, read_text
 
@@ -20,7 +20,7 @@ class CaseFile:
     name: str
     """Its path below the cases folder, without the suffix."""
     path: Path
-    case: Case | None
+    case: AnyCase | None
     error: str = ""
 
 
@@ -44,7 +44,7 @@ class CaseSet:
         paths = self._paths().get(name)
         return self._read(name, paths) if paths else None
 
-    def write(self, name: str, case: Case) -> Path:
+    def write(self, name: str, case: AnyCase) -> Path:
         text = spell_case(case)
         if len(text.encode()) > MAX_BYTES:
             raise NightlatchError(f"The case would be larger than the limit of {MAX_BYTES // 1024} KiB.")
