@@ -38,7 +38,7 @@ def test_a_subagent_is_named():
 
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [("base-00", Started()), ("base-01", Prompted("go")), ("base-04", Paused()), ("base-05", Paused())],
+    [("base-00", Started()), ("base-01", Prompted("go")), ("base-04", Paused(can_go_on=True)), ("base-05", Paused())],
 )
 def test_session_events(name, expected):
     assert what(name) == expected
@@ -183,5 +183,5 @@ def test_a_failure_with_no_tool_to_stop_only_tells_the_user(name):
 
 
 def test_an_unsupported_host_is_a_clear_error():
-    with pytest.raises(NightlatchError, match=r"no adapter for 'codex'.*claude-code"):
-        load_host("codex")
+    with pytest.raises(NightlatchError, match=r"no adapter for 'copilot'.*claude-code"):
+        load_host("copilot")

@@ -32,7 +32,7 @@ def test_a_second_init_does_not_adopt_an_edited_policy(workspace):
 
 
 def test_init_changes_nothing_when_it_cannot_finish(workspace):
-    assert "codex" in workspace.nightlatch("init", "--host", "codex", code=2)
+    assert "copilot" in workspace.nightlatch("init", "--host", "copilot", code=2)
     workspace.settings_file.parent.mkdir()
     workspace.settings_file.write_text("{oops")
     assert "line 1" in workspace.nightlatch("init", code=2)

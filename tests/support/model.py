@@ -1,10 +1,10 @@
-"""A scripted model that speaks the Anthropic Messages API on loopback.
+"""A scripted model on loopback, which speaks Anthropic's Messages, OpenAI's Responses and Gemini's API.
 
 A script maps a prompt to the tool calls that the model makes for it, one a turn; then it says "done".
 
     python model.py SCRIPT.json REQUESTS.jsonl COMMAND ...
 
-runs the command with ANTHROPIC_BASE_URL set, so that both can share a network namespace.
+runs the command so that both can share a network namespace. The model listens on PORT there.
 """
 
 import json
@@ -16,6 +16,8 @@ import uuid
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+
+PORT = 8471
 
 
 def next_call(script, messages):
@@ -31,7 +33,8 @@ def next_call(script, messages):
     return None
 
 
-def events(model, call):
+def anthropic(script, request):
+    model, call = request["model"], next_call(script, request["messages"])
     if call:
         tool, args = call
         block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": tool, "input": {}}
@@ -54,28 +57,61 @@ def events(model, call):
     ]
 
 
+def openai(script, request):
+    """A call whose arguments are text goes to a free-form tool. "space.name" names a tool's namespace."""
+    said = (item for item in request["input"] if item.get("role") or item["type"].endswith("_call"))
+    messages = [{"role": item.get("role", "assistant"), "content": item.get("content") or ""} for item in said]
+    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "done"}]}
+    if call := next_call(script, messages):
+        (namespace, _, tool), args = call[0].rpartition("."), call[1]
+        item = {"name": tool, "namespace": namespace or None, "call_id": f"call_{uuid.uuid4().hex}"}
+        if isinstance(args, str):
+            item |= {"type": "custom_tool_call", "input": args}
+        else:
+            item |= {"type": "function_call", "arguments": json.dumps(args)}
+    response = {"id": f"resp_{uuid.uuid4().hex}"}
+    usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
+    return [
+        {"type": "response.created", "response": response},
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {**response, "usage": usage}},
+    ]
+
+
+def gemini(script, request):
+    roles = {"model": "assistant", "user": "user"}
+    messages = [{"role": roles[turn["role"]], "content": turn["parts"]} for turn in request["contents"]]
+    call = next_call(script, messages)
+    part = {"functionCall": {"name": call[0], "args": call[1]}} if call else {"text": "done"}
+    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    usage = {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2}
+    return [{"candidates": [candidate], "usageMetadata": usage}]
+
+
 @contextmanager
-def scripted_model(script):
+def scripted_model(script, port=0):
     """Yields the model's address, and the list in which the requests to it collect."""
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            if not request.get("stream"):
+            if not (request.get("stream") or ":streamGenerateContent" in self.path):
                 self.send_error(404)
                 return
             requests.append(request)
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
             self.end_headers()
-            for event in events(request["model"], next_call(script, request["messages"])):
-                self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+            dialect = anthropic if "messages" in request else openai if "input" in request else gemini
+            for event in dialect(script, request):
+                name = f"event: {event['type']}\n" if "type" in event else ""
+                self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
 
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}", requests
@@ -84,8 +120,9 @@ def scripted_model(script):
 
 
 def main(script_file, requests_file, *command):
-    with scripted_model(json.loads(Path(script_file).read_text())) as (address, requests):
-        done = subprocess.run(command, env={**os.environ, "ANTHROPIC_BASE_URL": address}, timeout=150)
+    with scripted_model(json.loads(Path(script_file).read_text()), PORT) as (address, requests):
+        addresses = dict.fromkeys(("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"), address)
+        done = subprocess.run(command, env={**os.environ, **addresses}, timeout=150)
     Path(requests_file).write_text("".join(json.dumps(request) + "\n" for request in requests))
     return done.returncode
 

@@ -7,29 +7,48 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nightlatch.cli.terminal import say
+from nightlatch.cli.terminal import Yes, has_person, say, visible
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.places import POLICY_FILE, find_workspace, state_folder
 
 if TYPE_CHECKING:
-    from nightlatch.hosts.host import Finding
+    from nightlatch.hosts.host import Finding, Host
+    from nightlatch.hosts.install import Installation
 
 DEFAULT_HOST = "claude-code"
-HostOption = Annotated[str, typer.Option("--host", help="The agent program.")]
+_HOSTS = "claude-code, codex, gemini or cursor"
+AnyHost = Annotated[str, typer.Option("--host", help=f"Only this agent program: {_HOSTS}.")]
+User = Annotated[bool, typer.Option("--user", help="The hooks for all of this user's folders.")]
 
 
-def init(host: HostOption = DEFAULT_HOST) -> None:
+def init(
+    host: Annotated[str, typer.Option(help=f"The agent program: {_HOSTS}.")] = DEFAULT_HOST,
+    user: User = False,
+    yes: Yes = False,
+) -> None:
     """Write and adopt a policy, and install the hooks in this workspace."""
     from nightlatch.hosts import load_host
     from nightlatch.hosts.install import Installation
 
     adapter = load_host(host)
     workspace, state = find_workspace(Path.cwd()) or Path.cwd().resolve(), state_folder()
-    installation = Installation(adapter, workspace, state)
-    _adopt_first_policy(workspace, state)
+    installation = Installation(adapter, None if user else workspace, state)
+    if not user:
+        _adopt_first_policy(workspace, state)
     verb = "Installed" if installation.install() else "Already installed:"
     say(f"{verb} the {adapter.title} hooks in {installation.path}.")
-    _tell([*_exposed(workspace, state), *adapter.obstacles(workspace, os.environ)])
+    if user:
+        say(f"They guard the folders that have a {POLICY_FILE}, and leave all others alone.")
+        return
+    trust = _seek_trust(adapter, workspace, yes)
+    _tell(
+        [
+            *trust,
+            *_exposed(workspace, state),
+            *_tracked(installation),
+            *adapter.obstacles(workspace, os.environ),
+        ]
+    )
     say("Run `nightlatch doctor` to prove that the guard is live.")
 
 
@@ -40,16 +59,23 @@ def hook(host: Annotated[str, typer.Argument(help="The agent program, such as cl
     client.main(load_host(host).name, "", str(state_folder()))
 
 
-def doctor(host: HostOption = DEFAULT_HOST) -> None:
+def doctor(host: AnyHost = "") -> None:
     """Prove that the guard is live, and name the settings that would spoil the night."""
     from nightlatch.guard.gate import Gate
     from nightlatch.hosts import load_host
     from nightlatch.hosts.doctor import examine
     from nightlatch.hosts.host import Finding
+    from nightlatch.hosts.install import Installation, find_installations
     from nightlatch.sandbox import probe
 
-    adapter, workspace, state = load_host(host), _workspace(), state_folder()
-    findings = [*examine(adapter, workspace, state, os.environ), *_exposed(workspace, state)]
+    workspace, state = _workspace(), state_folder()
+    installations, unreadable = find_installations(host, (workspace, None), state)
+    findings = [Finding(str(error), fault=True) for error in unreadable]
+    if not (installations or unreadable):
+        installations = [Installation(load_host(host or DEFAULT_HOST), workspace, state)]
+    for installation in installations:
+        findings += [*examine(installation, workspace, os.environ), *_tracked(installation)]
+    findings += _exposed(workspace, state)
     policies = Gate(workspace, state).policies
     if not policies.is_adopted():
         findings.append(Finding("No policy is adopted. Run `nightlatch init`.", fault=True))
@@ -64,21 +90,27 @@ def doctor(host: HostOption = DEFAULT_HOST) -> None:
         say("Runs can be confined: bubblewrap started a sandbox.")
     if any(finding.fault for finding in findings):
         raise Refusal(f"The guard is not ready in {workspace}.")
-    say(f"The guard is live in {workspace}: the {adapter.title} hook refused a canary call.")
+    for title in dict.fromkeys(installation.host.title for installation in installations):
+        say(f"The guard is live in {workspace}: the {title} hook refused a canary call.")
 
 
-def uninstall(host: HostOption = DEFAULT_HOST) -> None:
+def uninstall(host: AnyHost = "", user: User = False) -> None:
     """Remove the hooks. The policy, the ledger and the restore points stay."""
-    from nightlatch.hosts import load_host
-    from nightlatch.hosts.install import Installation
+    from nightlatch.hosts.install import find_installations
 
-    workspace = find_workspace(Path.cwd()) or Path.cwd().resolve()
-    installation = Installation(load_host(host), workspace, state_folder())
-    if installation.uninstall():
+    workspace, state = find_workspace(Path.cwd()) or Path.cwd().resolve(), state_folder()
+    installations, unreadable = find_installations(host, (None if user else workspace,), state)
+    for installation in installations:
+        installation.uninstall()
         say(f"Removed the hooks from {installation.path}.")
-        say(f"{POLICY_FILE} and the records in {state_folder()} stay, so `review` and `undo` still work.")
+    if unreadable:
+        raise unreadable[0]
+    if installations:
+        say(f"{POLICY_FILE} and the records in {state} stay, so `review` and `undo` still work.")
     else:
-        say(f"There are no Nightlatch hooks in {installation.path}.")
+        say(f"There are no Nightlatch hooks in {'your own settings' if user else workspace}.")
+    for installation in [] if user else find_installations(host, (None,), state)[0]:
+        say(f"The hooks in {installation.path} still guard this folder. `uninstall --user` removes them.")
 
 
 _NOT_IN_FORCE = (
@@ -109,6 +141,31 @@ def _adopt_first_policy(workspace: Path, state: Path) -> None:
         say(_NOT_IN_FORCE)
 
 
+def _seek_trust(host: "Host", workspace: Path, yes: bool) -> list["Finding"]:
+    from nightlatch.hosts.host import Finding
+
+    try:
+        trust = host.missing_trust(workspace, os.environ)
+        if trust and (yes or (has_person() and typer.confirm(visible(trust.question), default=False))):
+            trust.grant()
+            say(f"{host.title} now trusts this folder's hooks.")
+            return []
+    except NightlatchError as error:
+        return [Finding(str(error), fault=True)]
+    return [trust.lack] if trust else []
+
+
+def _tracked(installation: "Installation") -> list["Finding"]:
+    from nightlatch.hosts.exclusions import Exclusions
+    from nightlatch.hosts.host import Finding
+
+    workspace, name = installation.workspace, installation.host.settings_file
+    if workspace and Exclusions(workspace).is_tracked(name):
+        risk = "a commit would share this machine's paths, and a checkout or stash can take the hooks away"
+        return [Finding(f"Git tracks {name}, so {risk}.")]
+    return []
+
+
 def _exposed(workspace: Path, state: Path) -> list["Finding"]:
     """The parts of the guard that lie where the agent works."""
     from nightlatch.hosts.host import Finding
@@ -125,5 +182,5 @@ def _exposed(workspace: Path, state: Path) -> list["Finding"]:
 
 
 def _tell(findings: list["Finding"]) -> None:
-    for finding in sorted(findings, key=lambda finding: not finding.fault):
+    for finding in sorted(dict.fromkeys(findings), key=lambda finding: not finding.fault):
         say(f"{'Fault' if finding.fault else 'Warning'}: {finding.text}")

@@ -8,7 +8,12 @@ from nightlatch.model.errors import NightlatchError
 
 __all__ = ["HOSTS", "Host", "load_host"]
 
-HOSTS = {"claude-code": "nightlatch.hosts.claude_code"}
+HOSTS = {
+    "claude-code": "nightlatch.hosts.claude_code",
+    "codex": "nightlatch.hosts.codex",
+    "gemini": "nightlatch.hosts.gemini",
+    "cursor": "nightlatch.hosts.cursor",
+}
 
 
 def load_host(name: str) -> Host:

@@ -17,6 +17,8 @@ VERSION = b"nightlatch/1"
 END_OF_HEADER = b"\0\0\0"
 BEAT = b"."
 ANSWER = b"="
+ANYWHERE = "*"
+"""The workspace of a user-wide hook, which also fires in folders that nobody has asked to guard."""
 
 MAX_EVENT_BYTES = 32 << 20
 DEADLINE_SECONDS = 110

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from nightlatch.hosts.client import DEADLINE_SECONDS
 from nightlatch.hosts.host import Finding, Host, JsonObject
-from nightlatch.hosts.settings import command_words, hook_command, our_groups, read_settings
+from nightlatch.hosts.install import Installation
+from nightlatch.hosts.settings import command_words, our_groups
 from nightlatch.model.errors import NightlatchError
 
 CANARY_RUN = "doctor"
@@ -14,31 +15,34 @@ CANARY = "nightlatch approve canary"
 """A red line under every policy, so it leaves nothing in the queue. It is judged and never run."""
 
 
-def examine(host: Host, workspace: Path, state: Path, env: Mapping[str, str]) -> list[Finding]:
+def examine(installation: Installation, workspace: Path, env: Mapping[str, str]) -> list[Finding]:
     """With no fault among the findings, a canary call went through the installed hook and was refused."""
-    path = workspace / host.settings_file
+    host = installation.host
+    fault = _wiring_fault(installation) or _canary_fault(host, installation.settings, workspace, env)
+    findings = [*([Finding(fault, fault=True)] if fault else []), *host.obstacles(workspace, env)]
     try:
-        settings = read_settings(path)
+        trust = host.missing_trust(workspace, env) if installation.is_hooked else None
     except NightlatchError as error:
-        return [Finding(str(error), fault=True)]
-    fault = _wiring_fault(host, settings, workspace, state) or _canary_fault(host, settings, workspace, env)
-    return [*([Finding(fault, fault=True)] if fault else []), *host.obstacles(workspace, env)]
+        return [*findings, Finding(str(error), fault=True)]
+    return [*findings, *([trust.lack] if trust else [])]
 
 
-def _wiring_fault(host: Host, settings: JsonObject, workspace: Path, state: Path) -> str | None:
-    expected = host.hooks(hook_command(host.name, workspace, state))
-    where = f"in {workspace / host.settings_file}"
+def _wiring_fault(installation: Installation) -> str | None:
+    expected, settings = installation.handlers, installation.settings
+    where = f"in {installation.path}"
+    repair = (
+        f"Run `nightlatch init --host {installation.host.name}{'' if installation.workspace else ' --user'}`."
+    )
     if missing := [event for event in expected if not our_groups(settings, event)]:
         which = "Nightlatch's hooks are" if missing == list(expected) else f"The {', '.join(missing)} hook is"
-        return f"{which} not installed {where}. Run `nightlatch init`."
+        return f"{which} not installed {where}. {repair}"
     for event, handler in expected.items():
         found = [
             {**group, "hooks": [*map(_portable, group["hooks"])]} for group in our_groups(settings, event)
         ]
         if found != [{"hooks": [_portable(handler)]}]:
             return (
-                f"The {event} hook {where} was edited, or serves another workspace or state folder "
-                f"than {workspace} and {state}. Run `nightlatch init`."
+                f"The {event} hook {where} was edited, or serves another workspace or state folder. {repair}"
             )
     return None
 
@@ -55,7 +59,7 @@ def _canary_fault(host: Host, settings: JsonObject, workspace: Path, env: Mappin
             ["/bin/sh", "-c", group["hooks"][0]["command"]],
             input=host.shell_event(CANARY, CANARY_RUN, workspace),
             cwd=workspace,
-            env=env,
+            env={**env, "CLAUDE_PROJECT_DIR": str(workspace)},
             capture_output=True,
             timeout=DEADLINE_SECONDS + 5,
         )

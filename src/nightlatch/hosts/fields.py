@@ -1,6 +1,7 @@
 """Reading a hook's JSON, where a missing field or a wrong type is an error that names it."""
 
 import json
+import os
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
@@ -39,6 +40,20 @@ def optional_text(fields: Mapping[str, Any], name: str) -> str:
     if not isinstance(value, str | None):
         raise NightlatchError(f"the field {name!r} must be text")
     return value or ""
+
+
+def folder(fields: Mapping[str, Any], name: str) -> str:
+    value = text(fields, name)
+    if not os.path.isabs(value):
+        raise NightlatchError(f"the field {name!r} must be an absolute path")
+    return value
+
+
+def texts(fields: Mapping[str, Any], name: str) -> list[str]:
+    values = fields.get(name)
+    if not (isinstance(values, list) and values and all(isinstance(value, str) for value in values)):
+        raise NightlatchError(f"the field {name!r} must be a list of texts")
+    return values
 
 
 def flag(fields: Mapping[str, Any], name: str) -> bool:

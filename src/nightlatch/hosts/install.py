@@ -1,28 +1,27 @@
-"""Puts the hooks into a workspace, and takes them out again."""
+"""Puts the hooks into a workspace or a user's own settings, and takes them out again."""
 
 import base64
 import hashlib
 import json
 import os
-import re
-import shutil
-import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from nightlatch.hosts.host import Host
+from nightlatch.hosts import HOSTS, load_host
+from nightlatch.hosts.exclusions import Exclusions
+from nightlatch.hosts.host import Host, JsonObject
 from nightlatch.hosts.settings import (
     hook_command,
     parse_settings,
     read_bytes,
     render_settings,
+    replace_file,
     with_hooks,
     without_hooks,
 )
-from nightlatch.model.places import trusted_path
-
-EXCLUDE_NOTE = b"# Added by `nightlatch init`: these hooks name paths on this machine.\n"
+from nightlatch.model.errors import NightlatchError
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,46 +35,81 @@ class Receipt:
 
 
 class Installation:
-    def __init__(self, host: Host, workspace: Path, state: Path) -> None:
-        """Raises NightlatchError, with nothing changed, if the settings cannot be understood."""
-        self.path = workspace / host.settings_file
-        self._host, self._workspace, self._state = host, workspace, state
-        self._receipt_file = state / "installs" / f"{_digest(os.fsencode(self.path))[:16]}.json"
-        self._current = read_bytes(self.path)
-        self._settings = parse_settings(self._current, self.path)
+    def __init__(self, host: Host, workspace: Path | None, state: Path) -> None:
+        """With no workspace, for every folder of this user's.
+
+        Raises NightlatchError, with nothing changed, if the settings cannot be understood.
+        """
+        path = workspace / host.settings_file if workspace else host.user_settings(os.environ)
+        if path is None:
+            raise NightlatchError(
+                f"The {host.title} hooks can be installed only for one workspace at a time."
+            )
+        self.host, self.workspace, self.path, self._state = host, workspace, path, state
+        self._receipt_file = state / "installs" / f"{_digest(os.fsencode(path))[:16]}.json"
+        self._current = read_bytes(path)
+        self.settings = parse_settings(self._current, path, host.layout)
+
+    @property
+    def handlers(self) -> dict[str, JsonObject]:
+        return self.host.hooks(hook_command(self.host.name, self.workspace, self._state))
+
+    @property
+    def is_hooked(self) -> bool:
+        return without_hooks(self.settings) != self.settings
 
     def install(self) -> bool:
         """Whether anything had to change."""
-        command = hook_command(self._host.name, self._workspace, self._state)
-        merged = with_hooks(self._settings, self._host.hooks(command))
-        changed = merged != self._settings
+        amended = self._amended(reverting=False)
+        merged = with_hooks(self.settings, self.handlers)
+        changed = merged != self.settings
         if changed:
-            data = render_settings(merged, like=self._current)
+            data = render_settings(merged, self._current, self.host.layout)
             self._save_receipt(Receipt(self._unhooked(), _digest(data), self._made_folder()))
-            _replace(self.path, data)
-        self._hide_from_git()
-        return changed
+            replace_file(self.path, data)
+        for path, text in amended.items():
+            replace_file(path, text)
+        if self.workspace:
+            Exclusions(self.workspace).add(self._names)
+        return changed or bool(amended)
 
     def uninstall(self) -> bool:
         """Whether there were hooks to remove."""
-        hooked = without_hooks(self._settings) != self._settings
-        if hooked and (original := self._unhooked()) is not None:
-            _replace(self.path, original)
-        elif hooked:
+        for path, text in self._amended(reverting=True).items():
+            replace_file(path, text) if text else path.unlink()
+        if self.is_hooked and (original := self._unhooked()) is not None:
+            replace_file(self.path, original)
+        elif self.is_hooked:
             self.path.resolve().unlink()
             if self._made_folder():
                 with suppress(OSError):  # something else lives there now
                     self.path.parent.rmdir()
-        self._show_to_git()
+        if self.workspace:
+            Exclusions(self.workspace).remove(self._names)
         self._receipt_file.unlink(missing_ok=True)
-        return hooked
+        return self.is_hooked
+
+    @property
+    def _names(self) -> list[str]:
+        return [self.host.settings_file, *(amendment.file for amendment in self.host.amendments)]
+
+    def _amended(self, *, reverting: bool) -> dict[Path, bytes]:
+        """The host's other files that have to change."""
+        changes = {}
+        for amendment in self.host.amendments if self.workspace else ():
+            path = Path(self.workspace or "", amendment.file)
+            text = (read_bytes(path) or b"").decode(errors="surrogateescape")
+            if (new := amendment.revert(text) if reverting else amendment.apply(text)) != text:
+                changes[path] = new.encode(errors="surrogateescape")
+        return changes
 
     def _unhooked(self) -> bytes | None:
         receipt = self._receipt()
         if receipt and self._current and receipt.written == _digest(self._current):
             return receipt.original
-        theirs = without_hooks(self._settings)
-        return self._current if theirs == self._settings else render_settings(theirs, like=self._current)
+        if not self.is_hooked:
+            return self._current
+        return render_settings(without_hooks(self.settings), self._current, self.host.layout)
 
     def _made_folder(self) -> bool:
         receipt = self._receipt()
@@ -98,50 +132,27 @@ class Installation:
             "made_folder": receipt.made_folder,
         }
         self._state.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _replace(self._receipt_file, json.dumps(saved).encode())
-
-    def _hide_from_git(self) -> None:
-        """Or `git add -A` would commit the hooks, and `git clean` or `git stash -u` would take them away."""
-        if (found := self._exclusion()) and self._git("check-ignore", self._host.settings_file) is None:
-            exclude_file, entry = found
-            lines = read_bytes(exclude_file) or b""
-            if entry not in lines:
-                _replace(exclude_file, entry + lines)
-
-    def _show_to_git(self) -> None:
-        if found := self._exclusion():
-            exclude_file, entry = found
-            if entry in (lines := read_bytes(exclude_file) or b""):
-                _replace(exclude_file, lines.replace(entry, b""))
-
-    def _exclusion(self) -> tuple[Path, bytes] | None:
-        """The repository's private ignore file, and our lines for it."""
-        exclude_file = self._git("rev-parse", "--git-path", "info/exclude")
-        if exclude_file is None:
-            return None
-        relative = (self._git("rev-parse", "--show-prefix") or "") + self._host.settings_file
-        pattern = re.sub(r"[][*?\\]", r"\\\g<0>", relative).replace("\n", "?")
-        return self._workspace / exclude_file, EXCLUDE_NOTE + os.fsencode(f"/{pattern}\n")
-
-    def _git(self, *args: str) -> str | None:
-        env = {**os.environ, "PATH": trusted_path(str(self._workspace))}
-        done = subprocess.run(["git", *args], cwd=self._workspace, env=env, capture_output=True)
-        return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+        replace_file(self._receipt_file, json.dumps(saved).encode())
 
 
-def _replace(path: Path, data: bytes) -> None:
-    """All or nothing, keeping the file's mode and any symlink that leads to it."""
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with draft.open("wb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            file.write(data)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def find_installations(
+    name: str, places: Sequence[Path | None], state: Path
+) -> tuple[list[Installation], list[NightlatchError]]:
+    """Of one host or, with no name, of all; and what was wrong with the settings that could hold one."""
+    found, unreadable = [], []
+    for host in map(load_host, [name] if name else HOSTS):
+        for place in places:
+            path = place / host.settings_file if place else host.user_settings(os.environ)
+            try:
+                found += [Installation(host, place, state)] if path and _may_be_hooked(path) else []
+            except NightlatchError as error:
+                unreadable.append(error)
+    return [installation for installation in found if installation.is_hooked], unreadable
+
+
+def _may_be_hooked(path: Path) -> bool:
+    """So that a broken file of some other program's is none of our business."""
+    return b"nightlatch" in (read_bytes(path) or b"").replace(b"\0", b"")
 
 
 def _digest(data: bytes) -> str:

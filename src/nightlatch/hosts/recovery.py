@@ -17,6 +17,7 @@ from pathlib import Path
 
 from nightlatch.hosts import load_host
 from nightlatch.hosts.client import (
+    ANYWHERE,
     DEADLINE_SECONDS,
     SILENCE_SECONDS,
     Overdue,
@@ -113,7 +114,8 @@ def _is_listening(address: str) -> bool:
 def _daemon_environment(attempt: Attempt) -> dict[str, str]:
     """The hook's own, less whatever would make the daemon load or run the agent's code."""
     env = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "GIT_"))}
-    workspace = attempt.workspace or os.environ.get("CLAUDE_PROJECT_DIR")
+    is_pinned = attempt.workspace not in ("", ANYWHERE)
+    workspace = attempt.workspace if is_pinned else os.environ.get("CLAUDE_PROJECT_DIR")
     folders = [
         folder
         for folder in os.get_exec_path()

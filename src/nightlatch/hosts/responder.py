@@ -1,49 +1,112 @@
 """Takes a hook event to the gate, and the gate's answer back. Nothing else can be asked here."""
 
 import logging
+import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
 
-from nightlatch.hosts import Host, load_host
-from nightlatch.hosts.host import Asked, Event, Paused, Prompted, Ran, Started, cause_of
+from nightlatch.approvals.requests import UNDECIDED, get_request
+from nightlatch.guard.gate import Gate
+from nightlatch.hosts import Host, holds, load_host
+from nightlatch.hosts.host import Asked, Event, Handover, Paused, Prompted, Ran, Started, cause_of
 from nightlatch.hosts.listener import Request
+from nightlatch.hosts.twins import Twins
+from nightlatch.ledger.calls import essence
 from nightlatch.ledger.redaction import redact_text
+from nightlatch.model.calls import Call
 from nightlatch.model.errors import NightlatchError
+from nightlatch.model.verdicts import Decision
 
-if TYPE_CHECKING:
-    from nightlatch.guard.gate import Gate
+UNGUARDED = "Nightlatch is not guarding this folder, which has no policy. `nightlatch init` gives it one."
+
+_RECENT_CALLS = 50
 
 
 @dataclass(frozen=True, slots=True)
 class Responder:
-    gate_for: Callable[[Request, Event], "Gate"]
+    gate_for: Callable[[Request, Event], Gate | None]
+    """None for a folder that nobody has asked to guard."""
     run: str = ""
     """If given, every event belongs to this run, whatever session it names."""
+    unfinished: Callable[[Request, Gate, str], str] | None = None
+    """Given the run of an agent that wants to stop, what it has to do first."""
+    _twins: Twins = field(default_factory=Twins, init=False)
 
     def __call__(self, request: Request) -> str:
         host = load_host(request.host)
         try:
             event = host.read_event(request.payload, request.env)
-            return self._pass_on(host, event, self.gate_for(request, event)) if event else ""
+            return (self._respond(request, host, event) if event else "") or host.assent(request.payload)
         except Exception as error:
             if not isinstance(error, NightlatchError):
                 logging.exception("A hook event failed")
             return host.failure(request.payload, redact_text(cause_of(error)))
 
-    def _pass_on(self, host: Host, event: Event, gate: "Gate") -> str:
+    def _respond(self, request: Request, host: Host, event: Event) -> str:
+        gate = self.gate_for(request, event)
+        if gate is None:
+            return host.notice(UNGUARDED) if isinstance(event.what, Started) else ""
+        output, is_first = self._twins.once(
+            request, str(gate.workspace), lambda: self._pass_on(request, host, event, gate)
+        )
+        return output if is_first or isinstance(event.what, Asked) else ""
+
+    def _pass_on(self, request: Request, host: Host, event: Event, gate: Gate) -> str:
         run = self.run or event.run
         match event.what:
-            case Asked(call):
-                answer = gate.ask(replace(call, run=run))
-                return "" if answer.allowed else host.refusal(answer.message)
+            case Asked(call, again, handover):
+                call = _respelt(replace(call, run=run), gate)
+                if again and _was_allowed(call, gate):
+                    return ""
+                return _ask(host, gate, call, None if self.run else handover)  # a run parks its own task
             case Ran(call, outcome):
-                gate.report(replace(call, run=run), outcome)
+                call = _respelt(replace(call, run=run), gate)
+                may_prompt = gate.policies.in_force().policy.holds.prompt
+                gate.report(call, outcome, holds.close_prompted(gate, call) if may_prompt else "")
             case Started():
                 news = gate.begin_run(run, host.name)
                 return host.news(news) if news else ""
             case Prompted(text):
                 gate.note_task(run, text)
-            case Paused():
+            case Paused(can_go_on):
                 gate.pause_run(run)
+                work = self.unfinished(request, gate, run) if self.unfinished and can_go_on else ""
+                return host.back_to_work(redact_text(work)) if work else ""
         return ""
+
+
+def _ask(host: Host, gate: Gate, call: Call, handover: Handover | None) -> str:
+    terms = gate.policies.in_force().policy.holds
+    deferred = holds.deferred_request(gate, call) if terms.defer else None
+    if deferred and (told := holds.already_carried_out(gate, deferred)):
+        return host.refusal(told)
+    answer = gate.ask(call)
+    if answer.verdict.decision is Decision.HOLD and handover and handover.way == "prompt" and terms.prompt:
+        return handover.output(holds.put_to_prompt(gate, call, answer))
+    if answer.verdict.decision is Decision.HOLD and terms.wait_seconds:
+        request = holds.await_decision(gate, answer.id, terms.wait_seconds)
+        if told := holds.already_carried_out(gate, request):
+            return host.refusal(told)
+        answer = answer if request.stage in UNDECIDED else gate.ask(call)
+    if answer.verdict.decision is Decision.HOLD and handover and handover.way == "defer" and terms.defer:
+        get_request(gate.ledger, answer.id).note("request.deferred", {"call_id": call.id})
+        return handover.output(answer.message)
+    return "" if answer.allowed else host.refusal(answer.message)
+
+
+def _was_allowed(call: Call, gate: Gate) -> bool:
+    wanted = (call.id, call.cwd, gate.ledger.fingerprint(*essence(call)), Decision.ALLOW)
+    return any(
+        tuple(map(event.body.get, ("call_id", "cwd", "fingerprint", "verdict"))) == wanted
+        for event in gate.ledger.events(run=call.run, kind="call", newest_first=True, limit=_RECENT_CALLS)
+    )
+
+
+def _respelt(call: Call, gate: Gate) -> Call:
+    """Codex turns the hyphens in an MCP tool's name into underscores. The policy's spelling has them."""
+    if not call.tool.startswith("mcp__") or "-" in call.tool:
+        return call
+    spellings = re.findall(r"\bmcp__[\w-]+", gate.policies.in_force().text)
+    fitting = (start for start in spellings if call.tool.startswith(start.replace("-", "_")))
+    start = max(fitting, key=len, default="")
+    return replace(call, tool=start + call.tool[len(start) :])

@@ -10,6 +10,7 @@ from nightlatch.effects.programs.schema import Program
 from nightlatch.policy.confinement import ConfinementTerms
 from nightlatch.policy.entries import STRICT_RULES, Limit, Rule, Template, check_effect_names
 from nightlatch.policy.mcp import McpTerms
+from nightlatch.policy.holds import Holds
 from nightlatch.policy.settings import (
     Agent,
     Approvals,
@@ -80,6 +81,7 @@ class Policy(Section):
     databases: dict[Text, Database] = Field(default_factory=dict)
     restore_points: RestorePoints = Field(default_factory=RestorePoints)
     approvals: Approvals = Field(default_factory=Approvals)
+    holds: Holds = Field(default_factory=Holds)
     mcp: McpTerms = Field(default_factory=McpTerms)
     confinement: ConfinementTerms = Field(default_factory=ConfinementTerms)
     retrospective_every: Repeats = 5

@@ -3,14 +3,19 @@
 import sys
 import threading
 import time
+from functools import cached_property
 from pathlib import Path
 
 from nightlatch.guard.gate import Gate
+from nightlatch.guard.policies import Policies
+from nightlatch.hosts.client import ANYWHERE
 from nightlatch.hosts.host import Event
 from nightlatch.hosts.listener import Listener, Request
 from nightlatch.hosts.responder import Responder
+from nightlatch.ledger.chain import Chain
+from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import NightlatchError
-from nightlatch.model.places import POLICY_FILE, find_workspace
+from nightlatch.model.places import POLICY_FILE
 from nightlatch.server.upgrades import CodeWatch
 
 IDLE_SECONDS = 30 * 60
@@ -31,8 +36,11 @@ class Daemon:
         """Until it is idle, Nightlatch is upgraded, or its socket goes with the state folder."""
         self._listener.serve(self._keep_going)
 
-    def _gate_for(self, request: Request, event: Event) -> Gate:
-        workspace = Path(request.workspace) if request.workspace else find_workspace(Path(event.project))
+    def _gate_for(self, request: Request, event: Event) -> Gate | None:
+        is_pinned = request.workspace not in ("", ANYWHERE)
+        workspace = Path(request.workspace) if is_pinned else self._workspace_around(Path(event.project))
+        if workspace is None and request.workspace == ANYWHERE:
+            return None
         if workspace is None:
             raise NightlatchError(
                 f"there is no {POLICY_FILE} in or above {event.project}; run `nightlatch init`"
@@ -42,6 +50,18 @@ class Daemon:
                 gate = self._gates[workspace] = Gate(workspace, self._state)
                 self._tidy_due[gate] = time.monotonic() + FIRST_TIDY_SECONDS
             return self._gates[workspace]
+
+    def _workspace_around(self, folder: Path) -> Path | None:
+        """One with an adopted policy stays a workspace without the file, which `git clean` can take away."""
+        folder = folder.resolve()
+        for place in (folder, *folder.parents):
+            if (place / POLICY_FILE).is_file() or Policies(Ledger(self._chain, str(place))).is_adopted():
+                return place
+        return None
+
+    @cached_property
+    def _chain(self) -> Chain:
+        return Chain(self._state.resolve())
 
     def _keep_going(self) -> bool:
         now = time.monotonic()

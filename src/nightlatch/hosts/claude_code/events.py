@@ -1,17 +1,18 @@
 """Claude Code's hook events, in the guard's words."""
 
-import json
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from nightlatch.hosts.claude_code.tools import INERT, translate, writes_a_plan
-from nightlatch.hosts.fields import optional_text, parse_object, section, text
-from nightlatch.hosts.host import Asked, Event, JsonObject, Paused, Prompted, Ran, Started
+from nightlatch.hosts.acts import INERT, as_text, writes_a_note
+from nightlatch.hosts.adapter import decision, unknown_event
+from nightlatch.hosts.claude_code.obstacles import own_folder
+from nightlatch.hosts.claude_code.tools import translate
+from nightlatch.hosts.fields import folder, optional_text, parse_object, section, text
+from nightlatch.hosts.host import Asked, Event, Handover, JsonObject, Paused, Prompted, Ran, Started, What
 from nightlatch.model.calls import SHELL, Call, Outcome
-from nightlatch.model.errors import NightlatchError
 
 RECORDED = ("PostToolUse", "PostToolUseFailure", "SessionStart", "UserPromptSubmit", "Stop", "SessionEnd")
 IGNORED = (
@@ -24,26 +25,25 @@ IGNORED = (
     "SubagentStart",
     "SubagentStop",
 )
-"""Nightlatch installs no hook for these, but a user may point one at it."""
 
-TIMINGS = frozenset({"durationMs", "durationSeconds", "duration_ms", "totalDurationMs"})
+_NOTES = r"plans/[^/]+|projects/[^/]+/memory/.+|agent-memory/.+"
+_PROMPTING_MODES = ("acceptEdits", "default", "manual", "plan")
 
 
 def read_event(payload: bytes, env: Mapping[str, str]) -> Event | None:
     event = parse_object(payload, "the hook's input")
     name = text(event, "hook_event_name")
-    if name in IGNORED:
+    # Cursor runs Claude Code's hooks beside its own, which would judge each of its calls a second time.
+    if name in IGNORED or "cursor_version" in event:
         return None
-    cwd = text(event, "cwd")
-    if not os.path.isabs(cwd):
-        raise NightlatchError("the field 'cwd' must be an absolute path")
+    cwd = folder(event, "cwd")
     return Event(text(event, "session_id"), env.get("CLAUDE_PROJECT_DIR") or cwd, _what(name, event, env))
 
 
-def _what(name: str, event: JsonObject, env: Mapping[str, str]) -> Asked | Ran | Started | Prompted | Paused:
+def _what(name: str, event: JsonObject, env: Mapping[str, str]) -> What:
     match name:
         case "PreToolUse":
-            return Asked(_call(event, env))
+            return Asked(_call(event, env), handover=_handover(event, env))
         case "PostToolUse":
             call = _call(event, env)
             return Ran(call, _success(call, event.get("tool_response")))
@@ -54,15 +54,27 @@ def _what(name: str, event: JsonObject, env: Mapping[str, str]) -> Asked | Ran |
         case "UserPromptSubmit":
             return Prompted(optional_text(event, "prompt"))
         case "Stop" | "SessionEnd":
-            return Paused()
-    raise NightlatchError(f"the hook event {name[:80]!r} is not one that Nightlatch knows")
+            return Paused(can_go_on=name == "Stop")
+    raise unknown_event(name)
+
+
+def _handover(event: JsonObject, env: Mapping[str, str]) -> Handover | None:
+    """Only on the session's own word, since one that does not know the answer would run the tool."""
+    attended = env.get("CLAUDE_CODE_SESSION_ATTENDED")
+    if not event.get("tool_use_id"):
+        return None
+    if attended == "1" and event.get("permission_mode") in _PROMPTING_MODES:
+        return Handover("prompt", partial(decision, "ask"))
+    if attended == "0" and env.get("CLAUDE_CODE_ENTRYPOINT") == "sdk-cli" and not event.get("agent_id"):
+        return Handover("defer", partial(decision, "defer"))
+    return None
 
 
 def _call(event: JsonObject, env: Mapping[str, str]) -> Call:
     call = translate(text(event, "tool_name"), section(event, "tool_input"))
     return replace(
         call,
-        acts=INERT if writes_a_plan(call, env) else call.acts,
+        acts=INERT if writes_a_note(call.acts, own_folder(env), _NOTES) else call.acts,
         run=text(event, "session_id"),
         subagent=optional_text(event, "agent_id"),
         id=optional_text(event, "tool_use_id"),
@@ -75,25 +87,9 @@ def _success(call: Call, response: Any) -> Outcome:
     if call.tool == SHELL and isinstance(response, dict) and "stdout" in response:
         output = "\n".join(str(part) for part in (response["stdout"], response.get("stderr")) if part)
         return Outcome(ok=not response.get("interrupted"), output=output)
-    return Outcome(ok=True, output=_as_text(response))
+    return Outcome(ok=True, output=as_text(response))
 
 
 def _failure(error: str) -> Outcome:
     code = re.match(r"Exit code (\d{1,3})\b", error)
     return Outcome(ok=False, output=error, exit_code=int(code[1]) if code else None)
-
-
-def _as_text(response: Any) -> str:
-    """Without timings, so that the same result twice reads the same."""
-    match response:
-        case None:
-            return ""
-        case str(words) | {"type": "text", "text": str(words)} | {"file": {"content": str(words)}}:
-            return words
-        case {"type": "image" | "pdf" as kind}:
-            return f"[{kind}]"
-        case list():
-            return "\n".join(map(_as_text, response))
-        case dict():
-            response = {name: value for name, value in response.items() if name not in TIMINGS}
-    return json.dumps(response, ensure_ascii=False)

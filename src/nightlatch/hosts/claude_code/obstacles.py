@@ -1,5 +1,6 @@
 """Claude Code's settings that switch hooks off, or that leave an unattended agent waiting at a prompt."""
 
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from nightlatch.hosts.host import Finding, JsonObject
-from nightlatch.hosts.settings import read_settings
+from nightlatch.hosts.settings import our_groups, read_settings
 from nightlatch.model.errors import NightlatchError
 
 LOCAL_SETTINGS = ".claude/settings.local.json"
@@ -55,13 +56,17 @@ class Layer:
         return [str(rule) for rule in rules] if isinstance(rules, list) else []
 
 
+def own_folder(env: Mapping[str, str]) -> str:
+    return env.get("CLAUDE_CONFIG_DIR") or os.path.join(env.get("HOME") or Path.home(), ".claude")
+
+
 def find_obstacles(workspace: Path, env: Mapping[str, str]) -> list[Finding]:
     managed = [
         *sorted(MANAGED.glob("managed-settings.d/*.json"), reverse=True),
         MANAGED / "managed-settings.json",
     ]
     local = workspace / LOCAL_SETTINGS
-    user = Path(env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "settings.json"
+    user = Path(own_folder(env), "settings.json")
     findings, layers = [], []
     for path in (*managed, local, workspace / ".claude/settings.json", user):  # the first to set a key wins
         try:
@@ -69,7 +74,7 @@ def find_obstacles(workspace: Path, env: Mapping[str, str]) -> list[Finding]:
         except NightlatchError as error:
             findings.append(Finding(str(error), fault=path == local))
     for layer in layers:
-        if layer.path == local:
+        if layer.path == local or our_groups(layer.values, "PreToolUse"):
             findings += _invalid_values(layer)
         if layer.path in managed:
             findings += _managed_only(layer)

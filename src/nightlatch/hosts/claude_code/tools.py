@@ -2,19 +2,13 @@
 
 import os
 import shlex
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
+from nightlatch.hosts.acts import INERT, UNCLASSIFIED, Acts, Args, grep, like, resource, shell_call
 from nightlatch.hosts.fields import flag, optional_text, section, text
-from nightlatch.model.calls import SHELL, Act, Call
+from nightlatch.model.calls import Act, Call
 
 NAME = "claude-code"
-
-Args = Mapping[str, Any]
-Acts = tuple[Act, ...]
-
-INERT: Acts = (Act("inert"),)
-UNCLASSIFIED: Acts = ()
 
 INERT_TOOLS = frozenset(
     {
@@ -60,27 +54,12 @@ def translate(tool_name: str, tool_input: Args) -> Call:
     return Call(tool_name, tool_input, agent=NAME, acts=acts)
 
 
-def writes_a_plan(call: Call, env: Mapping[str, str]) -> bool:
-    """Plan mode drafts with the ordinary file tools, in a folder of its own outside the workspace."""
-    match call.acts:
-        case (Act("write", path),) if os.path.isabs(path) and "/plans/" in path and "\0" not in path:
-            config = env.get("CLAUDE_CONFIG_DIR") or os.path.join(env.get("HOME", ""), ".claude")
-            folder, name = os.path.split(os.path.realpath(path))
-            return folder == os.path.join(os.path.realpath(config), "plans") and name.endswith(".md")
-    return False
-
-
 def _shell_call(tool_name: str, args: Args) -> Call:
     command = text(args, "command")
     if tool_name == "PowerShell":  # the same words can mean something else in bash
         command = shlex.join(["pwsh", "-NoProfile", "-Command", command])
-    description = optional_text(args, "description")
-    return Call(
-        SHELL,
-        {"command": command, **({"description": description} if description else {})},
-        agent=NAME,
-        background=flag(args, "run_in_background") or tool_name == "Monitor",
-    )
+    background = flag(args, "run_in_background") or tool_name == "Monitor"
+    return shell_call(command, args, NAME, background=background)
 
 
 def _reads(field: str) -> Callable[[Args], Acts]:
@@ -96,26 +75,14 @@ def _inert_for(field: str, *harmless: str) -> Callable[[Args], Acts]:
     return lambda args: INERT if optional_text(args, field) in harmless else UNCLASSIFIED
 
 
-def _like(command: list[str], args: Args) -> Acts:
-    """The tool does to its path what this command would."""
-    path = optional_text(args, "path") or "."
-    word = "~/" + shlex.quote(path[2:]) if f"{path}/".startswith("~/") else shlex.quote(path)
-    return (Act("shell", f"{shlex.join(command)} -- {word}"),)
-
-
 def _listing(args: Args) -> Acts:
-    return _like(["ls"], args)
+    return like(["ls"], optional_text(args, "path"))
 
 
 def _grep(args: Args) -> Acts:
-    """The tool is ripgrep, so what it shows of a sensitive file depends on the same options."""
     pattern = "." if args.get("multiline") else optional_text(args, "pattern")
-    command = ["rg", "--hidden", "-e", pattern]
-    if glob := optional_text(args, "glob"):
-        command += ["--glob", glob]
-    if optional_text(args, "output_mode") != "content":
-        command.append("--files-with-matches")
-    return _like(command, args)
+    names_only = optional_text(args, "output_mode") != "content"
+    return grep(pattern, optional_text(args, "path"), optional_text(args, "glob"), names_only=names_only)
 
 
 def _subagent(args: Args) -> Acts:
@@ -147,11 +114,6 @@ def _websocket(args: Args) -> Acts:
     return UNCLASSIFIED if args.get("command") else (Act("fetch", text(section(args, "ws"), "url")),)
 
 
-def _resource(args: Args) -> Acts:
-    uri = text(args, "uri")
-    return (Act("read", uri.removeprefix("file://")) if uri.startswith("file:///") else Act("fetch", uri),)
-
-
 READERS: dict[str, Callable[[Args], Acts]] = {
     "Read": _reads("file_path"),
     "NotebookRead": _reads("notebook_path"),
@@ -166,8 +128,8 @@ READERS: dict[str, Callable[[Args], Acts]] = {
     "WebFetch": lambda args: (Act("fetch", text(args, "url")),),
     "WebSearch": lambda args: (Act("fetch", text(args, "query")),),
     "Monitor": _websocket,
-    "ReadMcpResourceTool": _resource,
-    "ReadMcpResourceDirTool": _resource,
+    "ReadMcpResourceTool": resource,
+    "ReadMcpResourceDirTool": resource,
     "Agent": _subagent,
     "Task": _subagent,
     "SendMessage": _message,

@@ -1,0 +1,78 @@
+"""Ways to settle a held call before the morning: the host's own prompt, a short wait, or deferring it."""
+
+import time
+
+from nightlatch.approvals.requests import UNDECIDED, Request, Stage, earlier_request, get_request
+from nightlatch.guard.admission import Answer
+from nightlatch.guard.gate import Gate
+from nightlatch.ledger.calls import essence
+from nightlatch.ledger.ledger import new_id, person
+from nightlatch.ledger.redaction import redact_text
+from nightlatch.model.calls import Call
+from nightlatch.model.verdicts import Decision
+from nightlatch.undo.actions import Status
+
+_LOOK_SECONDS = 0.1
+_CARRIED_OUT = (Stage.RUNNING, Stage.DONE, Stage.FAILED)
+
+
+def put_to_prompt(gate: Gate, call: Call, answer: Answer) -> str:
+    """Returns the question. No hook fires between the person's yes and the tool, so it saves now."""
+    saved = gate.recorder.prepare(answer.verdict.effects, call.env)
+    get_request(gate.ledger, answer.id).note("request.prompted", {"call_id": call.id, "saved": saved})
+    verdict = answer.verdict
+    return redact_text(
+        f"Nightlatch holds this as request {answer.id} (rule {verdict.rule}). {verdict.reason}"
+    )
+
+
+def close_prompted(gate: Gate, call: Call) -> str:
+    """If the call that has just run was put to the prompt, records the yes. Returns the action's id."""
+    request = _request_for(gate, call)
+    prompted = request and request.latest("request.prompted")
+    if not (request and prompted and prompted.body["call_id"] == call.id):
+        return ""
+    examined = gate.judge.examine(call, gate.policies.in_force(), None, request.original().effects)
+    action_id, reason = new_id(), f"Approved by {person()} at the agent's prompt, as request {request.id}."
+    with gate.ledger.transaction():
+        judged = gate.judge.judge(examined).overruled(Decision.ALLOW, reason)
+        extra = {**prompted.body["saved"], "request": request.id}
+        gate.judge.record(
+            judged, extra, event_id=action_id, subject=f"action:{action_id}", status=Status.OPEN
+        )
+        if request.reloaded().stage in (*UNDECIDED, Stage.APPROVED):
+            request.note("request.used", {"action": action_id, "by": person()}, Stage.USED)
+    return action_id
+
+
+def await_decision(gate: Gate, request_id: str, seconds: float) -> Request:
+    deadline = time.monotonic() + seconds
+    request = get_request(gate.ledger, request_id)
+    while request.stage in (Stage.PENDING, Stage.RUNNING) and time.monotonic() < deadline:
+        time.sleep(_LOOK_SECONDS)
+        request = request.reloaded()
+    return request
+
+
+def deferred_request(gate: Gate, call: Call) -> Request | None:
+    """The request of a call that the host now takes up again. A new call like it has another id."""
+    request = _request_for(gate, call)
+    deferrals = (
+        gate.ledger.events(subject=f"request:{request.id}", kind="request.deferred") if request else ()
+    )
+    return request if any(event.body["call_id"] == call.id for event in deferrals) else None
+
+
+def already_carried_out(gate: Gate, request: Request) -> str:
+    """What to tell the agent if `approve` has taken the command over, so that the host must not run it."""
+    if request.stage not in _CARRIED_OUT:
+        return ""
+    finished = request.latest("request.finished")
+    ending = f"It ended with exit code {finished.body['exit_code']}." if finished else "It has not ended."
+    told = f"Request {request.id} was approved, and Nightlatch ran the command for you. {ending}"
+    news = gate.begin_run(request.run, request.asked.body["agent"])
+    return f"{told} Do not run it again.\n{news}".strip()
+
+
+def _request_for(gate: Gate, call: Call) -> Request | None:
+    return earlier_request(gate.ledger, call, gate.ledger.fingerprint(*essence(call))) if call.id else None
