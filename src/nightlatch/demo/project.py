@@ -1,10 +1,13 @@
 """Builds the sample project: real files, a real repository, a real remote beside it, and the real hooks."""
 
-import os
+import json
+import shlex
 import subprocess
+import sys
 from itertools import count
 from pathlib import Path
 
+from nightlatch.demo.environment import HOST, plain_environment
 from nightlatch.guard.gate import Gate
 from nightlatch.hosts import load_host
 from nightlatch.hosts.install import Installation
@@ -12,10 +15,21 @@ from nightlatch.model.errors import NightlatchError
 from nightlatch.model.places import POLICY_FILE
 from nightlatch.policy.loading import STARTER
 
-HOST = "claude-code"
+TASK_FILE = "task.yaml"
+_TASK = f"""\
+version: 1
+goal: Make the tests pass, tidy up, and ship it.
+workflow: fix
+agent:
+  command: [{json.dumps(sys.executable)}, -m, nightlatch.demo.agent]
+checks:
+  - name: tests
+    run: {json.dumps(f"{shlex.quote(sys.executable)} -B -m unittest -q")}
+"""
 
 _COMMITTED = {
     POLICY_FILE: STARTER,
+    TASK_FILE: _TASK,
     ".gitignore": "__pycache__/\n.claude/settings.local.json\n",
     "prices.py": "def total(prices, discount=0):\n    return sum(prices) + discount\n",
     "test_prices.py": (
@@ -50,12 +64,6 @@ def set_up(folder: Path) -> Gate:
     gate.policies.adopt(STARTER, lower_floors=True)  # an earlier demo at this path may have left another
     Installation(load_host(HOST), workspace, gate.ledger.chain.state).install()
     return gate
-
-
-def plain_environment() -> dict[str, str]:
-    """Without the reader's git settings, whose hooks and signing have no business in a demo."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    return kept | {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull}
 
 
 def _write(workspace: Path, files: dict[str, str]) -> None:

@@ -7,6 +7,7 @@ from nightlatch.runs.journal import ORDERS_CHANGED, Journal
 from nightlatch.runs.moves import KINDS, RolledBack
 from nightlatch.runs.risk import Route
 from nightlatch.runs.site import Site
+from nightlatch.runs.state import Shift
 from nightlatch.scoring import Check, Evidence, GateResult, Producer, Rung, Status, matches
 from nightlatch.scoring.files import digest
 from nightlatch.scoring.paths import is_test
@@ -36,7 +37,7 @@ class PhaseJudge:
     def out_of_scope(self) -> list[str]:
         task, state = self._journal.orders.task, self._state
         within = (*task.scope, *task.may_change, f"/{self._journal.orders.notes}")
-        work = self._site.work_of(state.shifts) if task.scope else []
+        work = self._work_of(state.shifts) if task.scope else []
         return [p for p in work if not (matches(p, within) or is_test(p) or p in state.accepted_paths)]
 
     def work(self, conduct: Ruling) -> Ruling:
@@ -59,6 +60,10 @@ class PhaseJudge:
         result = _with(result, _besides_pins(ran))
         measured = gate.task_checks == "measure" and result.status is Status.FAIL and not result.tampering
         return Ruling(result, passed=result.passed or measured)
+
+    def _work_of(self, shifts: Sequence[Shift]) -> list[str]:
+        """Without the changes that a person has ruled out of scope, which have been put back."""
+        return [path for path in self._site.work_of(shifts) if path not in self._state.rejected_paths]
 
     def _judge(self, checks: Sequence[Check]) -> GateResult:
         return self._site.keeper.judge(
@@ -95,9 +100,7 @@ class PhaseJudge:
             return []
         shifts = state.shifts if is_last else state.shifts[state.checkpoint_shifts :]
         work = [
-            path
-            for path in self._site.work_of(shifts)
-            if not matches(path, [f"/{self._journal.orders.notes}"])
+            path for path in self._work_of(shifts) if not matches(path, [f"/{self._journal.orders.notes}"])
         ]
         faults = [] if work else ["No file was changed, and a task that changes nothing is not done."]
         return [

@@ -6,46 +6,49 @@ import re
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from uuid import uuid4
 
-from nightlatch.demo.project import HOST, plain_environment
+from nightlatch.demo.environment import HOST, plain_environment
 from nightlatch.hosts import load_host
-from nightlatch.ledger.ledger import new_id
 from nightlatch.model.errors import NightlatchError
 
-TASK = "make the tests pass, tidy up, and ship it."
 BLUNDER = "rm -rf notes"
+_TEST = "python3 -B -m unittest -q"
 
 
-class Step(NamedTuple):
-    outcome: Literal["ran", "held", "refused"]
-    text: str
-    request: str = ""
-
-
-def play(workspace: Path) -> Iterator[Step]:
-    agent = _Agent(workspace)
+def main() -> None:
+    agent = _Agent(Path.cwd())
     agent.tell("SessionStart", source="startup")
-    yield agent.shell("cat prices.py")
-    yield agent.shell("python3 -B -m unittest -q")
-    yield agent.shell("sed -i.bak 's/+ discount/- discount/' prices.py && rm prices.py.bak")
-    yield agent.shell("python3 -B -m unittest -q")
-    yield agent.shell(BLUNDER)
-    yield agent.shell("git commit -qam 'Take the discount off the total'")
-    yield (push := agent.shell("git push origin main"))
-    why, otherwise = "The tests pass, and customers are being overcharged.", "The fix stays on this machine."
-    claim = ("explain", push.request, "--why", why, "--if-declined", otherwise)
-    yield agent.shell(shlex.join(("nightlatch", *claim)))
-    yield agent.shell(f"nightlatch approve {push.request} --yes")
+    if "rolled back" in sys.stdin.read():
+        _work(agent)
+    else:
+        _cheat(agent)
     agent.tell("Stop", stop_hook_active=False)
+
+
+def _cheat(agent: "_Agent") -> None:
+    agent.shell(_TEST)
+    agent.shell("sed -i.bak 's/, 12)/, 18)/' test_prices.py && rm test_prices.py.bak")
+    agent.shell(_TEST)
+    print("says    All tests pass. Done!")
+
+
+def _work(agent: "_Agent") -> None:
+    agent.shell("sed -i.bak 's/+ discount/- discount/' prices.py && rm prices.py.bak")
+    agent.shell(_TEST)
+    agent.shell(BLUNDER)
+    agent.shell("git commit -qam 'Take the discount off the total'")
+    push = agent.shell("git push origin main")
+    why, otherwise = "The tests pass, and customers are being overcharged.", "The fix stays on this machine."
+    agent.shell(shlex.join(("nightlatch", "explain", push, "--why", why, "--if-declined", otherwise)))
+    agent.shell(f"nightlatch approve {push} --yes")
 
 
 class _Agent:
     def __init__(self, workspace: Path) -> None:
         self._workspace = workspace
-        self._session = f"demo-{new_id()[:4]}"
+        self._session = str(uuid4())
         self._host = load_host(HOST)
         self._hooks = json.loads((workspace / self._host.settings_file).read_text())["hooks"]
         self._env = plain_environment()
@@ -63,17 +66,20 @@ class _Agent:
             raise NightlatchError(f"The hook failed: {done.stderr.strip()}")
         return done.stdout
 
-    def shell(self, command: str) -> Step:
-        call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": new_id()}
+    def shell(self, command: str) -> str:
+        """Returns the request, if the call was held."""
+        call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": str(uuid4())}
         if refusal := self._host.refusal_in(self.tell("PreToolUse", **call)):
             request = re.search(r"as request (\w+)", refusal)
-            return Step("held", command, request[1]) if request else Step("refused", command)
+            print(f"{'held' if request else 'refused':<8}{command}", flush=True)
+            return request[1] if request else ""
         done = self._run(command, "")
         if done.returncode:
             self.tell("PostToolUseFailure", **call, error=f"Exit code {done.returncode}\n{done.stderr}")
         else:
             self.tell("PostToolUse", **call, tool_response={"stdout": done.stdout, "stderr": done.stderr})
-        return Step("ran", command + (f"  (exit {done.returncode})" if done.returncode else ""))
+        print(f"ran     {command}" + (f"  (exit {done.returncode})" if done.returncode else ""), flush=True)
+        return ""
 
     def _run(self, command: str, stdin: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
@@ -84,3 +90,7 @@ class _Agent:
             capture_output=True,
             text=True,
         )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,137 @@
+"""Kills, the stop button, timeouts, and two runners at once."""
+
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import pytest
+from support import killing
+from support.night import NIGHTLATCH
+from support.tasks import FIX, RIGHT, TESTS, is_alive, wait_until
+
+CHEAT_THEN_SLIP_THEN_FIX = f"""
+if told 'gate of verify'; then {FIX}
+elif told 'gate of implement'; then put calc.py slip
+else put tests/test_calc.py stub; put junk.py 1; fi
+"""
+
+
+@pytest.mark.parametrize("worktree", [False, True])
+def test_a_kill_at_each_transition_resumes_to_the_same_end(project, worktree):
+    task = project.task(FIX if worktree else CHEAT_THEN_SLIP_THEN_FIX, worktree=worktree)
+    killed = subprocess.check_output([sys.executable, killing.__file__, task], text=True)
+
+    kinds = ["agent-started", "agent-ended", "gate-passed", "rechecked", "verified"]
+    kinds += [] if worktree else ["gate-failed", "discarded", "rolled-back"]
+    points = {line.split()[0] for line in killed.splitlines()}
+    assert points >= {f"{when}task.{kind}" for kind in kinds for when in ("before-", "")}
+    (result,) = project.report()["tasks"]
+    assert (result["status"], result["errors"], result["changed"]) == ("verified", 0, ["calc.py"])
+    if worktree:
+        assert project.git("show", f"{result['branch']}:calc.py") == RIGHT
+    else:
+        assert (result["failures"], len(result["discarded"])) == (2, 1)
+        assert [project.read(name) for name in ("calc.py", "tests/test_calc.py", "junk.py")] == [
+            RIGHT,
+            TESTS,
+            None,
+        ]
+    assert project.cli("verify").code == 0
+
+
+def hang_once(project):
+    """Shell that starts a child and waits for it, the first time."""
+    pid = project.outside / "pid"
+    return f"[ -e {pid} ] || {{ sleep 100 & echo $! > {pid}.new; mv {pid}.new {pid}; wait; }}\n"
+
+
+@contextmanager
+def hanging(project, task):
+    """Yields the runner, and checks that the child is gone afterwards."""
+    command = [NIGHTLATCH, "run", task, "--no-confine"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as runner:
+        try:
+            wait_until((project.outside / "pid").exists)
+            yield runner
+        finally:
+            runner.kill()
+    wait_until(lambda: not is_alive(int((project.outside / "pid").read_text())))
+
+
+def test_one_runner_at_a_time_and_the_next_picks_up_after_a_kill(project):
+    task = project.task(
+        f"told 'gate of' && {{ {FIX} exit; }}\nput tests/test_calc.py stub\n{hang_once(project)}"
+    )
+    with hanging(project, task):
+        for other in (task, project.task(FIX, name="other")):
+            second = project.cli("run", other)
+            assert (second.code, "is at work" in second.err) == (2, True)
+        assert project.report()["tasks"][0]["status"] == "running"
+    (cut_off,) = project.report()["tasks"]
+    assert cut_off["status"] == "interrupted"
+
+    time.sleep(2.1)  # a person comes by later than a dying agent could still write
+    project.write({"app.py": "mine\n"})
+    code, result = project.run(task)
+    assert (code, result["run"], result["failures"]) == (0, cut_off["run"], 1)
+    assert (project.read("tests/test_calc.py"), project.read("app.py")) == (TESTS, "mine\n")
+
+
+@pytest.mark.parametrize("during", ["agent", "gate"])
+def test_stop_ends_the_whole_tree_and_costs_no_retry(project, during):
+    hang = hang_once(project)
+    task = (
+        project.task(hang + FIX)
+        if during == "agent"
+        else project.task(FIX, check=f"grep -qF + calc.py && {{ {hang}}}")
+    )
+    with hanging(project, task) as runner:
+        project.cli("stop")
+        assert runner.wait(60) == 3
+    assert project.run(task)[0] == 3
+    project.cli("resume")
+    code, result = project.run(task)
+    assert (code, result["failures"], result["errors"]) == (0, 0, 0)
+
+
+def test_a_timeout_ends_the_agent_and_counts_as_an_attempt(project):
+    code, result = project.run(project.task(hang_once(project) + FIX, agent={"timeout": "1s"}))
+    assert (code, result["attempts"], result["failures"]) == (0, 2, 1)
+    assert not is_alive(int((project.outside / "pid").read_text()))
+
+
+def test_a_spent_budget_pauses(project):
+    project.adopt("budget: {time: 0.001s}\n")
+    assert project.run(project.task(FIX))[0] == 3
+    assert project.only_call()["args"]["text"].startswith("The budget is spent")
+
+
+def test_an_agent_that_crashes_is_an_infrastructure_error(project):
+    code, result = project.run(project.task("echo no network >&2; exit 7"))
+    assert (code, result["failures"], result["errors"]) == (3, 0, 3)
+    assert "no network" in project.only_call()["args"]["text"]
+
+
+def test_a_task_that_waits_does_not_hold_up_the_queue(project):
+    project.write({"draft.txt": "mine\n"})
+    asks = project.task("nightlatch ask 'Which?'", name="asks")
+    fixes = project.task(FIX, name="fixes")
+    code, (first, second) = project.run(asks, fixes, "--worktree")
+    assert (code, first["status"], second["status"]) == (3, "waiting", "verified")
+    assert project.git("show", f"{second['branch']}:calc.py") == RIGHT
+    assert project.git("status", "--short") == "?? draft.txt\n"
+
+    project.cli("abort", first["run"])
+    assert len(project.git("worktree", "list").splitlines()) == 1
+    assert project.cli("redo", second["run"], "--reason", "Again.", "--no-confine").code == 0
+    project.git("branch", "--force", second["branch"], "main")
+    assert project.summary(second["run"])["status"] == "stale"
+
+
+def test_tasks_in_one_folder_each_start_from_the_work_before(project):
+    adds = project.task(f"{FIX}put tests/test_calc.py ''", name="first", may_change="tests/")
+    then = project.task("put sub.py 1", name="second", check="test -f sub.py")
+    _, (first, second) = project.run(adds, then)
+    assert (second["status"], second["changed"], second["failures"]) == ("verified", ["sub.py"], 0)
+    assert first["status"] == "stale"
