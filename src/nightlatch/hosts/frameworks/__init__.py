@@ -1,0 +1,1 @@
+"""Adapters for Python agent frameworks. Users import them from `nightlatch.frameworks`."""

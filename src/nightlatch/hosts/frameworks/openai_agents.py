@@ -1,0 +1,98 @@
+"""The OpenAI Agents SDK. Only `needs_approval` can pause a run, and only the tool's own entry cannot be skipped.
+
+So the first asks and leaves its answer for the second, which asks for itself if it finds none.
+"""
+
+import asyncio
+import copy
+import hashlib
+import inspect
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from agents import FunctionTool, RunContextWrapper, Tool
+from agents.tool_context import ToolContext
+
+from nightlatch.guard.api import Guard
+from nightlatch.guard.calling import Caller
+from nightlatch.guard.receipts import Repeated
+from nightlatch.hosts.frameworks.passage import Passage, caller_of, enter
+from nightlatch.hosts.frameworks.schemas import as_the_tool_takes
+from nightlatch.model.errors import Denied, Held
+
+_Outcome = Passage | Held | Denied | Repeated
+
+
+def guard_tools(guard: Guard, tools: Iterable[Tool], *, pause: bool = True) -> list[Tool]:
+    """Guarded copies of function tools. With `pause`, a held call is an interruption."""
+    return [_Guarded(caller_of(guard), _function_tool(tool)).copy(pause) for tool in tools]
+
+
+def _function_tool(tool: Tool) -> FunctionTool:
+    name = getattr(tool, "name", None) or getattr(tool, "__name__", type(tool).__name__)
+    if not isinstance(tool, FunctionTool):
+        raise TypeError(f"Nightlatch can guard only function tools, and {name} is not one.")
+    if getattr(tool, "_is_agent_tool", False):
+        raise TypeError(f"{name} is an agent. Guard that agent's own tools, and list it beside these.")
+    return tool
+
+
+class _Guarded:
+    def __init__(self, caller: Caller, tool: FunctionTool) -> None:
+        self._caller, self._tool = caller, tool
+        self._answered: dict[str, _Outcome] = {}
+
+    def copy(self, pause: bool) -> FunctionTool:
+        guarded = copy.copy(self._tool)
+        guarded.on_invoke_tool = self._invoke
+        if pause:
+            guarded.needs_approval = self._needs_approval
+        return guarded
+
+    async def _needs_approval(
+        self, context: RunContextWrapper[Any], args: dict[str, Any], call_id: str
+    ) -> bool:
+        own = self._tool.needs_approval
+        wanted = own(context, args, call_id) if callable(own) else own
+        if await wanted if inspect.isawaitable(wanted) else wanted:
+            return True
+        outcome = await self._ask(args, call_id)
+        if isinstance(outcome, Held):
+            return True
+        self._answered[self._key(args, call_id)] = outcome
+        return False
+
+    async def _invoke(self, context: ToolContext[Any], arguments: str) -> Any:
+        try:
+            args = json.loads(arguments or "{}")
+        except (ValueError, RecursionError):
+            args = None
+        if not isinstance(args, dict):
+            return "The call did not run, because its arguments are not a JSON object."
+        outcome = await self._ask(args, context.tool_call_id)
+        if not isinstance(outcome, Passage):
+            return outcome.result if isinstance(outcome, Repeated) else str(outcome)
+        try:
+            result = await self._tool.on_invoke_tool(context, arguments)
+        except Exception as error:
+            await asyncio.to_thread(outcome.failed, error)
+            raise
+        await asyncio.to_thread(outcome.returned, result)
+        return result
+
+    async def _ask(self, args: dict[str, Any], call_id: str) -> _Outcome:
+        def taken() -> dict[str, Any]:
+            return as_the_tool_takes(args, self._tool.params_json_schema)
+
+        key = self._key(args, call_id)
+        if key in self._answered:
+            return self._answered.pop(key)
+        try:
+            return await asyncio.to_thread(enter, self._caller, self._tool.name, taken, key)
+        except (Held, Denied, Repeated) as outcome:
+            return outcome
+
+    def _key(self, args: dict[str, Any], call_id: str) -> str:
+        """With what is asked for, since some models number their calls from 0 each time."""
+        return f"{call_id}/{hashlib.sha256(json.dumps([self._tool.name, args]).encode()).hexdigest()[:16]}"

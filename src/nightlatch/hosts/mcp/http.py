@@ -1,0 +1,74 @@
+"""A server at a URL. The `mcp` package does the Streamable HTTP; this gives each message its headers."""
+
+import logging
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import anyio
+import httpx2
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared import inbound
+from mcp.shared.message import ClientMessageMetadata, SessionMessage
+from mcp.types import jsonrpc_message_adapter
+
+from nightlatch.hosts.host import JsonObject
+from nightlatch.hosts.mcp.definitions import listed_in
+from nightlatch.hosts.mcp.messages import CALL, VERSION_KEY, Transport, params_of, part, stamp_of
+
+_CONNECT_SECONDS = 30
+_LARGEST_EVENT = 256 << 20
+
+
+@asynccontextmanager
+async def connected(url: str, headers: Mapping[str, str]) -> AsyncIterator[Transport]:
+    timeout = httpx2.Timeout(_CONNECT_SECONDS, read=None)  # how long a call may take is the client's affair
+    async with (
+        httpx2.AsyncClient(headers=dict(headers), timeout=timeout) as client,
+        streamable_http_client(
+            url, http_client=client, max_sse_event_size=_LARGEST_EVENT, keep_open_on_network_error=True
+        ) as (incoming, outgoing),
+    ):
+        yield _Streams(incoming, outgoing)
+
+
+class _Streams:
+    def __init__(self, incoming: Any, outgoing: Any) -> None:
+        self._incoming, self._outgoing = incoming, outgoing
+        self._handshake: object = None
+        self._agreed_version = ""
+        self._schemas: dict[str, object] = {}
+
+    async def send(self, message: JsonObject) -> None:
+        if message.get("method") == "initialize":
+            self._handshake, self._agreed_version = message.get("id"), ""
+        metadata = ClientMessageMetadata(headers=self._headers(message))
+        await self._outgoing.send(SessionMessage(jsonrpc_message_adapter.validate_python(message), metadata))
+
+    async def receive(self) -> JsonObject | None:
+        with suppress(anyio.EndOfStream, anyio.ClosedResourceError):
+            while isinstance(received := await self._incoming.receive(), Exception):
+                logging.warning("The server sent something unreadable: %s", received)
+            message: JsonObject = received.message.model_dump(by_alias=True, mode="json", exclude_unset=True)
+            if message.get("id") == self._handshake:
+                self._agreed_version = str(
+                    part(message, "result").get("protocolVersion", self._agreed_version)
+                )
+            self._schemas |= {name: tool.get("inputSchema") for name, tool in listed_in(message).items()}
+            return message
+        return None
+
+    def _headers(self, message: JsonObject) -> dict[str, str]:
+        if not (stamp := stamp_of(message)):
+            return {inbound.MCP_PROTOCOL_VERSION_HEADER: self._agreed_version} if self._agreed_version else {}
+        method, params = message["method"], params_of(message)
+        headers = {
+            inbound.MCP_PROTOCOL_VERSION_HEADER: inbound.encode_header_value(str(stamp[VERSION_KEY])),
+            inbound.MCP_METHOD_HEADER: inbound.encode_header_value(method),
+        }
+        if isinstance(name := params.get(inbound.NAME_BEARING_METHODS.get(method, "")), str):
+            headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(name)
+        if method == CALL:
+            mirrored = inbound.x_mcp_header_map(self._schemas.get(params["name"]))
+            headers |= inbound.mcp_param_headers(mirrored, part(params, "arguments"))
+        return headers

@@ -1,0 +1,119 @@
+"""The files that a call's arguments name. MCP has no type for a path, so this goes by names and by the disk."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from nightlatch.model.calls import Act
+from nightlatch.model.places import POLICY_FILE
+
+_PATH_WORDS = frozenset(
+    {
+        "cwd",
+        "dest",
+        "destination",
+        "dir",
+        "directory",
+        "dst",
+        "file",
+        "filename",
+        "filepath",
+        "folder",
+        "path",
+    }
+    | {"dirs", "directories", "filenames", "files", "folders", "paths", "source", "sources", "src"}
+)
+_PROSE_WORDS = frozenset(
+    {"body", "comment", "content", "contents", "description", "message", "query", "text", "title"}
+    | {"pattern", "patterns"}
+)
+_DESTINATIONS = frozenset({"dest", "destination", "dst", "new", "target", "to"})
+_DELETES = frozenset({"delete", "remove", "rm", "rmdir", "trash", "unlink"})
+_MOVES = frozenset({"move", "mv", "rename"})
+_COPIES = frozenset({"copy", "cp"})
+_LONGEST_PATH = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    likely: tuple[Act, ...] = ()
+    possible: tuple[Act, ...] = ()
+    """Other readings of the same arguments. They count only where they cross a red line."""
+
+
+def reach(tool: str, args: Mapping[str, object], folders: Sequence[str], *, only_reads: bool) -> Reach:
+    """`folders` are those that a relative path may start from, the likeliest first."""
+    texts = [(words, _as_path(text)) for words, text in _texts(args, ()) if _could_be_path(words, text)]
+    paths = [
+        (words, os.path.join(folders[0], text))
+        for words, text in texts
+        if _PATH_WORDS.intersection(words[-1:]) or os.path.isfile(os.path.join(folders[0], text))
+    ]
+    starts = dict.fromkeys((*folders, *(path for _, path in paths if os.path.isdir(path))))
+    others = dict.fromkeys(
+        path
+        for _, text in texts
+        for start in starts
+        if os.path.lexists(path := os.path.join(start, text)) or "/" in text or text.lower() == POLICY_FILE
+    )
+    if only_reads:
+        return Reach(
+            tuple(Act("read", path) for _, path in paths), tuple(Act("read", path) for path in others)
+        )
+    verbs = set(_words(tool))
+    possible = [Act("write", path) for path in others]
+    if verbs & (_DELETES | _MOVES):  # a folder takes the guard's files with it
+        possible += [Act("delete", path) for path in others if os.path.basename(path.rstrip("/")).strip(".")]
+    return Reach(tuple(_changes(verbs, paths)), tuple(possible))
+
+
+def takes_paths(parameters: Iterable[str]) -> bool:
+    return any(_PATH_WORDS.intersection(_words(name)[-1:]) for name in parameters)
+
+
+def _changes(verbs: set[str], paths: Sequence[tuple[Sequence[str], str]]) -> Iterator[Act]:
+    destinations = [path for words, path in paths if _DESTINATIONS.intersection(words)]
+    sources = [path for words, path in paths if not _DESTINATIONS.intersection(words)]
+    if verbs & (_MOVES | _COPIES) and sources and len(destinations) == 1:
+        program = ["mv"] if verbs & _MOVES else ["cp", "-r"]
+        yield Act("shell", shlex.join([*program, "--", *sources, *destinations]))
+        return
+    for _, path in paths:
+        if verbs & _DELETES:
+            yield Act("delete", path)
+            continue
+        if "write" not in verbs:  # it may show the file, or send it
+            yield Act("read", path)
+        yield Act("write", path)
+
+
+def _texts(value: object, words: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each string, with the words of the nearest key. A key can be a path too."""
+    if isinstance(value, str):
+        yield words, value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item, words)
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            if "." in key or "/" in key:
+                yield (), key
+            yield from _texts(item, _words(key))
+
+
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name))
+
+
+def _could_be_path(words: Sequence[str], text: str) -> bool:
+    is_web_address = re.match(r"(?!file:)[a-z][a-z\d+.-]+://", text, re.IGNORECASE) and "/../" not in text
+    return 0 < len(text) <= _LONGEST_PATH and not is_web_address and _PROSE_WORDS.isdisjoint(words[-1:])
+
+
+def _as_path(text: str) -> str:
+    if uri := re.match(r"file:(?://[^/]*)?(/[^?#]*)", text, re.IGNORECASE):
+        text = unquote(uri[1])
+    return os.path.expanduser(text.partition("\0")[0].strip())
