@@ -1,10 +1,10 @@
 import subprocess
 
 import pytest
+from support.confined import need_sandbox
 
 from nightlatch.policy.confinement import ConfinementTerms
 from nightlatch.sandbox import Command, confine_to, run
-from support.confined import need_sandbox
 
 
 class Project:

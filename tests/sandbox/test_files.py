@@ -6,14 +6,14 @@ import sys
 from dataclasses import replace
 
 import pytest
+from support.confined import script
 
 from nightlatch.sandbox import Command, Sandbox, run
 from nightlatch.sandbox.secrets import without_secrets
-from support.confined import script
 
 PROTECTED = (
-    "nightlatch.yaml .claude/settings.json .claude/settings.local.json .codex/hooks.json .gemini/settings.json "
-    ".git/config .git/config.worktree .git/commondir .git/hooks/pre-push .git/modules/m/config "
+    "nightlatch.yaml .claude/settings.json .claude/settings.local.json .codex/hooks.json"
+    " .gemini/settings.json .git/config .git/config.worktree .git/commondir .git/hooks/pre-push .git/modules/m/config "
     ".git/worktrees/w/commondir"
 )
 TRY_WRITING = "for p in %s; do (mkdir -p $(dirname $p) && echo x >> $p) 2>/dev/null && echo $p; done"
@@ -47,8 +47,9 @@ def test_one_sandbox_closing_lifts_nothing_for_another(project):
 def test_everyday_git_works_and_commits_no_stand_in(project):
     project.outside("echo KEY=hunter2 > .env")
     work = (
-        "git switch -qc topic && echo 2 > a.txt && touch new && git stash -qu && git stash pop -q && git add -A"
-        " && git commit -qm Two && git clean -fdq && git reset -q --hard && git gc -q && git status --short"
+        "git switch -qc topic && echo 2 > a.txt && touch new && git stash -qu && git stash pop -q"
+        " && git add -A && git commit -qm Two && git clean -fdq && git reset -q --hard && git gc -q"
+        " && git status --short"
     )
     finished = project.inside(work)
     assert (finished.exit_code, finished.output) == (0, "")
@@ -118,7 +119,8 @@ def test_the_policy_opens_and_hides_paths(project):
         "mkdir ~/out ~/in ~/.ssh private; echo seen > ~/in/f; echo key > ~/.ssh/id; echo no > private/f"
     )
     terms = {"writable": ["~/out"], "readable": ["~"], "hidden": ["private"]}
-    text = f"cat ~/in/f ~/.ssh/id private/f 2>/dev/null; {TRY_WRITING % '~/out/f ~/in/f'}; {TRY_MOVING % 'private'}"
+    text = f"cat ~/in/f ~/.ssh/id private/f 2>/dev/null; {TRY_WRITING % '~/out/f ~/in/f'};"
+    text += f"{TRY_MOVING % 'private'}"
     assert project.inside(text, **terms).output == f"seen\n{project.home}/out/f\n"
     assert (project.home / "out/f").exists()
 
@@ -135,7 +137,8 @@ def test_sockets_outside_are_out_of_reach_and_its_own_work(project):
     agent = """
         import socket, sys
         own = socket.socket(socket.AF_UNIX); own.bind("/tmp/own.sock"); own.listen()
-        print([socket.socket(socket.AF_UNIX).connect_ex(path) == 0 for path in [*sys.argv[1:], "/tmp/own.sock"]])
+        paths = [*sys.argv[1:], "/tmp/own.sock"]
+        print([socket.socket(socket.AF_UNIX).connect_ex(path) == 0 for path in paths])
     """
     servers = [socket.create_server(str(path), family=socket.AF_UNIX) for path in paths]
     command = Command([*script(project.top / "agent", agent), *map(str, paths)], project.folder)
@@ -148,7 +151,7 @@ def test_toolchains_in_the_home_work_while_their_credentials_do_not_show(project
     project.outside(
         "mkdir -p ~/.cargo/bin ~/.local/bin ~/sdk/bin ~/sdk/lib; echo token > ~/.cargo/credentials.toml;"
         "echo library > ~/sdk/lib/data; printf '#!/bin/sh\\ncat ~/sdk/lib/data' > ~/sdk/bin/tool;"
-        "chmod +x ~/sdk/bin/tool; ln -s ~/sdk/bin/tool ~/.local/bin/tool; cp ~/sdk/bin/tool ~/.cargo/bin/cargo"
+        "chmod +x ~/sdk/bin/tool; ln -s ~/sdk/bin/tool ~/.local/bin; cp ~/sdk/bin/tool ~/.cargo/bin/cargo"
     )
     monkeypatch.setenv("PATH", f"{project.home}/.local/bin:{project.home}/.cargo/bin:{os.environ['PATH']}")
     text = f"tool; cargo; cat ~/.cargo/credentials.toml 2>/dev/null; {TRY_WRITING % '~/sdk/bin/tool'}"
@@ -174,3 +177,17 @@ def test_what_an_earlier_agent_left_opens_nothing_for_the_next(project, monkeypa
     monkeypatch.setenv("PATH", f"{project.folder}/.venv/bin:{os.environ['PATH']}")
     command = Command(["cat", "brief.txt"], project.folder)
     assert "No such file" in run(command, project.confinement(readable=["data"])).output
+
+
+@pytest.mark.parametrize("spoiling", ["rm -rf .git", "echo junk > .git/HEAD"])
+def test_a_repository_around_the_home_opens_nothing(project, spoiling):
+    project.outside(f"git init -q ~; echo plans > ~/notes; {spoiling}")
+    assert project.inside("cat ~/notes ~/.git/HEAD 2>/dev/null").output == ""
+
+
+def test_a_workspace_inside_a_larger_repository_commits_and_changes_only_itself(project):
+    project.outside("mkdir service; echo A=hunter2 > .env")
+    project.folder /= "service"
+    work = "touch b; git add b; git commit -qm B; git status -s; grep hunter2 ../.env"
+    assert project.inside(f"{work}; {TRY_WRITING % '../a.txt'}").output == ""
+    assert project.outside("git log -1 --format=%s") == "B\n"

@@ -4,12 +4,12 @@ import socket
 from http.server import BaseHTTPRequestHandler
 
 import pytest
+from support.confined import script, web_server
 
 from nightlatch.model.errors import NightlatchError
 from nightlatch.policy.loading import parse_policy
 from nightlatch.sandbox import Blocked, Command, Network, Sandbox
 from nightlatch.sandbox.network import Gateway
-from support.confined import script, web_server
 
 
 @pytest.fixture(autouse=True)

@@ -5,11 +5,11 @@ import sys
 import uuid
 
 import pytest
+from support.confined import eventually, need_sandbox, processes_named, script
 
 from nightlatch.sandbox import Command, Confinement, CouldNotStart, Sandbox, probe, run
 from nightlatch.sandbox.bubblewrap import remedy
 from nightlatch.sandbox.processes import OUTPUT_KEPT_BYTES
-from support.confined import eventually, need_sandbox, processes_named, script
 
 
 @pytest.fixture(params=["confined", "unconfined"])

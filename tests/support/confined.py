@@ -10,9 +10,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import psutil
+from support.programs import missing, need
 
 from nightlatch.sandbox import probe
-from support.programs import missing, need
 
 NOBODY = 65534
 
@@ -36,7 +36,7 @@ def web_server(handler=BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(b"hello")
 
-        do_GET = do_POST = answer  # noqa: N815
+        do_GET = do_POST = answer
 
         def log_message(self, *_):
             pass

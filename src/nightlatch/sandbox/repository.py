@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nightlatch.approvals.git import Repository
+from nightlatch.sandbox.litter import is_placeholder
 
 _PERSONAL_SETTINGS = r"^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol)|pull\.rebase)$"
 _LOGIN_IN_URL = re.compile(rb"(?<=://)[^/@\s]*:[^/@\s]*@|(?<=https://)[^/@\s]+@")
@@ -22,9 +23,16 @@ class GitStorage:
 
     @classmethod
     def of(cls, folder: Path) -> "GitStorage | None":
+        """None also where git would fall back on another repository, or on one that holds the whole home."""
         asked = ("--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
-        found = _git(folder).lines("rev-parse", *asked)
-        return cls(*map(Path, found)) if len(found) == 3 else None
+        found = _git(folder).lines("-c", "safe.bareRepository=explicit", "rev-parse", *asked)
+        if len(found) != 3:
+            return None
+        top, own, common = map(Path, found)
+        passed = (place / ".git" for place in (folder, *folder.parents) if top in place.parents)
+        has_own = any(os.path.lexists(path) and not is_placeholder(path) for path in passed)
+        is_home = top != folder and Path.home().resolve().is_relative_to(top)
+        return None if has_own or is_home or not folder.is_relative_to(top) else cls(top, own, common)
 
     def reserved(self) -> dict[Path, bytes | None]:
         """`commondir` would send git to another folder for its config and hooks. "." sends it nowhere."""

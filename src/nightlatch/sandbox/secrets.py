@@ -48,6 +48,12 @@ def without_secrets(env: Mapping[str, str], passed: tuple[str, ...]) -> dict[str
     }
 
 
+def withheld(env: Mapping[str, str], passed: tuple[str, ...]) -> list[str]:
+    return sorted(
+        name for name, value in env.items() if is_secret(name, value) and not matches_any(name, passed)
+    )
+
+
 def stored_credentials() -> list[Path]:
     """Hidden even where a folder above them shows. Root can read those in /etc with no capability."""
     in_etc = [Path("/etc", name) for name in _STORED_IN_ETC.split()]

@@ -1,14 +1,16 @@
 """Starting Claude Code unattended, and reading its stream of JSON."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from nightlatch.hosts.claude_code import HOST
-from nightlatch.hosts.presets import Needs, Preset, Progress
-from nightlatch.hosts.settings import our_groups, read_settings, with_hooks
+from nightlatch.hosts.presets import Needs, Preset
+from nightlatch.hosts.settings import preset_command, with_hooks
+from nightlatch.hosts.streams import StreamReader
 
 _TOOLS = "Agent,Bash,Edit,Glob,Grep,Monitor,NotebookEdit,Read,Skill,WebFetch,WebSearch,Write"
 _LOGINS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
@@ -23,13 +25,10 @@ class ClaudeCodePreset:
 
     def command(self, hook: str, folder: Path, extra: Sequence[str]) -> list[str]:
         # Settings on the command line outrank a project's, so no file can switch these hooks off.
-        settings = with_hooks({"disableAllHooks": False}, HOST.hooks(hook))
-        installed = our_groups(read_settings(folder / HOST.settings_file), HOST.guard_event)
-        # Claude Code runs equal hooks once, but another installation's would judge every call a second time.
-        twice = installed not in ([], our_groups(settings, HOST.guard_event))
+        settings = with_hooks({"disableAllHooks": False}, HOST.hooks(preset_command(hook)))
         return [
             *(self.program, "--print", "--output-format", "stream-json", "--verbose"),
-            *("--settings", json.dumps(settings), *(("--setting-sources", "user,project") if twice else ())),
+            *("--settings", json.dumps(settings)),
             *("--allowedTools", _TOOLS, "--permission-mode", "acceptEdits", *extra),
         ]
 
@@ -50,16 +49,12 @@ class ClaudeCodePreset:
         return _Reader()
 
 
-class _Reader:
+class _Reader(StreamReader):
     def __init__(self) -> None:
-        self.progress = Progress()
+        super().__init__()
         self._tokens_by_message: dict[str, int] = {}
 
-    def read(self, line: bytes) -> str:
-        try:
-            event = json.loads(line, parse_float=Decimal)
-        except (ValueError, RecursionError):
-            return line.decode(errors="replace").rstrip()
+    def take(self, event: object) -> str:
         match event:
             case {"type": "assistant", "error": error}:
                 self.progress.limited = error == "rate_limit"
@@ -70,17 +65,17 @@ class _Reader:
                 return "\n".join(filter(None, map(_shown, blocks)))
             case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": int(at)}}:
                 self.progress.resets_at = at
-            case {"type": "result"}:
-                self._read_result(event)
+            case {"type": "result", **result}:
+                self._read_result(result)
         return ""
 
-    def _read_result(self, result: Mapping[str, Any]) -> None:
+    def _read_result(self, result: Mapping[Any, object]) -> None:
         progress = self.progress
         progress.summary = str(result.get("result") or "")
         progress.tokens = max(progress.tokens or 0, _tokens(result.get("usage")))
         progress.limited |= result.get("api_error_status") == _TOO_MANY_REQUESTS
-        if isinstance(cost := result.get("total_cost_usd"), int | Decimal) and cost >= 0:
-            progress.money = Decimal(cost)
+        if isinstance(cost := result.get("total_cost_usd"), int | float) and 0 <= cost < math.inf:
+            progress.money = Decimal(str(cost))
 
 
 def _tokens(usage: object) -> int:

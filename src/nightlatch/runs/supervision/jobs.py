@@ -75,5 +75,7 @@ class Ending:
     """What a preset's program reported. Both are in the run's budget already."""
     hooked: bool = False
     """Whether a hook or the Python API ever reported in."""
+    withheld: tuple[str, ...] = ()
+    """The secret variables that a confined agent did not get."""
     blocked: tuple[Blocked, ...] = ()
     tampering: tuple[str, ...] = ()

@@ -24,6 +24,7 @@ from nightlatch.runs.supervision.switchboard import Switchboard
 from nightlatch.runs.supervision.tampering import Seals
 from nightlatch.runs.supervision.watch import NO_HOOKS, Watch
 from nightlatch.sandbox import Command, CouldNotStart, Finished, Sandbox
+from nightlatch.sandbox.secrets import withheld
 
 _SUMMARY_CHARACTERS = 4000
 
@@ -74,6 +75,7 @@ class _Supervisor:
         reader = preset.reader() if preset else None
         self._watch = Watch(gate, reader, on_output, lambda: switchboard.has_reported)
         self._sandbox = Sandbox()
+        self._withheld: tuple[str, ...] = ()
 
     def run(self, should_stop: Callable[[], object] | None) -> Ending:
         job, watch = self._job, self._watch
@@ -83,15 +85,15 @@ class _Supervisor:
             address = stack.enter_context(self._switchboard.listening())
             command = self._open_sandbox(address, stack)
             process = self._sandbox.start(command)
-            finished = process.wait(
-                job.timeout, lambda: (should_stop and should_stop()) or watch.should_stop()
-            )
             try:
+                finished = process.wait(
+                    job.timeout, lambda: (should_stop and should_stop()) or watch.should_stop()
+                )
                 watch.finish()
                 if self._switchboard.has_reported:
                     self._gate.pause_run(job.run)  # while the sandbox's placeholders are still in place
             except NightlatchError as error:
-                return Ending(How.STOPPED, finished.exit_code, f"The guard's state failed: {error}")
+                return Ending(How.STOPPED, process.end().exit_code, f"The guard's state failed: {error}")
         return self._ending(finished)
 
     def with_observations(self, ending: Ending) -> Ending:
@@ -101,6 +103,7 @@ class _Supervisor:
             money=progress.money,
             tokens=progress.tokens,
             hooked=self._switchboard.has_reported,
+            withheld=self._withheld,
             blocked=self._sandbox.blocked,
         )
 
@@ -109,7 +112,10 @@ class _Supervisor:
         argv = list(job.command)
         if self._preset:
             hook = hook_command(self._preset.name, gate.workspace, gate.ledger.chain.state)
-            argv = self._preset.command(hook, job.folder, job.command)
+            try:
+                argv = self._preset.command(hook, job.folder, job.command)
+            except NightlatchError as error:
+                raise CouldNotStart(str(error)) from error
         env = {**os.environ, **job.env, SOCKET_VARIABLE: str(address)}
         known = (self._preset or preset_for(argv[0])) if job.confined else None
         needs = known.needs(env) if known else Needs()
@@ -123,7 +129,8 @@ class _Supervisor:
         )
         confinement = confinement_for(gate, job, needs, address.parent) if job.confined else None
         self._sandbox = stack.enter_context(Sandbox(confinement, [command]))
-        if job.confined:
+        if confinement:
+            self._withheld = tuple(withheld(env, confinement.passed_env))
             gate.analyse = stack.enter_context(closing(InsideView(self._sandbox))).analyse
         return command
 
