@@ -11,6 +11,7 @@ from nightlatch.cli import (
     cases,
     demo,
     evals,
+    goals,
     grants,
     mcp,
     inside,
@@ -39,6 +40,7 @@ _GROUPS = {
         morning.reviewed,
     ),
     "Tasks": (
+        goals.until,
         running.redo,
         running.answer,
         running.redirect,

@@ -16,6 +16,7 @@ from nightlatch.ledger.chain import Chain
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.places import POLICY_FILE
+from nightlatch.server.goals import Goal
 from nightlatch.server.upgrades import CodeWatch
 
 IDLE_SECONDS = 30 * 60
@@ -30,7 +31,7 @@ class Daemon:
         self._gates_lock = threading.Lock()
         self._code = CodeWatch()
         self._tidy_due: dict[Gate, float] = {}
-        self._listener = Listener(address, Responder(self._gate_for))
+        self._listener = Listener(address, Responder(self._gate_for, unfinished=_unfinished))
 
     def serve(self) -> None:
         """Until it is idle, Nightlatch is upgraded, or its socket goes with the state folder."""
@@ -71,6 +72,10 @@ class Daemon:
                 threading.Thread(target=_tidy, args=(gate,)).start()
         quiet_for = now - self._listener.last_request
         return quiet_for < self._idle_seconds and not self._code.has_changed(at_leisure=quiet_for > 1)
+
+
+def _unfinished(request: Request, gate: Gate, run: str) -> str:
+    return Goal(gate).unfinished(run, request.env)
 
 
 def _tidy(gate: Gate) -> None:
