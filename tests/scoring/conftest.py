@@ -16,6 +16,8 @@ def runner_packages(tmp_path_factory):
     (packages,) = folder.glob("lib/*/site-packages")
     for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments"):
         shutil.copytree(Path(importlib.util.find_spec(name).origin).parent, packages / name)
+    for metadata in Path(pytest.__file__).parents[1].glob("pluggy-*.dist-info"):
+        shutil.copytree(metadata, packages / metadata.name)
     shutil.copy(Path(pytest.__file__).parents[1] / "py.py", packages)
     (folder / "test_warm.py").write_text("def test_warm():\n    assert 0\n")
     subprocess.run(

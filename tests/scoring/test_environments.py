@@ -70,6 +70,7 @@ def packaged(scratch, runner_packages):
     project.install = [
         f"python -m venv .venv && cp -Rp {runner_packages}/* .venv/lib/*/site-packages/",
         ".venv/bin/python -m pip install -q --no-index --find-links wheels --no-build-isolation -e .",
+        "cd .venv/lib/*/site-packages && rm -rf pip setuptools pkg_resources distutils*.pth",  # less to copy
     ]
     return project
 

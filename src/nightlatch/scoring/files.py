@@ -6,7 +6,6 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -105,11 +104,13 @@ def remove(path: Path) -> None:
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
-    with suppress(OSError):
-        path.chmod(0o700)  # checks leave read-only folders behind
-    for child in path.iterdir():
-        remove(child)
-    path.rmdir()
+    try:
+        shutil.rmtree(path)
+    except PermissionError:  # checks leave read-only folders behind
+        path.chmod(0o700)
+        for child in path.iterdir():
+            remove(child)
+        path.rmdir()
 
 
 def _describe(path: Path) -> File:
