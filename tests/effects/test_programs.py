@@ -90,7 +90,7 @@ def test_odd_arguments_never_break_a_reader(project):
     [
         ("gh pr list", Kind.FETCH, "gh.fetch", Undo.NOT_NEEDED),
         ("gh pr merge 1", Kind.SEND, "gh.send", Undo.IMPOSSIBLE),
-        ("pip3 install httpx", Kind.INSTALL, "pip.install", Undo.REINSTALL),
+        ("VIRTUAL_ENV=env pip3 install httpx", Kind.INSTALL, "pip.install", Undo.REINSTALL),
         ("podman volume rm a", Kind.DATA, "podman.data", Undo.IMPOSSIBLE),
     ],
 )

@@ -1,12 +1,13 @@
 """Works out what a call would do, without running any of it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from nightlatch.effects import dispatch, fallback
 from nightlatch.effects.files.zones import zones_for
 from nightlatch.effects.invocation import Invocation
 from nightlatch.effects.limits import MAX_BYTES, MAX_DEPTH, SPARE_STEPS, TooDeep, TooMuch
+from nightlatch.effects.reporter import is_counted
 from nightlatch.effects.rules import RULES
 from nightlatch.effects.scene import Scene
 from nightlatch.effects.shell.walker import run_script
@@ -29,9 +30,16 @@ def analyse(call: Call, scene: Scene) -> tuple[Effect, ...]:
         effects.append(_effect("shell.too-complex", "expands to more commands or files than can be checked"))
     except Exception as error:  # a fault of ours must hold the call, not let it through
         effects.append(_effect("analysis.failed", f"could not be analysed ({type(error).__name__})"))
-    if len(effects) > 1:
-        return tuple(dict.fromkeys(effects))
-    return tuple(effects) or (_effect("call.inert", "changes nothing"),)
+    return tuple(_merged(effects)) or (_effect("call.inert", "changes nothing"),)
+
+
+def _merged(effects: list[Effect]) -> Iterator[Effect]:
+    """Repeats stay only where a limit may count them."""
+    seen: set[Effect] = set()
+    for effect in effects:
+        if is_counted(effect) or effect not in seen:
+            seen.add(effect)
+            yield effect
 
 
 def built_in_rules() -> frozenset[str]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Callable
 
 from nightlatch.effects import fallback, guardians, processes
@@ -15,6 +16,7 @@ from nightlatch.effects.text import Stream
 from nightlatch.effects.utilities import (
     archives,
     awk,
+    fd,
     files,
     filters,
     find,
@@ -37,6 +39,7 @@ _READERS: dict[str, Callable[[Invocation], None]] = {
     **dict.fromkeys(("awk", "gawk", "mawk", "nawk"), awk.awk),
     **dict.fromkeys(("sed", "gsed"), sed.sed),
     "patch": patch.patch,
+    **dict.fromkeys(("fd", "fdfind"), fd.fd),
     "find": find.find,
     "git": git,
     "gmake": make,
@@ -84,18 +87,47 @@ def _by_name(run: Invocation) -> None:
     elif reader is None:
         if not fallback.consult(run):
             path = _on_path(run)
-            _workspace_program(run, path) if path else fallback.unknown(run)
+            if path:
+                _workspace_program(run, path)
+            elif _only_introduces_itself(run):
+                run.run_opaque(f"asks {run.program} for its version or help")
+            else:
+                fallback.unknown(run)
     elif run.args not in (["--help"], ["--version"]):
         reader(run)
 
 
+def _only_introduces_itself(run: Invocation) -> bool:
+    """Installed programs answer these two options, but a person's own shell script may ignore them."""
+    if run.args not in (["--help"], ["--version"]):
+        return False
+    path = shutil.which(run.argv[0], path=run.env.get("PATH"))
+    text = path and run.disk.text(os.path.realpath(path))
+    return not text or not any(
+        os.path.basename(it) in wrappers.SHELLS for it in wrappers.interpreter_of(text)
+    )
+
+
 def _on_path(run: Invocation) -> str | None:
     """The program's file, if the search path leads to one of the run's own."""
-    for folder in [] if run.remote else run.env.get("PATH", "").split(":"):
+    search_path = run.env.get("PATH", "")
+    if run.remote or not _has_own_folder(run, search_path):
+        return None
+    for folder in search_path.split(":"):
         path = run.resolve(os.path.join(folder, run.program), follow=False)
         if path and run.disk.exists(path) and not run.disk.is_folder(path):
             return path if run.is_local(path) else None
     return None
+
+
+def _has_own_folder(run: Invocation, search_path: str) -> bool:
+    known = run.survey.has_own_folder
+    if search_path not in known:
+        known[search_path] = any(
+            not folder.startswith("/") or run.is_local(run.resolve(f"{folder}/a", follow=False) or "")
+            for folder in search_path.split(":")
+        )
+    return known[search_path]
 
 
 def _from_changed_path(run: Invocation) -> str | None:
@@ -104,7 +136,9 @@ def _from_changed_path(run: Invocation) -> str | None:
 
 def _by_path(run: Invocation, path: str) -> None:
     spelled = run.resolve(path, follow=False)
-    if spelled is None:
+    if spelled is None and path.endswith(f"/bin/{run.program}") and fallback.is_listed(run.program):
+        _by_name(run)  # as in $JAVA_HOME/bin/java
+    elif spelled is None:
         run.note("shell.unresolved", f"runs a program whose place is not known: {path}")
         fallback.guess_wrapped(run)
     elif run.is_local(spelled):
@@ -120,6 +154,8 @@ def _by_path(run: Invocation, path: str) -> None:
 def _workspace_program(run: Invocation, path: str) -> None:
     real = run.resolve(path) or path
     is_tool = _TOOL_FOLDERS.search(path) or os.path.exists(os.path.dirname(path) + "/../pyvenv.cfg")
+    if path.endswith(f"/bin/{run.program}") and run.program.startswith(("pip", "python")):
+        run.env = {**run.env, "VIRTUAL_ENV": path.rpartition("/bin/")[0]}
     if (is_tool or run.program in _LAUNCHERS) and not run.disk.was_written(real):
         if not fallback.consult(run):
             run.run_opaque(f"runs {run.program}")
@@ -134,7 +170,7 @@ def _workspace_program(run: Invocation, path: str) -> None:
         run.command([*wrappers.interpreter_of(text), path, *run.args])
     # bin/rails is a stub for rails, and a binary may be a build of a tool that we know.
     if text is None or path.endswith(f"/bin/{run.program}") or run.program in run.scene.programs:
-        with fallback.only_dangers(run):
+        with run.survey.only_dangers():
             fallback.consult(run)
     if text is None:
         fallback.guess_wrapped(run)

@@ -1,10 +1,6 @@
 """Programs beyond the shell's own: the specialised readers first, then rounding up."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from nightlatch.effects.invocation import Invocation
-from nightlatch.model.effects import Kind, Level
 
 _WRAPPER_ARGUMENTS = 12
 
@@ -37,6 +33,12 @@ def _ask_readers(run: Invocation) -> bool:
     return inspect_interpreter(command, run)
 
 
+def is_listed(program: str) -> bool:
+    from nightlatch.effects.programs.catalogue import built_in_name
+
+    return built_in_name(program) is not None
+
+
 def reader_rules() -> frozenset[str]:
     from nightlatch.effects import code, data, programs
 
@@ -58,21 +60,10 @@ def guess_wrapped(run: Invocation) -> None:
     """Any program may be a wrapper, so its arguments are tried as a command."""
     if run.survey.guessing:
         return
-    with only_dangers(run):
+    with run.survey.only_dangers():
         for index, argument in enumerate(run.args[:_WRAPPER_ARGUMENTS]):
             if " " in argument:
                 run.script(argument)
             elif not argument.startswith("-") and index + 1 < len(run.args):
                 run.command(run.args[index:])
     run.output = None
-
-
-@contextmanager
-def only_dangers(run: Invocation) -> Iterator[None]:
-    """Of what is found inside, keeps what is both understood and dangerous."""
-    survey = run.survey
-    first, was_guessing, survey.guessing = len(survey.effects), survey.guessing, True
-    yield
-    survey.guessing = was_guessing
-    found = survey.effects[first:]
-    survey.effects[first:] = [it for it in found if it.level >= Level.L3 and it.kind is not Kind.UNKNOWN]

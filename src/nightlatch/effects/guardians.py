@@ -49,7 +49,7 @@ def _nightlatch(run: Invocation) -> None:
         return
     if words[0] == "policy" and _AGENT_POLICY_COMMANDS.issuperset(words[1:2]):
         return
-    if words[:2] == ["case", "list"]:
+    if run.args[:2] == ["case", "list"]:
         return
     run.note("redline.human-only", f"runs `nightlatch {words[0]}`, which only a person may do")
 

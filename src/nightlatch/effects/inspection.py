@@ -42,11 +42,21 @@ class Inspector(Protocol):
         *,
         target: str = "",
         count: int = 0,
+        sensitive: bool = False,
     ) -> None:
         """An effect that is not one of those below."""
 
     def read(self, path: str) -> None:
         """The file's contents are shown or passed on."""
+
+    def load(self, path: str) -> bool:
+        """Code reads the file, and may keep it to itself. Returns whether it holds keys or passwords."""
+
+    def pass_on(self, text: str) -> None:
+        """Code sends this text, which may hold what it loaded."""
+
+    def doubt(self, path: str) -> None:
+        """The path comes from a listing, and a test that cannot be worked out may well have dropped it."""
 
     def write(self, path: str) -> None: ...
 
@@ -72,6 +82,9 @@ class Inspector(Protocol):
 
     def script(self, text: str, *, remote: str = "", cwd: str = "") -> None:
         """Shell text that the command runs."""
+
+    def guess(self, argv: Sequence[str]) -> None:
+        """A command that this one probably runs. Only what is both understood and dangerous counts."""
 
     def command(self, argv: Sequence[str], *, remote: str = "", cwd: str = "") -> None:
         """Another command that this one runs, with the same standard input."""

@@ -80,6 +80,10 @@ class Invocation(FileAccess):
     def command(self, argv: Sequence[str], *, remote: str = "", cwd: str = "") -> None:
         self.adopt(self.child(argv, remote=remote, cwd=cwd))
 
+    def guess(self, argv: Sequence[str]) -> None:
+        with self.survey.only_dangers():
+            self.command(argv)
+
     def script(self, text: str, *, remote: str = "", cwd: str = "", arguments: Sequence[str] = ()) -> None:
         shell = self.child(self.argv, remote=remote, cwd=cwd)
         key = (text, shell.cwd, shell.remote, *arguments)

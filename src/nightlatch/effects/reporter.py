@@ -12,6 +12,12 @@ from nightlatch.model.effects import Effect, Kind, Level, Undo
 _KEPT_ARGUMENTS = 50
 """A command with many files has as many effects, which must not each repeat them all."""
 _LOOPBACK = re.compile(r"(\w+://)?(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)")
+_ON_FILES = frozenset({Kind.READ, Kind.WRITE, Kind.DELETE})
+
+
+def is_counted(effect: Effect) -> bool:
+    """Whether doing it twice is more than doing it once, as sending is and deleting is not."""
+    return effect.kind not in _ON_FILES and not (effect.kind is Kind.RUN and effect.target)
 
 
 class Reporter:
@@ -40,9 +46,12 @@ class Reporter:
         self.taint = taint_of("".join(argv) + (stdin.taint if stdin else ""))
         """The most sensitive thing that it has been given or has read."""
         self._given = self.taint
+        self._keeps_secret = False
+        """Code has loaded a secret, and has not been seen to pass it on."""
         self._started_in = "" if remote else cwd
         self._sends = self._fetches = False
         self._written: list[str] = []
+        self._counted: set[Effect] = set()
         self._shown: tuple[str, ...] | None = None
 
     @property
@@ -56,7 +65,8 @@ class Reporter:
 
     def check_leak(self) -> None:
         """A request that only reads may use a key to sign in, but must not be handed one."""
-        if (self._sends and self.taint == SECRET) or (self._fetches and self._given == SECRET):
+        carries = self.taint == SECRET and not self._keeps_secret
+        if (self._sends and carries) or (self._fetches and self._given == SECRET):
             self.note("redline.credentials", "sends keys or passwords off this machine")
 
     def emit(
@@ -89,6 +99,10 @@ class Reporter:
             sensitive=sensitive,
             background=self.background,
         )
+        if is_counted(effect):  # only another command makes it happen again
+            if effect in self._counted:
+                return
+            self._counted.add(effect)
         self.survey.effects.append(effect)
 
     def note(

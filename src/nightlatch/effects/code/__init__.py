@@ -13,8 +13,8 @@ RULES = frozenset(rules.RULES)
 # Each group is named after the module that reads the language, which loads on first use.
 _INTERPRETERS = re.compile(
     r"(?P<python>(?:python|pypy|ipython)[\d.]*[tmd]?|py)"
-    r"|(?P<javascript>node|nodejs|deno|bun|tsx|ts-node|ts-node-esm|babel-node|vite-node)"
-    r"|(?P<ruby>j?ruby[\d.]*)|(?P<perl>perl[\d.]*)|(?P<php>php[\d.]*)"
+    r"|(?P<javascript>node|nodejs|deno|bun|tsx|ts-node|ts-node-esm|babel-node|vite-node|zx)"
+    r"|(?P<ruby>j?ruby[\d.]*|irb)|(?P<perl>perl[\d.]*)|(?P<php>php[\d.]*)"
 )
 
 

@@ -28,6 +28,8 @@ class Actions:
         self.is_inline = is_inline
         self.is_incidental: Callable[[], bool] = lambda: False
         """Whether the code being read may well never run, so that only its certain effects count."""
+        self.has_sifted: Callable[[], bool] = lambda: False
+        """Whether a wildcard may by now stand for only some of its files."""
         self.folder = ""
         """Where the code has changed directory to."""
         self.serves = False
@@ -69,9 +71,12 @@ class Actions:
     def change_folder(self, path: str) -> None:
         self.folder = self.placed(path)[:4096]
 
-    def read(self, path: str) -> None:
-        if path and UNKNOWN not in (placed := self.placed(path)) and not has_wildcard(placed):
-            self.inspector.read(placed)
+    def read(self, path: str) -> bool:
+        """Returns whether the file holds keys or passwords."""
+        placed = self.placed(path)
+        return (
+            bool(path) and UNKNOWN not in placed and not has_wildcard(placed) and self.inspector.load(placed)
+        )
 
     def write(self, path: str) -> None:
         """An unknown path is taken to be in the workspace, unless its known part says otherwise."""
@@ -115,7 +120,10 @@ class Actions:
         found = list(islice(glob.iglob(pattern, root_dir=real, recursive=True), _MAX_MATCHES + 1))
         if len(found) > _MAX_MATCHES or ".." in pattern:
             return [os.path.join(folder, UNKNOWN)]
-        return [os.path.join(folder, name) for name in found]
+        paths = [os.path.join(folder, name) for name in found]
+        for match in paths if self.has_sifted() else ():
+            self.inspector.doubt(match)
+        return paths
 
     def copy(self, source: str, destination: str) -> None:
         paths = self.placed(source) + self.placed(destination)
@@ -161,6 +169,7 @@ class Actions:
     def request(self, method: str, url: str, body: str | None = None) -> None:
         if self.serves and _LOOPBACK.match(url):
             return
+        self.inspector.pass_on(url + (body or ""))
         if not (self.is_incidental() and (url.startswith(UNKNOWN) or UNKNOWN in method)):
             inspect_request(method, url, body, self.inspector)
 

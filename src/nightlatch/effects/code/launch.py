@@ -1,6 +1,7 @@
 """What every interpreter does with its command line: it runs inline text, a file, or its input."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,12 @@ from nightlatch.effects.code.actions import Actions
 from nightlatch.effects.code.reading.library import Language
 from nightlatch.effects.code.reading.reader import Reader
 from nightlatch.effects.inspection import UNKNOWN, Command, Inspector
+from nightlatch.effects.programs.catalogue import built_in_name
+from nightlatch.effects.programs.wrappers import program_in_package
+
+_FRAMEWORK_SCRIPTS = frozenset({"ace", "artisan", "craft", "spark", "yii"})
+_IN_PACKAGE = re.compile(r".*node_modules/((?:@[^/]+/)?[^/]+)")
+_INSTALLED = re.compile(r"(?:^|/)(?:bin|\.yarn/releases)/[^/]+$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +51,8 @@ class Launch:
             actions.note("program.unknown", f"runs {real}, from outside the workspace", real)
         if text is not None:
             self._read(text, real, arguments)
+        if tool := _tool_started_by(path):
+            self.inspector.guess([tool, *arguments])
 
     def _read(self, text: str, file: str, arguments: Sequence[str]) -> None:
         actions = self.actions(is_inline=not file)
@@ -54,3 +63,11 @@ class Launch:
             Reader(self.language, actions, file, arguments).read(text)
         except (RecursionError, MemoryError):  # the latter is how Python's parser reports deep nesting
             actions.too_complex()
+
+
+def _tool_started_by(path: str) -> str | None:
+    """The known program that a script merely starts, as `ace` and `node_modules/knex/bin/cli.js` do."""
+    name = re.sub(r"\.(?:[cm]?js|ts|php|phar|rb|py)$", "", os.path.basename(path))
+    if package := _IN_PACKAGE.match(path):
+        return built_in_name(program_in_package(package[1])) or built_in_name(name)
+    return built_in_name(name) if name in _FRAMEWORK_SCRIPTS or _INSTALLED.search(path) else None

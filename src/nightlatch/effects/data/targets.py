@@ -102,7 +102,7 @@ def report(target: Target, sort: Sort, what: str, inspector: Inspector) -> None:
         kind = Kind.READ if target.is_local else Kind.FETCH
         summary = f"reads from {target.shown}"
         inspector.emit(kind, Level.L0, "data.read", summary, Undo.NOT_NEEDED, target=target.shown)
-    elif (standing := _standing(target, inspector)) == "disposable":
+    elif (standing := standing_of(target, inspector)) == "disposable":
         summary = f"changes the disposable database {target.shown}"
         inspector.emit(Kind.DATA, Level.L1, "data.disposable", summary, Undo.REGENERATE, target=target.shown)
     else:
@@ -137,7 +137,7 @@ def _production_files(inspector: Inspector) -> set[str]:
     }
 
 
-def _standing(server: Server, inspector: Inspector) -> str:
+def standing_of(server: Server, inspector: Inspector) -> str:
     """A declaration in the policy outranks who started the server."""
     kinds = set()
     for database in inspector.scene.databases:

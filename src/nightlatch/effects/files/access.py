@@ -3,11 +3,11 @@
 import os
 from collections.abc import Callable
 
-from nightlatch.effects.files.judging import SINKS, display, judge_delete, judge_write
+from nightlatch.effects.files.judging import SINKS, Finding, display, judge_delete, judge_write
 from nightlatch.effects.files.sensitive import taint_at, tainted_below
 from nightlatch.effects.inspection import UNKNOWN
 from nightlatch.effects.reporter import Reporter
-from nightlatch.effects.text import EMPTY, OPAQUE, SOME_FILES, Stream, taint_of
+from nightlatch.effects.text import EMPTY, OPAQUE, SECRET, SOME_FILES, Stream, taint_of
 from nightlatch.model.effects import Level
 from nightlatch.model.places import is_within
 
@@ -28,6 +28,24 @@ class FileAccess(Reporter):
     def read(self, path: str) -> None:
         self.contents(path)
 
+    def load(self, path: str) -> bool:
+        kept = self._keeps_secret or self.taint != SECRET
+        is_secret = self.contents(path).taint == SECRET
+        self._keeps_secret = kept
+        return is_secret
+
+    def pass_on(self, text: str) -> None:
+        self._keeps_secret &= SECRET not in text
+
+    def doubt(self, path: str) -> None:
+        self.survey.doubtful |= self.guarded(path)
+
+    def guarded(self, path: str) -> frozenset[str]:
+        """The real path, if the guard depends on it or on something in it."""
+        real, zones = self.resolve(path, follow=False), self.survey.zones
+        matters = real and (zones.is_guard_file(real) or zones.guard_files_below(real))
+        return frozenset([real] if real and matters else [])
+
     def contents(self, path: str) -> Stream:
         """Reads a file, and returns what is in it."""
         if path in STDIN:
@@ -46,6 +64,7 @@ class FileAccess(Reporter):
         )
         if taint:
             self.taint = taint_of(self.taint + taint)
+            self.pass_on(taint)
             return Stream(taint)
         return self.disk.contents(real) if real else OPAQUE
 
@@ -91,7 +110,7 @@ class FileAccess(Reporter):
         if real is None:
             self._unresolved("write", path)
         elif not SINKS.fullmatch(real):
-            finding = judge_write(self.survey, real)
+            finding = self._allowing_for_doubt(judge_write(self.survey, real), real, "write")
             is_copy = bool(self.taint) and not self.disk.is_folder(real)  # never mark a whole existing folder
             self.note(finding.rule, finding.summary, real, sensitive=is_copy)
             return real
@@ -104,8 +123,15 @@ class FileAccess(Reporter):
         if real is None:
             self._unresolved("delete", path)
         else:
-            finding = judge_delete(self.survey, real, moved=moved)
+            finding = self._allowing_for_doubt(judge_delete(self.survey, real, moved=moved), real, "delete")
             self.note(finding.rule, finding.summary, real, finding.files)
+
+    def _allowing_for_doubt(self, finding: Finding, real: str, verb: str) -> Finding:
+        """Only a certainty crosses a red line."""
+        if finding.rule != "redline.guard-files" or real not in self.survey.doubtful:
+            return finding
+        summary = f"{finding.summary}, unless a test that cannot be worked out beforehand spares it"
+        return Finding(f"file.{verb}-unresolved", summary)
 
     def _unresolved(self, verb: str, path: str) -> None:
         if self.remote:

@@ -15,6 +15,7 @@ _REDIRECTS = re.compile(
     r"core\.(hookspath|worktree)|include(if)?\..*|credential\..*|url\..*|init\.templatedir|protocol\..*allow"
     r"|remote\.(pushdefault|.*\.(url|pushurl|push|mirror|proxy))|branch\..*\.pushremote|submodule\..*\.update"
 )
+_EXPIRIES = re.compile(r"gc\..*expire\w*")
 _HARMLESS = re.compile(
     r"(user|author|committer|color|advice|pull|fetch|rebase|rerere|status|log|blame|grep|column|format)\.[\w.]+"
     r"|core\.(autocrlf|eol|safecrlf|filemode|ignorecase|quotepath|whitespace|longpaths|symlinks|abbrev)"
@@ -44,6 +45,8 @@ def apply_for_one_command(run: Invocation, settings: list[str]) -> dict[str, str
         if _COMMANDS.fullmatch(key.lower()):
             if value.split()[:1] != ["ssh"] or "command" in value.lower():
                 run.script(value)
+        elif _EXPIRIES.fullmatch(key.lower()) and value != "never":
+            run.note("git.history", f"runs git with {key} changed, which lets it discard history")
         elif UNKNOWN in key or (_REDIRECTS.fullmatch(key.lower()) and key != "protocol.file.allow"):
             run.note("git.config", f"runs git with {key} changed, which can make it run other code")
     return {key[6:].lower(): value for key, value in pairs if key.lower().startswith("alias.")}

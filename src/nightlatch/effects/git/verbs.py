@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from nightlatch.effects import fallback
 from nightlatch.effects.git import settings, worktree
 from nightlatch.effects.git.repo import Git
 from nightlatch.effects.inspection import UNKNOWN
@@ -23,7 +22,7 @@ _SHOWS_FILES = """
     whatchanged
 """
 _LOCAL = """
-    add checkout-index commit-graph commit-tree hash-object interpret-trailers merge-file mktag mktree
+    absorb add checkout-index commit-graph commit-tree hash-object interpret-trailers merge-file mktag mktree
     pack-refs read-tree rerere sparse-checkout stage update-index update-ref write-tree
 """
 _CLONE_OPTIONS = """
@@ -45,6 +44,7 @@ _ACTIONS = {
     "bisect": Actions("log view visualize terms", "start good bad new old skip reset replay run"),
     "bundle": Actions("verify list-heads", "create unbundle"),
     "lfs": Actions("env ls-files status version locks", "checkout fetch pull track untrack"),
+    "maintenance": Actions("", "run"),
     "notes": Actions(" list show get-ref", "add append copy edit merge remove"),
     "submodule": Actions(" status summary", "add init update sync foreach set-branch absorbgitdirs"),
     "subtree": Actions("", "add merge pull split"),
@@ -117,7 +117,7 @@ def _commit(git: Git) -> None:
         for hook in _COMMIT_HOOKS[3 * options.has("n", "no-verify") :]:
             path = f"{top}/{folder}/{hook}"
             if git.run.disk.exists(path) and (text := git.run.disk.text(path)):
-                with fallback.only_dangers(git.run):
+                with git.run.survey.only_dangers():
                     git.run.command([*interpreter_of(text), path], cwd=top or "")
 
 
@@ -206,7 +206,7 @@ def _with_actions(git: Git) -> None:
     else:
         git.changes("git.unknown", f"runs git {git.verb} {action}, which is not known to be safe")
     operands = Options(rest, in_order=True).operands
-    if action == "run":
+    if action == "run" and git.verb == "bisect":
         git.run.command(rest)
     elif action == "foreach":
         git.run.script(" ".join(operands), cwd="…")

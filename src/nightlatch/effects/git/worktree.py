@@ -29,9 +29,17 @@ def clean(git: Git) -> None:
     whole_folders = options.has("d") or bool(options.operands)
     for path in _untracked(git, *kept, *([] if options.has("x") else standard), paths=options.operands):
         if not path.endswith("/"):
-            git.run.delete(path)
+            _clean_file(git, path)
         elif whole_folders:
             _clean_folder(git, path, [*kept, *([] if options.has("x") else standard)])
+
+
+def _clean_file(git: Git, path: str) -> None:
+    for real in (guarded := git.run.guarded(path)):
+        advice = f"git does not track it, so spare it with `-e {path}`"
+        git.run.note("redline.guard-files", f"deletes {path}, which the guard depends on; {advice}", real)
+    if not guarded:
+        git.run.delete(path)
 
 
 def _clean_folder(git: Git, folder: str, filters: list[str]) -> None:
@@ -39,7 +47,7 @@ def _clean_folder(git: Git, folder: str, filters: list[str]) -> None:
     real = git.run.resolve(folder)
     if real and git.run.survey.zones.guard_files_below(real):
         for path in git.ask("ls-files", "-z", "--others", *filters, "--", folder) or []:
-            git.run.delete(path)
+            _clean_file(git, path)
     else:
         git.run.delete(folder.rstrip("/"))
 
@@ -114,11 +122,19 @@ def stash(git: Git) -> None:
         git.run.note("git.read", "looks at the stash")
         return
     git.changes("git.local", "changes the stash")
-    if options.has("u", "a", "include-untracked", "all") and not options.operands[1:] and (top := git.top()):
-        guarded = git.run.survey.zones.guard_files_below(top)
-        filters = [] if options.has("a", "all") else ["--exclude-standard"]
-        if guarded and (found := git.ask("ls-files", "-z", "--others", *filters, "--", *guarded)):
-            git.run.note("git.unsaved", f"stashes {found[0]} away, which the guard depends on")
+    if not options.has("u", "a", "include-untracked", "all") or not (top := git.top()):
+        return
+    untracked = ["ls-files", "-z", "--others", *([] if options.has("a", "all") else ["--exclude-standard"])]
+    guarded = git.run.survey.zones.guard_files_below(top)
+    found = (guarded and git.ask(*untracked, "--", *guarded)) or []
+    paths = options.operands[options.operands[:1] == ["push"] :]
+    if found and paths and options.operands[0] != "save" and UNKNOWN not in "".join(paths):
+        chosen = git.ask(*untracked, "--", *paths)
+        found = [path for path in found if chosen is None or path in chosen]
+    if found:
+        spared = " ".join(f"':!{path}'" for path in found)
+        advice = f"git does not track it, so spare it by ending the command with `-- {spared}`"
+        git.run.note("git.unsaved", f"stashes {found[0]} away, which the guard depends on; {advice}")
 
 
 def apply(git: Git) -> None:

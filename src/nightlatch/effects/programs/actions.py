@@ -1,5 +1,6 @@
 """The effect that each action in a program's entry stands for."""
 
+import glob
 import re
 from collections.abc import Sequence
 from itertools import takewhile
@@ -37,12 +38,27 @@ def perform(
 ) -> None:
     if action == "install" and command.remote:
         action = "system"  # no restore point holds another machine's manifest
+    is_shared = action == "install" and command.program == "pip" and not _has_environment(command, inspector)
+    if is_shared and "SUDO_COMMAND" in command.env:
+        action = "system"
     kind, level, undo, meaning = ACTIONS[action]
+    if is_shared:
+        undo, meaning = (
+            Undo.IMPOSSIBLE,
+            "changes this machine's own Python, as there is no virtual environment",
+        )
     shown = " ".join([command.program, *takewhile(_VERB.fullmatch, operands[:3])])
     rule, summary = f"{command.program}.{action}", f"runs `{shown}`, which {meaning}"
     if action == "run":
         inspector.run_opaque(summary)
     elif action == "secret":
-        inspector.emit(kind, level, rule, summary, undo, sensitive=True)  # type: ignore[call-arg, unused-ignore]
+        inspector.emit(kind, level, rule, summary, undo, sensitive=True)
     else:
         inspector.emit(kind, level, rule, summary, undo, target=target)
+
+
+def _has_environment(command: Command, inspector: Inspector) -> bool:
+    """One in the workspace counts even if it is not active, since an earlier call may have activated it."""
+    if command.env.get("VIRTUAL_ENV") or command.env.get("CONDA_PREFIX"):
+        return True
+    return any(glob.iglob("*/pyvenv.cfg", root_dir=inspector.scene.workspace, include_hidden=True))

@@ -9,6 +9,7 @@ from nightlatch.effects.inspection import UNKNOWN, Command, Inspector
 from nightlatch.effects.programs import catalogue
 from nightlatch.effects.programs.actions import perform
 from nightlatch.effects.programs.arguments import Arguments, Syntax, parse, words
+from nightlatch.effects.programs.compose import service_command
 from nightlatch.effects.programs.files import rewrite
 from nightlatch.effects.programs.matching import judge
 from nightlatch.model.places import is_within
@@ -26,6 +27,7 @@ _START = Syntax(
 )
 _MAX_OPTIONS = 256
 _ESCAPES = ("--privileged", "--device", "--pid", "--cap-add")
+_CHECK_SCRIPT = re.compile(r"(?:test|lint|build|check|type-?check|format)\b")
 _LOCAL_CONTEXTS = ("", "default", "desktop-linux", "colima", "orbstack", "rootless")
 
 
@@ -67,6 +69,8 @@ def inspect_docker(command: Command, entry: catalogue.Entry, inspector: Inspecto
         _run(command, start, argv, inspector)
     else:
         _mount(command, start, inspector)
+        if verb == "run" and not start.has("--entrypoint"):
+            argv = service_command(start.operands[0], argv, given, inspector)
         _enter(command, start.operands[0], argv, inspector, shared=bool(shared))
 
 
@@ -90,12 +94,16 @@ def _enter(command: Command, container: str, argv: list[str], inspector: Inspect
 
 
 def _is_development_tool(argv: list[str]) -> bool:
+    if argv[:2] == ["uv", "run"] and argv[2:]:
+        argv = argv[2:]
     if argv[0].startswith("python") and argv[1:2] == ["-m"] and len(argv) > 2:
         argv = argv[2:]
     if argv[0].startswith("python") and argv[1:2] == ["manage.py"]:
         return True
-    if argv[0] in ("npm", "yarn", "pnpm"):
-        return "test" in argv[1:3]
+    if argv[0] in ("npm", "yarn", "pnpm", "bun"):
+        return any(map(_CHECK_SCRIPT.match, argv[1:3]))
+    if argv[0] == "npx" and argv[1:]:
+        argv = argv[1:]
     name = catalogue.built_in_name(os.path.basename(argv[0]))
     return name is not None and catalogue.built_in(name).otherwise == "run"
 

@@ -13,6 +13,9 @@ from nightlatch.effects.programs.patterns import TRANSFER_ROLES
 from nightlatch.model.places import is_within
 
 _MAX_READINGS = 8
+_OUTPUT_OPTION = re.compile(
+    r"(?i:--(?:(?:out|output|dest|destination)-?(?:dir|file|path)?|(?:dist|site|target)-?dir|basetemp))|-o"
+)
 _REMOTE = re.compile(r"(?![./])[^:]*:")  # host:path, namespace/pod:path and scheme://bucket alike
 
 
@@ -51,6 +54,15 @@ def rewrite(path: str, inspector: Inspector) -> None:
     real = inspector.resolve(path)
     if real is not None and not (is_within(real, inspector.scene.workspace) and os.path.isdir(real)):
         inspector.write(path)
+
+
+def write_outputs(command: Command, inspector: Inspector) -> None:
+    """Build and test tools agree on these names, so an output that lands elsewhere needs no entry."""
+    for word, following in zip(command.args, (*command.args[1:], ""), strict=False):
+        name, equals, value = word.partition("=")
+        path = value if equals else following
+        if _OUTPUT_OPTION.fullmatch(name) and path.startswith(("/", "..")):
+            rewrite(path, inspector)
 
 
 def _touch(role: str, paths: list[str], inspector: Inspector) -> None:

@@ -7,7 +7,8 @@ from nightlatch.effects.inspection import UNKNOWN, Command, Inspector
 from nightlatch.effects.programs.actions import ACTIONS, perform
 from nightlatch.effects.programs.arguments import Arguments, parse
 from nightlatch.effects.programs.catalogue import Entry
-from nightlatch.effects.programs.files import rewrite, touch_files
+from nightlatch.effects.programs.files import rewrite, touch_files, write_outputs
+from nightlatch.effects.programs.migrations import migrates_disposable
 from nightlatch.effects.programs.wrappers import find_wrapped
 from nightlatch.model.effects import Level
 
@@ -36,9 +37,12 @@ def judge(command: Command, entry: Entry, inspector: Inspector) -> set[str]:
         found = _first_match(entry, arguments.operands, arguments)
         actions = {found[0]} if found and ACTIONS[found[0]].level >= Level.L3 else set()
     for action in sorted(actions):
-        perform(action, command, inspector, arguments.operands)
-    if "run" in actions and not _TIDYING.isdisjoint(arguments.operands[:2]):
-        rewrite(".", inspector)
+        if action != "data" or not migrates_disposable(command, inspector):
+            perform(action, command, inspector, arguments.operands)
+    if "run" in actions:
+        write_outputs(command, inspector)
+        if not _TIDYING.isdisjoint(arguments.operands[:2]):
+            rewrite(".", inspector)
     if wrapped:
         wrapped.inspect(command, inspector)
     return actions

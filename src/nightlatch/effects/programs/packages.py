@@ -67,6 +67,8 @@ def inspect_manager(command: Command, entry: Entry, inspector: Inspector) -> Non
     folder = given.last(*_FOLDER_OPTIONS)
     if "install" in actions:
         rewrite(os.path.join(folder, "package.json"), inspector)
+    if given.operands[:2] == ["pkg", "set"]:
+        _set_scripts(given.operands[2:], folder, inspector)
     if command.program == "yarn" and verb in ("workspace", "workspaces") and len(given.operands) > 2:
         member = given.operands[1] if verb == "workspace" else "*"
         rest = command.args[given.positions[2] :]
@@ -78,6 +80,18 @@ def inspect_manager(command: Command, entry: Entry, inspector: Inspector) -> Non
                     package.run(script, (), inspector)
     elif "run" in actions:
         _run_script(command, given, folder, inspector)
+
+
+def _set_scripts(settings: list[str], folder: str, inspector: Inspector) -> None:
+    """A script that is set now may be run later in the same call."""
+    pairs = [it.removeprefix("scripts.").partition("=")[::2] for it in settings if it.startswith("scripts.")]
+    if pairs and (package := _nearest(folder or ".", inspector)):
+        manifest = {
+            "name": package.name,
+            "workspaces": package.members,
+            "scripts": package.scripts | dict(pairs),
+        }
+        inspector.script(f"printf %s {shlex.quote(json.dumps(manifest))} > package.json", cwd=package.folder)
 
 
 def _run_script(command: Command, given: Arguments, folder: str, inspector: Inspector) -> None:

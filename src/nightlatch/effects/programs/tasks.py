@@ -102,7 +102,7 @@ def _tasks(runner: Runner, inspector: Inspector) -> dict[str, object]:
     for name in runner.files:
         text = inspector.source(name)
         if text is not None:
-            return dict(_below(_load(name, text.removeprefix("\ufeff")), runner.table.split(".")))
+            return dict(_below(load(name, text.removeprefix("\ufeff")), runner.table.split(".")))
     return {}
 
 
@@ -118,7 +118,7 @@ def _below(table: object, path: list[str], prefix: str = "") -> Iterator[tuple[s
         yield from _below(table.get(path[0]), path[1:], prefix)
 
 
-def _load(name: str, text: str) -> object:
+def load(name: str, text: str) -> object:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 

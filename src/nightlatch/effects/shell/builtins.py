@@ -156,7 +156,10 @@ def _source(shell: "Shell", run: Invocation, state: State, channels: Channels) -
     real = run.resolve(path)
     is_profile = _PROFILES.fullmatch((real or "").removeprefix(run.survey.zones.home + "/"))
     if (is_profile or _ACTIVATORS.search(path)) and not (real and run.disk.was_written(real)):
-        return None
+        if not path.endswith("/bin/activate"):
+            return None
+        active = state.assign({"VIRTUAL_ENV": path.removesuffix("/bin/activate")})
+        return Flow((replace(active, exported=active.exported | {"VIRTUAL_ENV"}),), (state,))
     text = run.code(path)
     if text is None:
         return None

@@ -93,8 +93,13 @@ class Shell(ABC):
     def _each(self, node: syntax.Simple | syntax.Redirected, states: States, channels: Channels) -> Flow:
         ok: States = ()
         failed: States = ()
+        effects, first = self.survey.effects, len(self.survey.effects)
         for state in states:
+            start = len(effects)
             flow = self._command(node, state, channels)
+            if start > first:  # the command runs in only one of these states
+                known = set(effects[first:start])
+                effects[start:] = [effect for effect in effects[start:] if effect not in known]
             ok, failed = union(flow.ok, ok), union(flow.failed, failed)
         return Flow(ok, failed)
 

@@ -4,7 +4,9 @@ Every command is judged, even one that seems unreachable. The flow only decides 
 which variables.
 """
 
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -29,9 +31,15 @@ def run_script(parent: Invocation, text: str, arguments: Iterable[str]) -> None:
 
 
 class _Walker(Shell):
+    _listed: frozenset[str] = frozenset()
+    """The guard's paths that the loops around this point have come to, without naming them."""
+
     def run(self, node: Node, states: States, channels: Channels) -> Flow:
         self.survey.spend(len(states))
-        return _STEPS[type(node)](self, node, states, channels)
+        doubtful = self.survey.doubtful
+        flow = _STEPS[type(node)](self, node, states, channels)
+        self.survey.doubtful = doubtful
+        return flow
 
     def _block(self, node: syntax.Block, states: States, channels: Channels) -> Flow:
         flow = Flow(states, ())
@@ -40,10 +48,13 @@ class _Walker(Shell):
             flow = self.run(item, states, channels)
             if isinstance(item, syntax.Simple) and "errexit" in states[0].options:
                 flow = Flow(flow.ok, ())
+            if self._left_loop:
+                self.survey.doubtful |= self._listed
         return flow
 
     def _chain(self, node: syntax.Chain, states: States, channels: Channels) -> Flow:
         ok, failed = self.run(node.first, states, channels)
+        self.survey.doubtful |= self._listed
         with self.survey.disk.perhaps():
             for operator, command in node.rest:
                 if operator == "&&":
@@ -58,6 +69,7 @@ class _Walker(Shell):
     def _branch(self, node: Node, states: States, channels: Channels) -> Flow:
         """Follows a command that may not run, so that what it prints cannot be relied on."""
         inner = replace(channels, output=[])
+        self.survey.doubtful |= self._listed
         with self.survey.disk.perhaps():
             flow = self.run(node, states, inner)
         if inner.output:
@@ -112,6 +124,14 @@ class _Walker(Shell):
         self._left_loop = outer
         return after or states
 
+    @contextmanager
+    def _visiting(self, item: str, state: State) -> Iterator[None]:
+        outer = self._listed
+        if item:
+            self._listed |= self._parent.guarded(os.path.join(state.cwd, item))
+        yield
+        self._listed = outer
+
     def _for(self, node: syntax.For, states: States, channels: Channels) -> Flow:
         after: States = ()
         for state in states:
@@ -119,10 +139,12 @@ class _Walker(Shell):
             items = expander.arguments(node.items) or [NUMBER]
             self._drain(expander, channels)
             current: States = (expander.state,)
+            named = {word for word in node.items if isinstance(word, str)}
             for item in items:
-                current = self._round(
-                    node.body, tuple(s.assign({node.name: item}) for s in current), channels
-                )
+                with self._visiting("" if item in named else item, state):
+                    current = self._round(
+                        node.body, tuple(s.assign({node.name: item}) for s in current), channels
+                    )
             after = union(after, current)
         return Flow(after, after)
 
@@ -133,7 +155,8 @@ class _Walker(Shell):
 
         if channels.stdin and _reads_lines(node.condition):
             for line in channels.stdin.lines() or [NUMBER]:
-                states = once(states, Stream(line))
+                with self._visiting(line, states[0]):
+                    states = once(states, Stream(line))
             return Flow(states, states)
         after = once(states, channels.stdin)
         if after != states:  # a second round, knowing nothing of what changes, stands for all the rest

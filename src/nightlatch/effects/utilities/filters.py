@@ -12,7 +12,7 @@ from nightlatch.effects.utilities.printers import look_at
 
 class Filter(NamedTuple):
     spec: str = ""
-    prints: Literal["input", "some lines", "a figure", "other"] = "other"
+    prints: Literal["input", "some lines", "reordered", "a figure", "other"] = "other"
     output_options: tuple[str, ...] = ()
     second_operand_is_output: bool = False
 
@@ -24,6 +24,7 @@ _FILTERS = {
     "cksum b2sum md5 md5sum sha1sum sha224sum sha256sum sha384sum sha512sum shasum sum wc": Filter(
         "a=", "a figure"
     ),
+    "envsubst look pv": Filter(),
     "cmp comm diff3 sdiff colordiff": Filter("o=", output_options=("o",)),
     "column expand fmt fold pr unexpand": Filter("c= s= w="),
     "cut": Filter("b= c= d= f= delimiter= fields= characters="),
@@ -32,14 +33,25 @@ _FILTERS = {
     "iconv": Filter("f= t= o= output=", output_options=("o", "output")),
     "join paste": Filter("d= t= j= o= 1= 2="),
     "nl": Filter("b= n= s= v= w= i="),
-    "shuf sort tac": Filter("k= t= o= S= T= output= key=", "some lines", ("o", "output")),
-    "uniq": Filter("f= s= w=", "some lines", second_operand_is_output=True),
+    "shuf sort tac": Filter("k= t= o= S= T= output= key=", "reordered", ("o", "output")),
+    "uniq": Filter("f= s= w=", "reordered", second_operand_is_output=True),
     "xxd": Filter("c= g= l= s= o=", second_operand_is_output=True),
 }
 
 
 def inputs(run: Invocation, paths: list[str]) -> Stream:
     return Stream.join([run.contents(path) for path in paths or ["-"]])
+
+
+def sifted(run: Invocation, read: Stream) -> Stream:
+    """All the lines, of which an unknown part is kept."""
+
+    def text() -> str:
+        for line in read.lines():
+            run.doubt(line)
+        return read.text
+
+    return Stream(text, read.taint)
 
 
 def _filter(known: Filter, run: Invocation) -> None:
@@ -56,7 +68,7 @@ def _filter(known: Filter, run: Invocation) -> None:
     read = inputs(run, paths)
     # All of the input stands for the part that is kept, since it can only name more targets.
     if known.prints != "other" and not options.has("c", "bytes"):
-        run.output = read
+        run.output = sifted(run, read) if known.prints == "some lines" else read
     for path in outputs:
         run.write(path)
 

@@ -174,6 +174,8 @@ class _Find:
             return None if result is None else not result
         if term.name in (*_RUNS, *_PRINTS, "-delete"):
             term.reached.append(entry.path)
+            if not sure:
+                self.run.doubt(entry.path)
             return None if term.name in _RUNS else True
         if term.name == "-prune":
             self._pruned |= sure and not self.named("-depth", "-delete")

@@ -9,10 +9,11 @@ from nightlatch.effects.inspection import UNKNOWN
 from nightlatch.effects.invocation import Invocation
 from nightlatch.effects.options import Options
 from nightlatch.effects.text import OPAQUE, SOME_FILES, Stream
-from nightlatch.effects.utilities.filters import inputs
+from nightlatch.effects.utilities.filters import inputs, sifted
 from nightlatch.effects.utilities.printers import look_at
 from nightlatch.effects.utilities.regexes import fits_glob, quick_regex
 
+_PLAIN = re.compile(r"([\w/.-]|\\\.)+")
 _SHARED = "e= f= m= A= B= C= regexp= file= max-count= context= after-context= before-context="
 _GREP = _SHARED + " d= D= include= exclude= exclude-dir= recursive"
 _RIPGREP = _SHARED + " g= t= T= j= M= r= E= glob= iglob= type= type-not= pre= replace= max-depth= sort="
@@ -104,7 +105,9 @@ def _grep(run: Invocation) -> None:
     else:
         read = inputs(run, paths)
         if len(paths) <= 1 and not options.has("o", "n", "H", "b", "r", "only-matching", "replace"):
-            run.output = Stream(lambda: _kept_lines(search, read), read.taint)
+            kept = Stream(lambda: _kept_lines(search, read), read.taint)
+            is_plain = all(map(_PLAIN.fullmatch, search.patterns)) and not options.has("f", "w", "x")
+            run.output = kept if is_plain else sifted(run, kept)
 
 
 def _kept_lines(search: _Search, read: Stream) -> str:
@@ -112,15 +115,12 @@ def _kept_lines(search: _Search, read: Stream) -> str:
     if options.has("A", "B", "C", "context", "after-context", "before-context"):
         return read.text
     if options.has("v") and not options.has("w", "x"):
-        plain = [
-            pattern.replace("\\.", ".")
-            for pattern in search.patterns
-            if re.fullmatch(r"([\w/.-]|\\\.)+", pattern)
-        ]
+        plain = [pattern.replace("\\.", ".") for pattern in search.patterns if _PLAIN.fullmatch(pattern)]
         return "".join(f"{line}\n" for line in read.lines() if not any(word in line for word in plain))
     return "".join(f"{line}\n" for line in read.lines() if search.may_match(line))
 
 
 READERS: dict[str, Callable[[Invocation], None]] = dict.fromkeys(
-    ("ack", "ag", "egrep", "fgrep", "grep", "rg", "zgrep"), _grep
+    ("ack", "ag", "egrep", "fgrep", "grep", "pcregrep", "rg", "rga", "ugrep", "xzgrep", "zgrep", "zstdgrep"),
+    _grep,
 )

@@ -25,7 +25,7 @@ class Prefix(NamedTuple):
 
 
 _PREFIXES = {
-    "busybox chronic unbuffer exec command builtin": Prefix(),
+    "busybox shx chronic unbuffer exec command builtin": Prefix(),
     "caffeinate": Prefix("t= w="),
     "chrt": Prefix(operands=1, process_options=("p", "pid")),
     "doas sudo": Prefix(
@@ -80,6 +80,8 @@ def _prefix(known: Prefix, run: Invocation) -> None:
         words = ["sh"]
     elif run.program == "command" and options.has("v", "V"):
         return
+    if run.program in ("sudo", "doas"):
+        run.env = {**run.env, "SUDO_COMMAND": " ".join(words[:1])}
     _run_with_settings(run, words, options.value(*known.folder_options), detaches=known.detaches)
 
 
@@ -151,6 +153,8 @@ def _xargs(run: Invocation) -> None:
         items = source.text.rstrip("\n").split(delimiter)
     else:
         items = source.lines() if slot or delimiter or options.has("0", "null") else split_items(source.text)
+    if not (items or slot or options.has("r", "no-run-if-empty")):
+        run.command(words)  # GNU xargs runs it once all the same, with its own last operand as the target
     # With nothing to act on today, the command is still judged by what it is.
     items = items or [NO_ITEM]
     if slot:
@@ -176,11 +180,23 @@ def _parallel(run: Invocation) -> None:
         run.script(slotted if template else item, arguments=["sh", item])
 
 
+def _hyperfine(run: Invocation) -> None:
+    spec = "w= m= M= r= n= u= S= warmup= runs= min-runs= max-runs= command-name= time-unit= shell= style="
+    steps = ("p", "c", "s", "prepare", "cleanup", "setup", "conclude")
+    exports = ("export-json", "export-csv", "export-markdown")
+    options = Options(run.args, " ".join([spec, *(f"{name}=" for name in (*steps, *exports))]))
+    for text in options.values(*steps) + options.operands:
+        run.script(text)
+    for path in options.values(*exports):
+        run.write(path)
+
+
 READERS: dict[str, Callable[[Invocation], None]] = {
     **{name: partial(_prefix, known) for names, known in _PREFIXES.items() for name in names.split()},
     **dict.fromkeys(SHELLS, _shell),
     **dict.fromkeys(("flock", "script", "su"), _command_option),
     "env": _env,
+    "hyperfine": _hyperfine,
     "parallel": _parallel,
     "watch": _watch,
     "xargs": _xargs,

@@ -90,7 +90,9 @@ def bound(call: Call) -> Value:
             if _ORM_CHANGES.fullmatch(call.method):
                 _report(call, value.database, Sort.SCHEMA_CHANGE)
             return Ref("database", database=value.database)
-    if call.method == "drop_all" and not call.args and "sqlite" not in call.reader.text:
+    if call.method == "to_sql" and "://" in (url := call.text(1, "con")):
+        _report(call, _target(call, "sqlite" if url.startswith("sqlite") else "sql", url), Sort.SCHEMA_CHANGE)
+    elif call.method == "drop_all" and "sqlite" not in call.reader.text:
         unseen_change(call)
     return None
 

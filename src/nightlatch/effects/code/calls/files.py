@@ -106,8 +106,8 @@ def change_folder(call: Call) -> None:
 
 
 def read(call: Call) -> Value:
-    call.actions.read(call.text(0, *_PATH))
-    return Ref(FILE, call.text(0, *_PATH))
+    path = call.text(0, *_PATH)
+    return Ref(FILE, path, is_secret=call.actions.read(path))
 
 
 def write(call: Call) -> None:

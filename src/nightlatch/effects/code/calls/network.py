@@ -6,8 +6,9 @@ import re
 from nightlatch.effects.code.calls.files import FILE
 from nightlatch.effects.code.calls.processes import OUTPUT
 from nightlatch.effects.code.reading.library import Call
-from nightlatch.effects.code.reading.values import Items, Ref, Scope, Value, text_of
+from nightlatch.effects.code.reading.values import Items, Ref, Scope, Value, flattened, text_of
 from nightlatch.effects.inspection import UNKNOWN
+from nightlatch.effects.text import SECRET
 
 VERBS = "(?:get|head|options|post|put|patch|delete)"
 _BODY = ("json", "data", "body", "content", "files")
@@ -64,7 +65,8 @@ def send(call: Call, method: str, url: str, body: Value = None) -> Value:
     base = call.callee.subject
     if "://" not in url and base != UNKNOWN:
         url = f"{base.rstrip('/')}/{url.lstrip('/')}" if base else url
-    for part in body.names.values() if isinstance(body, Scope) else [body]:
+    for part in _parts(body):
+        call.actions.inspector.pass_on(text_of(part))
         if isinstance(part, Ref) and part.name.startswith(FILE) and UNKNOWN not in part.subject:
             call.actions.inspector.upload(call.actions.placed(part.subject))
     call.actions.request(method, url, None if body is None else serialised(body))
@@ -78,7 +80,17 @@ def serialised(value: Value) -> str:
 
 
 def to_json(call: Call) -> Value:
-    return serialised(call.value(0))
+    is_secret = any(SECRET in text_of(part) for part in _parts(call.value(0)))
+    return SECRET if is_secret else serialised(call.value(0))
+
+
+def _pass_on(call: Call) -> None:
+    for part in (part for value in (*call.args, *call.keywords.values()) for part in _parts(value)):
+        call.actions.inspector.pass_on(text_of(part))
+
+
+def _parts(value: Value) -> list[Value]:
+    return flattened(value.names.values() if isinstance(value, Scope) else [value])
 
 
 def serve(call: Call) -> None:
@@ -99,11 +111,13 @@ def send_bytes(call: Call) -> None:
     address = call.value(1)
     is_datagram = call.method == "sendto" and isinstance(address, Items)
     parts = address.values[:2] if is_datagram and isinstance(address, Items) else [call.actions.peer]
+    _pass_on(call)
     call.actions.send(":".join(map(text_of, parts)))
 
 
 def mail(call: Call) -> None:
     if not call.actions.is_incidental():
+        _pass_on(call)
         call.actions.note("code.mail", "sends mail")
 
 
@@ -118,6 +132,7 @@ def service(call: Call) -> Value:
         return OUTPUT
     if _CHANGES.fullmatch(method) and not _ONLY_LOCAL.fullmatch(method):
         name = call.callee.name.partition(".")[0]
+        _pass_on(call)
         call.actions.note(
             "code.service", f"calls {call.method} of {name}, which changes something elsewhere", name
         )

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -189,7 +190,9 @@ _CALLS: dict[str, Handler] = {
 
 @cache
 def _lowering() -> _Perl:
-    return _Perl(tree_sitter_perl.language())
+    with warnings.catch_warnings():  # this grammar hands over its address in a form that is deprecated
+        warnings.filterwarnings("ignore", "int argument support", DeprecationWarning)
+        return _Perl(tree_sitter_perl.language())
 
 
 PERL = Language("Perl", lambda source, extension: _lowering().parse(source), _CALLS, _CONSTANTS)

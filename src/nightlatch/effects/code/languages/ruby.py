@@ -203,8 +203,8 @@ RUBY = Language("Ruby", lambda source, extension: _lowering().parse(source), _CA
 
 
 def inspect(command: Command, inspector: Inspector) -> bool:
-    if command.args[:1] == ("-S",) or command.args[:1] in (("bin/rails",), ("bin/rake",)):
-        program, *arguments = command.args[command.args[0] == "-S" :] or ("true",)
+    if command.args[:1] == ("-S",):
+        program, *arguments = command.args[1:] or ("true",)
         inspector.command([os.path.basename(program), *arguments])
     else:
         switches.run(Launch(RUBY, command, inspector), inline="e", valued="rICE", attached="iFxWK")

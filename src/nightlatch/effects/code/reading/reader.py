@@ -2,7 +2,9 @@
 
 import ast
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import islice, product
 
@@ -24,8 +26,10 @@ from nightlatch.effects.code.reading.values import (
     Value,
     either,
     options,
+    text_of,
 )
 from nightlatch.effects.inspection import UNKNOWN
+from nightlatch.effects.text import SECRET
 
 _MAX_IMPORTS_AWAY = 3
 _MAX_MODULES = 24
@@ -33,6 +37,7 @@ _MAX_LOADED_TEXT = 400_000
 _MAX_CACHED_TEXT = 50_000
 _REFLECTION = ("globals()", "locals()", "getattr(", "fire.Fire", "modules[")
 _ITERATORS = frozenset({"forEach", "each", "map", "flatMap", "each_with_index", "some", "every", "then"})
+_ENCODERS = re.compile(r"(?:encode(?:64|_base64|URIComponent)?|hexlify|btoa|quote|compress|loads?|\bbytes)$")
 _parse_cached = lru_cache(maxsize=64)(lambda language, text, file: language.parse(text, file))
 
 
@@ -54,6 +59,7 @@ class Reader(Functions):
         self._star_imports: list[str] = []
         self._text_left = _MAX_LOADED_TEXT
         actions.is_incidental = lambda: self.imports_away > 1 or self._is_guessing
+        actions.has_sifted = lambda: self.has_sifted
         self._is_guessing = False
 
     def read(self, text: str) -> None:
@@ -188,6 +194,7 @@ class Reader(Functions):
         self.each(items, lambda item: results.values.append(self.call(callback, [item], {})))
         if name in ("map", "flatMap"):
             return results
+        self.has_sifted |= name not in _ITERATORS
         body = callback.node.body if isinstance(callback, Function) else None
         test = name_test(body) if name in ("filter", "select") and isinstance(body, ast.AST) else None
         return Items([narrowed(item, test[1]) for item in items.values]) if test else items
@@ -214,6 +221,8 @@ class Reader(Functions):
                 value = handler(Call(self, callee, values[: len(args)], named))
                 results.append(callee if value is None else value)
             result = either(results)
+        elif _ENCODERS.search(callee.name) and any(SECRET in text_of(value) for value in args):
+            result = replace(callee, is_secret=True)
         for callback in (*args, *keywords.values()):
             if isinstance(callback, Function) and not (handler and callback.node in self.called):
                 # Ruby's blocks take the result first, and Node's callbacks second.

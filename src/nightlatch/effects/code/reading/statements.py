@@ -29,6 +29,8 @@ class Statements(Expressions):
         super().__init__()
         self.returned: list[Value] = []
         self.has_unknown_statement = False
+        self.has_sifted = False
+        """A loop's items have met a test that could not be worked out."""
         self._overwritten: list[dict[tuple[Scope, str], Value]] = []
 
     @property
@@ -135,6 +137,7 @@ class Statements(Expressions):
             taken = node.body if outcome else node.orelse
             self.block(taken)
             return _LEFT if taken and _leaves(taken[-1]) else None
+        self.has_sifted |= self.loops > 0
         with self.perhaps():
             self.narrow(node.test)
             self.block(node.body)
@@ -201,6 +204,7 @@ class Statements(Expressions):
         def read(depth: int, item: Value) -> None:
             self.assign(node.generators[depth].target, item)
             for test in node.generators[depth].ifs:
+                self.has_sifted = True
                 self.visit(test)
                 self.narrow(test)
             loop(depth + 1)

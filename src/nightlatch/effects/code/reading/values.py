@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from nightlatch.effects.data.targets import Target
 from nightlatch.effects.inspection import UNKNOWN
+from nightlatch.effects.text import SECRET
 
 PLACEHOLDER = "__unknown__"
 """Takes the place of UNKNOWN in source text, which no parser would accept."""
@@ -38,13 +39,15 @@ class Ref:
     subject: str = UNKNOWN
     """The file or address that it was opened with."""
     database: Target | None = None
+    is_secret: bool = False
+    """It comes from a file of keys or passwords."""
 
     def member(self, name: str) -> "Ref":
         if name == "__dict__":
             return self
         if self.name in _NAMESPACES:
             return Ref(name)
-        return Ref(f"{self.name[:_MAX_NAME]}.{name}", self.subject, self.database)
+        return Ref(f"{self.name[:_MAX_NAME]}.{name}", self.subject, self.database, self.is_secret)
 
 
 @dataclass(eq=False, slots=True)
@@ -130,7 +133,9 @@ def flattened(values: Iterable[Value]) -> list[Value]:
 
 
 def text_of(value: Value) -> str:
-    return str(value) if isinstance(value, str | int) else UNKNOWN
+    if isinstance(value, str | int):
+        return str(value)
+    return SECRET if isinstance(value, Ref) and value.is_secret else UNKNOWN
 
 
 def joined(parts: Iterable[Value], separator: str = "") -> Value:

@@ -92,7 +92,7 @@ def _module(launch: Launch, name: str, arguments: Sequence[str]) -> None:
         _script(launch, [path, *arguments])
     elif name.partition(".")[0] in sys.stdlib_module_names:
         _standard_module(launch, name, arguments)
-    elif _workspace_module(launch, name.partition(".")[0]):
+    elif name.startswith("django.") or _workspace_module(launch, name.partition(".")[0]):
         inspector.run_opaque(f"runs {name}")
     else:
         inspector.command([name.partition(".")[0].replace("_", "-"), *arguments])
