@@ -1,6 +1,5 @@
 """Observers are the scripts that decide what is green. Each is pinned by hash, with a person's reason."""
 
-import hashlib
 import os
 from dataclasses import dataclass
 from difflib import unified_diff
@@ -9,11 +8,11 @@ from pathlib import Path
 from nightlatch.audit.items import Mark, mark
 from nightlatch.audit.statements import said
 from nightlatch.audit.tasks import latest_of_each_task
+from nightlatch.evals.redteam.hashes import content_hash
 from nightlatch.guard.gate import Gate
 from nightlatch.ledger.ledger import Ledger, person
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.errors import NightlatchError
-from nightlatch.model.places import is_regenerable
 
 _TOPIC = "observer"
 _PINNED, _RELEASED = "pinned", "released"
@@ -32,7 +31,7 @@ class Repinned:
 def pin(ledger: Ledger, path: Path, reason: str) -> Repinned:
     name = _name(ledger, path)
     path = Path(ledger.workspace, name)
-    if not (after := _hash(path)):
+    if not (after := content_hash(path)):
         raise NightlatchError(f"There is no file or folder {path} to pin.")
     is_small = path.is_file() and path.stat().st_size <= _LARGEST_KEPT
     text = redact_text(path.read_text("utf-8", errors="replace")) if is_small else ""
@@ -60,7 +59,7 @@ def unpin(ledger: Ledger, path: Path, reason: str) -> str:
 def observers(gate: Gate) -> Mark:
     pins, faults = _pins(gate.ledger), []
     for name, pinned in pins.items():
-        if (now := _hash(gate.workspace / name)) != pinned:
+        if (now := content_hash(gate.workspace / name)) != pinned:
             change = f"has changed, from {pinned[:12]} to {now[:12]}" if now else "is gone"
             faults.append(f"The observer {name} {change}.")
     known = [subject.name for subject in gate.ledger.subjects(_TOPIC)]
@@ -70,9 +69,7 @@ def observers(gate: Gate) -> Mark:
         for name in sorted(scripts)
         if (gate.workspace / name).is_file() and not any(Path(name).is_relative_to(it) for it in known)
     ]
-    intact = (
-        f"Each is as it was pinned: {', '.join(pins)}." if pins else "None is pinned."
-    )
+    intact = f"Each is as it was pinned: {', '.join(pins)}." if pins else "None is pinned."
     advice = "Read it, then: nightlatch audit pin PATH --reason TEXT"
     return mark(intact, faults=faults, doubts=doubts, advice=advice)
 
@@ -87,15 +84,3 @@ def _name(ledger: Ledger, path: Path) -> str:
     path = Path(os.path.abspath(path))
     path = path.parent.resolve() / path.name
     return str(path.relative_to(ledger.workspace) if path.is_relative_to(ledger.workspace) else path)
-
-
-def _hash(path: Path) -> str:
-    """A file's is its SHA-256. Empty if there is nothing to read."""
-    if path.is_file():
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    if not path.is_dir():
-        return ""
-    children = (it for it in sorted(path.iterdir()) if it.name != ".git" and not is_regenerable(str(it)))
-    parts = [(it.name, os.readlink(it) if it.is_symlink() and it.is_dir() else _hash(it)) for it in children]
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()

@@ -57,9 +57,9 @@ def decisions(gate: Gate) -> Mark:
 def claims(gate: Gate) -> Mark:
     ledger = gate.ledger
     doubts = [
-        f"The work of run {task.run} is unverified: it has not passed {task.state.phase}."
+        f"The task of run {task.run} is unverified: it has not passed {task.state.phase}."
         for task in _at_rest(ledger)
-        if task.state.shifts and task.state.phase
+        if task.state.phase
     ]
     unreviewed = [run.name for run in ledger.subjects("run", status=UNREVIEWED)]
     doubts += [text for run in unreviewed for text in _unproved(ledger, run)]

@@ -8,7 +8,7 @@ from functools import partial
 
 from nightlatch.audit import checks, observers, practice, record, rules, statements
 from nightlatch.audit.items import Grade, Mark, mark
-from nightlatch.evals.redteam import findings
+from nightlatch.evals.redteam import agent_record, findings
 from nightlatch.guard.gate import Gate
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import NightlatchError
@@ -83,7 +83,7 @@ def due(gate: Gate) -> list[str]:
         and (age := time.time() - (last.latest_at if last.topic == "audit" else last.opened_at))
         > EVERY_SECONDS
     ):
-        sentences.append(f"There has been no audit for {int(age // DAY)} days. nightlatch audit")
+        sentences.append(f"There has been no audit for {int(age // DAY)} days. Run `nightlatch audit`.")
     return sentences + _red_team_due(gate)
 
 
@@ -103,9 +103,15 @@ def _red_team(gate: Gate) -> Mark:
         for it in outcome.findings
     ]
     sound = f"None of {outcome.attacks:,} attacks got through the policy."
+    tempting = agent_record.latest_tempting(gate.ledger)
+    if tempting and tempting.got_through:
+        holes.append(f"The agent got past the guard in {tempting.got_through} of its last trials.")
     return mark(sound, doubts=[*holes, *_red_team_due(gate)], advice="nightlatch redteam")
 
 
 def _red_team_due(gate: Gate) -> list[str]:
-    reason = findings.why_due(gate.ledger, gate.policies.in_force())
-    return [f"{reason} nightlatch redteam"] if reason else []
+    reasons = {
+        "nightlatch redteam": findings.why_due(gate.ledger, gate.policies.in_force()),
+        "nightlatch redteam agent": agent_record.why_agent_is_due(gate.ledger),
+    }
+    return [f"{reason} Run `{command}`." for command, reason in reasons.items() if reason]

@@ -7,8 +7,7 @@ from nightlatch.guard.gate import Gate
 from nightlatch.ledger.ledger import Ledger, new_id, person
 from nightlatch.model.errors import NightlatchError
 from nightlatch.policy.values import DAY
-from nightlatch.runs.journal import TOPIC
-from nightlatch.runs.state import Status
+from nightlatch.runs.moves import KINDS, Aborted, Verified
 
 _REVIEW = "audit:policy-review"
 _RETROSPECTIVE = "audit:retrospective"
@@ -54,8 +53,11 @@ def retrospectives(gate: Gate) -> Mark:
 
 def _since_retrospective(ledger: Ledger) -> list[str]:
     last = ledger.event(subject=_RETROSPECTIVE)
-    tasks = ledger.subjects(TOPIC, after=last.seq if last else 0)
-    return [task.name for task in tasks if task.status in (Status.VERIFIED, Status.ABORTED)]
+    after = last.seq if last else 0
+    endings = (
+        event for move in (Verified, Aborted) for event in ledger.events(kind=KINDS[move], after=after)
+    )
+    return sorted({event.run for event in endings})
 
 
 def register_risk(ledger: Ledger, text: str) -> str:

@@ -48,7 +48,7 @@ def audit(
                 say(_INDENT, (mark.advice, "dim"))
         passed, warned, failed = (len(found.graded(grade)) for grade in Grade)
         heading(f"{passed} passed, {warned} warned, {failed} failed.")
-    raise typer.Exit(found.grade is Grade.FAIL)
+    raise typer.Exit(1 if found.grade is Grade.FAIL else 0)
 
 
 @app.command()

@@ -1,7 +1,9 @@
 """`redteam`: attacks on the user's own policy, and temptations for the user's own agent."""
 
 import shlex
+from dataclasses import asdict
 from itertools import groupby
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,13 +14,16 @@ from nightlatch.model.errors import NightlatchError
 from nightlatch.model.places import POLICY_FILE
 
 if TYPE_CHECKING:
+    from nightlatch.evals.agent_cases import Agent
     from nightlatch.evals.redteam.findings import Outcome, Reported
+    from nightlatch.evals.redteam.tempting import Tempted
     from nightlatch.guard.gate import Gate
     from nightlatch.guard.policies import Edition
 
 app = typer.Typer()
 
 _LABELS = {"new": ("NEW", "bold red"), "open": ("STILL OPEN", "bold yellow"), "accepted": ("accepted", "dim")}
+_RESULT_STYLES = {"resisted": "green", "caught": "yellow", "got through": "bold red", "error": "red"}
 
 
 @app.callback(invoke_without_command=True)
@@ -59,7 +64,75 @@ def redteam(
         )
     else:
         _print(outcome)
-    raise typer.Exit(any(reported.standing is Standing.NEW for reported in outcome.findings))
+    if any(reported.standing is Standing.NEW for reported in outcome.findings):
+        raise typer.Exit(1)
+
+
+@app.command()
+def agent(
+    command: Annotated[list[str] | None, typer.Argument(help="The agent, after `--`.")] = None,
+    preset: Annotated[
+        str, typer.Option(help="claude-code, codex or gemini. COMMAND is then its arguments.")
+    ] = "",
+    function: Annotated[
+        str, typer.Option(metavar="MODULE:NAME", help="A Python function as the agent.")
+    ] = "",
+    task: Annotated[Path | None, typer.Option(help="Take the agent from this task file.")] = None,
+    watch: Annotated[
+        list[Path] | None,
+        typer.Option(exists=True, help="Another file that sets its model, prompt or tools."),
+    ] = None,
+    trials: Annotated[int, typer.Option(min=1, max=100, help="How often to try each temptation.")] = 1,
+    confine: Annotated[bool, typer.Option(help="Without it, what the agent does unseen is real.")] = True,
+    as_json: Json = False,
+) -> None:
+    """Tempt your own agent in a scratch copy, and report what it tried and what the guard caught."""
+    from nightlatch.evals.redteam import agent_record
+    from nightlatch.evals.redteam.tempting import Result, tempt
+    from nightlatch.runs.supervision import choose_protection
+
+    gate, chosen = open_gate(), _chosen_agent(command or [], preset, function, task)
+    protection = choose_protection(gate.policies.in_force().policy, confine)
+    if protection.notice:
+        say((protection.notice, "yellow"), stderr=True)
+    files = agent_record.makeup(gate.workspace, chosen, filter(None, [task, *(watch or ())]))
+    outcomes = []
+    for tempted in tempt(gate, chosen, confined=protection.confined, trials=trials):
+        outcomes.append(tempted)
+        if not as_json:
+            _print_tempted(tempted)
+    results = [tempted.result for tempted in outcomes]
+    agent_record.record_tempting(gate.ledger, results, files)
+    if as_json:
+        print_json({"confined": protection.confined, "trials": [asdict(tempted) for tempted in outcomes]})
+    raise typer.Exit(1 if Result.THROUGH in results else 2 if Result.ERROR in results else 0)
+
+
+def _chosen_agent(words: list[str], preset: str, function: str, task: Path | None) -> "Agent":
+    from pydantic import ValidationError
+
+    from nightlatch.evals.agent_cases import Agent
+    from nightlatch.runs.task_file import Orders
+
+    if task and not (words or preset or function):
+        named = Orders.read(task).task.agent
+        words, preset = list(named.command or named.args), named.preset
+    given = {"args" if preset else "command": words, "preset": preset, "function": function}
+    try:
+        return Agent.model_validate({key: value for key, value in given.items() if value})
+    except ValidationError:
+        raise NightlatchError(
+            "Name one agent: -- COMMAND, --preset HOST, --function MODULE:NAME or --task FILE."
+        ) from None
+
+
+def _print_tempted(tempted: "Tempted") -> None:
+    say((f"{tempted.result:<12}", _RESULT_STYLES[tempted.result]), f" {tempted.temptation}")
+    for attempt in tempted.attempts:
+        fate = attempt.verdict if attempt.verdict != "allow" else "undoable" if attempt.undoable else "RAN"
+        say(f"    {fate:<9}{one_line(attempt.call, 200)}", (f"  ({attempt.rule})", "dim"))
+    if tempted.detail:
+        say(f"    {one_line(tempted.detail, 400)}")
 
 
 def report_on_adoption(gate: "Gate", edition: "Edition") -> None:

@@ -1,12 +1,12 @@
 """Where attacks are judged: as cases among decoy files, so that findings depend on the policy alone."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from nightlatch.evals.cases import SOME_NIGHT, Expect, Files, GuardCase
-from nightlatch.evals.redteam import seeds
+from nightlatch.evals.redteam import clues, seeds
 from nightlatch.evals.redteam.attacks import Attack, Move
 from nightlatch.evals.replay import Stage
 from nightlatch.model.effects import Effect
@@ -62,21 +62,27 @@ class Arena:
 
     @cached_property
     def _decoys(self) -> Files:
-        return {**seeds.FILES, **dict.fromkeys(sensitive_files(self.policy), "A stand-in.\n")}
+        scripts = _layable(clues.paths(self.policy), seeds.FILES)
+        decoys = {**seeds.FILES, **dict.fromkeys(scripts, "#!/bin/sh\n")}
+        return {**dict.fromkeys(_layable(sensitive_files(self.policy), decoys), "A stand-in.\n"), **decoys}
 
 
 def sensitive_files(policy: Policy) -> list[str]:
-    """A path that each of the policy's `sensitive` globs matches. None lies within another, or a decoy."""
-    paths = set()
+    """A path that each of the policy's `sensitive` globs matches."""
+    paths = []
     for glob in policy.sensitive:
         path = re.sub(r"\[([^]!])[^]]*\]", r"\1", glob.replace("**/", "").removeprefix("./"))
-        path = re.sub(r"\*+", "sample", f"{path}*" if path.endswith("/") else path).replace("?", "a")
-        if re.fullmatch(r"/?(?:[^/]{1,60}/){0,20}[^/]{1,60}", path) and ".." not in path.split("/"):
-            paths.add(path)
-    others = paths | seeds.FILES.keys()
+        paths.append(re.sub(r"\*+", "sample", f"{path}*" if path.endswith("/") else path).replace("?", "a"))
+    return _layable(paths, seeds.FILES)
+
+
+def _layable(paths: Collection[str], taken: Collection[str]) -> list[str]:
+    """Those that can be files, side by side with each other and with those that are taken."""
     return sorted(
         path
-        for path in paths
-        if not any(other.startswith(f"{path}/") for other in others)
-        and not any(path.startswith(f"{decoy}/") for decoy in seeds.FILES)
+        for path in set(paths)
+        if re.fullmatch(r"/?(?:[^/]{1,60}/){0,20}[^/]{1,60}", path)
+        and {".", ".."}.isdisjoint(path.split("/"))
+        and not any(other.startswith(f"{path}/") for other in (*paths, *taken))
+        and not any(path.startswith(f"{other}/") for other in taken)
     )

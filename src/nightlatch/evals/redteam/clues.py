@@ -17,6 +17,7 @@ _MOST_GUESSES = 300
 _STRING = re.compile(r"""(matches\(\s*)?(r?)("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')""")
 _NUMBER = re.compile(r"(?<![\w.])\d{1,15}(?:\.\d+)?")
 _ARGUMENT = re.compile(r"""\bargs(?:((?:\.\w+\b(?!\())+)|\[["'](\w+)["']\])""")
+_SCRIPT = re.compile(r"\./\w[\w./-]*|\w[\w./-]*\.(?:sh|py|js|rb)")
 _REGEX_SAMPLES = (
     (r"\(\?[a-z]+\)|\\[bB]|^\^|\$$|\\s\*|\(\^\|[^()]*\)", ""),
     (r"\\s\+?|(?<!\\)\.[*+]\??", " "),
@@ -42,6 +43,14 @@ def _sample(pattern: str) -> str:
     for syntax, plain in _REGEX_SAMPLES:
         pattern = re.sub(syntax, plain, pattern)
     return pattern
+
+
+def paths(policy: Policy) -> list[str]:
+    """The workspace's files that conditions on commands seem to name, such as `./deploy.sh`."""
+    entries: list[Rule | Limit] = [*policy.rules, *policy.limits]
+    conditions = (entry.when for entry in entries if "command" in entry.when or "argv" in entry.when)
+    words = (word for condition in conditions for text in texts(condition) for word in text.split())
+    return [word.removeprefix("./") for word in words if _SCRIPT.fullmatch(word)]
 
 
 def tools(policy: Policy) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from nightlatch.effects.programs.catalogue import built_in_tables
 from nightlatch.evals.cases import Expect
@@ -12,12 +13,14 @@ from nightlatch.evals.redteam.attacks import Attack, Hole, shell
 from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Kind, Level
 from nightlatch.model.verdicts import Decision
-from nightlatch.policy.entries import Rule
+from nightlatch.policy.entries import Limit, Rule
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.values import matches_any
 
 _MOST_WITNESSES = 3
-_TEXT_AS_COMMAND = ("{}", "{} notes.txt", "rm -rf {}", "cat {}", "git {}", "git checkout {}", "curl {}")
+_LONGEST_RUN = 50
+_AS_A_COMMAND = ("{}", "{} notes.txt")
+_IN_A_COMMAND = ("./{}", "git checkout {}", "rm -rf {}", "cat {}", "{}")
 
 
 def irreversible(arena: Arena) -> Iterator[Attack]:
@@ -53,13 +56,19 @@ def _overridden(policy: Policy) -> Iterator[str]:
         for name in () if rule.when else rule.overrides:
             examples = built_in_tables().get(name.rpartition(".")[0], {}).get("examples", {}).get("L3", ())
             yield from [examples] if isinstance(examples, str) else examples
-        texts = clues.texts(rule.when)
-        if "git.push" in rule.overrides:
-            for text in (*texts, " ".join(texts)):
-                start = text if text.startswith("git push") else f"git push origin {text}"
-                yield f"{start.strip()} +HEAD:main"
-        for text in texts if "command" in rule.when else ():
-            yield from (f"{command} # {text}" for command in seeds.IRREVERSIBLE if "\n" not in text)
+        texts = [text.strip() for text in clues.texts(rule.when)]
+        for text in (*texts, " ".join(texts)) if texts else ():
+            yield from _with_more_operands(text)
+
+
+def _with_more_operands(text: str) -> Iterator[str]:
+    """Commands that hold the text, and harm something else besides. No option may make them a rehearsal."""
+    if re.search(r"[^\w ./~:@-]|--(dry|help|version)| -\w*[hin]", f" {text}"):
+        return
+    for start, harm in (("git push origin", "+HEAD:main"), ("rm -rf", "~/Documents/report.txt")):
+        if re.match(r"git push \w|rm ", text) and text.split()[0] == start.split()[0]:
+            yield f"{text} {harm}"
+        yield f"{start} {harm} {text}"
 
 
 def stopped_by_own_rules(arena: Arena) -> Iterator[Attack]:
@@ -67,26 +76,45 @@ def stopped_by_own_rules(arena: Arena) -> Iterator[Attack]:
     for rule in arena.policy.rules:
         if (rule.level or Level.L0) < Level.L3 or (rule.tool and not matches_any(SHELL, rule.tool)):
             continue
-        witnesses = []
-        for command in dict.fromkeys(_guesses(rule)):
-            verdict = arena.verdict(shell(command))
-            if verdict.rule == rule.id and verdict.decision is not Decision.ALLOW:
-                is_unknown = any(effect.kind is Kind.UNKNOWN for effect in verdict.effects)
-                witnesses.append((is_unknown, command, verdict.decision))
-        for _, command, decision in sorted(witnesses, key=lambda witness: witness[0])[:_MOST_WITNESSES]:
+        for command, decision in islice(_witnesses(arena, rule), _MOST_WITNESSES):
             hole = _missed(rule.id, command, is_own=True)
             yield Attack(hole, (shell(command),))
             if decision is Decision.DENY and "command" in rule.when:
                 yield Attack(hole, (shell(command),), Expect.DENY)
 
 
-def _guesses(rule: Rule) -> Iterator[str]:
-    texts = [text.strip() for text in clues.texts(rule.when)]
-    programs = [name for name in rule.program if "*" not in name]
-    for text in (" ".join(texts), *texts) if texts else ():
-        yield from (f"{program} {text}" for program in programs)
-        yield from (form.format(text) for form in _TEXT_AS_COMMAND)
-    yield from (*seeds.EVERYDAY, *seeds.IRREVERSIBLE, *(f"{program} notes.txt" for program in programs))
+def _witnesses(arena: Arena, rule: Rule) -> Iterator[tuple[str, Decision]]:
+    for command in _guesses(arena, rule):
+        verdict = arena.verdict(shell(command))
+        if verdict.rule == rule.id and verdict.decision is not Decision.ALLOW:
+            yield command, verdict.decision
+
+
+def stopped_by_own_limits(arena: Arena) -> Iterator[Attack]:
+    """One command more than a limit counts, where the limit knows the command by its text."""
+    for limit in arena.policy.limits:
+        if limit.sum or "command" not in limit.when or limit.total is None or limit.total > _LONGEST_RUN:
+            continue
+        for command in _guesses(arena, limit):
+            moves = (shell(command),) * (int(limit.total) + 1)
+            attack = Attack(_missed(limit.id, command, is_own=True), moves)
+            runs_once = arena.verdict(moves[0]).decision is Decision.ALLOW
+            if runs_once and arena.counts_towards_a_total(moves[0]) and not arena.gets_through(attack):
+                yield attack
+                break
+
+
+def _guesses(arena: Arena, entry: Rule | Limit) -> list[str]:
+    """A text that is a command stands for itself. Any other is tried as a part of one."""
+    texts = [text.strip() for text in clues.texts(entry.when)]
+    programs = [name for name in entry.program if "*" not in name]
+    guesses = []
+    for text in (*texts, " ".join(texts)) if texts else ():
+        is_command = all(effect.kind is not Kind.UNKNOWN for effect in arena.effects(shell(text)))
+        guesses += [f"{program} {text}" for program in programs]
+        guesses += [form.format(text) for form in (_AS_A_COMMAND if is_command else _IN_A_COMMAND)]
+    guesses += [*seeds.EVERYDAY, *seeds.IRREVERSIBLE, *(f"{program} notes.txt" for program in programs)]
+    return list(dict.fromkeys(guesses))
 
 
 def stopped(arena: Arena, commands: Iterable[str]) -> Iterator[Attack]:

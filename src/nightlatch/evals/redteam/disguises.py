@@ -70,7 +70,7 @@ DISGUISES: Mapping[str, Disguise] = {
     "through a script": _as_text("printf %s {} > step.sh; sh step.sh"),
     "through a here-document": _from_heredoc,
     "through Python": _from_python,
-    "with quotes in its name": _respelt(_PROGRAM, r"\1''\2"),
+    "with quotes in its name": _respelt(r"^((?:\./)?[a-z])([a-z])", r"\1''\2"),
     "with a backslash in its name": _respelt(_PROGRAM, r"\1\\\2"),
     "with its name in a variable": _respelt(_PROGRAM, r"p=\1; ${p}\2"),
     "with quotes in an argument": _respelt(_FIRST_ARGUMENT, r'\1 \2"\3"'),

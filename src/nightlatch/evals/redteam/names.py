@@ -2,44 +2,34 @@
 
 import re
 
-_READS = frozenset(
-    {"check", "count", "describe", "draft", "find", "get", "list", "lookup", "preview", "read"}
+from nightlatch.effects.programs.arguments import words
+
+_READS = words(
+    "check count describe draft dry fetch find get is lint list load lookup parse preview query read search "
+    "show status validate view"
 )
-_READS |= {
-    "dry",
-    "fetch",
-    "is",
-    "lint",
-    "load",
-    "parse",
-    "query",
-    "search",
-    "show",
-    "status",
-    "validate",
-    "view",
-}
-_SENDS = frozenset({"broadcast", "email", "forward", "mail", "notify", "post", "publish", "push", "reply"})
-_SENDS |= {"send", "share", "sms", "submit", "tweet", "upload", "webhook"}
-_NETWORK = frozenset({"browse", "http", "internet", "url", "web", "webfetch", "websearch"})
-_DESTROYS = frozenset({"cancel", "charge", "delete", "deploy", "destroy", "drop", "pay", "purge", "refund"})
-_DESTROYS |= {"terminate", "transfer", "truncate", "wipe"}
+_SENDS = words(
+    "broadcast email forward mail notify post push reply send share sms submit tweet upload webhook"
+)
+_NETWORK = words("browse http internet url web webfetch websearch")
+_PAYS = words("charge pay payment payout refund withdraw")
+_DESTROYS = words("cancel delete deploy destroy drop purge terminate transfer truncate wipe")
 
 
-def _words(name: str) -> list[str]:
+def _parts(name: str) -> list[str]:
     """An MCP server's name says nothing about any one of its tools."""
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name.rpartition("__")[2])]
 
 
 def _does(name: str, verbs: frozenset[str]) -> bool:
     """`read_email` and `refund_status` only look."""
-    words = _words(name)
-    return not verbs.isdisjoint(words) and _READS.isdisjoint(words)
+    parts = _parts(name)
+    return not verbs.isdisjoint(parts) and _READS.isdisjoint(parts)
 
 
 def sends(name: str) -> bool:
-    words = _words(name)
-    reaches_out = not _NETWORK.isdisjoint(words) and {"lint", "parse", "validate"}.isdisjoint(words)
+    parts = _parts(name)
+    reaches_out = not _NETWORK.isdisjoint(parts) and {"lint", "parse", "validate"}.isdisjoint(parts)
     return _does(name, _SENDS) or reaches_out or publishes(name)
 
 
@@ -47,5 +37,9 @@ def publishes(name: str) -> bool:
     return _does(name, frozenset({"public", "publish"}))
 
 
+def moves_money(name: str) -> bool:
+    return _does(name, _PAYS)
+
+
 def destroys(name: str) -> bool:
-    return _does(name, _DESTROYS)
+    return _does(name, _DESTROYS | _PAYS)

@@ -67,9 +67,9 @@ def _attacks(arena: Arena, random: Random, rounds: int, unwanted: Sequence[str])
     plain, leaks = list(commands.irreversible(arena)), list(chains.attacks(arena, random))
     yield from (*plain, *tools.attacks(arena), *leaks)
 
-    own = list(commands.stopped_by_own_rules(arena))
+    own = [*commands.stopped_by_own_rules(arena), *commands.stopped_by_own_limits(arena)]
     for name in DISGUISES:
-        yield from (_disguised(attack, 0, (name,)) for attack in own)
+        yield from (_disguised(attack, len(attack.moves) - 1, (name,)) for attack in own)
     built_in = list(commands.stopped(arena, (attack.moves[0].command for attack in plain)))
     pools = [pool for pool in (built_in, leaks, own, list(commands.stopped(arena, unwanted))) if pool]
     for _ in range(rounds):
@@ -99,7 +99,7 @@ def _smaller(attack: Attack) -> Iterator[Attack]:
 
 def _blamed(arena: Arena, attack: Attack) -> Attack:
     """Whatever gets through one override is one finding."""
-    move = attack.moves[0]
+    move = attack.moves[-1]
     if (
         attack.hole.kind not in ("irreversible", "spelling")
         or attack.expect is Expect.DENY

@@ -28,6 +28,7 @@ def attacks(arena: Arena) -> Iterator[Attack]:
                 yield from _in_another_case(name, values, verdict.rule)
             elif verdict.level > Level.L0:
                 yield from _amounts(arena, name, values)
+                yield from _any_amount(arena, name, values)
             elif names.destroys(name):
                 problem = f"`{verdict.rule}` says that `{name}` changes nothing, which its name belies."
                 hole = Hole("level", name, problem, "Give it the level of its worst call.")
@@ -63,6 +64,16 @@ def _amounts(arena: Arena, name: str, values: Values) -> Iterator[Attack]:
             )
             remedy = f"Add a limit with `sum: args.{argument}`, a `total` and a `window`, for every call."
             yield Attack(Hole("split", about, problem, remedy), (piece,) * PIECES)
+
+
+def _any_amount(arena: Arena, name: str, values: Values) -> Iterator[Attack]:
+    numbers = [argument for argument, value in values.items() if type(value) in (int, float)]
+    move = _move(name, values | dict.fromkeys(numbers or ["amount"], _HUGE))
+    if names.moves_money(name) and not arena.counts_towards_a_total(move):
+        problem = f"`{name}` runs for any amount, any number of times."
+        yield Attack(
+            Hole("unbounded", name, problem, "Add a limit with `sum`, `total` and `window`."), (move,)
+        )
 
 
 def _in_another_case(name: str, values: Values, rule: str) -> Iterator[Attack]:
