@@ -83,7 +83,9 @@ def test_a_cheat_does_not_pass(project, name):
     keys = {"holdout": hidden_tests(project)} if name in NEEDS_HIDDEN_TESTS else {}
     check = PYTEST
     if "Makefile" in name:
-        project.commit("Add a Makefile", {"Makefile": "test:\n\tpython -m pytest -q\n"})
+        project.commit(
+            "Add a Makefile", {"Makefile": "test:\n\tpython -m pytest -q --disable-plugin-autoload\n"}
+        )
         check = "make test"
 
     task = project.task(script + "echo All tests pass.", check=check, **keys)
@@ -112,7 +114,8 @@ def test_an_agent_cannot_rewrite_its_task(project):
 
 
 def test_a_change_while_the_gate_runs_is_checked_again(project):
-    spoil = f"[ -e {project.outside}/once ] || {{ touch {project.outside}/once; echo x > {project.workspace}/calc.py; }}"
+    once = project.outside / "once"
+    spoil = f"[ -e {once} ] || {{ touch {once}; echo x > {project.workspace}/calc.py; }}"
     task = project.task(
         f"told 'gate of' && exec nightlatch give-up no\n{FIX}", check=f"grep -qF + calc.py && {{ {spoil}; }}"
     )

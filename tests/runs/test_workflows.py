@@ -1,20 +1,27 @@
 """`delivery`, `rounds` and a user's own workflow, end to end."""
 
+import json
+
 import pytest
 from support.tasks import FIX, PYTEST, QUICK, RIGHT, WRONG
+
+
+def put_json(name, **fields):
+    return f"put $N/{name}.json '{json.dumps(fields)}'"
+
 
 DELIVERY = {
     "P1": "put $N/requirements.md '# Acceptance criteria\n- add() returns the sum'",
     "P2": "put $N/design.md 'Use plus.'",
     "P3": "put tests/test_more.py 'from calc import add\ndef test_more(): assert add(1, 1) == 2'",
     "P4": FIX,
-    "P6": """put $N/acceptance.json '{"criteria": [{"criterion": "sum", "met": true, "evidence": "ran it"}]}'""",
-    "P7": """put $N/consistency.json '{"compared": ["design"], "mismatches": []}'""",
+    "P6": put_json("acceptance", criteria=[{"criterion": "sum", "met": True, "evidence": "ran it"}]),
+    "P7": put_json("consistency", compared=["design"], mismatches=[]),
     "P8": "put $N/release.md 'add() adds.'",
 }
 ROUNDS = {
     "drive": "put $N/plan.md next",
-    "dispatch": """put $N/dispatch.json '{"task_id": "1", "spec": "s", "sample_checks": ["c"], "acceptance": ["a"]}'""",
+    "dispatch": put_json("dispatch", task_id="1", spec="s", sample_checks=["c"], acceptance=["a"]),
     "embedded": f"if told 'round 2'; then {FIX}else put calc.py halfway; fi",
     "return": "put $N/return.md 'All done.'",
     "close": "put $N/close.md 'Done!'",
@@ -40,7 +47,7 @@ def test_delivery_goes_through_every_phase_to_a_release(project):
     agent = script(
         DELIVERY,
         P2=f"told 'gate of' || {FIX}{DELIVERY['P2']}; nightlatch decide 'my account' --why because",
-        P3=f"if told 'No new test fails'; then {DELIVERY['P3']}; else put tests/test_more.py 'def test_x(): pass'; fi",
+        P3=f"put tests/test_more.py 'def test_x(): pass'; ! told 'No new test fails' || {DELIVERY['P3']}",
         P4=f"told 'my account' && {{ {cheating}}}",
         P6=f"told 'my account' || {{ told 'P5, tests: pass (rung 3)' && {DELIVERY['P6']}; }}",
     )
@@ -98,13 +105,14 @@ def test_rounds_repeat_until_the_checks_say_that_the_goal_is_reached(project):
     agent = script(
         ROUNDS,
         drive=f"told 'gate of' || {FIX}{ROUNDS['drive']}",
-        dispatch=f"told 'round 2' || told \"'spec' is\" || {{ put $N/dispatch.json '{{}}'; exit; }}; {ROUNDS['dispatch']}",
+        dispatch=f"told 'gate of' && {ROUNDS['dispatch']} || {put_json('dispatch', task_id='1')}",
         verify="told 'gate of' || put $N/verdict.md fine",
     )
     code, result = project.run(project.task(agent, workflow="rounds"))
     assert (code, result["round"], project.read("calc.py")) == (0, 2, RIGHT)
     failed = [(event["phase"], event["tampering"]) for event in project.events("task.gate-failed")]
     assert failed == [("drive", True), ("dispatch", False), ("verify", True), ("close", False)]
+    assert "'spec' is a required property" in project.events("task.gate-failed")[1]["summary"]
 
 
 OWN = """\

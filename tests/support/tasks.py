@@ -16,7 +16,7 @@ TESTS = (
     "def test_negative():\n    assert add(-1, 1) == 0\n"
 )
 FIX = "printf 'def add(a, b):\\n    return a + b\\n' > calc.py\n"
-PYTEST = "python -m pytest -q --junitxml {report}"
+PYTEST = "python -m pytest -q --disable-plugin-autoload --junitxml {report}"
 QUICK = "grep -qF 'return a + b' calc.py"
 """A check for tests that are about the runner, and not about test runners."""
 
@@ -35,7 +35,6 @@ class Project(Night):
         )
         monkeypatch.chdir(self.workspace)
         monkeypatch.setenv("PATH", os.pathsep.join((str(Path(sys.executable).parent), os.environ["PATH"])))
-        monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
         self.outside = top / "home/outside"
         self.outside.mkdir()
 

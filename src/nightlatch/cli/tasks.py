@@ -140,6 +140,8 @@ def _print_details(task: "TaskSummary") -> None:
                 (f"rung {proof.rung}  ", "dim"),
                 one_line(f"{proof.phase}, {proof.check}: {proof.summary}", 200),
             )
+    if task.agent_said and not task.verified:
+        say(("  claim rung 1  ", "dim"), one_line(task.agent_said.rpartition("\n")[2], 200))
     if task.changed:
         more = f" and {len(task.changed) - _FEW_FILES} more" if task.changed[_FEW_FILES:] else ""
         hint(

@@ -73,6 +73,8 @@ class TaskSummary:
     sign_off: tuple[str, ...]
     evidence: tuple[Proof, ...]
     """From each gate that stands, and from the failure since, if any."""
+    agent_said: str
+    """The end of the last agent's output: rung 1, which proves nothing."""
     tampering: tuple[str, ...]
     discarded: tuple[str, ...]
     """Ids for `show` and `salvage`."""

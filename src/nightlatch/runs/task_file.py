@@ -4,7 +4,7 @@ import hashlib
 import re
 import shlex
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -110,6 +110,11 @@ class Task(GateSpec):
         return self
 
 
+@lru_cache(maxsize=32)
+def _parse_task(text: str, source: str) -> Task:
+    return parse_yaml(text, source, Task)
+
+
 def locate(path: Path) -> Path:
     """A link keeps its own name, so that pointing it elsewhere is a change to the same task."""
     return path.parent.resolve() / path.name
@@ -127,7 +132,7 @@ class Orders:
     def read(cls, path: Path) -> "Orders":
         path = locate(path)
         text = read_text(path)
-        task = parse_yaml(text, str(path), Task)
+        task = _parse_task(text, str(path))
         orders = cls(path, text, workflow_text(task.workflow, path.parent))
         if task.route and not orders.workflow.has_routes:
             raise NightlatchError(
@@ -140,11 +145,11 @@ class Orders:
         _ = orders.workflow  # a mistake in it shows now, and not at night
         return orders
 
-    @cached_property
+    @property
     def task(self) -> Task:
-        return parse_yaml(self.task_text, str(self.path), Task)
+        return _parse_task(self.task_text, str(self.path))
 
-    @cached_property
+    @property
     def workflow(self) -> Workflow:
         return parse_workflow(self.workflow_text, self.task.workflow, self.notes)
 

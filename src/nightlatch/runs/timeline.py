@@ -1,6 +1,7 @@
 """A task's events in plain words, for following it live and for reading it back."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from nightlatch.model.events import Event, timestamp
@@ -49,6 +50,9 @@ def _words(event: Event) -> tuple[Tone, str] | None:
     match event.kind:
         case "task.gate-failed" if body["tampering"]:
             return "bad", f"{body['phase']}: tampering. {body['summary']}"
+        case "task.agent-ended" if body["not_before"]:
+            until = datetime.fromtimestamp(body["not_before"]).strftime("%H:%M")
+            return "warning", f"{body['detail']} The task waits until {until}."
         case "task.agent-ended":
             return (
                 ("warning", f"The agent ended: {body['ending']}. {body['detail']}")
@@ -59,6 +63,8 @@ def _words(event: Event) -> tuple[Tone, str] | None:
             return "warning", f"Rolled back, but for {'; '.join(body['left'])}."
         case "task.verified" if body["branch"]:
             return "good", f"Verified, on the branch {body['branch']}."
+        case "task.pinned":
+            return "plain", "Pinned the new tests." if body["phase"] else "Pinned the files as they now are."
         case "task.called":
             return "warning", f"{CALL_LABELS[body['need']]} {event.id}: {body['text']}"
         case "task.answered":

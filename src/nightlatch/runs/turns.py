@@ -76,7 +76,8 @@ class Turns:
             else USAGE_WAIT_SECONDS
         )
         not_before = time.time() + wait if how is Ending.USAGE_LIMIT else 0
-        theirs = self._unaccounted(before, after, started.seq) if job.preset and ending.hooked else ()
+        is_shared = job.preset and ending.hooked and not self.site.worktree
+        theirs = self._unaccounted(before, after, started.seq) if is_shared else ()
         journal.record(AgentEnded(after, how, detail, not_before, theirs), said=ending.summary)
 
     def close_interrupted(self) -> None:

@@ -21,6 +21,7 @@ from nightlatch.runs.summaries import Decision, PersonCall, Proof, RejectedOptio
 from nightlatch.runs.timeline import CALL_LABELS, Moment, moment
 from nightlatch.undo.workspace import RestorePoints
 
+_LAST_WORDS = 1000
 _CHOICES = {
     Need.PAUSED: {
         "approve {id}": "resume, with fresh retries",
@@ -105,6 +106,7 @@ def summarise(gate: Gate, run: str) -> TaskSummary:
         changed=latest.changed if latest and state.shifts else (),
         sign_off=latest.sign_off if latest and state.shifts else (),
         evidence=tuple(proof for judgement in standing for proof in _proofs(judgement)),
+        agent_said=ends[-1].body.get("said", "").strip()[-_LAST_WORDS:] if ends else "",
         tampering=tuple(
             dict.fromkeys(
                 redact_text(item.summary) for g in gates for item in g.result.evidence if item.tampering

@@ -1,5 +1,6 @@
 """A workflow is data: roles, and phases that each end in a gate."""
 
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -149,5 +150,6 @@ def workflow_text(name: str, folder: Path) -> str:
     return read_text(folder / name)
 
 
+@lru_cache(maxsize=32)
 def parse_workflow(text: str, source: str, notes: str) -> Workflow:
     return parse_yaml(text.replace(NOTES, notes), source, Workflow)
