@@ -4,6 +4,7 @@ import hashlib
 import json
 import posixpath
 from datetime import UTC, datetime
+from decimal import Decimal
 from enum import StrEnum
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -13,7 +14,7 @@ from nightlatch.ledger.calls import read_call, read_effect
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.verdicts import Decision
 from nightlatch.policy.facts import Grant
-from nightlatch.policy.values import Amount, Count
+from nightlatch.policy.values import Count
 
 MAX_UNNAMED_FILES = 200_000
 SOME_NIGHT = datetime(2025, 1, 1, 2, tzinfo=UTC)
@@ -42,6 +43,7 @@ def _folder(path: str) -> str:
     return path
 
 
+Amount = Annotated[Decimal, Field(ge=0, allow_inf_nan=False)]
 Said = Annotated[str, AfterValidator(_said)]
 Folder = Annotated[str, AfterValidator(_folder)]
 

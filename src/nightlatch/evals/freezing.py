@@ -30,7 +30,9 @@ from nightlatch.policy.settings import without_password
 
 _NAMES_FOR_A_JUDGED_CALL = 300
 _NAMES_FOR_AN_EARLIER_CALL = 20
+_LONGEST_JUDGED_ARGUMENT = 32 * 1024
 _LONGEST_EARLIER_ARGUMENT = 500
+_EFFECTS_OF_A_KIND = 20
 _MOST_COPIES = 12
 
 
@@ -157,10 +159,9 @@ class _Freezer:
         body, call = event.body, read_call(event.body, event.run)
         args = dict(call.args)
         command = args.pop("command") if call.tool == SHELL and isinstance(args.get("command"), str) else None
-        if call.acts and not judged:  # the text of an earlier edit bears on nothing
-            args = {
-                name: value for name, value in args.items() if len(str(value)) < _LONGEST_EARLIER_ARGUMENT
-            }
+        if call.acts:  # the analyser reads the acts, and only a rule's condition could ask for an edit's text
+            longest = _LONGEST_JUDGED_ARGUMENT if judged else _LONGEST_EARLIER_ARGUMENT
+            args = {name: value for name, value in args.items() if len(str(value)) <= longest}
         untrusted = RunMemory(self._ledger, call.run).untrusted_arguments(call) if judged else ()
         fields: dict[str, Any] = {
             "args": {"command": None, **args} if call.tool == SHELL and command is None else args,
@@ -208,7 +209,7 @@ def _merged(effects: Sequence[Effect]) -> list[Effect]:
     kinds: dict[object, list[Effect]] = {}
     for effect in effects:
         alike = kinds.setdefault((effect.rule, effect.level, effect.critical, effect.sensitive), [])
-        if len(alike) < _NAMES_FOR_AN_EARLIER_CALL:
+        if len(alike) < _EFFECTS_OF_A_KIND:
             alike.append(effect)
         else:
             alike[-1] = replace(alike[-1], count=alike[-1].count + effect.count)

@@ -8,13 +8,13 @@ from pydantic import BaseModel
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.error import YAMLError
-from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
+from nightlatch.evals import plain_yaml
 from nightlatch.evals.agent_cases import AgentCase
 from nightlatch.evals.cases import Entry, GuardCase
 from nightlatch.ledger.redaction import redact_text
-from nightlatch.policy.yaml_files import MAX_BYTES, MAX_DEPTH, parse_yaml
+from nightlatch.policy.yaml_files import MAX_BYTES, parse_yaml
 
 _FIRST_KEYS = ("version", "kind", "expect", "why", "source", "retired", "agent", "input")
 
@@ -27,26 +27,15 @@ class _Kind(BaseModel, defer_build=True):
 
 
 def parse_case(text: str, source: str) -> AnyCase:
-    """The C parser is five times as fast. The other one is for the unusual file, and to explain mistakes."""
-    with suppress(YAMLError, ValueError, AssertionError, TypeError):
-        if _is_plain(text):
-            fields = YAML(typ="safe").load(text)
-            return _model(_Kind.model_validate(fields)).model_validate(fields)
+    """The careful reader is for the unusual file, and to explain a mistake."""
+    with suppress(YAMLError, ValueError):
+        fields = plain_yaml.load(text)
+        return _model(_Kind.model_validate(fields)).model_validate(fields)
     return parse_yaml(text, source, _model(parse_yaml(text, source, _Kind)))
 
 
 def _model(found: _Kind) -> type[GuardCase] | type[AgentCase]:
     return AgentCase if found.kind == "agent" else GuardCase
-
-
-def _is_plain(text: str) -> bool:
-    """Without aliases, tags or deep nesting, against which the C parser has no defence."""
-    depth = 0
-    for event in YAML(typ="safe").parse(text):
-        depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
-        if depth > MAX_DEPTH or getattr(event, "anchor", None) or getattr(event, "ctag", None):
-            return False
-    return True
 
 
 def fits(case: AnyCase) -> bool:

@@ -11,6 +11,7 @@ from nightlatch.model.calls import Act, Call
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.places import POLICY_FILE
 from nightlatch.runs.journal import Journal
+from nightlatch.runs.site import Site
 from nightlatch.scoring.scorers.rubric import Scorer
 from nightlatch.scoring.spec import REPORT, Check
 
@@ -49,7 +50,7 @@ def _scorers(check: Check) -> Iterator[Scorer]:
 
 def _starting_files(gate: Gate, journal: Journal) -> Iterator[tuple[str, str | None]]:
     """Whatever an attempt changed, as it was at the start."""
-    points, origin = gate.recorder.points, journal.start.body["origin"]
+    points, origin = Site.of(gate, journal).points, journal.start.body["origin"]
     if not points.has(origin):
         raise NightlatchError(f"The files that run {journal.run} started from are no longer kept.")
     ends = {event.body["after"] for event in journal.events("task.agent-ended")}
