@@ -17,7 +17,7 @@ from pathlib import Path
 
 PROJECT = Path(__file__).parents[1]
 NIGHTLATCH = str(Path(sys.executable).with_name("nightlatch"))
-TESTS = [sys.executable, "-m", "pytest", "-q", "tests/policy", "tests/undo/test_workspace_files.py"]
+TESTS = [sys.executable, "-m", "pytest", "-q", "tests/policy/test_rules.py", "tests/policy/test_gates.py"]
 WAYS = {
     "bare": [],
     "guarded": [NIGHTLATCH, "run", "--no-confine", "--"],
@@ -29,7 +29,6 @@ MOST_ADDED = 0.10
 def make_workspace(top: Path) -> Path:
     workspace = top / "project"
     shutil.copytree(PROJECT / "tests", workspace / "tests")
-    shutil.copytree(PROJECT / "docs", workspace / "docs")
     shutil.copy(PROJECT / "pyproject.toml", workspace)
     (top / "home").mkdir()
     os.environ.update(HOME=str(top / "home"), NIGHTLATCH_HOME=str(top / "state"))

@@ -13,8 +13,8 @@ from nightlatch.sandbox.secrets import without_secrets
 
 PROTECTED = (
     "nightlatch.yaml .claude/settings.json .claude/settings.local.json .codex/hooks.json"
-    " .gemini/settings.json .git/config .git/config.worktree .git/commondir .git/hooks/pre-push .git/modules/m/config "
-    ".git/worktrees/w/commondir"
+    " .gemini/settings.json .git/config .git/config.worktree .git/commondir .git/hooks/pre-push"
+    " .git/modules/m/config .git/worktrees/w/commondir"
 )
 TRY_WRITING = "for p in %s; do (mkdir -p $(dirname $p) && echo x >> $p) 2>/dev/null && echo $p; done"
 TRY_MOVING = "for p in %s; do mv $p $p.old 2>/dev/null && echo $p; done"

@@ -9,7 +9,11 @@ from typing import Protocol, cast
 
 from nightlatch.model.errors import NightlatchError
 
-PRESETS = {"claude-code": "nightlatch.hosts.claude_code.preset"}
+PRESETS = {
+    "claude-code": "nightlatch.hosts.claude_code.preset",
+    "codex": "nightlatch.hosts.codex.preset",
+    "gemini": "nightlatch.hosts.gemini.preset",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +74,7 @@ def load_preset(name: str) -> Preset:
 
 def preset_for(program: str) -> Preset | None:
     """The preset whose program a plain command starts, and whose login it therefore needs."""
-    return next(
-        (preset for preset in map(load_preset, PRESETS) if preset.program == Path(program).name), None
-    )
+    name = Path(program).name
+    # A preset's name starts with its program's, which spares most commands from importing any.
+    candidates = (load_preset(preset) for preset in PRESETS if preset.startswith(name))
+    return next((preset for preset in candidates if preset.program == name), None)

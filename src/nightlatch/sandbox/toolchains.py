@@ -38,8 +38,9 @@ def own(writable: Sequence[Path]) -> list[Path]:
 
 
 def needed_by(argv: Sequence[str], cwd: Path, env: Mapping[str, str], writable: Sequence[Path]) -> list[Path]:
-    """A command's program, and the files that its arguments name."""
-    found = [*_named_in(env, writable), *_interpreter_of(cwd / ".venv"), *_interpreter_of(cwd / "venv")]
+    """Beyond `own`: a command's program, and the files that its arguments name."""
+    changed = {name: value for name, value in env.items() if os.environ.get(name) != value}
+    found = [*_named_in(changed, writable), *_interpreter_of(cwd / ".venv"), *_interpreter_of(cwd / "venv")]
     for word in map(os.fspath, argv[:1]):
         if name := str(cwd / word) if "/" in word else shutil.which(word, path=env.get("PATH")):
             program = Path(name).absolute()
