@@ -3,32 +3,13 @@
 import json
 import re
 import sys
-import textwrap
 
 import pytest
 from support.claude import bash, claude_program, run_claude
 from support.claude_hooks import Workspace, git
+from support.clients import NOTES_SERVER
 
 from nightlatch.hosts.claude_code import tools
-
-NOTES_SERVER = """
-    import json, sys
-    for request in map(json.loads, sys.stdin):
-        if request["method"] == "tools/call":
-            open(sys.argv[1], "a").write("called\\n")
-        result = {
-            "initialize": {
-                "protocolVersion": "2025-06-18",
-                "capabilities": {"tools": {}},
-                "serverInfo": {"name": "notes", "version": "1"},
-            },
-            "tools/list": {"tools": [{"name": "send", "inputSchema": {"type": "object"}}]},
-            "tools/call": {"content": [{"type": "text", "text": "sent"}]},
-        }.get(request["method"])
-        reply = {"result": result} if result else {"error": {"code": -32601, "message": "no such method"}}
-        if "id" in request:
-            print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
-"""
 
 
 @pytest.fixture
@@ -74,7 +55,7 @@ def test_a_night_and_its_morning(workspace, scratch):
 
 def test_subagents_and_mcp_tools_are_guarded(workspace, scratch):
     calls = scratch / "calls"
-    server = {"command": sys.executable, "args": ["-c", textwrap.dedent(NOTES_SERVER), str(calls)]}
+    server = {"command": sys.executable, "args": ["-c", NOTES_SERVER, str(calls)]}
     options = ["--mcp-config", json.dumps({"mcpServers": {"notes": server}})]
     load, send = ["ToolSearch", {"query": "select:mcp__notes__send"}], ["mcp__notes__send", {"text": "hi"}]
     delegate = ["Agent", {"description": "Help", "prompt": "help", "run_in_background": False}]
@@ -89,7 +70,7 @@ def test_subagents_and_mcp_tools_are_guarded(workspace, scratch):
 
     workspace.nightlatch("approve", requests["mcp__notes__send"], "--yes")
     run_claude(workspace.path, {"retry": [load, send, send]}, *options)
-    assert calls.read_text() == "called\n"
+    assert calls.read_text() == "send\n"
 
 
 def test_a_hung_guard_blocks_the_tool_and_is_replaced(workspace):
@@ -111,6 +92,40 @@ def test_a_dead_guard_blocks_the_tool_and_lets_the_agent_stop(workspace):
     assert not (workspace.path / "marker").exists()
     assert "Nightlatch could not run its hook" in session.heard
     assert len(session.requests) == 2
+
+
+def test_a_deferred_call_runs_exactly_once_with_user_wide_hooks_too(workspace, scratch):
+    (workspace.path / "nightlatch.yaml").write_text("version: 1\nholds: {defer: true}\n")
+    workspace.nightlatch("policy", "adopt", "--yes")
+    workspace.nightlatch("init", "--user")
+    log, note = scratch / "home/log", scratch / "home/note"
+    calls = [
+        bash(f"echo once >> {log}"),
+        ["Write", {"file_path": str(note), "content": "hi"}],
+        bash("touch end"),
+    ]
+    session = run_claude(workspace.path, {"work": calls})
+    for written in (log, note):
+        assert (session.stop_reason, written.exists()) == ("tool_deferred", False)
+        (request,) = workspace.queue()
+        workspace.nightlatch("approve", request["id"], "--yes")
+        session = run_claude(workspace.path, {"": [], "work": calls}, "--resume", session.id)
+
+    assert (log.read_text(), note.read_text(), session.stop_reason) == ("once\n", "hi", "end_turn")
+    assert "Nightlatch ran the command for you" in session.heard
+    verdicts = [call["verdict"] for call in workspace.verdicts()]
+    assert verdicts == ["hold", "allow", "hold", "allow", "allow"]
+
+
+def test_it_cannot_stop_while_the_checks_are_red(workspace):
+    check = {"name": "sum", "run": "grep -qx 3 sum.txt"}
+    task = {"version": 1, "goal": "Write the sum.", "agent": "claude-code", "checks": [check]}
+    (workspace.path / "task.yaml").write_text(json.dumps(task))
+    workspace.nightlatch("until", "task.yaml", "--no-confine")
+    session = run_claude(workspace.path, {"*": [bash("echo 2 > sum.txt"), None, bash("echo 3 > sum.txt")]})
+    assert "and they fail" in session.heard
+    assert (workspace.path / "sum.txt").read_text() == "3\n"
+    assert "No task is set" in workspace.nightlatch("until", "--off")
 
 
 def test_every_built_in_tool_is_known(scratch):

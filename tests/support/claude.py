@@ -19,6 +19,7 @@ class Session:
     id: str
     requests: list
     """What the model was sent, oldest first."""
+    stop_reason: str = ""
 
     @property
     def heard(self):
@@ -60,7 +61,16 @@ def run_claude(workspace, script, *options, allow=("Bash", "Write", "Edit", "Age
         "DISABLE_TELEMETRY": "1",
         "DISABLE_AUTOUPDATER": "1",
     }
-    command = [program, "-p", next(iter(script)), "--output-format", "json", "--permission-mode", "manual"]
+    prompt = next(iter(script))
+    command = [
+        program,
+        "-p",
+        *filter(None, [prompt]),
+        "--output-format",
+        "json",
+        "--permission-mode",
+        "manual",
+    ]
     command += ["--allowedTools", ",".join(allow), *options]
     with tempfile.TemporaryDirectory() as folder:
         script_file, requests_file = Path(folder, "script.json"), Path(folder, "requests.jsonl")
@@ -75,4 +85,5 @@ def run_claude(workspace, script, *options, allow=("Bash", "Write", "Edit", "Age
         )
         assert done.returncode == 0, done.stdout + done.stderr
         requests = [json.loads(line) for line in requests_file.read_text().splitlines()]
-    return Session(json.loads(done.stdout)["session_id"], requests)
+    result = json.loads(done.stdout)
+    return Session(result["session_id"], requests, result["stop_reason"])

@@ -1,6 +1,7 @@
 """A scripted model on loopback, which speaks Anthropic's Messages, OpenAI's Responses and Gemini's API.
 
 A script maps a prompt to the tool calls that the model makes for it, one a turn; then it says "done".
+"*" stands for any other prompt.
 
     python model.py SCRIPT.json REQUESTS.jsonl COMMAND ...
 
@@ -27,10 +28,10 @@ def next_call(script, messages):
         turns += message["role"] == "assistant"
         content = message["content"]
         texts = [content] if isinstance(content, str) else [block.get("text", "") for block in content]
-        for text in map(str.strip, texts):
-            if message["role"] == "user" and text in script:
+        for text in (text.rpartition("</hook_context>")[2].strip() for text in texts):
+            if message["role"] == "user" and text not in ("", "*") and text in script:
                 return script[text][turns] if turns < len(script[text]) else None
-    return None
+    return script["*"][turns] if turns < len(script.get("*", ())) else None
 
 
 def anthropic(script, request):
@@ -60,7 +61,9 @@ def anthropic(script, request):
 def openai(script, request):
     """A call whose arguments are text goes to a free-form tool. "space.name" names a tool's namespace."""
     said = (item for item in request["input"] if item.get("role") or item["type"].endswith("_call"))
-    messages = [{"role": item.get("role", "assistant"), "content": item.get("content") or ""} for item in said]
+    messages = [
+        {"role": item.get("role", "assistant"), "content": item.get("content") or ""} for item in said
+    ]
     item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "done"}]}
     if call := next_call(script, messages):
         (namespace, _, tool), args = call[0].rpartition("."), call[1]

@@ -55,12 +55,12 @@ class Responder:
         run = self.run or event.run
         match event.what:
             case Asked(call, again, handover):
-                call = _respelt(replace(call, run=run), gate)
+                call = _respelt(host, gate, replace(call, run=run))
                 if again and _was_allowed(call, gate):
                     return ""
                 return _ask(host, gate, call, None if self.run else handover)  # a run parks its own task
             case Ran(call, outcome):
-                call = _respelt(replace(call, run=run), gate)
+                call = _respelt(host, gate, replace(call, run=run))
                 may_prompt = gate.policies.in_force().policy.holds.prompt
                 gate.report(call, outcome, holds.close_prompted(gate, call) if may_prompt else "")
             case Started():
@@ -102,11 +102,12 @@ def _was_allowed(call: Call, gate: Gate) -> bool:
     )
 
 
-def _respelt(call: Call, gate: Gate) -> Call:
-    """Codex turns the hyphens in an MCP tool's name into underscores. The policy's spelling has them."""
-    if not call.tool.startswith("mcp__") or "-" in call.tool:
+def _respelt(host: Host, gate: Gate, call: Call) -> Call:
+    """Spells an MCP tool's name as the policy does, so that one rule covers it on every host."""
+    if host.keeps_hyphens or not call.tool.startswith("mcp__"):
         return call
-    spellings = re.findall(r"\bmcp__[\w-]+", gate.policies.in_force().text)
+    policy = gate.policies.in_force().text
+    spellings = (*re.findall(r"\bmcp__[\w-]+", policy), *re.findall(r"\bmcp__[\w-]+?__", policy))
     fitting = (start for start in spellings if call.tool.startswith(start.replace("-", "_")))
     start = max(fitting, key=len, default="")
     return replace(call, tool=start + call.tool[len(start) :])

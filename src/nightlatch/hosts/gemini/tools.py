@@ -37,11 +37,11 @@ def _folder(args: Args, cwd: str) -> str:
 
 
 def _grep(args: Args, cwd: str) -> Acts:
-    # Lines around a match, or a match in any case, can show what the pattern alone would not.
+    # Lines around a match can show what the pattern alone would not.
     widened = any(args.get(name) for name in ("after", "before", "context", "fixed_strings"))
-    pattern = "." if widened else ("" if args.get("case_sensitive") else "(?i)") + text(args, "pattern")
-    glob = optional_text(args, "include_pattern")
-    return grep(pattern, _folder(args, cwd), glob, names_only=flag(args, "names_only"))
+    pattern, glob = "." if widened else text(args, "pattern"), optional_text(args, "include_pattern")
+    flags = () if flag(args, "case_sensitive") else ("--ignore-case",)
+    return grep(pattern, _folder(args, cwd), glob, *flags, names_only=flag(args, "names_only"))
 
 
 def _read_many(args: Args, cwd: str) -> Acts:

@@ -1,0 +1,92 @@
+import json
+import os
+import tomllib
+
+import pytest
+from support.hook_events import Hooks
+
+from nightlatch.hosts.codex import HOST, terminals
+from nightlatch.hosts.codex.patches import patch_acts, patch_in
+from nightlatch.hosts.codex.preset import PRESET
+
+PATCH = "*** Begin Patch\n*** Add File: a.txt\n+a\n*** End Patch"
+
+
+def test_every_path_of_a_patch_counts():
+    lines = [
+        *("*** Add File: ~/a b", "+*** Delete File: quoted", "  *** Add File: ../up "),
+        *("*** Update File: old", "*** Move to: /etc/new", "*** Delete File: gone"),
+    ]
+    assert patch_acts("\r\n".join(lines), "/ws") == (
+        *(("write", "/ws/~/a b"), ("write", "/up"), ("write", "/ws/old"), ("write", "/etc/new")),
+        *(("shell", "mv -- /ws/old /etc/new"), ("delete", "/ws/gone")),
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "folder"),
+    [
+        (f"apply_patch <<'EOF'\n{PATCH}\nEOF\n", "."),
+        (f"cd 'a b' && applypatch <<END\n{PATCH}\nEND", "a b"),
+        (f"apply_patch <<'EOF'\n{PATCH}\nEOF\ngit push", None),
+        (f"apply_patch <<'EOF'\n{PATCH}\nEOF\ngit push\nEOF", None),
+        (f"apply_patch <<'EOF' && git push\n{PATCH}\nEOF", None),
+        (f"apply_patch <<EOF\n{PATCH}\n$(git push)\nEOF", None),
+        (f"cd ~ && apply_patch <<'EOF'\n{PATCH}\nEOF", None),
+        (f"cd \"$(git push)\" && apply_patch <<'EOF'\n{PATCH}\nEOF", None),
+    ],
+)
+def test_a_command_is_a_patch_only_if_it_is_nothing_else(command, folder):
+    assert patch_in(command) == (folder and (folder, PATCH))
+
+
+def test_a_second_asking_is_judged_unless_it_is_the_call_that_was_allowed(night):
+    hooks = Hooks(night, "codex")
+    first = hooks.tool("Bash", {"command": f"apply_patch <<'EOF'\n{PATCH}\nEOF"})
+    second = hooks.tool("apply_patch", {"command": PATCH}, parent_tool_use_id=first["tool_use_id"])
+    assert (hooks.send(first), hooks.send(second), len(night.events("call"))) == ("", "", 1)
+    assert hooks.verdict(second | {"cwd": str(night.top / "home")})[0] == "hold"
+    assert (
+        hooks.verdict(hooks.tool("apply_patch", {"command": PATCH}, tool_target_is_remote=True))[0] == "hold"
+    )
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        "",
+        'model = "x"',
+        "\ufeff# mine\r\n[features] # too\r\napps = true\r\n",
+        "features.apps = true\n[tui]\n",
+    ],
+)
+def test_terminals_are_switched_off_and_the_file_comes_back(config):
+    amended = terminals.forbid(config)
+    assert tomllib.loads(amended.removeprefix("\ufeff"))["features"]["unified_exec_tty"] is False
+    assert terminals.forbid(amended) == amended
+    assert terminals.permit(amended) == config
+
+
+@pytest.mark.parametrize(
+    ("config", "fault"),
+    [
+        ("[features]\nunified_exec_tty = true\n", "type commands into a terminal"),
+        ("features = { apps = true }\n", "type commands into a terminal"),
+        ("[features]\nhooks = false\n", "switches every hook off"),
+    ],
+)
+def test_settings_that_defeat_the_hooks_are_faults(night, config, fault):
+    night.write({terminals.CONFIG: terminals.forbid(config)})
+    (finding,) = HOST.obstacles(night.workspace, os.environ)
+    assert finding.fault
+    assert fault in finding.text
+
+
+def test_its_output_tells_of_tokens_and_limits():
+    reader, usage = PRESET.reader(), {"input_tokens": 200, "cached_input_tokens": 150, "output_tokens": 20}
+    for event in (
+        {"type": "turn.completed", "usage": usage},
+        {"type": "turn.failed", "error": {"message": "You've hit your usage limit."}},
+    ):
+        reader.read(json.dumps(event).encode())
+    assert (reader.progress.tokens, reader.progress.limited, reader.progress.at_work) == (70, True, False)

@@ -1,0 +1,142 @@
+"""What else can happen to a held call, several hooks for one event, and keeping an agent at its task."""
+
+import json
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support.claude_hooks import Workspace, wait_until
+from support.hook_events import Hooks
+
+from nightlatch.approvals.requests import queue
+from nightlatch.model.errors import NightlatchError
+from nightlatch.server.goals import MOST_RETURNS, Goal
+
+ATTENDED = {"CLAUDE_CODE_SESSION_ATTENDED": "1", "CLAUDE_CODE_ENTRYPOINT": "cli"}
+HEADLESS = {"CLAUDE_CODE_SESSION_ATTENDED": "0", "CLAUDE_CODE_ENTRYPOINT": "sdk-cli"}
+
+
+def decision(output):
+    return json.loads(output)["hookSpecificOutput"]["permissionDecision"] if output else "allow"
+
+
+def bash(hooks, command, **fields):
+    return hooks.tool("Bash", {"command": command}, **{"permission_mode": "default", **fields})
+
+
+@pytest.mark.parametrize(
+    ("holds", "env", "fields", "run", "expected"),
+    [
+        ("{}", ATTENDED, {}, "", "deny"),
+        ("{}", HEADLESS, {}, "", "deny"),
+        ("{prompt: true, defer: true}", ATTENDED, {}, "", "ask"),
+        ("{prompt: true, defer: true}", HEADLESS, {}, "", "defer"),
+        ("{prompt: true, defer: true}", {}, {}, "", "deny"),
+        ("{prompt: true, defer: true}", ATTENDED, {"permission_mode": "bypassPermissions"}, "", "deny"),
+        ("{prompt: true, defer: true}", HEADLESS, {"agent_id": "helper"}, "", "deny"),
+        ("{prompt: true, defer: true}", ATTENDED, {}, "supervised", "deny"),
+    ],
+)
+def test_a_hold_is_handed_over_only_where_that_is_safe(night, holds, env, fields, run, expected):
+    night.adopt(f"holds: {holds}")
+    hooks = Hooks(night, run=run)
+    assert decision(hooks.send(bash(hooks, "git push", **fields), **env)) == expected
+    assert decision(hooks.send(bash(hooks, "nightlatch resume", **fields), **env)) == "deny"
+    assert len(queue(night.gate.ledger)) == 1
+
+
+def test_a_yes_at_the_prompt_is_recorded_and_can_be_undone(night):
+    night.adopt("holds: {prompt: true}\nthresholds: {files_per_call: 0}")
+    hooks = Hooks(night)
+    call = bash(hooks, "rm app.py")
+    assert decision(hooks.send(call, **ATTENDED)) == "ask"
+    (request_id,) = night.queue()
+    (night.workspace / "app.py").unlink()
+    hooks.send(call | {"hook_event_name": "PostToolUse"}, **ATTENDED)
+
+    ran = night.events("call")[-1]
+    assert (ran["verdict"], ran["request"], night.queue()) == ("allow", request_id, [])
+    assert night.cli("approve", request_id, "--yes").code == 1
+    assert night.cli("undo", ran["id"], "--yes").code == 0
+    assert night.read("app.py") == "x = 0\n"
+
+
+def test_an_answer_within_the_wait_settles_the_call(night):
+    night.adopt("holds: {wait: 60s}")
+    hooks, log = Hooks(night), night.top / "home/log"
+
+    def answered(event, verb, *options):
+        with ThreadPoolExecutor() as pool:
+            output = pool.submit(hooks.send, event)
+            wait_until(lambda: queue(night.gate.ledger))
+            assert night.cli(verb, queue(night.gate.ledger)[0].id, *options).code == 0
+            return hooks.host.refusal_in(output.result())
+
+    assert "ran the command for you" in answered(bash(hooks, f"echo once >> {log}"), "approve", "--yes")
+    assert log.read_text() == "once\n"
+    assert answered(hooks.tool("mcp__shop__refund", {}), "approve", "--yes") is None
+    assert "Not twice" in answered(hooks.tool("mcp__shop__refund", {}), "reject", "--reason", "Not twice")
+
+
+def test_a_wait_ends_and_cannot_outlast_the_hook(night):
+    night.adopt("holds: {wait: 1s}")
+    hooks = Hooks(night)
+    assert hooks.verdict(bash(hooks, "git push"))[0] == "hold"
+    with pytest.raises(NightlatchError, match="90s at most"):
+        night.adopt("holds: {wait: 2m}")
+
+
+def test_two_hooks_judge_a_call_once_and_both_stop_it(night):
+    hooks = Hooks(night)
+    call = bash(hooks, "git push")
+    with ThreadPoolExecutor() as pool:
+        outputs = list(pool.map(lambda hook: hooks.send(call, hook), ("*", str(night.workspace))))
+    assert (list(map(decision, outputs)), len(night.events("call"))) == (["deny", "deny"], 1)
+    hooks.send(call, "*")
+    assert len(night.events("call")) == 2
+
+
+def test_user_wide_hooks_guard_the_folders_that_have_a_policy(night):
+    assert night.cli("init", "--user").code == 0
+    settings = json.loads(night.read("../.claude/settings.json"))["hooks"]
+    hooks = Hooks(night)
+
+    def send(event):
+        command = settings[event["hook_event_name"]][0]["hooks"][0]["command"]
+        return subprocess.run(
+            command, shell=True, input=json.dumps(event), capture_output=True, text=True
+        ).stdout
+
+    try:
+        assert night.cli("doctor").code == 0
+        elsewhere = str(night.top / "tmp")
+        assert send(bash(hooks, "git push", cwd=elsewhere)) == ""
+        assert "not guarding" in send(hooks.event("SessionStart", cwd=elsewhere))
+        shutil.move(night.workspace / "nightlatch.yaml", elsewhere)
+        assert "held this call" in send(bash(hooks, "git push"))
+        assert "No policy is in force" in send(bash(hooks, "ls", cwd=elsewhere))
+    finally:
+        Workspace(night.workspace).end_daemons()
+    assert "still guard" in night.cli("uninstall").out
+    night.cli("uninstall", "--user")
+    assert not (night.top / "home/.claude").exists()
+
+
+def test_an_agent_is_sent_back_only_while_that_can_help(night):
+    check = {"name": "sum", "run": "grep -qx 'x = 9' app.py"}
+    task = {"version": 1, "goal": "Make it nine.", "agent": "claude-code", "checks": [check]}
+    night.write({"task.yaml": json.dumps(task)})
+    assert night.cli("until", "task.yaml", "--no-confine").code == 0
+    night.write({"task.yaml": json.dumps(task | {"checks": [{"name": "sum", "run": "true"}]})})
+    hooks = Hooks(night, unfinished=lambda request, gate, run: Goal(gate).unfinished(run, request.env))
+
+    def is_sent_back(value, event="Stop"):
+        night.write({"app.py": f"x = {value}\n"})
+        return json.loads(hooks.send(hooks.event(event)) or "{}").get("decision") == "block"
+
+    assert [is_sent_back(0, "SessionEnd"), is_sent_back(0), is_sent_back(0)] == [False, True, False]
+    assert [is_sent_back(value + 1) for value in range(MOST_RETURNS)] == [True] * (MOST_RETURNS - 1) + [False]
+    assert Goal(night.gate).is_open
+    assert not is_sent_back(9)
+    assert not Goal(night.gate).is_open
