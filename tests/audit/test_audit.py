@@ -11,6 +11,7 @@ from nightlatch.audit import observers, practice, record, report, rules, stateme
 from nightlatch.evals.cases import GuardCase, Step
 from nightlatch.evals.register import Register
 from nightlatch.model.calls import SHELL, Outcome
+from nightlatch.runs.moves import KINDS, AgentStarted
 
 DAY = 24
 
@@ -64,6 +65,8 @@ def test_a_result_with_no_verdict_is_a_gap_until_the_run_is_reviewed(night, exam
 
 def test_files_that_change_between_calls_are_a_gap(night, examine):
     night.do("echo 1 > a.txt")
+    night.write({"a.txt": "Rolled back before a task's next agent."})
+    night.gate.ledger.append(KINDS[AgentStarted], {}, run="night")
     night.do("echo 2 > a.txt")
     assert examine(record.gaps)[0] == "PASS"
     night.write({"unseen.txt": "By whom?"})

@@ -36,9 +36,7 @@ def never_failed(gate: Gate, *, run_checks: bool = True) -> Mark:
                 faults.append(f"{which} has never failed, and passes on a copy whose sources are ruined.")
             elif showing is Showing.UNKNOWN:
                 doubts.append(f"{which} has never failed, and it is not known whether it can.")
-    sound = (
-        f"Each of {count:,} has failed before, or has a note." if count else "No task has run a check yet."
-    )
+    sound = f"Each can fail, or has a note ({count:,} in all)." if count else "No task has run a check yet."
     advice = (
         f"Mend it, or say what it verifies (good for {FRESH_DAYS} days): nightlatch audit note CHECK TEXT"
     )

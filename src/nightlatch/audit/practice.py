@@ -50,7 +50,9 @@ def decisions(gate: Gate) -> Mark:
         for event in recent
         if not event.body["rejected"]
     ]
-    sound = f"Each of {len(recent):,} names what it rejected." if recent else "None was recorded lately."
+    sound = (
+        f"Each names what it rejected ({len(recent):,} in all)." if recent else "None was recorded lately."
+    )
     return mark(sound, doubts=doubts)
 
 

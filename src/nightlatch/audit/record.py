@@ -14,8 +14,9 @@ from nightlatch.guard.memory import UNREVIEWED
 from nightlatch.ledger.integrity import verify
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.policy.values import MINUTE
+from nightlatch.runs.moves import KINDS, AgentStarted
 from nightlatch.runs.supervision.findings import findings
-from nightlatch.undo.actions import find_actions
+from nightlatch.undo.actions import Action, find_actions
 from nightlatch.undo.workspace.repository import run_git
 
 _AGENT_ADDRESS = re.compile(
@@ -80,13 +81,21 @@ def _between_calls(gate: Gate, runs: dict[str, int]) -> Iterator[str]:
         under_way_until = max(under_way_until, first.ended or float("inf"))
         is_quiet = under_way_until < second.start.seq and first.after not in ("", second.before)
         if is_quiet and first.run == second.run and first.start.seq > runs.get(first.run, first.start.seq):
-            points = gate.recorder.points
-            if points.has(first.after) and points.has(second.before):
-                names = (it.name for it in points.changes(first.after, second.before) if not it.is_git)
-                changed.setdefault(first.run, set()).update(names)
+            changed.setdefault(first.run, set()).update(_changed_between(gate, first, second))
     for run, files in changed.items():
         if files:
             yield f"During run {run}, files changed with no call to account for them: {_some(sorted(files))}."
+
+
+def _changed_between(gate: Gate, first: Action, second: Action) -> list[str]:
+    """Between two agents of a task, the runner itself rolls files back."""
+    points, since = gate.recorder.points, first.start.seq
+    starts = gate.ledger.events(run=first.run, kind=KINDS[AgentStarted], after=since, limit=1)
+    if any(start.seq < second.start.seq for start in starts):
+        return []
+    if not (points.has(first.after) and points.has(second.before)):
+        return []
+    return [change.name for change in points.changes(first.after, second.before) if not change.is_git]
 
 
 def _unseen_commits(gate: Gate) -> Iterator[str]:
