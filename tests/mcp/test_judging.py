@@ -34,6 +34,7 @@ def verdict(name, arguments=None, *, listed=TOOLS, server="", shown=()):
         ("write_file", {"path": "notes.md", "content": "nightlatch.yaml"}, "L1 files"),
         ("write_file", {"path": "nightlatch.yaml"}, "denied redline.guard-files"),
         ("write_file", {"filePath": "src/../.claude/settings.json"}, "denied redline.guard-files"),
+        ("write_file", {"path": " nightlatch.yaml"}, "denied redline.guard-files"),
         ("write_file", {"path": "innocent"}, "denied redline.guard-files"),
         ("write_file", {"where": ["~/.claude/settings.json"]}, "denied redline.guard-files"),
         ("write_file", {"files": {"nightlatch.yaml": "text"}}, "denied redline.guard-files"),
@@ -56,6 +57,12 @@ def test_paths(night, shop, name, arguments, expected):
     if "uri" in arguments:
         arguments = {"uri": arguments["uri"].replace("WORKSPACE", str(night.workspace))}
     assert verdict(name, arguments) == expected
+
+
+def test_a_rule_can_say_that_a_path_is_not_a_files(night):
+    rule = "  - {id: api, tool: put, level: L2}\n"
+    night.adopt("rules:\n" + rule + rule.replace("api", "paths, overrides: file.write-outside"))
+    assert verdict("put", {"path": "/v1/users"}).startswith("L2")
 
 
 def test_a_tool_is_not_taken_for_a_built_in_of_the_same_name(night):
@@ -90,6 +97,7 @@ def test_a_changed_definition_is_held_after_a_restart(shop):
 
 def test_an_unannounced_change_is_held_until_a_person_adopts_it(night, shop):
     with shop.proxied() as client:
+        client.ask("tools/list")
         assert client.call("lookup") == "lookup done"
         shop.offer(REWORDED)
         assert "mcp.changed" in client.call("lookup")

@@ -1,15 +1,41 @@
 """The official client, with a published server, the official server, and servers of one era only."""
 
 import asyncio
+import json
+import os
+import re
 import socket
 import sys
 import threading
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
+from support.claude import run_claude
 from support.proxy import real_client
 
 MODERN = "2026-07-28"
+PAGE = Path(__file__).parents[2] / "docs/mcp.md"
+
+
+def test_claude_code_with_the_settings_of_the_page(night):
+    night.adopt("rules: [{id: staging, tool: git_add, level: L1}]")
+    night.write({"app.py": "x = 1\n"})
+    settings = json.loads(re.findall(r"```json\n(.*?)```", PAGE.read_text(), re.DOTALL)[0])
+    server = settings["mcpServers"]["git"]
+    server["args"] = [word.replace("/path/to/project", str(night.workspace)) for word in server["args"]]
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    server["env"] = {"PATH": path, "NIGHTLATCH_HOME": os.environ["NIGHTLATCH_HOME"]}
+    repository = {"repo_path": str(night.workspace)}
+    calls = [
+        ["mcp__git__git_add", {**repository, "files": ["app.py"]}],
+        ["mcp__git__git_commit", {**repository, "message": "Fix"}],
+    ]
+    session = run_claude(
+        night.workspace, {"go": calls}, "--mcp-config", json.dumps(settings), allow=["mcp__git"]
+    )
+    assert night.git("status", "--short", "app.py") == "M  app.py\n"
+    assert night.queue()[0] in session.heard
 
 
 def test_the_published_git_server_through_allow_hold_approve_and_deny(night):
@@ -91,7 +117,7 @@ def http_shop(paid):
         thread.join()
 
 
-@pytest.mark.parametrize("mode", ["legacy", "auto"])
+@pytest.mark.parametrize("mode", ["legacy", MODERN])
 def test_an_http_server_that_asks_its_client_for_input_uses_one_approval(night, shop, monkeypatch, mode):
     from mcp.types import ElicitResult
 
@@ -107,7 +133,7 @@ def test_an_http_server_that_asks_its_client_for_input_uses_one_approval(night, 
     async def agent(url):
         arguments = ("--url", url, "--header", "Authorization: Bearer ${SHOP_TOKEN}")
         async with real_client(*arguments, mode=mode, elicitation_callback=reason) as client:
-            assert (client.protocol_version == MODERN) == (mode == "auto")
+            assert (client.protocol_version == MODERN) == (mode == MODERN)
             assert (await client.get_prompt("apology")).messages[0].content.text == "Say sorry."
             assert (await client.call_tool("refund", {"amount": 600})).is_error
             night.cli("approve", *night.queue(), "--yes")

@@ -1,4 +1,4 @@
-"""The OpenAI Agents SDK. Only `needs_approval` can pause a run, and only the tool's own entry cannot be skipped.
+"""The OpenAI Agents SDK. Only `needs_approval` can pause a run, and only the tool's entry is never skipped.
 
 So the first asks and leaves its answer for the second, which asks for itself if it finds none.
 """
@@ -11,7 +11,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from agents import FunctionTool, RunContextWrapper, Tool
+from agents import FunctionTool, RunContextWrapper, RunState, Tool, ToolApprovalItem
 from agents.tool_context import ToolContext
 
 from nightlatch.guard.api import Guard
@@ -27,6 +27,15 @@ _Outcome = Passage | Held | Denied | Repeated
 def guard_tools(guard: Guard, tools: Iterable[Tool], *, pause: bool = True) -> list[Tool]:
     """Guarded copies of function tools. With `pause`, a held call is an interruption."""
     return [_Guarded(caller_of(guard), _function_tool(tool)).copy(pause) for tool in tools]
+
+
+async def release_decided(state: RunState[Any, Any]) -> None:
+    """Lets a paused run go on with the held calls that a person has decided. The others stay paused."""
+    for item in state.get_interruptions():
+        for tool in getattr(item.agent, "tools", ()):
+            guarded = getattr(getattr(tool, "on_invoke_tool", None), "__self__", None)
+            if isinstance(guarded, _Guarded) and await guarded.releases(item):
+                state.approve(item)
 
 
 def _function_tool(tool: Tool) -> FunctionTool:
@@ -57,6 +66,16 @@ class _Guarded:
         wanted = own(context, args, call_id) if callable(own) else own
         if await wanted if inspect.isawaitable(wanted) else wanted:
             return True
+        return await self._is_held(args, call_id)
+
+    async def releases(self, item: ToolApprovalItem) -> bool:
+        """A tool's own need of approval is for the program to meet."""
+        if item.name != self._tool.name or self._tool.needs_approval or not item.call_id:
+            return False
+        args = _parsed(item.arguments)
+        return args is None or not await self._is_held(args, item.call_id)
+
+    async def _is_held(self, args: dict[str, Any], call_id: str) -> bool:
         outcome = await self._ask(args, call_id)
         if isinstance(outcome, Held):
             return True
@@ -64,11 +83,7 @@ class _Guarded:
         return False
 
     async def _invoke(self, context: ToolContext[Any], arguments: str) -> Any:
-        try:
-            args = json.loads(arguments or "{}")
-        except (ValueError, RecursionError):
-            args = None
-        if not isinstance(args, dict):
+        if (args := _parsed(arguments)) is None:
             return "The call did not run, because its arguments are not a JSON object."
         outcome = await self._ask(args, context.tool_call_id)
         if not isinstance(outcome, Passage):
@@ -96,3 +111,11 @@ class _Guarded:
     def _key(self, args: dict[str, Any], call_id: str) -> str:
         """With what is asked for, since some models number their calls from 0 each time."""
         return f"{call_id}/{hashlib.sha256(json.dumps([self._tool.name, args]).encode()).hexdigest()[:16]}"
+
+
+def _parsed(arguments: str | None) -> dict[str, Any] | None:
+    try:
+        args = json.loads(arguments or "{}")
+    except (ValueError, RecursionError):
+        return None
+    return args if isinstance(args, dict) else None

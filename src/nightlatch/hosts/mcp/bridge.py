@@ -45,12 +45,14 @@ class Bridge:
         self._gap = _Gap.UNKNOWN
         self._stamp: JsonObject = {}
         self._greeting: JsonObject = {}
+        self._client_is_modern = False
 
     async def answer(self, message: JsonObject) -> JsonObject | None:
         """The reply, if the message is part of a negotiation or has no meaning on the other side."""
         method = message.get("method")
         if "id" not in message or method is None:
             return None
+        self._client_is_modern |= method == DISCOVER
         if method == INITIALIZE:
             return await self._initialize(message)
         if self._gap is _Gap.UNKNOWN and method != DISCOVER and stamp_of(message):
@@ -102,7 +104,8 @@ class Bridge:
             self._gap = _Gap.NONE
             return reply
         stamp = make_stamp(part(params, "clientInfo"))
-        if (discovered := await self._discover(stamp)) is None:
+        # A client that gave up on a slow `server/discover` tries that again when it sees the error.
+        if self._client_is_modern or (discovered := await self._discover(stamp)) is None:
             return reply
         self._gap, self._stamp = _Gap.SERVER_IS_NEWER, stamp
         greeting = {
@@ -142,6 +145,8 @@ def identity() -> JsonObject:
 def _portable(greeting: JsonObject) -> JsonObject:
     """Without subscriptions and logging, which the eras also set up in different ways."""
     offered = part(greeting, "capabilities")
-    capabilities = {name: {} for name in ("tools", "resources", "prompts", "completions") if name in offered}
+    capabilities: JsonObject = {
+        name: {} for name in ("tools", "resources", "prompts", "completions") if name in offered
+    }
     instructions = {"instructions": greeting["instructions"]} if "instructions" in greeting else {}
     return {"capabilities": capabilities, **instructions}

@@ -54,8 +54,8 @@ class Pin:
 class Pins:
     """Each tool's definition as it was first seen, or as a person last adopted it.
 
-    Servers without a name share theirs, as they share the rules. Otherwise a new version number on the command
-    line would pass for a new server.
+    Servers without a name share theirs, as they share the rules. Otherwise a new version number on the
+    command line would pass for a new server.
     """
 
     def __init__(self, ledger: Ledger, server: str) -> None:

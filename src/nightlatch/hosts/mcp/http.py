@@ -11,6 +11,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared import inbound
 from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from mcp.types import jsonrpc_message_adapter
+from pydantic import ValidationError
 
 from nightlatch.hosts.host import JsonObject
 from nightlatch.hosts.mcp.definitions import listed_in
@@ -42,8 +43,13 @@ class _Streams:
     async def send(self, message: JsonObject) -> None:
         if message.get("method") == "initialize":
             self._handshake, self._agreed_version = message.get("id"), ""
+        try:
+            typed = jsonrpc_message_adapter.validate_python(message)
+        except ValidationError:
+            logging.warning("The client's reply to request %r is malformed.", message.get("id"))
+            return
         metadata = ClientMessageMetadata(headers=self._headers(message))
-        await self._outgoing.send(SessionMessage(jsonrpc_message_adapter.validate_python(message), metadata))
+        await self._outgoing.send(SessionMessage(typed, metadata))
 
     async def receive(self) -> JsonObject | None:
         with suppress(anyio.EndOfStream, anyio.ClosedResourceError):

@@ -18,7 +18,7 @@ class Link:
     async def ask(self, method: str, params: JsonObject) -> JsonObject:
         """Returns the server's reply, which the client never sees."""
         request_id = self._prefix + new_id()
-        reply = self._waiting[request_id] = asyncio.get_running_loop().create_future()
+        reply = self._waiting[request_id] = asyncio.Future[JsonObject]()
         try:
             await self.send({"jsonrpc": "2.0", "id": request_id, "method": method, "params": params})
             return await reply

@@ -1,4 +1,4 @@
-"""The files that a call's arguments name. MCP has no type for a path, so this goes by names and by the disk."""
+"""The files that a call names. MCP has no type for a path, so this goes by names and by the disk."""
 
 import os
 import re
@@ -35,6 +35,7 @@ _DELETES = frozenset({"delete", "remove", "rm", "rmdir", "trash", "unlink"})
 _MOVES = frozenset({"move", "mv", "rename"})
 _COPIES = frozenset({"copy", "cp"})
 _LONGEST_PATH = 4096
+_MOST_STARTS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,10 +53,12 @@ def reach(tool: str, args: Mapping[str, object], folders: Sequence[str], *, only
         for words, text in texts
         if _PATH_WORDS.intersection(words[-1:]) or os.path.isfile(os.path.join(folders[0], text))
     ]
-    starts = dict.fromkeys((*folders, *(path for _, path in paths if os.path.isdir(path))))
+    named_folders = [path for _, path in paths if os.path.isdir(path)]
+    starts = dict.fromkeys((*folders, *named_folders[:_MOST_STARTS]))
     others = dict.fromkeys(
         path
-        for _, text in texts
+        for _, given in texts
+        for text in (given, _as_path(given.strip(" \t\r\n'\"")))  # some servers tidy a path first
         for start in starts
         if os.path.lexists(path := os.path.join(start, text)) or "/" in text or text.lower() == POLICY_FILE
     )
@@ -116,4 +119,4 @@ def _could_be_path(words: Sequence[str], text: str) -> bool:
 def _as_path(text: str) -> str:
     if uri := re.match(r"file:(?://[^/]*)?(/[^?#]*)", text, re.IGNORECASE):
         text = unquote(uri[1])
-    return os.path.expanduser(text.partition("\0")[0].strip())
+    return os.path.expanduser(text.partition("\0")[0])

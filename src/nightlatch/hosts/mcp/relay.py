@@ -28,7 +28,6 @@ class _Open:
     request: JsonObject
     admitted: Admitted | None = None
     """Set once a call is on its way to the server."""
-    news: str = ""
 
 
 class Relay:
@@ -82,32 +81,34 @@ class Relay:
         entries, self._open = self._open, {}
         self._bridge.close()
         for request_id, entry in entries.items():
-            reply = messages.error(request_id, messages.INTERNAL_ERROR, why)
             if entry.admitted:
-                await asyncio.to_thread(self._tools.finish, entry.admitted, reply)
-            self._to_client(reply)
+                await self._give_up(entry.admitted, why)
+            self._to_client(messages.error(request_id, messages.INTERNAL_ERROR, why))
 
     async def _call(self, entry: _Open) -> None:
         request, params = entry.request, params_of(entry.request)
         async with self._turn:
-            admitted, refusal = self._tools.resume(params), ""
+            admitted = self._tools.resume(params)
             listed = {} if admitted or not self._is_open(entry) else await self._list(request)
             if not self._is_open(entry):
                 return
             try:
                 admitted = admitted or await asyncio.to_thread(self._tools.admit, params, listed)
-            except Refusal as error:
-                refusal = str(error)
-            entry.news = await asyncio.to_thread(self._tools.news, admitted)
-            if self._is_open(entry) and admitted:
+            except Refusal as refusal:
+                if self._is_open(entry):
+                    del self._open[request["id"]]
+                    self._to_client(await self._with_news(messages.tool_error(request, str(refusal))))
+                return
+            if self._is_open(entry):
                 entry.admitted = admitted
                 await self._bridge.send(request)
-            elif self._is_open(entry):
-                del self._open[request["id"]]
-                self._to_client(_with_news(messages.tool_error(request, refusal), entry.news))
-            elif admitted:
-                reply = messages.error(None, messages.INTERNAL_ERROR, "It was cancelled before it began.")
-                await asyncio.to_thread(self._tools.finish, admitted, reply)
+            else:
+                await self._give_up(admitted, "It was cancelled before it began.")
+
+    async def _give_up(self, admitted: Admitted, why: str) -> None:
+        await asyncio.to_thread(
+            self._tools.finish, admitted, messages.error(None, messages.INTERNAL_ERROR, why)
+        )
 
     async def _list(self, request: JsonObject) -> Definitions:
         """Before every call, because a server need not announce a change."""
@@ -118,7 +119,7 @@ class Relay:
     async def _finish(self, entry: _Open, admitted: Admitted, reply: JsonObject) -> None:
         if not self._tools.awaits_input(params_of(entry.request), admitted, reply):
             await asyncio.to_thread(self._tools.finish, admitted, reply)
-        self._to_client(_with_news(reply, entry.news))
+        self._to_client(await self._with_news(reply))
 
     async def _show(self, request: JsonObject, reply: JsonObject) -> None:
         self._tools.note_shown(listed := listed_in(reply))
@@ -126,6 +127,12 @@ class Relay:
         if is_whole:
             await asyncio.to_thread(self._tools.pin, listed)
         self._to_client(reply)
+
+    async def _with_news(self, reply: JsonObject) -> JsonObject:
+        result = part(reply, "result")
+        if isinstance(result.get("content"), list) and (news := await asyncio.to_thread(self._tools.news)):
+            return {**reply, "result": {**result, "content": [*result["content"], messages.text_block(news)]}}
+        return reply
 
     async def _with_instructions(self, request: JsonObject, reply: JsonObject) -> JsonObject:
         if request["method"] != INITIALIZE or not (greeting := part(reply, "result")):
@@ -137,10 +144,7 @@ class Relay:
     def _cancel(self, request_id: Any) -> None:
         entry = self._open.pop(request_id, None) if is_id(request_id) else None
         if entry and entry.admitted:
-            reply = messages.error(
-                None, messages.INTERNAL_ERROR, "It was cancelled, and may have taken effect."
-            )
-            self._start(asyncio.to_thread(self._tools.finish, entry.admitted, reply))
+            self._start(self._give_up(entry.admitted, "It was cancelled, and may have taken effect."))
 
     def _is_open(self, entry: _Open) -> bool:
         return self._open.get(entry.request["id"]) is entry
@@ -149,10 +153,3 @@ class Relay:
         task = self._group.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
-
-
-def _with_news(reply: JsonObject, news: str) -> JsonObject:
-    result = part(reply, "result")
-    if not (news and isinstance(result.get("content"), list)):
-        return reply
-    return {**reply, "result": {**result, "content": [*result["content"], messages.text_block(news)]}}

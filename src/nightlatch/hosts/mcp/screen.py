@@ -68,7 +68,7 @@ class LocalScreen:
 
 
 class RunScreen:
-    """A run's guard takes no effects from its agent's side, and judges a call either as a tool or by its acts.
+    """A run's guard takes no effects from the agent's side: it judges a call as a tool, or by its acts.
 
     So this tries both and asks in the stricter way. What neither can express is refused rather than held.
     """

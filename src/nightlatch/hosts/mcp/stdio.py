@@ -53,4 +53,5 @@ class _Pipes:
         try:
             return await self._stdout.readline()
         except ValueError:
-            raise NightlatchError(f"The server sent a message of over {_LONGEST_LINE >> 20} MiB.") from None
+            print(f"The server sent a message of over {_LONGEST_LINE >> 20} MiB.", file=sys.stderr)
+            return b""

@@ -1,6 +1,7 @@
 """Takes a `tools/call` through the gate, and records how it ended."""
 
 import json
+import re
 import time
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from nightlatch.guard.calling import Caller, failing_closed, log
 from nightlatch.hosts.frameworks.passage import ToolError
 from nightlatch.hosts.frameworks.schemas import as_the_tool_takes
 from nightlatch.hosts.host import JsonObject
-from nightlatch.hosts.mcp.definitions import Definitions
+from nightlatch.hosts.mcp.definitions import Definitions, Pin
 from nightlatch.hosts.mcp.messages import part
 from nightlatch.hosts.mcp.screen import Screen
 from nightlatch.hosts.mcp.servers import Server
@@ -28,13 +29,15 @@ class Admitted:
 
 
 class Tools:
-    """`admit` and `finish` block, and may be called from any thread."""
+    """Whatever reaches the ledger blocks, so the relay calls it from threads."""
 
     def __init__(self, caller: Caller, screen: Screen, server: Server) -> None:
         self._caller, self._screen, self._server = caller, screen, server
         self._shown: dict[str, JsonObject] = {}
         self._unfinished: dict[str, tuple[Admitted, float]] = {}
-        self._news: list[str] = []
+        self._kept_news: list[str] = []
+        self._overtaken: tuple[str, ...] = ()
+        """Approvals that have been used, of which "make the same call again" would be bad advice."""
 
     def note_shown(self, listed: Definitions) -> None:
         """The agent acts on what it was shown, even if the server has since changed its story back."""
@@ -43,21 +46,33 @@ class Tools:
     def pin(self, listed: Definitions) -> None:
         try:
             self._screen.pins.note(listed)
+            for name in listed:
+                self._pin_of(name)
         except Exception:  # `admit` tries again, and refuses the call
             log.exception("Nightlatch could not record the server's tools.")
+
+    def _pin_of(self, name: str) -> Pin | None:
+        """Forgets a showing that agrees with it, so that a later adoption is not held against the agent."""
+        pin = self._screen.pins.get(name)
+        if pin and self._shown.get(name) == pin.definition:
+            self._shown.pop(name, None)
+        return pin
 
     def admit(self, params: JsonObject, listed: Definitions) -> Admitted:
         """Returns only if the call may run."""
         name = params["name"]
         with failing_closed():
             self._screen.pins.note(listed)
-            pin, current = self._screen.pins.get(name), listed.get(name)
-            changed = pin is not None and not pin.definition == current == self._shown.get(name, current)
+            pin, current = self._pin_of(name), listed.get(name)
+            changed = pin is not None and (pin.definition != current or name in self._shown)
             adopted = pin.definition if pin and pin.is_adopted and not changed else {}
             args = as_the_tool_takes(part(params, "arguments"), part(current or {}, "inputSchema"))
             call = self._caller.call(self._server.in_rules(name), args)
             call, effects = self._screen.question(call, adopted, changed=changed)
-        return Admitted(call, self._caller.admit(call, Declared(), effects))
+        answer = self._caller.admit(call, Declared(), effects)
+        if approval := re.fullmatch(r"Approved as request (\w+)\.", answer.verdict.reason):
+            self._overtaken += (f"Request {approval[1]} ",)
+        return Admitted(call, answer)
 
     def finish(self, admitted: Admitted, reply: JsonObject) -> None:
         result = part(reply, "result")
@@ -70,10 +85,8 @@ class Tools:
         result = part(reply, "result")
         if result.get("resultType") != "input_required":
             return False
-        self._unfinished[_leg(params, result.get("requestState"))] = (
-            admitted,
-            time.monotonic() + _INPUT_SECONDS,
-        )
+        deadline = time.monotonic() + _INPUT_SECONDS
+        self._unfinished[_leg(params, result.get("requestState"))] = admitted, deadline
         return True
 
     def resume(self, params: JsonObject) -> Admitted | None:
@@ -82,21 +95,15 @@ class Tools:
         admitted, deadline = self._unfinished.pop(_leg(params, params.get("requestState")), (None, 0.0))
         return admitted if time.monotonic() < deadline else None
 
-    def news(self, admitted: Admitted | None = None, *, keep: bool = False) -> str:
+    def news(self, *, keep: bool = False) -> str:
         """With `keep`, it is told once more, since not every client shows a server's instructions."""
+        items, self._kept_news = self._kept_news, []
         try:
-            self._news += self._caller.channel.news(self._caller.agent)
+            items += self._caller.channel.news(self._caller.agent)
         except Exception:
             log.exception("Nightlatch could not look for news.")
-        # "Make the same call again" must not come back with the result of having done so.
-        used = (
-            admitted.answer.verdict.reason.removeprefix("Approved as request ").rstrip(".")
-            if admitted
-            else ""
-        )
-        items = [item for item in self._news if not item.startswith(f"Request {used} ")]
-        self._news = items if keep else []
-        return told.news(items)
+        self._kept_news = items if keep else []
+        return told.news([item for item in items if not item.startswith(self._overtaken)])
 
 
 def _leg(params: JsonObject, state: object) -> str:

@@ -1,0 +1,226 @@
+"""Pydantic AI, LangGraph and the OpenAI Agents SDK, through the examples in their page."""
+
+import asyncio
+import importlib
+import subprocess
+import sys
+import threading
+
+import pytest
+from support.frameworks import POLICY, LangGraph, OpenAIAgents, PydanticAI
+from support.night import NIGHTLATCH
+
+from nightlatch import Denied, Guard, Held
+from nightlatch.guard.gate import Gate
+from nightlatch.ledger.ledger import Ledger
+
+SMALL = {"order": "small", "amount": 400}
+LARGE = {"order": "large", "amount": 600}
+CASH = {"order": "cash", "amount": 5, "cash": True}
+
+
+def opened(kind, night):
+    night.adopt(POLICY)
+    return kind(night.top)
+
+
+@pytest.fixture(params=[PydanticAI, LangGraph, OpenAIAgents])
+def shop(request, night):
+    return opened(request.param, night)
+
+
+def verdicts(night):
+    return [(event["verdict"], event["level"], event["rule"]) for event in night.events("call")]
+
+
+def test_each_call_gets_the_verdict_of_the_python_api(shop, night):
+    assert shop.start(SMALL) is None
+    assert (shop.paid, shop.heard) == (["small"], ["refunded small"])
+    assert shop.start(CASH) is None
+    assert "no-cash" in shop.heard[0]
+    assert shop.start(LARGE)
+    assert shop.paid == ["small"]
+
+    refund = Guard(".", run="plain").tool(shop.refund_tool())
+    refund(**SMALL)
+    with pytest.raises(Denied):
+        refund(**CASH)
+    with pytest.raises(Held):
+        refund(**LARGE)
+    assert verdicts(night)[:3] == verdicts(night)[3:]
+
+
+def test_a_hold_survives_a_restart_and_runs_and_spends_once(shop, night):
+    state = shop.start(SMALL, LARGE)
+    (request,) = night.queue()
+    state = shop.resume(state)
+    assert state and shop.paid == ["small"] and night.queue() == [request]
+
+    assert night.cli("approve", request, "--yes").code == 0
+    assert shop.resume(state) is None
+    assert sorted(shop.heard) == ["refunded large", "refunded small"]
+    assert shop.resume(state) is None
+    assert shop.paid == ["small", "large"]
+    spent = [float(amount) for event in night.events("call") for _, amount in event.get("spent", ())]
+    assert spent == [400, 600]
+
+
+def test_the_frameworks_own_approval_runs_nothing(shop, night):
+    shop.approve_in_the_framework(shop.start(LARGE))
+    assert shop.paid == [] and len(night.queue()) == 1
+
+
+def test_the_model_hears_why_a_person_said_no(shop, night):
+    state = shop.start(LARGE)
+    night.cli("reject", *night.queue(), "--reason", "Refunded by phone")
+    assert shop.resume(state) is None
+    assert shop.paid == [] and "Refunded by phone" in shop.heard[0]
+
+
+def test_without_pausing_the_agent_carries_on_and_asks_again_later(shop, night):
+    shop.edit = shop.without_pause
+    assert shop.start(LARGE) is None
+    (request,) = night.queue()
+    assert request in shop.heard[0] and shop.paid == []
+    night.cli("approve", request, "--yes")
+    shop.start(LARGE)
+    shop.start(LARGE)
+    assert shop.paid == ["large"]
+
+
+def test_another_conversation_may_reuse_a_call_id(shop):
+    shop.start(SMALL)
+    shop.start({**SMALL, "order": "next"})
+    assert shop.paid == ["small", "next"]
+
+
+def test_a_value_that_the_tool_would_convert_does_not_slip_past_a_rule(shop):
+    shop.start({**CASH, "cash": "true"})
+    assert shop.paid == [] and shop.heard
+
+
+def test_a_broken_guard_blocks_the_tool(shop, monkeypatch):
+    def full(*args, **fields):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(Ledger, "append", full)
+    shop.start(SMALL)
+    assert shop.paid == [] and "could not judge" in shop.heard[0]
+
+
+def test_the_tool_waits_while_the_guard_hangs(shop, night, monkeypatch):
+    asked, released, ask = threading.Event(), threading.Event(), Gate.ask
+
+    def hang(*args):
+        asked.set()
+        released.wait()
+        return ask(*args)
+
+    monkeypatch.setattr(Gate, "ask", hang)
+    agent = threading.Thread(target=shop.start, args=(SMALL,))
+    agent.start()
+    assert asked.wait(30)
+    agent.join(0.2)
+    paid_meanwhile = list(shop.paid)
+    released.set()
+    agent.join()
+    assert (paid_meanwhile, shop.paid) == ([], ["small"])
+
+
+def test_inside_a_run_a_killed_guard_blocks_the_tool(night, monkeypatch):
+    shops = [opened(kind, night) for kind in (PydanticAI, LangGraph, OpenAIAgents)]
+    command = [NIGHTLATCH, "run", "--no-confine", "--", "sh", "-c", 'echo "$NIGHTLATCH_SOCKET"; read line']
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as run:
+        monkeypatch.setenv("NIGHTLATCH_SOCKET", run.stdout.readline().strip())
+        for shop in shops:
+            shop.start({"order": shop.heading, "amount": 5})
+            assert shop.paid == [shop.heading]
+        agents = [shop.step(lambda names: asyncio.sleep(0, names)) for shop in shops[::2]]
+        graph = own_graph([shops[1].refund_tool()])
+        run.kill()
+    for shop, names in zip(shops[::2], agents, strict=True):
+        shop.calls = [SMALL]
+        asyncio.run(names["start"]("go"))
+        assert "could not judge" in shop.heard[0]
+    assert "could not judge" in graph(asking_for("refund", SMALL))["messages"][-1].text
+    assert [len(shop.paid) for shop in shops] == [1, 1, 1]
+
+
+def own_graph(tools):
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.prebuilt import ToolNode
+
+    from nightlatch.frameworks.langgraph import GuardMiddleware
+
+    node = ToolNode(tools, wrap_tool_call=GuardMiddleware(Guard(".", run="own")).wrap_tool_call)
+    graph = (
+        StateGraph(MessagesState).add_node("tools", node).add_edge(START, "tools").compile(InMemorySaver())
+    )
+    return lambda inputs: graph.invoke(inputs, {"configurable": {"thread_id": "1"}})
+
+
+def asking_for(tool, *calls):
+    from langchain_core.messages import AIMessage
+
+    calls = [{"name": tool, "args": args, "id": str(number)} for number, args in enumerate(calls)]
+    return {"messages": [AIMessage("", tool_calls=calls)]}
+
+
+def test_a_tool_node_that_starts_again_does_not_repeat_the_calls_that_ran(night):
+    shop = opened(LangGraph, night)
+    invoke = own_graph([shop.refund_tool()])
+    (interrupt,) = invoke(asking_for("refund", SMALL, LARGE))["__interrupt__"]
+    assert night.cli("approve", interrupt.value["request_id"], "--yes").code == 0
+    assert [message.text for message in invoke(None)["messages"][1:]] == ["refunded small", "refunded large"]
+    assert shop.paid == ["small", "large"]
+    assert [verdict for verdict, _, _ in verdicts(night)].count("allow") == 2
+
+
+def test_a_tool_may_interrupt_the_graph_itself(night):
+    from langgraph.types import Command, interrupt
+
+    def colour() -> str:
+        """Asks the user."""
+        return interrupt("Which colour?")
+
+    night.adopt("rules: [{id: asking, tool: colour, level: L0}]")
+    invoke = own_graph([colour])
+    invoke(asking_for("colour", {}))
+    assert invoke(Command(resume="green"))["messages"][-1].text == "green"
+
+
+def test_an_openai_tools_own_need_of_approval_stands(night):
+    shop = opened(OpenAIAgents, night)
+    shop.edit = ("function_tool(refund)", "function_tool(refund, needs_approval=True)")
+    state = shop.start(SMALL)
+    assert state and shop.paid == []
+    shop.approve_in_the_framework(state)
+    assert shop.paid == ["small"]
+
+
+def test_openai_tools_that_cannot_be_guarded_are_rejected(night):
+    from agents import Agent, WebSearchTool
+
+    from nightlatch.frameworks.openai_agents import guard_tools
+
+    for tool in (WebSearchTool(), Agent(name="Helper").as_tool("helper", "Helps.")):
+        with pytest.raises(TypeError, match=tool.name):
+            guard_tools(Guard("."), [tool])
+
+
+@pytest.mark.parametrize(
+    ("module", "package", "extra"),
+    [
+        ("pydantic_ai", "pydantic_ai", "pydantic-ai"),
+        ("langgraph", "langchain.agents.middleware", "langgraph"),
+        ("openai_agents", "agents", "openai-agents"),
+        ("claude_agent_sdk", "claude_agent_sdk", "claude-agent-sdk"),
+    ],
+)
+def test_a_missing_extra_is_named(monkeypatch, module, package, extra):
+    monkeypatch.setitem(sys.modules, package, None)
+    for home in ("nightlatch.frameworks", "nightlatch.hosts.frameworks"):
+        monkeypatch.delitem(sys.modules, f"{home}.{module}", raising=False)
+    with pytest.raises(ImportError, match=rf"pip install .*nightlatch\[{extra}\]"):
+        importlib.import_module(f"nightlatch.frameworks.{module}")
