@@ -17,7 +17,7 @@ from pathlib import Path
 
 PROJECT = Path(__file__).parents[1]
 NIGHTLATCH = str(Path(sys.executable).with_name("nightlatch"))
-TESTS = [sys.executable, "-m", "pytest", "-q", "tests/policy/test_rules.py", "tests/policy/test_gates.py"]
+TESTS = [sys.executable, "-m", "pytest", "-q", "tests/policy/test_gates.py"]
 WAYS = {
     "bare": [],
     "guarded": [NIGHTLATCH, "run", "--no-confine", "--"],
