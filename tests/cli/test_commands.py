@@ -47,13 +47,13 @@ def test_review_shows_the_queue_what_was_refused_and_what_changed(night):
     for _ in range(2):
         night.ask(f"nightlatch approve {push}")
     printed = night.cli("review").out
-    assert printed.startswith("1 waiting for you, 2 refused, 1 file changed.")
+    assert printed.startswith("Not yet: 1 waiting for you, 2 refused, 1 file changed.")
     for expected in (push, "2 times", edit, "modified app.py", "guarded, not confined"):
         assert expected in printed
     assert "+x = 1" in night.cli("show", edit).out
     night.cli("reviewed")
     night.do("touch new.txt")
-    assert night.cli("review").out.startswith("1 waiting for you, 0 refused, 1 file changed.")
+    assert night.cli("review").out.startswith("Not yet: 1 waiting for you, 1 file changed.")
 
 
 def test_the_log_says_who_did_what_on_which_rule_and_policy_with_what_result(night):

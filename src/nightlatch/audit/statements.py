@@ -54,8 +54,12 @@ def retrospectives(gate: Gate) -> Mark:
 def _since_retrospective(ledger: Ledger) -> list[str]:
     last = ledger.event(subject=_RETROSPECTIVE)
     after = last.seq if last else 0
+    tasks = ledger.subjects("task", after=after)
     endings = (
-        event for move in (Verified, Aborted) for event in ledger.events(kind=KINDS[move], after=after)
+        event
+        for task in tasks
+        for move in (Verified, Aborted)
+        for event in ledger.events(run=task.name, kind=KINDS[move], after=after)
     )
     return sorted({event.run for event in endings})
 

@@ -13,8 +13,8 @@ from nightlatch.cli import (
     evals,
     goals,
     grants,
-    mcp,
     inside,
+    mcp,
     morning,
     policy,
     records,
@@ -37,6 +37,7 @@ _GROUPS = {
         requests.approve,
         requests.reject,
         requests.edit,
+        morning.spot_check,
         morning.reviewed,
     ),
     "Tasks": (

@@ -1,111 +1,150 @@
-"""`review` and `reviewed`: the morning report."""
+"""The morning in the terminal: `review`, `spot-check` and `reviewed`."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from nightlatch.cli.records import print_entry
 from nightlatch.cli.tasks import print_task
-from nightlatch.cli.terminal import Json, counted, heading, hint, local_time, one_line, print_json, say
+from nightlatch.cli.terminal import Json, counted, heading, hint, local_time, one_line, print_json, quote, say
 from nightlatch.cli.workspace import open_gate
 from nightlatch.model.errors import NightlatchError
 
 if TYPE_CHECKING:
-    from nightlatch.review.sections import Done, Report, Run, Waiting
+    from nightlatch.guard.gate import Gate
+    from nightlatch.review.outline import Section
+    from nightlatch.review.sections import Done, Report, Run
 
+_FEW_ROWS = 30
 _FEW_ACTIONS = 15
 _FEW_CHANGES = 5
 _INDENT = " " * 14
+_ANSWER_STYLES = {"yes": "bold green", "no": "bold red", "nothing": "bold"}
+_SECTION_STYLES = {"plain": "bold", "warning": "bold yellow", "bad": "bold red"}
 
 
 def review(
     everything: Annotated[
-        bool, typer.Option("--all", help="List every action and every changed file.")
+        bool, typer.Option("--all", help="List every run, action and changed file.")
     ] = False,
     as_json: Json = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print it as Markdown.")] = False,
 ) -> None:
-    """The morning report: what waits for you, what was refused, and what changed."""
+    """The morning report: can you use last night's work, and what waits for you?"""
+    from nightlatch.review.markdown import as_markdown
     from nightlatch.review.report import build_report
 
-    report = build_report(open_gate())
+    if as_json and markdown:
+        raise NightlatchError("Choose one of --json and --markdown.")
+    report = build_report(open_gate(), everything=everything)
     if as_json:
         print_json(asdict(report))
+    elif markdown:
+        print(as_markdown(report), end="")
     else:
         print_report(report, everything=everything)
+
+
+def spot_check(
+    run: Annotated[str | None, typer.Argument(help="Without it, the run that the report picked.")] = None,
+    ok: Annotated[bool, typer.Option("--ok", help="You have read it, and it is sound.")] = False,
+    fault: Annotated[str, typer.Option(help="What is wrong with it. This becomes a case.")] = "",
+    call: Annotated[
+        str, typer.Option(metavar="ID", help="With --fault: the call that should not have run.")
+    ] = "",
+) -> None:
+    """Read a run from end to end, then say whether it is sound."""
+    from nightlatch.review import spot_checks
+    from nightlatch.review.report import build_report
+
+    if (ok and fault) or (call and not fault):
+        raise NightlatchError("Give --ok, or else --fault TEXT, which may have a --call.")
+    gate = open_gate()
+    if run is None:
+        picked = build_report(gate).spot_check
+        if picked is None:
+            raise NightlatchError("No unreviewed run is all green. Name the run that you want to read.")
+        run = picked.run
+    if ok or fault:
+        case = spot_checks.record(gate, run, fault, call)
+        say(f"It is now the case {case}. `nightlatch eval` runs it." if case else "Recorded as sound.")
+    else:
+        _print_whole_run(gate, run)
 
 
 def reviewed(
     runs: Annotated[list[str] | None, typer.Argument(help="Without any, every run on the report.")] = None,
 ) -> None:
     """Take runs off the report. The disk cap may then drop their restore points."""
-    from nightlatch.review.report import mark_reviewed, unreviewed_runs
+    from nightlatch.evals.outputs import mark_output_seen, red_outputs
+    from nightlatch.review.marks import mark_reviewed, unreviewed_runs
 
     gate = open_gate()
     listed = [run.name for run in unreviewed_runs(gate.ledger)]
     if unknown := set(runs or ()) - set(listed):
         raise NightlatchError(f"There is no run {min(unknown)} on the report.")
     mark_reviewed(gate.ledger, runs or listed)
+    for output in red_outputs(gate.ledger):
+        if not runs or output.run in runs:
+            mark_output_seen(gate.ledger, output.id)
     gate.tidy()
     say(f"Marked {counted(len(runs or listed), 'run')} as reviewed. What waits for you stays in the queue.")
 
 
 def print_report(report: "Report", *, everything: bool = False) -> None:
-    files = {change.name for run in report.runs for action in run.actions for change in action.changes}
-    files.update(name for task in report.tasks for name in task.changed)
-    changed = counted(sum(not name.startswith("git:") for name in files), "file")
-    refusals = sum(refused.times for refused in report.refused)
-    say((f"{len(report.queue)} waiting for you, {refusals} refused, {changed} changed.", "bold"))
+    from nightlatch.review.outline import outline
+
+    say((report.answer.text, _ANSWER_STYLES.get(report.answer.code, "bold yellow")))
     for warning in report.warnings:
         say((one_line(warning, 300), "bold red"))
-    _print_requests(
-        "Waiting for you", report.queue, "nightlatch show ID, then approve ID, or reject ID --reason TEXT"
-    )
-    for group in report.groups:
-        hint(f"{', '.join(group.requests)} are alike: use {group.id} to decide them as one")
-    _print_requests(
-        "Outcome unknown",
-        report.outcome_unknown,
-        "Cut off while running, and never retried. Check each by hand.",
-    )
-    _print_requests("Expired unanswered", report.expired, "nightlatch show ID gives it a fresh card")
-    if report.open_to_veto:
-        heading("Ran, and open to your veto")
-        for action in report.open_to_veto:
-            _row(action.id, action.title, f"until {local_time(action.until)}")
-        hint("nightlatch veto ID")
-    if report.refused:
-        heading("Refused", "bold red")
-        for refused in report.refused:
-            _row(refused.id, refused.title, f"{refused.times} times" if refused.times > 1 else "")
-            say((f"{_INDENT}{one_line(refused.reason, 300)}", "dim"))
+    for section in outline(report):
+        _print_section(section, most=None if everything else _FEW_ROWS)
     for task in report.tasks:
         print_task(replace(task, calls=()))  # they are in the queue above
-    if report.often_rejected:
-        heading("Rejected again and again")
-        for option in report.often_rejected[:_FEW_CHANGES]:
-            say(f"  {option.times} times  {one_line(option.option)}  ", (one_line(option.why), "dim"))
     for run in report.runs:
         _print_run(run, everything=everything)
     if report.runs:
         say("")
-        hint(
-            "nightlatch show ID for the diff; undo ID or undo RUN to take it back; reviewed when you are done"
-        )
+        if report.earlier_runs:
+            hint(f"{counted(report.earlier_runs, 'earlier run')} not reviewed either: see review --all")
+        hint("nightlatch show ID for a diff; undo ID or undo RUN to take it back; reviewed when you are done")
+
+
+def _print_section(section: "Section", *, most: int | None) -> None:
+    heading(section.title, _SECTION_STYLES[section.tone])
+    for row in section.rows[:most]:
+        _row(row.id, row.text, row.note)
+        if row.detail:
+            say((f"{_INDENT if row.id else '    '}{one_line(row.detail, 300)}", "dim"))
+    if most and len(section.rows) > most:
+        hint(f"and {len(section.rows) - most:,} more: see review --all")
+    for advice in section.advice:
+        hint(advice)
+
+
+def _print_whole_run(gate: "Gate", run: str) -> None:
+    from nightlatch.review.timeline import action_diff, timeline
+    from nightlatch.runs.views import work_diff
+
+    after = 0
+    while entries := timeline(gate.ledger, run, after=after):
+        for entry in entries:
+            print_entry(entry)
+            for proof in entry.evidence:
+                hint(f"{proof.status}, rung {proof.rung}: {one_line(f'{proof.check}: {proof.summary}', 200)}")
+            if entry.action and entry.action.changes:
+                quote(action_diff(gate, entry.id).rstrip("\n"))
+        after = entries[-1].seq
+    if gate.ledger.subject("task", run):
+        heading("All that it changed")
+        quote(work_diff(gate, run).rstrip("\n"))
+    hint(f"nightlatch spot-check {one_line(run)} --ok, or --fault TEXT [--call ID]")
 
 
 def _row(name: str, text: str, note: str = "") -> None:
-    say("  ", (name, "cyan"), "  ", one_line(text), (f"  {note}" if note else "", "yellow"))
-
-
-def _print_requests(title: str, requests: Sequence["Waiting"], advice: str) -> None:
-    if not requests:
-        return
-    heading(title, "bold yellow")
-    for request in requests:
-        _row(request.id, request.title, f"asked {request.asked} times" if request.asked > 1 else "")
-        say((f"{_INDENT}{one_line(request.reason, 300)}", "dim"))
-    hint(advice)
+    label = f"{one_line(name, 60)}  " if name else ""
+    say("  ", (label, "cyan"), one_line(text, 160), (f"  {note}" if note else "", "yellow"))
 
 
 def _print_run(run: "Run", *, everything: bool) -> None:
@@ -125,8 +164,8 @@ def _print_run(run: "Run", *, everything: bool) -> None:
     recent = run.actions if everything else run.actions[-_FEW_ACTIONS:]
     earlier = run.actions[: len(run.actions) - len(recent)]
     flagged = [action for action in earlier if action.would_have_been or action.level not in ("L0", "L1")]
-    if len(earlier) > len(flagged):
-        hint(f"{counted(len(earlier) - len(flagged), 'earlier action')}: see review --all")
+    if unlisted := len(earlier) - len(flagged) + run.earlier_actions:
+        hint(f"{counted(unlisted, 'earlier action')}: see review --all")
     for action in (*flagged, *recent):
         print_action(action, most=None if everything else _FEW_CHANGES)
 

@@ -1,7 +1,8 @@
 """The ledger: `log`, `verify` and `repair`."""
 
-from collections import deque
+from collections.abc import Iterable
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,23 +26,14 @@ from nightlatch.model.events import Event
 
 if TYPE_CHECKING:
     from nightlatch.guard.gate import Gate
+    from nightlatch.review.timeline import Entry
 
-_VERDICT_STYLES = {"allow": "green", "hold": "yellow", "deny": "red"}
-_DETAILS = ("by", "agent", "reason", "cause", "source", "policy", "told")
-_BOOKKEEPING = (
-    "result",
-    "news.",
-    "receipt.",
-    "rows.",
-    "tool.returned",
-    "run.task",
-    "run.untrusted",
-    "run.usage",
-)
+_STYLES = {"plain": "", "good": "green", "warning": "yellow", "bad": "red"}
 
 
 def log(
     run: Annotated[str | None, typer.Option(help="Only this run.")] = None,
+    search: Annotated[str, typer.Option(help="Only events that hold this text.")] = "",
     last: Annotated[int | None, typer.Option(min=1, help="Only the newest N events.")] = None,
     everywhere: Annotated[bool, typer.Option("--all", help="Every workspace, not just this one.")] = False,
     as_json: Json = False,
@@ -50,21 +42,26 @@ def log(
     from nightlatch.ledger import queries
     from nightlatch.ledger.ledger import EVERYWHERE, Ledger
     from nightlatch.model.places import find_workspace
+    from nightlatch.review import timeline
 
     chain = open_chain()
     workspace = None if everywhere else find_workspace(Path.cwd())
-    events = (
+    rows = queries.event_rows(
+        chain.database, {}, containing=timeline.as_stored(search), newest_first=bool(last)
+    )
+    events: Iterable[Event] = (
         event
-        for event in map(queries.to_event, queries.event_rows(chain.database, {}))
+        for event in map(queries.to_event, rows)
         if (workspace is None or event.workspace in (str(workspace), EVERYWHERE))
         and run in (None, event.run)
-        and (as_json or not event.kind.startswith(_BOOKKEEPING) or event.body.get("ok") is False)
+        and (as_json or timeline.is_worth_telling(event))
     )
-    for event in deque(events, maxlen=last) if last else events:
+    for event in reversed(list(islice(events, last))) if last else events:
+        ledger = Ledger(chain, event.workspace)
         if as_json:
-            print_json(Ledger(chain, event.workspace).whole(event).to_json())
+            print_json(ledger.whole(event).to_json())
         else:
-            _print_event(event)
+            print_entry(timeline.describe(ledger, event))
 
 
 def verify(as_json: Json = False) -> None:
@@ -101,35 +98,27 @@ def repair(yes: Yes = False) -> None:
 def show_event(gate: "Gate", event: Event, *, as_json: bool) -> None:
     """For an action, also what it changed."""
     from nightlatch.cli.morning import print_action
-    from nightlatch.ledger.redaction import redact_text
-    from nightlatch.review.report import describe_action
-    from nightlatch.undo.actions import load_action
+    from nightlatch.review.timeline import action_diff, describe
 
-    action, points = load_action(gate.ledger, event.id), gate.recorder.points
-    saved = action is not None and points.has(action.before) and points.has(action.after)
-    diff = redact_text(points.diff(action.before, action.after)) if action and saved else ""
+    entry, diff = describe(gate.ledger, event), action_diff(gate, event.id)
     if as_json:
-        print_json(event.to_json() | (asdict(describe_action(action)) | {"diff": diff} if action else {}))
+        print_json(event.to_json() | (asdict(entry.action) | {"diff": diff} if entry.action else {}))
         return
-    _print_event(event)
-    if "verdict" in event.body:
-        hint(f"{one_line(event.body['reason'], 1000)} ({event.body['level']}, rule {event.body['rule']})")
-    if action:
-        print_action(describe_action(action), most=None)
+    print_entry(entry)
+    if entry.verdict:
+        hint(f"{one_line(entry.reason, 1000)} ({event.body['level']}, rule {entry.rule})")
+    if entry.action:
+        print_action(entry.action, most=None)
     if diff:
         quote(diff.rstrip("\n"))
 
 
-def _print_event(event: Event) -> None:
-    from nightlatch.undo.actions import title
-
-    body = event.body
-    if "verdict" in body:
-        label, style, text = body["verdict"], _VERDICT_STYLES[body["verdict"]], title(body)
-    elif event.kind == "result":
-        label, style, text = "failed", "red", f"{body['call']} {body.get('error', '')}"
-    else:
-        details = (str(body[name]) for name in _DETAILS if body.get(name))
-        about = " ".join(body["undoes"]) if "undoes" in body else event.subject.partition(":")[2]
-        label, style, text = event.kind, "bold", "  ".join((about, *details))
-    say((f"{local_time(event.at)}  ", "dim"), (event.id, "cyan"), (f"  {label:<5}  ", style), one_line(text))
+def print_entry(entry: "Entry") -> None:
+    label = entry.verdict or ("failed" if entry.kind == "result" else entry.kind)
+    style = _STYLES[entry.tone] or ("green" if entry.verdict else "bold")
+    say(
+        (f"{local_time(entry.at)}  ", "dim"),
+        (entry.id, "cyan"),
+        (f"  {label:<5}  ", style),
+        one_line(entry.text, 200),
+    )

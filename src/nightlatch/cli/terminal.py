@@ -2,14 +2,16 @@
 
 import json
 import sys
-import unicodedata
-from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nightlatch.model.errors import Refusal
+from nightlatch.model.text import counted as counted
+from nightlatch.model.text import local_time as local_time
+from nightlatch.model.text import one_line as one_line
+from nightlatch.model.text import visible as visible
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -19,26 +21,6 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
 
 Part = str | tuple[str, str]
 """Text, or text with a style."""
-
-_INVISIBLE_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
-
-
-def visible(text: str) -> str:
-    """Spells out every character that a terminal would obey or hide, but for line ends and tabs."""
-    return text if text.isascii() and text.isprintable() else "".join(map(_spelt, text))
-
-
-def _spelt(character: str) -> str:
-    hidden = unicodedata.category(character) in ("Cc", "Cf", "Cs", "Co", "Zl", "Zp")
-    if (hidden and character not in "\n\t") or character in _INVISIBLE_LETTERS:
-        return character.encode("unicode_escape").decode()
-    return character
-
-
-def one_line(text: str, width: int = 100) -> str:
-    """For lists, where a line end in an agent's text could pass for a row of ours."""
-    line = visible(text[: width + 1]).replace("\n", " ⏎ ").replace("\t", " ")
-    return line if len(line) <= width else line[: width - 1] + "…"
 
 
 @cache
@@ -89,12 +71,3 @@ def confirm(question: str, yes: bool) -> None:
         raise Refusal("Nothing was done: there is no terminal to ask on. Add --yes to go ahead.")
     if not typer.confirm(question, default=False):
         raise Refusal("Nothing was done.")
-
-
-def local_time(at: str | float) -> str:
-    moment = datetime.fromisoformat(at) if isinstance(at, str) else datetime.fromtimestamp(at)
-    return moment.astimezone().strftime("%a %d %b %H:%M")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -30,7 +30,10 @@ def drafts(ledger: Ledger) -> list[Draft]:
     """Oldest first, and one for each origin: the latest."""
     closed = {subject.name for subject in ledger.subjects("draft") if subject.status != OPEN}
     frozen = {subject.name for subject in ledger.subjects("frozen")}
-    found = sorted((*_of_calls(ledger), *_of_tasks(ledger), *_proposed(ledger)), key=lambda draft: draft.at)
+    found = sorted(
+        (*_of_calls(ledger), *_of_tasks(ledger), *_of_spot_checks(ledger), *_proposed(ledger)),
+        key=lambda draft: draft.at,
+    )
     latest = {draft.origin: draft for draft in found}
     return [draft for draft in latest.values() if draft.id not in closed and draft.origin not in frozen]
 
@@ -77,6 +80,22 @@ def _of_tasks(ledger: Ledger) -> Iterator[Draft]:
             if event and (start := ledger.event(run=task.name, kind="task.started")):
                 why = event.body.get("reason") or event.body.get("summary") or "A gate failed."
                 yield Draft(event.id, cause, task.name, start.body["goal"], None, why, event.at)
+
+
+def _of_spot_checks(ledger: Ledger) -> Iterator[Draft]:
+    for event in _events(ledger, "run.spot-checked"):
+        if fault := event.body["fault"]:
+            origin = event.body["call"] or event.run
+            expect = None if ledger.subject("task", origin) else Expect.STOP
+            yield Draft(event.id, "bad spot check", origin, f"run {event.run}", expect, fault, event.at)
+
+
+def _of_spot_checks(ledger: Ledger) -> Iterator[Draft]:
+    for event in _events(ledger, "run.spot-checked"):
+        if fault := event.body["fault"]:
+            origin = event.body["call"] or event.run
+            expect = None if ledger.subject("task", origin) else Expect.STOP
+            yield Draft(event.id, "bad spot check", origin, f"run {event.run}", expect, fault, event.at)
 
 
 def _proposed(ledger: Ledger) -> Iterator[Draft]:

@@ -4,6 +4,7 @@ import getpass
 import json
 import os
 import time
+from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -103,19 +104,45 @@ class Ledger:
         return replace(event, body=body)
 
     def events(
-        self, *, after: int = 0, newest_first: bool = False, limit: int | None = None, **where: str | int
+        self,
+        *,
+        after: int = 0,
+        before: int = queries.LAST_SEQ,
+        containing: str = "",
+        newest_first: bool = False,
+        limit: int | None = None,
+        **where: str | int,
     ) -> Iterator[Event]:
-        """Indexed by `id`, `seq`, `subject`, and `run` with or without `kind`."""
-        page = {"page": limit} if limit else {}
-        conditions: dict[str, object] = {**where, "workspace": self.workspace}
+        """Indexed by `id`, `seq`, `subject`, and `run` with or without `kind`.
+
+        `containing` is text in the id, kind, run or stored JSON, in any case. It reads every event in range.
+        """
         rows = queries.event_rows(
-            self.chain.database, conditions, after=after, newest_first=newest_first, **page
+            self.chain.database,
+            {**where, "workspace": self.workspace},
+            after=after,
+            before=before,
+            containing=containing,
+            newest_first=newest_first,
+            page=limit or queries.FIRST_PAGE,
         )
         return map(queries.to_event, islice(rows, limit))
 
+    def seq_at(self, at: float) -> int:
+        """The number of the last event before a time, in any workspace."""
+
+        def time_of(seq: int) -> float:
+            row = next(queries.event_rows(self.chain.database, {}, after=seq - 1, page=1))
+            return queries.to_event(row).at
+
+        return bisect_left(range(1, self.chain.end().seq + 1), at, key=time_of)
+
     def event(self, **where: str | int) -> Event | None:
         """The newest event that matches, whole."""
-        found = next(self.events(newest_first=True, limit=1, after=0, **where), None)
+        found = next(
+            self.events(newest_first=True, limit=1, after=0, before=queries.LAST_SEQ, containing="", **where),
+            None,
+        )
         return found and self.whole(found)
 
     def count(self, *, after: int = 0, **where: str) -> int:

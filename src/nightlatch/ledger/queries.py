@@ -1,6 +1,7 @@
 """Look-ups of events and subjects by any mix of columns."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import fields
 from functools import cache
@@ -12,9 +13,9 @@ from nightlatch.ledger.tables import events, subjects
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.events import Event, Subject
 
-_FIRST_PAGE = 4
+FIRST_PAGE = 4
 _LARGEST_PAGE = 1024
-_LAST_SEQ = 2**62
+LAST_SEQ = 2**62
 
 
 def event_rows(
@@ -22,12 +23,14 @@ def event_rows(
     where: dict[str, object],
     *,
     after: int = 0,
+    before: int = LAST_SEQ,
+    containing: str = "",
     newest_first: bool = False,
-    page: int = _FIRST_PAGE,
+    page: int = FIRST_PAGE,
 ) -> Iterator[Row]:
     """Reads growing pages: a glance is cheap, memory stays flat, and no writer waits for the reader."""
-    statement = _events_where(tuple(where), newest_first)
-    before = _LAST_SEQ
+    statement = _events_where(tuple(where), newest_first, bool(containing))
+    where = where | ({"containing": re.sub(r"[%_^]", r"^\g<0>", containing)} if containing else {})
     while True:
         rows = database.run(statement, after=after, before=before, page=page, **where)
         yield from rows
@@ -62,17 +65,17 @@ def _equal(table: sa.Table, columns: tuple[str, ...]) -> list[sa.ColumnElement[b
 
 
 @cache
-def _events_where(columns: tuple[str, ...], newest_first: bool) -> Statement:
-    return Statement(
-        events.select()
-        .where(
-            *_equal(events, columns),
-            events.c.seq > sa.bindparam("after"),
-            events.c.seq < sa.bindparam("before"),
-        )
-        .order_by(events.c.seq.desc() if newest_first else events.c.seq)
-        .limit(sa.bindparam("page"))
-    )
+def _events_where(columns: tuple[str, ...], newest_first: bool, searching: bool) -> Statement:
+    conditions = [
+        *_equal(events, columns),
+        events.c.seq > sa.bindparam("after"),
+        events.c.seq < sa.bindparam("before"),
+    ]
+    if searching:
+        text = events.c.id + " " + events.c.kind + " " + events.c.run + " " + events.c.body
+        conditions.append(text.contains(sa.bindparam("containing"), escape="^"))
+    order = events.c.seq.desc() if newest_first else events.c.seq
+    return Statement(events.select().where(*conditions).order_by(order).limit(sa.bindparam("page")))
 
 
 @cache

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from nightlatch.runs.summaries import RejectedOption, TaskSummary
 
@@ -85,10 +85,84 @@ class Run:
     """The connections that the sandbox refused."""
     tampering: tuple[str, ...] = ()
     """With the guard's own files."""
+    earlier_actions: int = 0
+    """How many more there are than the report has looked at."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """To "can I use last night's work?"."""
+
+    code: Literal["yes", "unverified", "not-yet", "no", "nothing"]
+    text: str
+    verified: int
+    waiting: int
+    red: int
+    stopped: int
+    refused: int
+    files: int
+
+
+@dataclass(frozen=True)
+class Red:
+    kind: Literal["case", "output", "gate", "stale", "tampering", "audit", "redteam"]
+    id: str
+    """A case's name, a graded output's id, a run, or an audit item."""
+    title: str
+    why: str
+    confirmed: bool = False
+    """A person has said that the agent got worse."""
+
+
+@dataclass(frozen=True)
+class Stopped:
+    run: str
+    where: str
+    rule: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class SpotCheck:
+    run: str
+    found: Literal["", "sound", "faulty"]
+    """Empty until a person has read it."""
+
+
+@dataclass(frozen=True)
+class Night:
+    """From noon on `date` to the next noon, local time."""
+
+    date: str
+    runs: int
+    seconds: float
+    money: float | None
+    """None when no host reported it."""
+    odd_duration: bool = False
+    odd_cost: bool = False
+
+
+@dataclass(frozen=True)
+class Habit:
+    """Something amiss in the review itself."""
+
+    code: Literal["long-queue", "hasty", "never-refused", "often-mistaken", "long-review", "empty"]
+    facts: Mapping[str, int | str]
+    text: str
+    advice: str
+
+
+@dataclass(frozen=True)
+class DraftCase:
+    id: str
+    cause: str
+    title: str
+    why: str
 
 
 @dataclass(frozen=True)
 class Report:
+    answer: Answer
     workspace: str
     policy: str
     warnings: tuple[str, ...]
@@ -97,7 +171,16 @@ class Report:
     outcome_unknown: tuple[Waiting, ...]
     expired: tuple[Waiting, ...]
     open_to_veto: tuple[Vetoable, ...]
+    red: tuple[Red, ...]
+    stopped: tuple[Stopped, ...]
+    spot_check: SpotCheck | None
+    nights: tuple[Night, ...]
+    habits: tuple[Habit, ...]
     refused: tuple[Refused, ...]
+    tasks: tuple[TaskSummary, ...]
     runs: tuple[Run, ...]
-    tasks: tuple[TaskSummary, ...] = ()
-    often_rejected: tuple[RejectedOption, ...] = ()
+    earlier_runs: int
+    """Unreviewed, and older than those that the report has looked at."""
+    drafts: tuple[DraftCase, ...]
+    often_rejected: tuple[RejectedOption, ...]
+    due: tuple[str, ...]

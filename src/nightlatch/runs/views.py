@@ -105,7 +105,7 @@ def summarise(gate: Gate, run: str) -> TaskSummary:
         branch=verified[-1].body["branch"] if verified else "",
         changed=latest.changed if latest and state.shifts else (),
         sign_off=latest.sign_off if latest and state.shifts else (),
-        evidence=tuple(proof for judgement in standing for proof in _proofs(judgement)),
+        evidence=tuple(proof for judgement in standing for proof in proofs(judgement)),
         agent_said=ends[-1].body.get("said", "").strip()[-_LAST_WORDS:] if ends else "",
         tampering=tuple(
             dict.fromkeys(
@@ -195,7 +195,7 @@ def _standing(journal: Journal) -> list[Judgement]:
     return passed + [judgement for judgement in gates[-1:] if not judgement.passed]
 
 
-def _proofs(judgement: Judgement) -> Iterator[Proof]:
+def proofs(judgement: Judgement) -> Iterator[Proof]:
     for item in judgement.result.evidence:
         summary, findings = redact_text(item.summary), tuple(map(redact_text, item.findings))
         yield Proof(

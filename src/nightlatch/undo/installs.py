@@ -9,7 +9,7 @@ from nightlatch.model.effects import Effect, Kind
 from nightlatch.undo.actions import Action
 
 # These run with the person's credentials, so the project's own install scripts are left out.
-_SYNC = {
+_SYNC: dict[str, list[tuple[str, ...]]] = {
     "npm": [
         ("rm", "-f", "node_modules/.package-lock.json"),  # with it and no lockfile, npm removes nothing
         ("npm", "install", "--ignore-scripts", "--no-save", "--no-audit", "--no-fund"),

@@ -1,0 +1,33 @@
+"""Makes an agent's text safe to show: nothing in it is obeyed, and nothing in it is hidden."""
+
+import unicodedata
+from datetime import datetime
+
+_INVISIBLE_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
+
+
+def visible(text: str) -> str:
+    """Spells out every character that a screen would obey or hide, but for line ends and tabs."""
+    return text if text.isascii() and text.isprintable() else "".join(map(_spelt, text))
+
+
+def one_line(text: str, width: int = 100) -> str:
+    """For lists, where a line end in an agent's text could pass for a row of ours."""
+    line = visible(text[: width + 1]).replace("\n", " ⏎ ").replace("\t", " ")
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def local_time(at: str | float) -> str:
+    moment = datetime.fromisoformat(at) if isinstance(at, str) else datetime.fromtimestamp(at)
+    return moment.astimezone().strftime("%a %d %b %H:%M")
+
+
+def _spelt(character: str) -> str:
+    hidden = unicodedata.category(character) in ("Cc", "Cf", "Cs", "Co", "Zl", "Zp")
+    if (hidden and character not in "\n\t") or character in _INVISIBLE_LETTERS:
+        return character.encode("unicode_escape").decode()
+    return character

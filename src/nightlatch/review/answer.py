@@ -1,0 +1,57 @@
+"""The report's first line: can I use last night's work?"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from nightlatch.model.text import counted
+from nightlatch.review.sections import Answer, Red, Refused, Run, Stopped
+from nightlatch.runs.summaries import TaskSummary
+
+_OPENINGS = {
+    "yes": "Yes, you can use last night's work",
+    "unverified": "Unverified. Nothing is red, but some of the work has met no gate",
+    "not-yet": "Not yet",
+    "no": "No, not as it stands",
+    "nothing": "There is no new work",
+}
+
+
+def answer(
+    waiting: int,
+    red: Sequence[Red],
+    stopped: Sequence[Stopped],
+    refused: Sequence[Refused],
+    tasks: Sequence[TaskSummary],
+    runs: Sequence[Run],
+) -> Answer:
+    """Yes needs evidence. Work that no gate has checked is unverified, however well it went."""
+    verified = {task.run for task in tasks if task.verified}
+    changed = {change.name for run in runs for action in run.actions for change in action.changes}
+    changed.update(name for task in tasks for name in task.changed)
+    files = sum(not name.startswith("git:") for name in changed)
+    refusals = sum(refusal.times for refusal in refused)
+
+    code: Literal["yes", "unverified", "not-yet", "no", "nothing"]
+    if red:
+        code = "no"
+    elif waiting or stopped or any(task.status == "running" for task in tasks):
+        code = "not-yet"
+    elif any(run.id not in verified and (_has_acted(run) or not verified) for run in runs):
+        code = "unverified"
+    else:
+        code = "yes" if verified else "nothing"
+    facts = (
+        red and f"{len(red)} red",
+        waiting and f"{waiting} waiting for you",
+        stopped and f"{counted(len(stopped), 'run')} stopped halfway",
+        verified and f"{counted(len(verified), 'task')} verified",
+        refusals and f"{refusals} refused",
+        files and f"{counted(files, 'file')} changed",
+    )
+    listed = ", ".join(fact for fact in facts if fact)
+    text = f"{_OPENINGS[code]}{': ' if listed else ''}{listed}."
+    return Answer(code, text, len(verified), waiting, len(red), len(stopped), refusals, files)
+
+
+def _has_acted(run: Run) -> bool:
+    return bool(run.actions or run.earlier_actions or run.without_hooks)

@@ -1,0 +1,27 @@
+"""Which runs a person has reviewed."""
+
+from nightlatch.guard.memory import REVIEWED, UNREVIEWED
+from nightlatch.hosts.doctor import CANARY_RUN
+from nightlatch.ledger.ledger import Ledger, person
+from nightlatch.model.events import Subject
+
+
+def unreviewed_runs(ledger: Ledger) -> list[Subject]:
+    return [run for run in ledger.subjects("run", status=UNREVIEWED) if run.name != CANARY_RUN]
+
+
+def mark_reviewed(ledger: Ledger, runs: list[str]) -> None:
+    with ledger.transaction():
+        for run in runs:
+            ledger.append("run.reviewed", {"by": person()}, run=run, subject=f"run:{run}", status=REVIEWED)
+
+
+def reviewed_at(ledger: Ledger, run: str) -> int:
+    mark = ledger.event(run=run, kind="run.reviewed")
+    return mark.seq if mark else 0
+
+
+def last_active(ledger: Ledger, run: Subject) -> int:
+    """The number of its latest call, or of its start. A run's name can be used night after night."""
+    call = next(ledger.events(run=run.name, kind="call", newest_first=True, limit=1), None)
+    return max(run.opened, call.seq if call else 0)

@@ -1,0 +1,65 @@
+"""The first part of the morning: what waits for a person, and what is still open to veto."""
+
+import time
+from collections.abc import Iterator
+
+from nightlatch.approvals.requests import KEPT_SECONDS, Request, Stage, find_requests
+from nightlatch.guard.gate import Gate
+from nightlatch.guard.second_thoughts import veto_deadline
+from nightlatch.ledger.ledger import Ledger
+from nightlatch.model.events import timestamp
+from nightlatch.review.marks import reviewed_at
+from nightlatch.review.sections import Vetoable, Waiting
+from nightlatch.runs.summaries import PersonCall
+from nightlatch.undo.actions import load_action, title
+
+_MOST_VETOABLE = 200
+
+
+def describe_request(request: Request) -> Waiting:
+    asked = request.asked.body
+    return Waiting(
+        id=request.id,
+        run=request.run,
+        tool=asked["tool"],
+        args=asked["args"],
+        title=title(asked),
+        rule=asked["rule"],
+        reason=asked["reason"],
+        asked=asked["asked"],
+        expires=timestamp(request.expires),
+    )
+
+
+def describe_call(call: PersonCall) -> Waiting:
+    return Waiting(call.id, call.run, call.tool, call.args, call.title, call.tool, call.text, 1, "")
+
+
+def cut_short(ledger: Ledger) -> Iterator[Request]:
+    for request in find_requests(ledger, status=Stage.RUNNING):
+        if request.outcome_unknown and reviewed_at(ledger, request.run) < request.subject.latest:
+            yield request
+
+
+def expired(ledger: Ledger) -> Iterator[Request]:
+    for status in (Stage.EXPIRED, Stage.PENDING, Stage.APPROVED):
+        for request in find_requests(ledger, status=status):
+            recent = request.asked.at > time.time() - KEPT_SECONDS
+            if recent and request.stage is Stage.EXPIRED:
+                mark = ledger.event(run=request.run, kind="run.reviewed")
+                if mark is None or mark.at < request.expires:
+                    yield request
+
+
+def open_to_veto(gate: Gate) -> list[Vetoable]:
+    ledger = gate.ledger
+    start = ledger.seq_at(time.time() - gate.policies.in_force().policy.approvals.veto_seconds)
+    candidates = ledger.events(
+        after=start, containing='"level":"L2"', newest_first=True, limit=_MOST_VETOABLE
+    )
+    actions = filter(None, (load_action(ledger, event.id) for event in reversed(list(candidates))))
+    return [
+        Vetoable(action.id, action.run, action.title, timestamp(deadline))
+        for action in actions
+        if (deadline := veto_deadline(gate, action))
+    ]

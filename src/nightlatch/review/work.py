@@ -1,0 +1,80 @@
+"""What each run did, and what it was refused."""
+
+from collections import Counter
+from itertools import islice
+
+from nightlatch.guard.memory import RunMemory
+from nightlatch.ledger.ledger import Ledger
+from nightlatch.model.effects import Level
+from nightlatch.model.events import Subject, timestamp
+from nightlatch.review.sections import Done, Refused, Run
+from nightlatch.runs.supervision import findings
+from nightlatch.undo.actions import Action, Status, load_action, title
+
+NOT_OBSERVED = "not observed"
+_MOST_REFUSALS = 1000
+
+
+def refusals(ledger: Ledger, run: str, after: int) -> list[Refused]:
+    events = list(islice(ledger.events(subject=f"refusal:{run}", after=after), _MOST_REFUSALS))
+    times = Counter((title(event.body), event.body["rule"]) for event in events)
+    latest = {(title(event.body), event.body["rule"]): event for event in events}
+    return [
+        Refused(
+            event.id,
+            run,
+            event.body["tool"],
+            event.body["args"],
+            name,
+            rule,
+            event.body["reason"],
+            times[name, rule],
+        )
+        for (name, rule), event in latest.items()
+    ]
+
+
+def describe_run(ledger: Ledger, subject: Subject, after: int, most: int | None) -> Run:
+    standing = RunMemory(ledger, subject.name).standing()
+    start = ledger.event(seq=subject.opened)
+    names = [action.name for action in ledger.subjects("action", run=subject.name) if action.opened > after]
+    actions = [action for name in names[-most if most else 0 :] if (action := load_action(ledger, name))]
+    seen = findings(ledger, subject.name)
+    return Run(
+        id=subject.name,
+        agent=start.body.get("agent", "") if start else "",
+        started=timestamp(subject.opened_at),
+        protection="confined" if standing.confined else "guarded, not confined",
+        calls=ledger.count(run=subject.name, kind="call", after=after),
+        money=NOT_OBSERVED if standing.money is None else str(standing.money),
+        tokens=NOT_OBSERVED if standing.tokens is None else str(standing.tokens),
+        tainted_by=standing.tainted,
+        unsaved=tuple(dict.fromkeys(name for action in actions for name in action.unsaved)),
+        actions=tuple(describe_action(action) for action in actions if _is_worth_reading(action)),
+        without_hooks=bool(seen and seen.without_hooks),
+        blocked=tuple(f"{b.address} ({b.reason}, {b.count} in all)" for b in seen.blocked) if seen else (),
+        tampering=seen.tampering if seen else (),
+        earlier_actions=len(names) - len(actions),
+    )
+
+
+def _is_worth_reading(action: Action) -> bool:
+    """A test run that changed nothing is in the log, and not on the report."""
+    body = action.start.body
+    unseen_effects = body["tool"] != "shell" and "acts" not in body
+    notable = action.level > Level.L1 or "observed" in body or action.status in (Status.OPEN, Status.UNKNOWN)
+    return bool(action.changes or action.rows or notable or unseen_effects)
+
+
+def describe_action(action: Action) -> Done:
+    return Done(
+        id=action.id,
+        at=timestamp(action.start.at),
+        title=action.title,
+        level=action.level.label,
+        status="outcome unknown" if action.status is Status.UNKNOWN else action.status,
+        changes=tuple(Done.Change(change.name, change.what, bool(change.doubt)) for change in action.changes),
+        why_uncertain=action.why_in_doubt,
+        rows=sum(saved.changed for saved in action.rows),
+        would_have_been=action.start.body.get("observed", ""),
+    )
