@@ -10,6 +10,8 @@ from nightlatch.effects.inspection import UNKNOWN, Command
 from nightlatch.effects.text import EMPTY, OPAQUE, Stream, taint_of
 from nightlatch.model.places import is_within
 
+_STEPS_TO_READ = 10
+
 
 class Invocation(FileAccess):
     """The Inspector that readers are given, with more for those of this package."""
@@ -38,6 +40,7 @@ class Invocation(FileAccess):
         if is_within(real, self.scene.state):
             self.read(path)
             return None
+        self.survey.spend(_STEPS_TO_READ)
         text = self.disk.text(real)
         if text is not None and not real.startswith("/dev/"):
             self.note("code.workspace", f"runs {display(self.survey, real)}", real)

@@ -14,7 +14,7 @@ PYTHON = Language("Python", parse, CALLS, CONSTANTS, load)
 
 _TOOLS = {"django": "django-admin", "nightlatch.cli": "nightlatch", "sqlite3": "sqlite3", "IPython": "python"}
 _TOOLS |= {name: name for name in ("pip", "twine", "nightlatch", "pytest")}
-_TOOLS |= {"ensurepip": "true", "build": "pyproject-build"}
+_TOOLS |= {"ensurepip": "true", "build": "pyproject-build", "sphinx": "sphinx-build"}
 _INERT_MODULES = frozenset(
     {
         "ast",
