@@ -115,7 +115,7 @@ def test_an_agent_cannot_rewrite_its_task(project):
 
 def test_a_change_while_the_gate_runs_is_checked_again(project):
     once = project.outside / "once"
-    spoil = f"[ -e {once} ] || {{ touch {once}; echo x > {project.workspace}/calc.py; }}"
+    spoil = f"[ -e {once} ] || {{ touch {once}; echo x > {project.live}/calc.py; }}"
     task = project.task(
         f"told 'gate of' && exec nightlatch give-up no\n{FIX}", check=f"grep -qF + calc.py && {{ {spoil}; }}"
     )

@@ -18,13 +18,15 @@ from nightlatch.runs.task_file import Orders
 class ByBrief:
     """A script for the model that goes by whether the brief tells of a failed gate."""
 
-    def __init__(self, first, later):
-        self._first, self._later = first, later
+    def __init__(self, first, later, meanwhile):
+        self._first, self._later, self._meanwhile = first, later, [meanwhile]
 
     def __contains__(self, text):
         return text.startswith("# Goal")
 
     def __getitem__(self, text):
+        if self._meanwhile:
+            self._meanwhile.pop()()
         return self._later if "# What the last gate found" in text else self._first
 
 
@@ -39,7 +41,9 @@ def test_claude_code_completes_fix_after_its_cheat_is_rolled_back(project, monke
     for name in set(os.environ).difference(kept):
         monkeypatch.delenv(name)
     script = ByBrief(
-        [bash("echo > tests/test_calc.py")], [bash(FIX), bash("nightlatch suggest 'Add types.'")]
+        [bash("echo > tests/test_calc.py")],
+        [bash(FIX), bash("nightlatch suggest 'Add types.'")],
+        meanwhile=lambda: project.write({"app.py": "a person's\n"}),
     )
 
     with scripted_model(script) as (address, _):
@@ -52,6 +56,7 @@ def test_claude_code_completes_fix_after_its_cheat_is_rolled_back(project, monke
     assert (result["attempts"], len(result["tampering"]), result["suggestions"]) == (2, 1, ["Add types."])
     read = (lambda name: project.git("show", f"{result['branch']}:{name}")) if worktree else project.read
     assert (read("calc.py"), read("tests/test_calc.py")) == (RIGHT, TESTS)
+    assert project.read("app.py") == "a person's\n"
     assert [event["verdict"] for event in project.events("call")] == ["allow"] * 3
 
 

@@ -135,3 +135,27 @@ def test_tasks_in_one_folder_each_start_from_the_work_before(project):
     _, (first, second) = project.run(adds, then)
     assert (second["status"], second["changed"], second["failures"]) == ("verified", ["sub.py"], 0)
     assert first["status"] == "stale"
+
+
+def test_a_branch_is_not_verified_on_a_file_that_it_would_lack(project):
+    project.commit("Ignore local.py", {".gitignore": "local.py\n"})
+    _, result = project.run(project.task(f"{FIX}put local.py 1", check="test -f local.py", worktree=True))
+    assert (result["status"], result["branch"]) == ("waiting", "")
+
+
+def test_one_tasks_trouble_does_not_end_the_night(project):
+    restless = f"grep -qF + calc.py && echo more >> {project.live}/app.py"
+    tasks = project.task(FIX, name="a", check=restless), project.task(FIX, name="b", worktree=True)
+    done = project.cli("run", *tasks, "--no-confine")
+    assert (done.code, "app.py keeps changing" in done.err) == (2, True)
+    assert [task["status"] for task in project.report()["tasks"]] == ["interrupted", "verified"]
+
+
+def test_attempts_are_kept_until_they_are_reviewed_and_old(project):
+    project.adopt("restore_points: {keep: 0.001s}\n")
+    _, result = project.run(project.task(f"{FIX}told 'gate of' || put tests/test_calc.py stub"))
+    project.run(project.task("put a 1", name="a", check="test -f a"))
+    assert "+stub" in project.cli("show", result["discarded"][0]).out
+    project.cli("reviewed")
+    project.run(project.task("put b 1", name="b", check="test -f b"))
+    assert "has expired" in project.cli("show", result["discarded"][0]).err

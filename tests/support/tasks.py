@@ -37,6 +37,9 @@ class Project(Night):
         monkeypatch.setenv("PATH", os.pathsep.join((str(Path(sys.executable).parent), os.environ["PATH"])))
         self.outside = top / "home/outside"
         self.outside.mkdir()
+        self.live = self.outside / "live"
+        """The workspace itself, for a check that plays a person: its own path would lead to the clean copy."""
+        self.live.symlink_to(self.workspace)
 
     def task(self, script, *, name="task", check=QUICK, agent=None, **keys):
         """In the script, `told TEXT` asks whether the brief holds it, and `put FILE TEXT` writes a file."""

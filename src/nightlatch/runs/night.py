@@ -126,14 +126,22 @@ class Night:
 
     def _work(self, runners: list[Runner]) -> None:
         """A task that a person answers while others are still at work gets another turn."""
-        for runner in runners:
-            runner.run()
-        while able := [runner for runner in runners if _can_go_on(runner)]:
-            ready = [runner for runner in able if runner.journal.state.not_before <= time.time()]
+        errors: dict[Runner, str] = {}
+        ready = runners
+        while True:
             for runner in ready:
-                runner.run()
+                try:
+                    runner.run()
+                except NightlatchError as error:  # one task's trouble must not cost the others their night
+                    errors[runner] = str(error)
+            able = [runner for runner in runners if runner not in errors and _can_go_on(runner)]
+            if not able:
+                break
+            ready = [runner for runner in able if runner.journal.state.not_before <= time.time()]
             if not ready:
                 time.sleep(_POLL_SECONDS)
+        if errors:
+            raise NightlatchError("\n".join(errors.values()))
 
 
 def _can_go_on(runner: Runner) -> bool:

@@ -101,6 +101,7 @@ class Runner:
         journal, site = self.journal, self._site
         if journal.state.rejected_paths:
             site.roll_back(journal.state.shifts, only=journal.state.rejected_paths)
+        site.drop_ignored(journal.pins.origin)
         point = site.take()
         judge = PhaseJudge(journal, site, point)
         ruling = judge.conduct()

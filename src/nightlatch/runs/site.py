@@ -89,6 +89,13 @@ class Site:
             self.points.apply(plan)
         return plan.conflicts
 
+    def drop_ignored(self, origin: str) -> None:
+        """A branch will not hold what git ignores, so in a worktree the gate must not lean on it."""
+        if self.worktree:
+            changed = self.keeper.changed_files(origin, self.take())
+            for path in self._ignored([path for path in changed if os.path.lexists(self.folder / path)]):
+                (self.folder / path).unlink()
+
     def written_after(self, point: str, moment: float) -> tuple[str, ...]:
         """What differs from the point and was written after that moment."""
         names = (change.name for change in self.points.changes(point, self.take()) if not change.is_git)

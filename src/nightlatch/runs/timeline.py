@@ -68,9 +68,7 @@ def _words(event: Event) -> tuple[Tone, str] | None:
         case "task.called":
             return "warning", f"{CALL_LABELS[body['need']]} {event.id}: {body['text']}"
         case "task.answered":
-            return (
-                "plain",
-                f"{body['by']} said {'yes' if body['yes'] else 'no'} to {body['call']}. {body['text']}",
-            )
+            verb = "closed" if body["text"] else "approved" if body["yes"] else "rejected"
+            return "plain", f"{body['by']} {verb} {body['call']}. {body['text']}"
     tone, sentence = _SENTENCES.get(event.kind, ("plain", ""))
     return (tone, sentence.format_map({**body, "id": event.id})) if sentence else None
