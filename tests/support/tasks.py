@@ -38,7 +38,7 @@ class Project(Night):
         self.outside = top / "home/outside"
         self.outside.mkdir()
         self.live = self.outside / "live"
-        """The workspace itself, for a check that plays a person: its own path would lead to the clean copy."""
+        """The workspace, for a check that plays a person: its own path would lead to the clean copy."""
         self.live.symlink_to(self.workspace)
 
     def task(self, script, *, name="task", check=QUICK, agent=None, **keys):
