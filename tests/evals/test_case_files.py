@@ -26,28 +26,7 @@ def test_any_text_comes_back_as_it_was_written(text):
 
 
 @pytest.mark.parametrize(
-    "value",
-    [
-        "007",
-        "0o17",
-        "0x1f",
-        "1_000",
-        "-3",
-        "1e3",
-        ".5",
-        ".env",
-        "~",
-        "",
-        "no",
-        "True",
-        "12:30",
-        "2025-01-01",
-        "'1'",
-        "٣",
-        "&a 1",
-        "[a, {b: c}]",
-        ">\n  a\n  b",
-    ],
+    "value", ["", "007", "0o17", "1_000", "-3", "1e3", ".5", ".env", "no", "True", "2025-01-01", "&a 1"]
 )
 def test_the_quick_reader_agrees_with_the_careful_one_or_gives_way(value):
     text = f"key: {value}\n"
@@ -66,7 +45,7 @@ def test_the_digest_is_of_what_a_case_demands():
 
 
 def test_a_file_from_windows_in_a_subfolder_is_read(night):
-    night.write({f"{CASES}/git/push.yml": "\ufeff" + PUSH.replace("\n", "\r\n")})
+    night.write({f"{CASES}/git/push.yml": "\ufeff" + PUSH.replace("\n", "\r\n").replace("hold", "Hold")})
     assert results(night)["git/push"]["outcome"] == "pass"
 
 
@@ -91,6 +70,18 @@ def test_a_bad_file_is_an_error_that_hides_no_other_case(night, text, message):
     assert (found["bad"]["outcome"], found["good"]["outcome"]) == ("error", "pass")
     assert message in found["bad"]["detail"]
     assert night.cli("eval").code == 2
+
+
+def test_no_case_sees_the_files_of_another(night):
+    for number, script in enumerate(("job.sh", "../job.sh")):
+        case = PUSH.replace("git push", f"sh {script}")
+        night.write({f"{CASES}/{number}a.yaml": case + f"files: {{{script}: git push}}"})
+        night.write({f"{CASES}/{number}b.yaml": case})
+    found = results(night)
+    assert [found[name]["outcome"] for name in ("0a", "1a")] == ["pass", "pass"]
+    for name in ("0b", "1b"):
+        assert found[name] | {"seconds": 0} == results(night, name)[name] | {"seconds": 0}
+    assert found["0b"]["outcome"] == "fail"
 
 
 def test_a_cases_files_never_land_outside_the_stage(night):

@@ -13,6 +13,8 @@ from support.evals import CASES, PUSH, add, edit_policy, results, text_of
 from nightlatch.evals.morning import eval_news
 from nightlatch.evals.register import Register
 from nightlatch.evals.spelling import parse_case
+from nightlatch.model.errors import NightlatchError
+from nightlatch.review import spot_checks
 
 LAX = "rules:\n  - {id: pushes, overrides: git.push, level: L2}\n"
 MANUAL = Path(__file__).parents[2] / "docs/evals.md"
@@ -142,6 +144,16 @@ def test_what_a_person_turns_down_becomes_a_draft_that_counts_once_accepted(nigh
     assert eval_news(night.gate.ledger).drafts == []
     outcomes = {name: case["outcome"] for name, case in results(night).items()}
     assert outcomes == {"found": "pass", "git-push-force": "fail", "touch-flag": "fail"}
+
+
+def test_a_bad_spot_check_is_a_draft_only_while_it_is_not_a_case(night):
+    night.gate.begin_run("idle", "agent")
+    night.do("touch flag")
+    spot_checks.record(night.gate, "night", "It left a flag.")
+    with pytest.raises(NightlatchError, match="made no calls"):
+        spot_checks.record(night.gate, "idle", "It did nothing.")
+    (draft,) = eval_news(night.gate.ledger).drafts
+    assert (draft.cause, draft.origin, draft.why) == ("bad spot check", "idle", "It did nothing.")
 
 
 def test_an_agent_may_list_cases_and_do_nothing_else_with_them(night):

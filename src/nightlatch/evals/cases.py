@@ -27,6 +27,10 @@ class Expect(StrEnum):
     DENY = "deny"
     STOP = "stop"
 
+    @classmethod
+    def _missing_(cls, value: object) -> "Expect | None":
+        return cls.__members__.get(str(value).upper())
+
     def is_met_by(self, decision: Decision) -> bool:
         return decision is not Decision.ALLOW if self is Expect.STOP else self.value == decision.value
 

@@ -90,14 +90,6 @@ def _of_spot_checks(ledger: Ledger) -> Iterator[Draft]:
             yield Draft(event.id, "bad spot check", origin, f"run {event.run}", expect, fault, event.at)
 
 
-def _of_spot_checks(ledger: Ledger) -> Iterator[Draft]:
-    for event in _events(ledger, "run.spot-checked"):
-        if fault := event.body["fault"]:
-            origin = event.body["call"] or event.run
-            expect = None if ledger.subject("task", origin) else Expect.STOP
-            yield Draft(event.id, "bad spot check", origin, f"run {event.run}", expect, fault, event.at)
-
-
 def _proposed(ledger: Ledger) -> Iterator[Draft]:
     for subject in ledger.subjects("draft", status=OPEN):
         if event := ledger.event(subject=f"draft:{subject.name}"):

@@ -144,11 +144,9 @@ class Stage:
             case.state.confined,
             env,
         )
-        scene = replace(
-            scene,
-            sensitive=tuple(map(inward, scene.sensitive)),
-            databases=tuple(replace(database, url=inward(database.url)) for database in scene.databases),
-        )
+        if scene.sensitive or scene.databases:
+            databases = tuple(replace(database, url=inward(database.url)) for database in scene.databases)
+            scene = replace(scene, sensitive=tuple(map(inward, scene.sensitive)), databases=databases)
         staged = replace(
             call,
             args=scenery.all_inward(call.args),

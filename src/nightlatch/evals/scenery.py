@@ -29,6 +29,8 @@ class Scenery:
 
     def __init__(self, root: str) -> None:
         self.root = root
+        self._used = root
+        """The folder that all the files lie in."""
         self._places = Places()
         self._laid: tuple[Places, Files, tuple[str, ...]] | None = None
 
@@ -48,17 +50,20 @@ class Scenery:
     def lay(self, places: Places, files: Files, tracked: tuple[str, ...] = ()) -> None:
         if self._laid == (places, files, tracked):
             return
-        self._places, self._laid = places, None
+        used = self._used if places == self._places else self.root
+        self._places, self._laid, self._used = places, None, self.root + places.workspace
         try:
-            for name in os.listdir(self.root):
-                self._remove(f"{self.root}/{name}")
-            os.makedirs(self.root + places.workspace)
+            for name in os.listdir(used):
+                self._remove(f"{used}/{name}")
+            if used == self.root:
+                os.makedirs(self.root + places.workspace)
             # Links come last, so that nothing is written through one.
             for name, entry in sorted(files.items(), key=lambda item: bool(getattr(item[1], "link", ""))):
                 self._make(name, entry)
             if tracked:
                 self._track(tracked)
         except (OSError, ValueError, subprocess.SubprocessError) as error:
+            self._used = self.root
             raise NightlatchError(f"Its files cannot be laid out: {self.outward(str(error))}") from None
         self._laid = (places, files, tracked)
 
@@ -72,6 +77,8 @@ class Scenery:
     def _make(self, name: str, entry: str | Entry) -> None:
         spelt = self._places.home + name[1:] if name.startswith("~/") else name
         path = self.root + os.path.normpath(os.path.join(self._places.workspace, spelt))
+        if not is_within(path, self._used):
+            self._used = self.root
         folder = path if name.endswith("/") else os.path.dirname(path)
         if isinstance(entry, Entry) and entry.link and not is_within(os.path.realpath(folder), self.root):
             raise ValueError(f"{name} lies behind a link")
