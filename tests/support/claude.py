@@ -50,7 +50,7 @@ def offline():
 
 
 def run_claude(workspace, script, *options, allow=("Bash", "Write", "Edit", "Agent", "mcp__notes")):
-    """Gives Claude Code the script's first prompt. Needs the `scratch` fixture for its home."""
+    """Gives Claude Code the script's first prompt, unless that is empty. Needs the `scratch` fixture."""
     program = claude_program()
     env = {
         "PATH": "/usr/local/bin:/usr/bin:/bin",

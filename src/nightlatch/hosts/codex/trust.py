@@ -13,6 +13,7 @@ _LACK = (
     "Trust is missing: Codex skips these hooks, so nothing is guarded. "
     "Run `nightlatch init --host codex --yes`, or trust the folder in Codex and the hooks in its /hooks."
 )
+_WORKTREES = "It loads none from a linked git worktree; use the `codex` preset of `nightlatch run` there."
 
 
 def missing_trust(file: Path, workspace: Path, env: Mapping[str, str]) -> Trust | None:
@@ -25,7 +26,9 @@ def missing_trust(file: Path, workspace: Path, env: Mapping[str, str]) -> Trust 
             if not listed(server):
                 server.merge_into_config("projects", {str(workspace): {"trust_level": "trusted"}})
             if not (hooks := listed(server)):
-                raise NightlatchError(f"Codex does not load {file}, even with the folder trusted.")
+                raise NightlatchError(
+                    f"Codex does not load {file}, even with the folder trusted. {_WORKTREES}"
+                )
             server.merge_into_config("hooks.state", trust_entries(hooks))
 
     with app_server(workspace, env) as server:

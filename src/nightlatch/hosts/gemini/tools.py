@@ -40,8 +40,7 @@ def _grep(args: Args, cwd: str) -> Acts:
     # Lines around a match can show what the pattern alone would not.
     widened = any(args.get(name) for name in ("after", "before", "context", "fixed_strings"))
     pattern, glob = "." if widened else text(args, "pattern"), optional_text(args, "include_pattern")
-    flags = () if flag(args, "case_sensitive") else ("--ignore-case",)
-    return grep(pattern, _folder(args, cwd), glob, *flags, names_only=flag(args, "names_only"))
+    return grep(pattern, _folder(args, cwd), glob, names_only=flag(args, "names_only"))
 
 
 def _read_many(args: Args, cwd: str) -> Acts:
