@@ -1,6 +1,7 @@
 """A trust layer for AI agents that nobody is watching.
 
-The names in `__all__` are the whole public API. They load on first use, so that commands start quickly.
+The public API is the names in `__all__` here, in `nightlatch.testing` and in `nightlatch.frameworks`.
+These load on first use, so that commands start quickly.
 """
 
 from importlib import import_module

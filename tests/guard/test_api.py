@@ -274,3 +274,9 @@ def test_nothing_runs_before_a_person_has_adopted_a_policy(scratch):
     (scratch / "nightlatch.yaml").write_text("version: 1\nrules: [{id: all, tool: lookup, level: L0}]")
     with pytest.raises(Denied, match="policy adopt"):
         Guard(scratch).tool(name="lookup")(lambda: None)()
+
+
+def test_a_command_repeated_within_one_call_counts_each_time(night):
+    night.adopt("limits: [{id: fetches, program: curl, total: 2, window: run}]")
+    assert night.ask("curl https://example.com; " * 3).verdict.rule == "fetches"
+    assert night.ask("curl https://example.com; " * 2).allowed

@@ -1,5 +1,6 @@
 """The `nightlatch` command. Each module imports what it needs inside its commands, so `--help` is quick."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -16,11 +17,13 @@ from nightlatch.cli import (
     inside,
     mcp,
     morning,
+    notify,
     policy,
     records,
     redteam,
     requests,
     running,
+    serving,
     setup,
     switches,
     tasks,
@@ -33,6 +36,7 @@ _GROUPS = {
     "Set up": (demo.demo, setup.init, setup.doctor, setup.uninstall, inside.check),
     "In the morning": (
         morning.review,
+        serving.serve,
         requests.show,
         requests.approve,
         requests.reject,
@@ -75,6 +79,7 @@ app.add_typer(policy.app, name="policy", rich_help_panel="Set up")
 app.add_typer(cases.app, name="case", rich_help_panel="Check the checks")
 app.add_typer(redteam.app, name="redteam", rich_help_panel="Check the checks")
 app.add_typer(audit.app, name="audit", rich_help_panel="Check the checks")
+app.add_typer(notify.app, name="notify", rich_help_panel="Set up")
 app.add_typer(grants.app, name="grant", rich_help_panel="In the morning")
 app.add_typer(undoing.trash, name="trash", rich_help_panel="Take it back")
 
@@ -99,6 +104,8 @@ def _nightlatch(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that lacks a character
     try:
         app(prog_name="nightlatch")
     except (NightlatchError, OSError) as error:

@@ -14,6 +14,7 @@ from nightlatch.approvals import news, requests
 from nightlatch.approvals.previews import Declared
 from nightlatch.guard import messages
 from nightlatch.guard.admission import Admission, Answer
+from nightlatch.guard.couriers import ensure_courier
 from nightlatch.guard.judge import Judge, Judged
 from nightlatch.guard.memory import REVIEWED, RunMemory
 from nightlatch.guard.policies import Policies
@@ -40,6 +41,7 @@ class Gate:
         self.policies = Policies(self.ledger)
         self.judge = Judge(self.ledger)
         self._recorders: dict[int, Recorder] = {}
+        ensure_courier(self.ledger)
 
     @classmethod
     def around(cls, folder: Path) -> "Gate":
@@ -83,6 +85,7 @@ class Gate:
     def begin_run(self, run: str, agent: str) -> str:
         """Returns what the agent has yet to hear of a person's decisions."""
         RunMemory(self.ledger, run).note_activity(agent)
+        ensure_courier(self.ledger)
         requests.record_expiries(self.ledger)
         return messages.news(news.deliver(self.ledger, run, agent))
 

@@ -145,7 +145,8 @@ def _counted(subject: Subject, effects: Sequence[Effect], limit: Limit) -> list[
     if any(text and "effect" in compiled(text).variables for text in (limit.sum, *limit.per)):
         return selected
     if not limit.sum and (limit.program or limit.effect):
-        return list({effect.argv: effect for effect in selected}.values())
+        first = {effect.argv: effect for effect in reversed(selected)}
+        return [effect for effect in selected if effect == first[effect.argv]]
     return selected[:1]
 
 

@@ -6,7 +6,7 @@ from nightlatch.approvals.groups import groups
 from nightlatch.approvals.requests import queue
 from nightlatch.audit.report import due
 from nightlatch.evals.morning import eval_news
-from nightlatch.guard import switches
+from nightlatch.guard import couriers, switches
 from nightlatch.guard.gate import Gate
 from nightlatch.review import spot_checks, trouble, waiting, work
 from nightlatch.review.answer import answer
@@ -74,5 +74,7 @@ def _warnings(gate: Gate) -> Iterator[str]:
         yield f"Run {run} is stopped ({reason}) until `nightlatch resume {run}`."
     if reason := switches.freeze(ledger).reason() or policy.freeze:
         yield f"Changes are frozen ({reason})."
+    if couriers.is_wanted(ledger) and ledger.subjects("delivery", status="failing"):
+        yield "A notification could not be delivered, and is being retried. Try `nightlatch notify digest`."
     if gate.policies.differs_from_file():
         yield "nightlatch.yaml differs from the policy in force. See `nightlatch policy diff`."

@@ -23,6 +23,8 @@ _TONES: dict[str, Tone] = {"allow": "plain", "hold": "warning", "deny": "bad"}
 _DETAILS = ("by", "agent", "reason", "cause", "source", "policy", "told", "fault", "why", "error")
 _BOOKKEEPING = (
     "result",
+    "delivery.sent",
+    "delivery.opened",
     "news.",
     "receipt.",
     "rows.",

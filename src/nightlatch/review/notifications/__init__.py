@@ -1,0 +1,1 @@
+"""Notifications and traces. They follow the ledger from a process of their own."""
