@@ -50,6 +50,7 @@ def demo(
         (f"nightlatch show {pushes[0].id}", "the card, with the commit to be pushed"),
         (f"nightlatch approve {pushes[0].id}", "push it, once"),
         (f"nightlatch undo {deletion.id}", "bring back the notes, which git never had"),
+        ("nightlatch serve", "or do it all in your browser: open the link that this prints"),
     ):
         say(f"  {command:<32}", (f"# {purpose}" if purpose else "", "dim"))
     if not shutil.which("nightlatch"):

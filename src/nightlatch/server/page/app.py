@@ -1,0 +1,67 @@
+"""Puts the page together, and serves it on loopback."""
+
+import socket
+from collections.abc import Callable
+
+import uvicorn
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from nightlatch.guard.gate import Gate
+from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.server.page import door
+from nightlatch.server.page.keys import LOOPBACK, Keys
+from nightlatch.server.page.routes import cards, cases, frame, morning, records, tasks, undoing
+from nightlatch.server.page.visits import Site, Visit, require_token
+
+
+def serve(gate: Gate, port: int, announce: Callable[[str], None]) -> None:
+    """Until interrupted. `announce` gets the sign-in link, once the port is ours."""
+    try:
+        listener = socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        raise NightlatchError(
+            f"The page cannot listen on port {port}: {error.strerror}. `--port 0` picks a free one."
+        ) from error
+    with listener:
+        keys = Keys(listener.getsockname()[1])
+        server = make_server(gate, keys)
+        announce(keys.link)
+        server.run([listener])
+
+
+def make_server(gate: Gate, keys: Keys) -> uvicorn.Server:
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app.state.site = Site(gate, keys)
+    app.middleware("http")(door.keep_door)
+    app.include_router(door.router)
+    app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
+    for routes in (morning, cards, tasks, undoing, cases, records, frame):
+        app.include_router(routes.router, prefix=keys.home, dependencies=[Depends(require_token)])
+    for kind in (NightlatchError, OSError, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _explain)
+    # An access log would hold the sign-in link.
+    quiet = uvicorn.Config(
+        app, access_log=False, log_config=None, server_header=False, proxy_headers=False, ws="none"
+    )
+    return uvicorn.Server(quiet)
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    visit = Visit(request)
+    status, text = 409 if isinstance(error, Refusal) else 400, str(error)
+    if isinstance(error, RequestValidationError):
+        text = visit.say("That address is incomplete.")
+    elif isinstance(error, HTTPException):
+        status = error.status_code
+        text = {
+            403: visit.say("That form did not come from this page, so nothing was done."),
+            413: visit.say("A form may hold 1 MB at most, so nothing was done."),
+        }.get(status, visit.say("There is no such page."))
+    is_signed = request.scope["path"].startswith(f"{visit.site.keys.home}/")
+    # Without the frame, which reads a ledger that may be the very problem.
+    return visit.render_unsigned(
+        "problem.html", status, text=text, back=visit.link("/") if is_signed else "/"
+    )

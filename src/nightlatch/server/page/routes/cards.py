@@ -1,0 +1,172 @@
+"""Held calls: the card, and approving, rejecting or editing it."""
+
+import json
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from fastapi import APIRouter, Response
+
+from nightlatch.approvals.cards import NOT_GIVEN, Card, make_card
+from nightlatch.approvals.groups import named_requests
+from nightlatch.approvals.requests import Request, Stage, get_request
+from nightlatch.guard.desk import Desk, Stale
+from nightlatch.hosts.claude_code.tools import translate
+from nightlatch.ledger.calls import read_verdict
+from nightlatch.ledger.redaction import redact, redact_text
+from nightlatch.model.calls import SHELL, Call
+from nightlatch.model.errors import NightlatchError
+from nightlatch.runs.views import find_call
+from nightlatch.server.page.bound_desk import BoundDesk
+from nightlatch.server.page.routes.tasks import show_call
+from nightlatch.server.page.visits import Notice, Person, Visit
+
+_OUTPUT_LINES = 200
+
+router = APIRouter()
+
+
+@dataclass(frozen=True)
+class Item:
+    text: str
+    critical: bool
+
+
+@dataclass(frozen=True)
+class Shown:
+    card: Card
+    stage: Stage
+    showing: str = ""
+    """What the approve form is bound to. Empty for a card that cannot be approved."""
+    items: Sequence[Item] = ()
+    """Those to choose from, for a partial approval."""
+
+
+@router.get("/requests/{name}")
+def show(visit: Person, name: str) -> Response:
+    if call := find_call(visit.ledger, name):
+        return show_call(visit, call)
+    return _cards(visit, name)
+
+
+@router.get("/requests/{name}/state")
+def state(visit: Person, name: str) -> Response:
+    """For live updates. The card itself never changes under the reader's eyes."""
+    if call := find_call(visit.ledger, name):
+        return visit.render("card_state.html", is_open=call.open)
+    requests = named_requests(visit.ledger, name)
+    return visit.render("card_state.html", is_open=all(each.stage is Stage.PENDING for each in requests))
+
+
+@router.post("/requests/{name}/renew")
+def renew(visit: Person, name: str) -> Response:
+    request = get_request(visit.ledger, name)
+    Desk.require_undecided(request)
+    Desk(visit.gate).show(request)
+    return visit.done(Notice(visit.say("It is pending again, with this card.")), f"/requests/{request.id}")
+
+
+@router.post("/requests/{name}/approve")
+def approve(visit: Person, name: str) -> Response:
+    output: deque[str] = deque(maxlen=_OUTPUT_LINES)
+    desk, done = BoundDesk(visit.gate, visit.fields("showing")), None
+    for request in named_requests(visit.ledger, name):
+        try:
+            done = desk.approve(request, output.append, only=_chosen_items(visit, request))
+        except Stale as stale:
+            text = visit.say("Not approved: things have changed since that card. This is the fresh one.")
+            fresh = _with_items(request.reloaded(), Shown(stale.card, Stage.PENDING, desk.showing))
+            return _render(visit, request.id, [fresh], 409, Notice(text, "warning", stale.changes))
+        except NightlatchError as error:
+            return _cards(visit, request.id, error)
+        if done and done.exit_code:
+            text = visit.say(
+                "It ran and failed with exit code {code}. It is not retried.", code=done.exit_code
+            )
+            return visit.done(Notice(text, "bad", output))
+    if done:
+        return visit.done(Notice(visit.say("Approved and carried out."), lines=output))
+    return visit.done(Notice(visit.say("Approved. The call runs, once, when the agent makes it again.")))
+
+
+@router.post("/requests/{name}/reject")
+def reject(visit: Person, name: str) -> Response:
+    for request in named_requests(visit.ledger, name):
+        Desk(visit.gate).reject(request, visit.field("reason") or NOT_GIVEN)
+    return visit.done(Notice(visit.say("Rejected. The agent hears why when it next starts.")))
+
+
+@router.post("/requests/{name}/edit")
+def edit(visit: Person, name: str) -> Response:
+    request = get_request(visit.ledger, name)
+    try:
+        new = Desk(visit.gate).edit(request, _edited_call(visit, request), visit.field("note"))
+    except NightlatchError as error:
+        return _cards(visit, name, error)
+    if new is None:
+        return visit.done(
+            Notice(visit.say("The policy allows the edited call. The agent is told to make it."))
+        )
+    return visit.done(Notice(visit.say("This is the edited call. It has not run.")), f"/requests/{new.id}")
+
+
+def _cards(visit: Visit, name: str, error: NightlatchError | None = None) -> Response:
+    shown = [_show(visit, request) for request in named_requests(visit.ledger, name)]
+    if error is None:
+        return _render(visit, name, shown, 200, None)
+    first, *rest = str(error).split("\n")
+    return _render(visit, name, shown, 409, Notice(first, "bad", rest))
+
+
+def _render(visit: Visit, name: str, shown: list[Shown], status: int, notice: Notice | None) -> Response:
+    return visit.render("card.html", status, notice=notice, name=name, shown=shown, not_given=NOT_GIVEN)
+
+
+def _show(visit: Visit, request: Request) -> Shown:
+    """The desk would renew an expired request on showing it, which a mere link must not do."""
+    if (stage := request.stage) is not Stage.PENDING:
+        return Shown(make_card(request, read_verdict(request.asked), None), stage)
+    desk = BoundDesk(visit.gate)
+    card = desk.show(request)
+    return _with_items(request, Shown(card, stage, desk.showing))
+
+
+def _with_items(request: Request, shown: Shown) -> Shown:
+    declared = request.original().declared
+    if not (shown.card.divisible and declared and declared.preview):
+        return shown
+    critical = set(declared.preview.critical)
+    return replace(
+        shown, items=[Item(redact_text(item), item in critical) for item in declared.preview.items]
+    )
+
+
+def _chosen_items(visit: Visit, request: Request) -> list[str] | None:
+    """The form names them by position, since it shows them redacted."""
+    if not visit.field("in_part"):
+        return None
+    declared, ticked = request.original().declared, set(visit.fields("item"))
+    items = declared.preview.items if declared and declared.preview else ()
+    if chosen := [item for position, item in enumerate(items) if str(position) in ticked]:
+        return chosen
+    raise NightlatchError(visit.say("No item is ticked. Tick some, or reject the request."))
+
+
+def _edited_call(visit: Visit, request: Request) -> Call:
+    original, text = request.original(), visit.field("edited")
+    call = original.call
+    if not text:
+        raise NightlatchError(visit.say("The edited call is empty."))
+    if call.tool == SHELL:
+        return replace(call, args={"command": text}, acts=())
+    try:
+        typed = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise NightlatchError(visit.say("The arguments are not JSON: {error}", error=error)) from None
+    if not isinstance(typed, dict):
+        raise NightlatchError(visit.say("The arguments must be a JSON object."))
+    # An argument that was left as the card showed it keeps the secret that the card left out.
+    as_shown = redact(dict(call.args))
+    untouched = {key: call.args[key] for key in typed.keys() & as_shown.keys() if typed[key] == as_shown[key]}
+    args = typed | untouched
+    return replace(call, args=args, acts=call.acts if original.declared else translate(call.tool, args).acts)

@@ -1,0 +1,62 @@
+"""The morning report, its export, and closing it."""
+
+from urllib.parse import unquote
+
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+
+from nightlatch.evals.outputs import mark_output_seen, red_outputs
+from nightlatch.guard import switches
+from nightlatch.review import spot_checks
+from nightlatch.review.markdown import as_markdown
+from nightlatch.review.marks import mark_reviewed, unreviewed_runs
+from nightlatch.review.report import build_report
+from nightlatch.runs.decisions import said
+from nightlatch.server.page.plots import FLOOR, bars
+from nightlatch.server.page.visits import Notice, Person
+
+router = APIRouter()
+
+
+@router.get("/")
+def morning(visit: Person, everything: bool = False) -> Response:
+    report = build_report(visit.gate, everything=everything)
+    return visit.render(
+        "morning.html",
+        report=report,
+        stopped_runs=switches.stopped_runs(visit.ledger),
+        durations=bars([(night.date, night.seconds, night.odd_duration) for night in report.nights]),
+        costs=bars([(night.date, night.money, night.odd_cost) for night in report.nights]),
+        floor=FLOOR,
+    )
+
+
+@router.get("/report.md")
+def export(visit: Person) -> Response:
+    headers = {"Content-Disposition": 'attachment; filename="morning.md"'}
+    return PlainTextResponse(as_markdown(build_report(visit.gate)), headers=headers)
+
+
+@router.post("/reviewed")
+def reviewed(visit: Person) -> Response:
+    """Only the runs that the page listed: one that has begun since is still unread."""
+    listed = set(map(unquote, visit.fields("run")))
+    runs = [run.name for run in unreviewed_runs(visit.ledger) if run.name in listed]
+    mark_reviewed(visit.ledger, runs)
+    for output in red_outputs(visit.ledger):
+        if output.run in runs:
+            mark_output_seen(visit.ledger, output.id)
+    visit.gate.tidy()
+    return visit.done(Notice(visit.say("Marked as reviewed. What waits for you stays in the queue.")))
+
+
+@router.post("/run/sound")
+def found_sound(visit: Person, run: str) -> Response:
+    spot_checks.record(visit.gate, run)
+    return visit.done(Notice(visit.say("Recorded as sound.")))
+
+
+@router.post("/run/faulty")
+def found_faulty(visit: Person, run: str) -> Response:
+    case = spot_checks.record(visit.gate, run, said(visit.field("fault")))
+    return visit.done(Notice(visit.say("It is now the case {name}.", name=case)))

@@ -1,0 +1,65 @@
+"""Taking things back. The first post shows the plan, and the second carries out that very plan."""
+
+from collections import deque
+
+from fastapi import APIRouter, Response
+
+from nightlatch.approvals.requests import get_request
+from nightlatch.guard.second_thoughts import Cause, record_mistake, record_veto, require_vetoable
+from nightlatch.guard.undo_planning import UndoPlan
+from nightlatch.guard.undoing import Undoer
+from nightlatch.server.page.visits import Notice, Person, Visit
+from nightlatch.undo.actions import Doubt
+
+_OUTPUT_LINES = 200
+_REACHES = {"certain": (), "uncertain": (Doubt.UNCERTAIN,), "all": tuple(Doubt)}
+
+router = APIRouter()
+
+
+@router.post("/undo")
+def undo(visit: Person, name: str, veto: bool = False) -> Response:
+    """Even the plan takes a post, since planning closes an action that never reported back."""
+    return _take_back(visit, name, veto=veto)
+
+
+@router.post("/requests/{name}/mistake")
+def mistake(visit: Person, name: str, cause: Cause) -> Response:
+    request = get_request(visit.ledger, name)
+    if record_mistake(visit.gate, request, cause):
+        notice = Notice(visit.say("The run is stopped until you resume it."), "warning")
+        return _take_back(visit, request.id, notice=notice)
+    return visit.done(Notice(visit.say("The approval is withdrawn, and the run is stopped.")))
+
+
+def _take_back(visit: Visit, name: str, *, veto: bool = False, notice: Notice | None = None) -> Response:
+    undoer = Undoer(visit.gate)
+    actions = undoer.planner.actions(name)
+    for action in actions if veto else ():
+        require_vetoable(visit.gate, action)
+    reach = visit.field("reach") if visit.field("reach") in _REACHES else "uncertain"
+    plan = undoer.planner.plan(actions, include=_REACHES[reach])
+    seal = visit.ledger.fingerprint(
+        [action.id for action in actions], plan.steps, plan.uncertain, plan.kept, plan.conflicts
+    )
+    if visit.field("plan") != seal:
+        if visit.field("plan"):
+            notice = Notice(
+                visit.say("Nothing was undone: the plan has changed. This is the new one."), "warning"
+            )
+        return visit.render(
+            "undo.html", notice=notice, name=name, veto=veto, plan=plan, seal=seal, reach=reach
+        )
+    for action in actions if veto else ():
+        record_veto(visit.gate, action, visit.field("reason"))
+    return visit.done(_apply(visit, undoer, plan))
+
+
+def _apply(visit: Visit, undoer: Undoer, plan: UndoPlan) -> Notice:
+    if not plan.steps:
+        return Notice(visit.say("Nothing was undone."), "warning", [*plan.conflicts, *plan.beyond])
+    output: deque[str] = deque(maxlen=_OUTPUT_LINES)
+    undoer.apply(plan, output.append)
+    if plan.conflicts or plan.beyond:
+        return Notice(visit.say("Undone only in part."), "warning", [*plan.conflicts, *plan.beyond, *output])
+    return Notice(visit.say("Undone."), lines=output)
