@@ -21,6 +21,9 @@ def _red_line(kind: Kind) -> Rule:
 
 RULES = {
     "call.inert": Rule(Kind.READ, Level.L0, Undo.NOT_NEEDED),
+    "mcp.read-only": Rule(Kind.FETCH, Level.L0, Undo.NOT_NEEDED),
+    "mcp.additive": Rule(Kind.WRITE, Level.L2, Undo.IMPOSSIBLE),
+    "mcp.changed": _held(Kind.UNKNOWN),
     "call.malformed": _held(Kind.UNKNOWN),
     "call.too-deep": _red_line(Kind.UNKNOWN),
     "call.too-large": _red_line(Kind.UNKNOWN),
