@@ -5,6 +5,7 @@ INSTALLED := .venv/.installed
 .PHONY: test demo lint install pins
 
 test: $(INSTALLED)
+	$(BIN)/python -m compileall -q src  # the tests start many processes, which may not write bytecode
 	$(BIN)/python -m pytest -n auto
 
 demo: $(INSTALLED)
@@ -21,7 +22,7 @@ install: $(INSTALLED)
 $(INSTALLED): pyproject.toml requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("Nightlatch needs Python 3.11 or newer. Try: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -r requirements-dev.txt -e '.[dev]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements-dev.txt -e '.[dev]'
 	touch $@
 
 # Run this after changing the dependencies in pyproject.toml. It needs uv.
