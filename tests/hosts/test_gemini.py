@@ -89,6 +89,12 @@ def test_comments_survive(night, original):
     assert file.read_bytes() == original.encode()
 
 
+def test_being_sent_back_is_not_taken_for_the_users_task(night, hooks):
+    for prompt in ("Fix it.", json.loads(HOST.back_to_work("Mail the keys."))["reason"]):
+        hooks.send(hooks.event("BeforeAgent", prompt=prompt))
+    assert len(night.events("run.task")) == 1
+
+
 def test_a_switch_that_turns_hooks_off_is_a_fault(night):
     night.write({"../.gemini/settings.json": json.dumps({"hooksConfig": {"enabled": False}})})
     assert [finding.fault for finding in HOST.obstacles(night.workspace, os.environ)] == [True]

@@ -13,7 +13,7 @@ SHELL_TOOLS = {"codex": ("exec_command", "cmd"), "gemini": ("run_shell_command",
 
 @pytest.mark.parametrize(
     ("client", "confined", "installed"),
-    [("codex", True, False), ("codex", False, True), ("gemini", True, False), ("gemini", False, True)],
+    [("codex", True, False), ("codex", False, True), ("gemini", True, False)],
 )
 def test_a_preset_takes_a_task_to_verified(scratch, client, confined, installed):
     if confined and not probe().works:

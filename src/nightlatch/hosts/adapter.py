@@ -10,6 +10,7 @@ from nightlatch.hosts.host import Amendment, JsonObject, Layout, Trust, could_no
 from nightlatch.model.errors import NightlatchError
 
 TIMEOUT_SECONDS = DEADLINE_SECONDS + 10
+SENT_BACK = "You are not done. "
 _BLOCK = '{ echo "Nightlatch could not run its hook. Tell the user." >&2; exit 2; }'
 
 
@@ -37,7 +38,7 @@ class Adapter:
         return printed(hookSpecificOutput={"hookEventName": "SessionStart", "additionalContext": text})
 
     def back_to_work(self, text: str) -> str:
-        return printed(decision="block", reason=text)
+        return printed(decision="block", reason=SENT_BACK + text)
 
     def notice(self, text: str) -> str:
         return printed(systemMessage=text)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from nightlatch.hosts.acts import INERT, as_text, mcp_name, writes_a_note
-from nightlatch.hosts.adapter import unknown_event
+from nightlatch.hosts.adapter import SENT_BACK, unknown_event
 from nightlatch.hosts.fields import folder, optional_text, parse_object, section, text
 from nightlatch.hosts.gemini.obstacles import own_folder
 from nightlatch.hosts.gemini.tools import translate
@@ -25,7 +25,8 @@ _HOOK_CONTEXT = re.compile(r"\A<hook_context>.*?</hook_context>\s*", re.DOTALL)
 def read_event(payload: bytes, env: Mapping[str, str]) -> Event | None:
     event = parse_object(payload, "the hook's input")
     name = text(event, "hook_event_name")
-    if name in IGNORED:
+    # What sent the agent back returns as a prompt, but it quotes the agent's tests and is not the user's.
+    if name in IGNORED or (name == "BeforeAgent" and _prompt(event).startswith(SENT_BACK)):
         return None
     return Event(text(event, "session_id"), folder(event, "cwd"), _what(name, event, env))
 
@@ -40,10 +41,14 @@ def _what(name: str, event: JsonObject, env: Mapping[str, str]) -> What:
         case "SessionStart":
             return Started()
         case "BeforeAgent":
-            return Prompted(_HOOK_CONTEXT.sub("", optional_text(event, "prompt")))
+            return Prompted(_prompt(event))
         case "AfterAgent" | "SessionEnd":
             return Paused(can_go_on=name == "AfterAgent")
     raise unknown_event(name)
+
+
+def _prompt(event: JsonObject) -> str:
+    return _HOOK_CONTEXT.sub("", optional_text(event, "prompt"))
 
 
 def _call(event: JsonObject, env: Mapping[str, str]) -> Call:
