@@ -42,6 +42,8 @@ class Declared:
     """Where to find the tool's undo function."""
     sensitive: bool = False
     untrusted: bool = False
+    remote: bool = False
+    """It runs on another machine, so no argument names a file on this one."""
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> "Declared":

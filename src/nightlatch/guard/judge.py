@@ -4,12 +4,14 @@ import os
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from nightlatch.approvals.binding import Binding, Touched
 from nightlatch.approvals.previews import Declared
 from nightlatch.effects.analysis import analyse
 from nightlatch.guard.memory import RunMemory
+from nightlatch.guard.named_files import Analyser, grave_file_effects
 from nightlatch.guard.policies import Edition
 from nightlatch.ledger.calls import call_fields, effect_fields, essence
 from nightlatch.ledger.ledger import Ledger
@@ -20,6 +22,8 @@ from nightlatch.model.verdicts import Decision, Verdict
 from nightlatch.policy.decide import asks_provenance, decide, output_marks
 from nightlatch.policy.facts import Facts
 from nightlatch.policy.limits import Meter, meters
+from nightlatch.policy.schema import Policy
+from nightlatch.policy.subject import UNKNOWN_TOOL
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,26 +57,36 @@ class Judged:
 
 
 class Judge:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, analyser: Analyser | None = None) -> None:
+        """`analyser` is for an agent that does not see the workspace as this process does."""
         self._ledger = ledger
+        self._analyser = analyser
+
+    def analyse(self, call: Call, policy: Policy) -> tuple[Effect, ...]:
+        if self._analyser:
+            return self._analyser(call)
+        standing = RunMemory(self._ledger, call.run).standing()
+        scene = policy.scene(
+            self._ledger.workspace,
+            str(self._ledger.chain.state),
+            standing.started or time.time(),
+            standing.marked,
+            standing.confined,
+            call.env or os.environ,
+        )
+        return analyse(call, scene)
 
     def examine(
         self, call: Call, edition: Edition, declared: Declared | None = None, effects: tuple[Effect, ...] = ()
     ) -> Examined:
         """`effects` stands in for analysis, where the tool knows better."""
         memory = RunMemory(self._ledger, call.run)
-        if not effects:
-            standing = memory.standing()
-            scene = edition.policy.scene(
-                self._ledger.workspace,
-                str(self._ledger.chain.state),
-                standing.started or time.time(),
-                standing.marked,
-                standing.confined,
-                call.env or os.environ,
-            )
-            effects = analyse(call, scene)
-        untrusted = memory.untrusted_arguments(call) if asks_provenance(edition.policy) else frozenset()
+        policy = edition.policy
+        effects = effects or self.analyse(call, policy)
+        if len(effects) == 1 and effects[0].rule == UNKNOWN_TOOL and not (declared and declared.remote):
+            analyser = partial(self.analyse, policy=policy)
+            effects += grave_file_effects(call, effects[0], policy, self._ledger.workspace, analyser)
+        untrusted = memory.untrusted_arguments(call) if asks_provenance(policy) else frozenset()
         return Examined(call, declared, edition, effects, self._ledger.fingerprint(*essence(call)), untrusted)
 
     def judge(self, examined: Examined, *, waited: float = 0) -> Judged:

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator
 from difflib import unified_diff
 
+from nightlatch.guard.paths import takes_paths
 from nightlatch.hosts.host import JsonObject
 from nightlatch.hosts.mcp.bridge import INITIALIZE, INITIALIZED, LAST_HANDSHAKE, Bridge, identity
 from nightlatch.hosts.mcp.definitions import Definitions, list_tools
 from nightlatch.hosts.mcp.link import Link
 from nightlatch.hosts.mcp.messages import part
-from nightlatch.hosts.mcp.paths import takes_paths
 from nightlatch.hosts.mcp.servers import Server
 from nightlatch.model.errors import NightlatchError
 

@@ -3,25 +3,24 @@
 import os
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
 from nightlatch.guard import socket_channel
 from nightlatch.guard.gate import Gate
+from nightlatch.guard.named_files import file_effects, level_of
+from nightlatch.guard.paths import Reach, reach
 from nightlatch.hosts.host import JsonObject
 from nightlatch.hosts.mcp.definitions import Pins, SessionPins
 from nightlatch.hosts.mcp.messages import part
-from nightlatch.hosts.mcp.paths import Reach, reach
 from nightlatch.hosts.mcp.servers import Server
-from nightlatch.model.calls import Act, Call
+from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect, Level, Undo
 from nightlatch.model.errors import Denied, NightlatchError
 from nightlatch.model.places import state_folder
 from nightlatch.model.verdicts import Decision
 from nightlatch.policy import mcp
-from nightlatch.policy.facts import Facts
-from nightlatch.policy.levels import judge
-from nightlatch.policy.subject import Subject
 
 Question = tuple[Call, tuple[Effect, ...]]
 
@@ -40,29 +39,23 @@ class LocalScreen:
         self.pins = Pins(gate.ledger, server.name)
 
     def question(self, call: Call, adopted: JsonObject, *, changed: bool) -> Question:
-        edition = self._gate.policies.in_force()
-        policy, workspace = edition.policy, str(self._gate.workspace)
-
-        def effects_of(acts: tuple[Act, ...]) -> tuple[Effect, ...]:
-            return self._gate.judge.examine(replace(call, acts=acts), edition).effects
-
-        (own,) = effects_of(())
+        policy, workspace = self._gate.policies.in_force().policy, str(self._gate.workspace)
+        analyse = partial(self._gate.judge.analyse, policy=policy)
+        (own,) = analyse(call)
         if self._server.name in policy.mcp.trust_annotations and not mcp.is_classified(
             call.tool, policy.rules
         ):
             own = mcp.hinted(call.tool, part(adopted, "annotations")) or own
-        level = judge(Subject(call, Facts(0.0)), own, policy).effect.level
+        level = level_of(call, own, policy)
         named = _reach(self._server, call, workspace, only_reads=level is Level.L0)
-        likely = effects_of(named.likely) if named.likely else ()
-        possible = effects_of(named.possible) if named.possible else ()
-        if level is Level.L1 and any(effect.undo is Undo.RESTORE_POINT for effect in likely):
+        files = file_effects(call, named, analyse)
+        if level is Level.L1 and any(effect.undo is Undo.RESTORE_POINT for effect in files):
             own = replace(own, undo=Undo.RESTORE_POINT)
         effects = (
             *((mcp.changed(call.tool),) if changed else ()),
             own,
             # An approval that named the whole workspace would lapse with the agent's next edit.
-            *(effect for effect in likely if effect.target != workspace or effect.level > Level.L1),
-            *(effect for effect in possible if effect.level is Level.FORBIDDEN),
+            *(effect for effect in files if effect.target != workspace or effect.level > Level.L1),
         )
         return call, tuple(dict.fromkeys(effects))
 

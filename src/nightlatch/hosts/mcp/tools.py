@@ -69,7 +69,7 @@ class Tools:
             args = as_the_tool_takes(part(params, "arguments"), part(current or {}, "inputSchema"))
             call = self._caller.call(self._server.in_rules(name), args)
             call, effects = self._screen.question(call, adopted, changed=changed)
-        answer = self._caller.admit(call, Declared(), effects)
+        answer = self._caller.admit(call, Declared(remote=not self._server.is_local), effects)
         if approval := re.fullmatch(r"Approved as request (\w+)\.", answer.verdict.reason):
             self._overtaken += (f"Request {approval[1]} ",)
         return Admitted(call, answer)

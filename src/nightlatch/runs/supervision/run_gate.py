@@ -11,7 +11,7 @@ from nightlatch.effects.scene import Scene
 from nightlatch.guard import messages
 from nightlatch.guard.admission import Answer
 from nightlatch.guard.gate import Gate
-from nightlatch.guard.judge import Judged
+from nightlatch.guard.judge import Judge, Judged
 from nightlatch.guard.memory import RunMemory
 from nightlatch.ledger.ledger import new_id
 from nightlatch.model.calls import Call
@@ -27,6 +27,7 @@ from nightlatch.undo.workspace import RestorePoints
 class RunGate(Gate):
     def __init__(self, gate: Gate, job: Job) -> None:
         super().__init__(gate.workspace, gate.ledger.chain.state)
+        self.judge = Judge(self.ledger, self._effects)
         self.job = job
         self.folder = job.folder.resolve()
         self.analyse: Callable[[Call, Scene], tuple[Effect, ...]] = analyse

@@ -1,4 +1,4 @@
-"""The files that a call names. MCP has no type for a path, so this goes by names and by the disk."""
+"""The files that a call names. JSON has no type for a path, so this goes by names and by the disk."""
 
 import os
 import re
@@ -28,12 +28,13 @@ _PATH_WORDS = frozenset(
 )
 _PROSE_WORDS = frozenset(
     {"body", "comment", "content", "contents", "description", "message", "query", "text", "title"}
-    | {"pattern", "patterns"}
+    | {"pattern", "patterns", "prompt", "subject"}
 )
 _DESTINATIONS = frozenset({"dest", "destination", "dst", "new", "target", "to"})
 _DELETES = frozenset({"delete", "remove", "rm", "rmdir", "trash", "unlink"})
 _MOVES = frozenset({"move", "mv", "rename"})
 _COPIES = frozenset({"copy", "cp"})
+_WRITES = frozenset({"append", "edit", "overwrite", "write"})
 _LONGEST_PATH = 4096
 _MOST_STARTS = 8
 
@@ -47,7 +48,7 @@ class Reach:
 
 def reach(tool: str, args: Mapping[str, object], folders: Sequence[str], *, only_reads: bool) -> Reach:
     """`folders` are those that a relative path may start from, the likeliest first."""
-    texts = [(words, _as_path(text)) for words, text in _texts(args, ()) if _could_be_path(words, text)]
+    texts = _candidates(args)
     paths = [
         (words, os.path.join(folders[0], text))
         for words, text in texts
@@ -55,13 +56,7 @@ def reach(tool: str, args: Mapping[str, object], folders: Sequence[str], *, only
     ]
     named_folders = [path for _, path in paths if os.path.isdir(path)]
     starts = dict.fromkeys((*folders, *named_folders[:_MOST_STARTS]))
-    others = dict.fromkeys(
-        path
-        for _, given in texts
-        for text in (given, _as_path(given.strip(" \t\r\n'\"")))  # some servers tidy a path first
-        for start in starts
-        if os.path.lexists(path := os.path.join(start, text)) or "/" in text or text.lower() == POLICY_FILE
-    )
+    others = dict.fromkeys(path for _, text in texts for path in _readings(text, starts))
     if only_reads:
         return Reach(
             tuple(Act("read", path) for _, path in paths), tuple(Act("read", path) for path in others)
@@ -73,8 +68,33 @@ def reach(tool: str, args: Mapping[str, object], folders: Sequence[str], *, only
     return Reach(tuple(_changes(verbs, paths)), tuple(possible))
 
 
+def names_paths(args: Mapping[str, object], folders: Sequence[str]) -> bool:
+    """Whether `reach` may find anything. For most calls it cannot."""
+    return any(
+        _PATH_WORDS.intersection(words[-1:]) or any(_readings(text, folders))
+        for words, text in _candidates(args)
+    )
+
+
+def changes_files(tool: str) -> bool:
+    """Going by its name."""
+    return not (_WRITES | _DELETES | _MOVES | _COPIES).isdisjoint(_words(tool))
+
+
 def takes_paths(parameters: Iterable[str]) -> bool:
     return any(_PATH_WORDS.intersection(_words(name)[-1:]) for name in parameters)
+
+
+def _candidates(args: Mapping[str, object]) -> list[tuple[tuple[str, ...], str]]:
+    return [(words, _as_path(text)) for words, text in _texts(args, ()) if _could_be_path(words, text)]
+
+
+def _readings(given: str, starts: Iterable[str]) -> Iterator[str]:
+    for text in dict.fromkeys((given, _as_path(given.strip(" \t\r\n'\"")))):  # some tools tidy a path first
+        for start in starts:
+            path = os.path.join(start, text)
+            if "/" in text or text.lower() == POLICY_FILE or os.path.lexists(path):
+                yield path
 
 
 def _changes(verbs: set[str], paths: Sequence[tuple[Sequence[str], str]]) -> Iterator[Act]:
