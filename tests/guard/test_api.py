@@ -280,3 +280,37 @@ def test_a_command_repeated_within_one_call_counts_each_time(night):
     night.adopt("limits: [{id: fetches, program: curl, total: 2, window: run}]")
     assert night.ask("curl https://example.com; " * 3).verdict.rule == "fetches"
     assert night.ask("curl https://example.com; " * 2).allowed
+
+
+def test_an_approval_takes_a_whole_number_however_it_is_written(night, refund):
+    night.cli("approve", held(refund, "A-1", 900), "--yes")
+    held(refund, "A-1", 900.05)
+    assert refund("A-1", 900.0) == "A-1"
+
+
+def test_the_agent_is_not_told_to_repeat_a_call_whose_approval_is_gone(night, guard, refund):
+    used, withdrawn, waiting = (held(refund, order, 900) for order in "ABC")
+    for request in (used, withdrawn, waiting):
+        night.cli("approve", request, "--yes")
+    refund("A", 900)
+    night.cli("reject", withdrawn, "--reason", "On second thoughts")
+    assert [item.split()[1] for item in guard.news() if "same call again" in item] == [waiting]
+
+
+def test_a_hold_names_the_rule_whose_condition_was_not_met(refund):
+    with pytest.raises(
+        Held, match=r"no rule allows\. The rule `refunds` covers it only when `args.amount > 0`"
+    ):
+        refund("A-1", 0)
+
+
+def test_a_callable_object_is_a_tool_once_it_has_a_name(night, guard):
+    class Lookup:
+        async def __call__(self, order):
+            raise KeyError(order)
+
+    with pytest.raises(TypeError, match="Give it name="):
+        guard.tool(Lookup())
+    with pytest.raises(KeyError):
+        asyncio.run(guard.tool(Lookup(), name="lookup")("A-1"))
+    assert [result["ok"] for result in night.events("result")] == [False]

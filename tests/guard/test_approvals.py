@@ -317,3 +317,10 @@ def test_the_breaker_trips_on_the_same_failure_until_something_changes(night):
     assert answers[-1].verdict.rule == "breaker.repeats"
     night.do("echo fix >> app.py")
     assert fails().allowed
+
+
+def test_a_grant_for_a_misspelt_rule_is_refused(night):
+    printed = night.cli("grant", "add", "--rule", "strict.comit", "--for", "1h")
+    assert (printed.code, "Did you mean 'strict.commit'?" in printed.err) == (2, True)
+    for rule in ("strict.commit", "threshold.files", "git.commit"):
+        assert night.cli("grant", "add", "--rule", rule, "--for", "1h").code == 0

@@ -121,3 +121,14 @@ def test_the_clean_up_example_tells_its_story(scratch):
         "The database holds 3 archive.",
         "The database holds 3 archive, 1 report.",
     ]
+
+
+def test_the_card_counts_cascades_and_undo_names_each_row(night, url):
+    sql = tool(night, "development")
+    request = held(sql, "DELETE FROM documents WHERE id = 3").request_id
+    assert "changing 2 rows (1 by cascade)" in night.cli("show", request).out
+    night.cli("approve", request, "--yes")
+    sql("DELETE FROM documents WHERE id = 3")
+    preview = night.cli("undo", request, "--dry-run").out
+    assert "documents id=3: put the row back" in preview
+    assert "pages id=30: put the row back" in preview

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
 from support.programs import need
 
 from nightlatch.model.calls import Outcome
@@ -223,3 +224,39 @@ def test_undo_brings_back_a_policy_file_that_opaque_code_deleted(night):
     finish()
     assert night.cli("undo", action, "--yes").code == 0
     assert night.read("nightlatch.yaml") == "version: 1\n"
+
+
+def test_undo_says_what_of_an_approved_push_stands(night):
+    start = night.git("rev-parse", "HEAD").strip()
+    night.commit("More", {"app.py": "x = 1\n"})
+    request = night.hold("touch marker && git push")
+    night.cli("approve", request, "--yes")
+    for ending in ("Undone only in part.", "Nothing was undone."):
+        printed = night.cli("undo", request, "--yes")
+        assert printed.code == 1
+        assert "has run, and this part has no undo: it pushes commits to a remote." in printed.out
+        assert f"git push --force-with-lease origin {start}:main" in printed.out
+        assert printed.err.startswith(f'{ending} What is listed under "Cannot be undone" has happened')
+    assert (night.read("marker"), night.pushed()) == (None, ["More", "Start"])
+
+
+@pytest.mark.parametrize("level", ["L1", "L2"])
+def test_a_tool_without_an_undo_is_not_said_to_have_left_nothing(night, level):
+    night.adopt(f"rules: [{{id: notes, tool: save_note, level: {level}}}]")
+    call = night.call("save_note", {"text": "A"})
+    action = night.gate.ask(call).id
+    night.gate.report(call, Outcome(ok=True))
+    printed = night.cli("undo", action, "--yes")
+    assert printed.code == 1
+    assert "`save_note(text='A')` has run, and the tool has no undo" in printed.out
+
+
+@pytest.mark.parametrize(
+    ("lost", "cause"), [("ledger.db*", "cut short"), ("ledger.key", "key at .* is missing")]
+)
+def test_a_lost_ledger_is_not_taken_for_a_missing_policy(night, lost, cause):
+    for file in night.gate.ledger.chain.state.glob(lost):
+        file.unlink()
+    printed = night.installed("policy", "show")
+    assert printed.code == 2
+    assert re.search(cause, printed.err)

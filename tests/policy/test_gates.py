@@ -10,6 +10,7 @@ from nightlatch.model.errors import NightlatchError
 from nightlatch.policy.commands import command_words
 from nightlatch.policy.facts import Facts, Grant
 from nightlatch.policy.grants import check_grant
+from nightlatch.policy.loading import parse_policy
 
 TOOLS = """
 rules:
@@ -152,7 +153,7 @@ def test_a_grant_that_could_never_match_is_refused():
     assert command_words("timeout " + "--a " * 200) == ("timeout", *["--a"] * 200)
     for grant in (Grant("g", "shell", command="a && b"), Grant("g", "t", when="amount > 1")):
         with pytest.raises(NightlatchError):
-            check_grant(grant)
+            check_grant(grant, parse_policy("version: 1", "policy"))
 
 
 @pytest.mark.parametrize(

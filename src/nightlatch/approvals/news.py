@@ -7,9 +7,10 @@ _READ_BY_ANOTHER = "read by another run"
 _READ = "read"
 
 
-def post(ledger: Ledger, run: str, agent: str, text: str) -> None:
+def post(ledger: Ledger, run: str, agent: str, text: str, *, approval: str = "") -> None:
+    """`approval` names a request. The news is dropped once that no longer waits for the agent to call."""
     news_id = new_id()
-    body = {"agent": agent, "text": text}
+    body = {"agent": agent, "text": text} | ({"approval": approval} if approval else {})
     ledger.append("news.posted", body, run=run, subject=f"news:{news_id}", status=_UNREAD, event_id=news_id)
 
 
@@ -23,7 +24,14 @@ def deliver(ledger: Ledger, run: str, agent: str) -> list[str]:
         for subject in sorted(waiting, key=lambda subject: subject.opened):
             posted = ledger.event(seq=subject.opened)
             if posted and posted.body["agent"] == agent:
-                told.append(posted.body["text"])
-                status = _READ if subject.run == run else _READ_BY_ANOTHER
+                is_overtaken = _is_overtaken(ledger, posted.body.get("approval", ""))
+                told += [] if is_overtaken else [posted.body["text"]]
+                status = _READ if subject.run == run or is_overtaken else _READ_BY_ANOTHER
                 ledger.append("news.delivered", {}, run=run, subject=posted.subject, status=status)
     return told
+
+
+def _is_overtaken(ledger: Ledger, approval: str) -> bool:
+    """An agent that is told to repeat a call whose approval is spent may well do the same thing twice."""
+    request = ledger.subject("request", approval) if approval else None
+    return request is not None and request.status != "approved"

@@ -132,10 +132,11 @@ class Request:
         kept = {name: text or (earlier.body[name] if earlier else "") for name, text in claims.items()}
         self.note("request.explained", kept)
 
-    def tell(self, what_happened: str) -> str:
+    def tell(self, what_happened: str, *, invites_retry: bool = False) -> str:
         """Leaves word for the agent, and returns it."""
         text = f"Request {self.id} (`{title(self.asked.body)[:200]}`) {what_happened}"
-        news.post(self.ledger, self.run, self.asked.body.get("agent", ""), text)
+        agent = self.asked.body.get("agent", "")
+        news.post(self.ledger, self.run, agent, text, approval=self.id if invites_retry else "")
         return text
 
     def reloaded(self) -> "Request":

@@ -108,6 +108,7 @@ def _explain(verdict: Verdict) -> None:
         (verdict.rule, "cyan"),
     )
     say(one_line(redact_text(verdict.reason), 1000), "\n")
-    for effect in verdict.effects:
-        say(f"  {effect.level.label:<3} {one_line(redact_text(effect.summary), 200)}")
-        say((f"      rule {effect.rule}; undo: {HOW_UNDONE[effect.undo]}", "dim"))
+    width = max((len(effect.level.label) for effect in verdict.effects), default=0)
+    for effect in {(effect.rule, effect.summary): effect for effect in verdict.effects}.values():
+        say(f"  {effect.level.label:<{width}}  {one_line(redact_text(effect.summary), 200)}")
+        say((f"  {'':<{width}}  rule {effect.rule}; undo: {HOW_UNDONE[effect.undo]}", "dim"))

@@ -43,8 +43,9 @@ def add(
     except ValidationError:
         raise NightlatchError(f"--for takes a time such as 30m, 8h or 2d, not {lasts!r}.") from None
     grant = Grant(new_id(), tool or (SHELL if command else "*"), rule, command, when)
-    check_grant(grant)
-    grants.give(open_gate().ledger, grants.Granted(grant, run, until))
+    gate = open_gate()
+    check_grant(grant, gate.policies.in_force().policy)
+    grants.give(gate.ledger, grants.Granted(grant, run, until))
     say(f"Granted, as {grant.id}. A call that cannot be undone still waits for you.")
 
 

@@ -36,7 +36,13 @@ def resume(run: Run = None) -> None:
     from nightlatch.guard import switches
 
     switch = switches.stop_button(open_chain()) if run is None else switches.run_stop(open_gate().ledger, run)
-    say("Resumed." if switch.turn_off() else "It was not stopped.")
+    say(
+        "Resumed."
+        if switch.turn_off()
+        else f"Run {run} was not stopped."
+        if run
+        else "The stop button was not on."
+    )
     if find_workspace(Path.cwd()):
         for stopped in switches.stopped_runs(open_gate().ledger):
             say(f"Run {stopped} stays stopped until `nightlatch resume {stopped}`.")

@@ -181,7 +181,7 @@ def _take_back(
         _print_plan(plan)
     if not plan.steps:
         if plan.conflicts or plan.kept or plan.beyond:
-            raise Refusal("Nothing was undone.")
+            raise Refusal(f"Nothing was undone.{_what_stands(plan)}")
         say("There is nothing to undo: no change of its own is left.")
         return
     confirm("Go ahead?", yes)
@@ -190,8 +190,12 @@ def _take_back(
     _print_section("Failed", plan.conflicts[known:], "bold red")
     way_back = "" if plan.tools else f" To take that back: nightlatch undo {undo_id}"
     if plan.conflicts or plan.beyond:
-        raise Refusal(f"Undone only in part.{way_back}")
+        raise Refusal(f"Undone only in part.{_what_stands(plan)}{way_back}")
     say(("Undone.", "green"), way_back)
+
+
+def _what_stands(plan: "UndoPlan") -> str:
+    return ' What is listed under "Cannot be undone" has happened, and stays.' if plan.beyond else ""
 
 
 def _print_plan(plan: "UndoPlan") -> None:
@@ -214,4 +218,4 @@ def _print_lines(lines: Sequence[str]) -> None:
     half = _FEW_LINES // 2
     shortened = [*lines[:half], f"… {len(lines) - _FEW_LINES:,} more …", *lines[-half:]]
     for line in lines if len(lines) <= _FEW_LINES else shortened:
-        say(f"  {one_line(line, 300)}")
+        say(f"  {one_line(line, 500)}")

@@ -53,7 +53,18 @@ class Guard:
         return self._channel.run
 
     @overload
-    def tool(self, function: Callable[P, R], /) -> Callable[P, R]: ...
+    def tool(
+        self,
+        function: Callable[P, R],
+        /,
+        *,
+        name: str | None = None,
+        preview: Callable[..., Preview | Awaitable[Preview]] | None = None,
+        undo: Callable[..., object] | None = None,
+        only: str = "",
+        sensitive: bool = False,
+        untrusted: bool = False,
+    ) -> Callable[P, R]: ...
 
     @overload
     def tool(
@@ -90,14 +101,16 @@ class Guard:
         """
 
         def wrap(function: Callable[..., Any]) -> Callable[..., Any]:
-            tool_name = name or function.__name__
+            tool_name = name or getattr(function, "__name__", "")
+            if not tool_name:
+                raise TypeError(f"A {type(function).__name__} has no name for rules to go by. Give it name=.")
             if undo:
                 self._undos[tool_name] = undo
             place = functions.locate(undo) if undo else {}
             declared = Declared(divisible=bool(only), undo=place, sensitive=sensitive, untrusted=untrusted)
             return GuardedTool(self._caller, function, tool_name, declared, preview, only).wrap()
 
-        return wrap(function) if function else wrap
+        return wrap if function is None else wrap(function)
 
     def sql(
         self,

@@ -73,7 +73,7 @@ def carry_out(
             "request.finished", {"exit_code": outcome.exit_code}, Stage.DONE if outcome.ok else Stage.FAILED
         )
         ending = (
-            "succeeded"
+            "succeeded."
             if outcome.ok
             else f"failed with exit code {outcome.exit_code}: {outcome.output[-500:]}"
         )

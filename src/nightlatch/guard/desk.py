@@ -101,7 +101,8 @@ class Desk:
             claim(Stage.APPROVED, {"expires": expires, **part})
             extent = "" if only is None else f", for {len(only)} of its items"
             request.tell(
-                f"was approved{extent}. Make the same call again, with the same arguments: it runs once."
+                f"was approved{extent}. Make the same call again, with the same arguments: it runs once.",
+                invites_retry=True,
             )
         return None
 

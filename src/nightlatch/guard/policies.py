@@ -39,6 +39,8 @@ class Policies:
     def in_force(self) -> Edition:
         text = self.adopted_text()
         if text is None:
+            with self._ledger.transaction():  # raises the real cause, if the ledger has lost its events
+                pass
             raise NightlatchError(
                 f"No policy is in force in {self._ledger.workspace}. "
                 "A person has to run `nightlatch init` or `nightlatch policy adopt` there."

@@ -14,6 +14,7 @@ from nightlatch.guard.channel import absolute_url
 from nightlatch.guard.receipts import Repeated
 from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.model.errors import NightlatchError
+from nightlatch.model.text import counted
 from nightlatch.policy.settings import without_password
 from nightlatch.undo.rows import Database, Impact
 
@@ -119,11 +120,9 @@ class SqlTool:
                 Kind.READ, Level.L0, "data.read", f"reads from {target.name}", Undo.NOT_NEEDED, target.name
             )
         where = f"the {target.standing} database {target.name}"
-        summary = f"runs {statement.verb} on {statement.table or 'the schema'} in {where}"
+        summary = f"runs {statement.verb}{f' on {statement.table}' if statement.table else ''} in {where}"
         if impact:
-            summary += (
-                f", changing {impact.count:,} rows" if not impact.unsaved else f", and {impact.unsaved}"
-            )
+            summary += f", and {impact.unsaved}" if impact.unsaved else f", changing {_rows(impact)}"
         undo = Undo.SAVED_ROWS if declared.saves_rows else Undo.IMPOSSIBLE
         rule, level = f"data.{_RULES[statement.sort]}", Level.L3
         if target.standing == "production":
@@ -145,6 +144,11 @@ class SqlTool:
             count=impact.count if impact else 0,
             critical=critical,
         )
+
+
+def _rows(impact: Impact) -> str:
+    cascaded = sum(not row.direct for row in impact.rows)
+    return counted(impact.count, "row") + (f" ({cascaded:,} by cascade)" if cascaded else "")
 
 
 def _one_statement(query: str, database: Database) -> Statement:

@@ -40,7 +40,7 @@ class GuardedTool:
 
     def wrap(self) -> Function:
         function = self.function
-        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        if _is(inspect.isgeneratorfunction, function) or _is(inspect.isasyncgenfunction, function):
             raise TypeError(f"{self.name} is a generator, which would act after its call had been recorded.")
         if self.only and (self.preview is None or self.only not in inspect.signature(function).parameters):
             raise TypeError(f"only={self.only!r} must name a parameter of {self.name}, and needs a preview.")
@@ -51,7 +51,7 @@ class GuardedTool:
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:
             return await self._call_async(args, kwargs)
 
-        wrapper: Any = guarded_async if inspect.iscoroutinefunction(function) else guarded
+        wrapper: Any = guarded_async if _is(inspect.iscoroutinefunction, function) else guarded
         # Not functools.wraps, which would leave the bare function within reach as `__wrapped__`.
         wrapper.__name__ = wrapper.__qualname__ = self.name
         wrapper.__module__, wrapper.__doc__ = function.__module__, function.__doc__
@@ -152,3 +152,8 @@ class GuardedTool:
             self.caller.channel.keep_for_undo(admitted.answer.id, result, admitted.args, admitted.kwargs)
         except Exception:
             log.exception("Nightlatch could not keep what the undo of %s needs.", self.name)
+
+
+def _is(sort: Callable[[object], bool], function: Function) -> bool:
+    """An object that can be called is of the sort that its `__call__` is."""
+    return sort(function) or sort(type(function).__call__)

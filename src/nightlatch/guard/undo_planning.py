@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from nightlatch.guard.gate import Gate
 from nightlatch.model.effects import Level, Undo
 from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.policy.subject import UNKNOWN_TOOL
 from nightlatch.undo import functions, installs, saved_rows
 from nightlatch.undo.actions import Action, Doubt, SavedRows, Status, find_actions, load_action
 from nightlatch.undo.rows import Database, rows_in
@@ -124,7 +125,7 @@ class UndoPlanner:
                 plan.conflicts += [f"{conflict.name}: {conflict.why}" for conflict in trial.conflicts]
                 if trial.conflicts:
                     return
-                plan.steps += [reversal.description for reversal in trial.reversals]
+                plan.steps += [f"{reversal.name}: {reversal.description}" for reversal in trial.reversals]
             plan.rows.append((saved, only))
         except NightlatchError as error:
             plan.conflicts.append(f"{saved.database}: {error}")
@@ -149,18 +150,23 @@ class UndoPlanner:
             plan.conflicts.append(f"{action.title}: {problem}")
         else:
             plan.tools.append(action)
-            plan.steps.append(f"call {place['name']} to take back {action.title}")
+            plan.steps.append(f"call `{place['name']}` to take back {action.title}")
 
 
 def beyond_reach(action: Action) -> list[str]:
     if action.undoes:
         return []
-    lost = [
-        f"{action.title[:80]}: {effect.summary}"
-        for effect in action.effects
-        if effect.undo is Undo.IMPOSSIBLE and action.level > Level.L1
-    ]
-    return [
-        *dict.fromkeys(lost),
-        *(f"to put the remote back by hand: {line}" for line in action.start.body.get("rollback", ())),
-    ]
+    what, lost = f"`{action.title[:80]}` has run", []
+    for effect in action.effects:
+        if effect.undo is not Undo.IMPOSSIBLE:
+            continue
+        if effect.rule != UNKNOWN_TOOL:
+            lost += (
+                [f"{what}, and this part has no undo: it {effect.summary}."]
+                if action.level > Level.L1
+                else []
+            )
+        elif action.level > Level.L1 or action.before == action.after:  # an L1 tool may only change files
+            lost.append(f"{what}, and the tool has no undo for what it did beyond the workspace's files.")
+    by_hand = "To move the remote back by hand, though others may have fetched from it since"
+    return [*dict.fromkeys(lost), *(f"{by_hand}: {line}" for line in action.start.body.get("rollback", ()))]

@@ -17,7 +17,13 @@ _NONCE_BYTES = 12
 
 class Key:
     def __init__(self, path: Path) -> None:
-        self._secret = path.read_bytes()
+        try:
+            self._secret = path.read_bytes()
+        except FileNotFoundError:
+            raise NightlatchError(
+                f"The ledger's key at {path} is missing. Restore it from a backup, "
+                "or move the state folder aside and start again with `nightlatch init`."
+            ) from None
         if len(self._secret) != KEY_BYTES:
             raise NightlatchError(f"The ledger's key at {path} is damaged. Restore it from a backup.")
 

@@ -32,6 +32,10 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _canonical = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
 
 
+def _whole_if_it_is(number: str) -> float:
+    return int(number[:-2]) if number.endswith(".0") else float(number)
+
+
 def new_id() -> str:
 
     return os.urandom(10).translate(_ID_LETTERS).decode()
@@ -166,9 +170,12 @@ class Ledger:
         return self.chain.remember((self.workspace, name), look_up)
 
     def fingerprint(self, *parts: object) -> str:
-        """Names a JSON value without giving away a secret in it."""
+        """Names a JSON value without giving away a secret in it. As in JSON, 900 and 900.0 are one number."""
         try:
-            return self.chain.key.mac(b"fingerprint", _canonical(parts).encode())[:32]
+            text = _canonical(parts)
+            if ".0" in text:
+                text = _canonical(json.loads(text, parse_float=_whole_if_it_is))
+            return self.chain.key.mac(b"fingerprint", text.encode())[:32]
         except RecursionError as error:
             raise NightlatchError("The call's arguments are nested too deeply.") from error
 

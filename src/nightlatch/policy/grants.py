@@ -6,12 +6,19 @@ from nightlatch.policy.commands import command_words
 from nightlatch.policy.conditions import check_expression
 from nightlatch.policy.facts import Grant
 from nightlatch.policy.objections import Objection
+from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import Subject
 from nightlatch.policy.values import matches_any
+from nightlatch.policy.yaml_files import suggest
+
+_THRESHOLDS = frozenset({"threshold.files", "threshold.items"})
 
 
-def check_grant(grant: Grant) -> None:
+def check_grant(grant: Grant, policy: Policy) -> None:
     """Refuses a grant that could never match."""
+    if grant.rule and grant.rule not in (known := policy.rule_ids() | _THRESHOLDS):
+        hint = suggest(grant.rule, known) or " `nightlatch check` names a command's rule."
+        raise NightlatchError(f"{grant.rule!r} is not a rule that a grant can lift.{hint}")
     if grant.command and not command_words(grant.command):
         raise NightlatchError("A grant takes the first words of one plain command, such as 'make check'.")
     if grant.when:

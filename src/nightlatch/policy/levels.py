@@ -39,6 +39,12 @@ def judge(subject: Subject, effect: Effect, policy: Policy) -> Judged:
     if not policy.rules or effect.level is Level.FORBIDDEN:
         return judged
     sure, unsure = _matching(subject, effect, policy)
+    if not sure and effect.rule == UNKNOWN_TOOL and (missed := _missed(subject, effect, policy)):
+        if not effect.count:
+            effect = judged.effect = replace(
+                effect, summary=f"uses `{subject.call.tool}` in a way that no rule allows"
+            )
+        judged.note = f" The rule `{missed.id}` covers it only when `{' '.join(missed.when.split())}`."
     if not sure and not unsure:
         return judged
     judged.overridden = frozenset(name for rule in sure for name in _lowered_by(subject, rule, effect))
@@ -72,6 +78,19 @@ def _matching(subject: Subject, effect: Effect, policy: Policy) -> tuple[list[Ru
             elif result is None:
                 unsure.append(rule)
     return sure, unsure
+
+
+def _missed(subject: Subject, effect: Effect, policy: Policy) -> Rule | None:
+    """A rule that would let this tool run, but for its condition."""
+    lenient = (rule for rule in policy.rules if rule.level is not None and rule.level < Level.L3)
+    return next(
+        (
+            rule
+            for rule in lenient
+            if rule.tool and subject.is_selected(rule, effect) and _is_about(rule, effect)
+        ),
+        None,
+    )
 
 
 def strict_rule(effect: Effect) -> str:

@@ -9,8 +9,8 @@ from nightlatch.effects import scene
 from nightlatch.effects.programs.schema import Program
 from nightlatch.policy.confinement import ConfinementTerms
 from nightlatch.policy.entries import STRICT_RULES, Limit, Rule, Template, check_effect_names
-from nightlatch.policy.mcp import McpTerms
 from nightlatch.policy.holds import Holds
+from nightlatch.policy.mcp import McpTerms
 from nightlatch.policy.settings import (
     Agent,
     Approvals,
@@ -154,6 +154,10 @@ class Policy(Section):
                 message = f"{name!r} is not an id, a built-in rule or a setting.{suggest(name, known)}"
                 raise Mistake(message, "floors", index)
         return self
+
+    def rule_ids(self) -> frozenset[str]:
+        """Of the built-in rules, the preset's and the policy's own."""
+        return self._built_in_rules() | STRICT_RULES | {rule.id for rule in self.rules}
 
     def _built_in_rules(self) -> frozenset[str]:
         # Listing them reads the whole catalogue of programs, which most policies have no need of.
