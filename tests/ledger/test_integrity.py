@@ -1,16 +1,15 @@
 import sqlite3
 from contextlib import closing
 from decimal import Decimal
+from importlib.resources import files
 
 import pytest
-import sqlalchemy as sa
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 
 from nightlatch.ledger.chain import Chain
+from nightlatch.ledger.database import REVISION
 from nightlatch.ledger.integrity import repair, verify
 from nightlatch.ledger.ledger import Ledger
-from nightlatch.ledger.tables import metadata
 from nightlatch.model.errors import NightlatchError
 
 
@@ -134,9 +133,9 @@ def test_an_altered_payload_is_found(ledger):
     assert "altered" in " ".join(verify(ledger.chain).faults)
 
 
-def test_the_migrations_arrive_at_the_tables_in_use(ledger):
-    with sa.create_engine(f"sqlite:///{ledger.chain.state}/ledger.db").connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+def test_the_newest_migration_is_the_one_in_use():
+    scripts = ScriptDirectory(str(files("nightlatch.ledger") / "migrations"))
+    assert scripts.get_current_head() == REVISION
 
 
 def test_a_ledger_from_a_newer_release_is_left_alone(ledger):

@@ -1,5 +1,6 @@
 """The `nightlatch` command. Each module imports what it needs inside its commands, so `--help` is quick."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -104,6 +105,7 @@ def _nightlatch(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # collecting while modules load finds nothing, and slows every command
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that lacks a character
     try:

@@ -16,14 +16,12 @@ from pathlib import Path
 from threading import get_ident
 from typing import Any, TypeVar
 
-import sqlalchemy as sa
-
 from nightlatch.ledger import derived
-from nightlatch.ledger.database import Database, Row, Statement
+from nightlatch.ledger.database import Database, Row
 from nightlatch.ledger.head import START, Head, Link
 from nightlatch.ledger.key import KEY_BYTES, Key
 from nightlatch.ledger.payloads import Payloads
-from nightlatch.ledger.tables import events
+from nightlatch.ledger.queries import EVENT_COLUMNS
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.events import Event
 from nightlatch.model.faults import crash_point
@@ -32,10 +30,9 @@ T = TypeVar("T")
 
 _MOST_REMEMBERED = 1000
 _NESTED = nullcontext()
-_COLUMNS = tuple(events.columns.keys())
-_INSERT = Statement(events.insert())
-_LAST = Statement(sa.select(events.c.seq, events.c.mac).order_by(events.c.seq.desc()).limit(1))
-_MAC = Statement(sa.select(events.c.mac).where(events.c.seq == sa.bindparam("seq")))
+_INSERT = f"INSERT INTO events ({', '.join(EVENT_COLUMNS)}) VALUES (:{', :'.join(EVENT_COLUMNS)})"
+_LAST = "SELECT seq, mac FROM events ORDER BY seq DESC LIMIT 1"
+_MAC = "SELECT mac FROM events WHERE seq = :seq"
 
 
 class Chain:
@@ -92,7 +89,7 @@ class Chain:
             *(event.subject or None, event.status, encoded_body),
         )
         mac = self.mac(self._end.mac, row)
-        self.database.run(_INSERT, **dict(zip(_COLUMNS, (*row, mac), strict=True)))
+        self.database.run(_INSERT, **dict(zip(EVENT_COLUMNS, (*row, mac), strict=True)))
         self._end = Link(event.seq, mac)
         derived.apply(self.database, event)
         if event.subject:

@@ -1,4 +1,8 @@
-"""The connection: durable, one writer at a time, and migrated before use."""
+"""The connection: durable, one writer at a time, and migrated before use.
+
+Statements are plain SQL on the driver. SQLAlchemy is loaded only to migrate: importing it would slow every
+command, and executing through it would cost a verdict more than its durable write does.
+"""
 
 import fcntl
 import os
@@ -9,26 +13,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import sqlalchemy as sa
-from sqlalchemy.dialects import sqlite
-
-from nightlatch.ledger.tables import REVISION
 from nightlatch.model.errors import NightlatchError
 
+REVISION = "0001"
+"""The newest migration."""
+
 Row = tuple[Any, ...]
-
-
-class Statement:
-    """A Core statement, compiled once and run on the driver's cursor.
-
-    Going through `Connection.execute` would cost a verdict more than its durable write does.
-    """
-
-    def __init__(self, statement: sa.ClauseElement) -> None:
-        compiled = statement.compile(dialect=sqlite.dialect(paramstyle="named"))
-        assert isinstance(compiled, sa.sql.compiler.SQLCompiler)
-        self.text = compiled.string
-        self.constants = {name: bind.value for bind, name in compiled.bind_names.items() if not bind.required}
 
 
 class Database:
@@ -45,7 +35,7 @@ class Database:
             with self._only_writer():
                 self._connection = self._connect()
                 self._migrate()
-        except (sqlite3.Error, sa.exc.DBAPIError) as error:
+        except sqlite3.Error as error:
             raise self._failure(error) from error
 
     def _connect(self) -> sqlite3.Connection:
@@ -62,15 +52,19 @@ class Database:
             return
         if found and found[0][0] > REVISION:
             raise NightlatchError(f"The ledger at {self._path} is from a newer Nightlatch. Upgrade this one.")
+        import sqlalchemy as sa
         from alembic import command, config
 
         settings = config.Config()
         settings.set_main_option("script_location", "nightlatch.ledger:migrations")
         engine = sa.create_engine("sqlite://", creator=self._connect, poolclass=sa.NullPool)
-        with engine.begin() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            settings.attributes["connection"] = connection
-            command.upgrade(settings, REVISION)
+        try:
+            with engine.begin() as connection:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                settings.attributes["connection"] = connection
+                command.upgrade(settings, REVISION)
+        except sa.exc.DBAPIError as error:
+            raise self._failure(error) from error
 
     def _failure(self, error: Exception) -> NightlatchError:
         return NightlatchError(f"The ledger at {self._path} cannot be used: {error}")
@@ -112,9 +106,9 @@ class Database:
         finally:
             fcntl.flock(self._writers, fcntl.LOCK_UN)
 
-    def run(self, statement: Statement, /, **values: object) -> list[Row]:
+    def run(self, statement: str, /, **values: object) -> list[Row]:
         with self.lock:
-            return self._execute(statement.text, statement.constants | values)
+            return self._execute(statement, values)
 
     def _execute(self, text: str, values: dict[str, object]) -> list[Row]:
         try:

@@ -3,38 +3,26 @@
 from decimal import Decimal
 from math import inf
 
-import sqlalchemy as sa
-
-from nightlatch.ledger.database import Database, Statement
-from nightlatch.ledger.tables import spending, subjects
+from nightlatch.ledger.database import Database
 from nightlatch.model.events import Event
 
-_OPEN = Statement(subjects.insert())
-_MOVE = Statement(
-    subjects.update()
-    .where(
-        subjects.c.workspace == sa.bindparam("of_workspace"),
-        subjects.c.topic == sa.bindparam("of_topic"),
-        subjects.c.name == sa.bindparam("of_name"),
-    )
-    .values(
-        status=sa.func.coalesce(sa.bindparam("new_status"), subjects.c.status),
-        latest=sa.bindparam("seq"),
-        latest_at=sa.bindparam("at"),
-    )
-    .returning(subjects.c.name)
-)
-_SPEND = Statement(spending.insert())
-_TOTAL_BEFORE = Statement(
-    sa.select(spending.c.at, spending.c.total)
-    .where(
-        spending.c.workspace == sa.bindparam("workspace"),
-        spending.c.meter == sa.bindparam("meter"),
-        spending.c.at < sa.bindparam("before"),
-    )
-    .order_by(spending.c.at.desc(), spending.c.seq.desc())
-    .limit(1)
-)
+TABLES = {"subjects": "workspace, topic, name", "spending": "workspace, meter, at, seq"}
+"""Each with its key."""
+
+_MOVE = """
+    INSERT INTO subjects
+        (workspace, topic, name, run, status, fingerprint, opened, opened_at, latest, latest_at)
+    VALUES (:workspace, :topic, :name, :run, :status, :fingerprint, :seq, :at, :seq, :at)
+    ON CONFLICT (workspace, topic, name) DO UPDATE
+    SET status = coalesce(nullif(:status, ''), subjects.status), latest = :seq, latest_at = :at
+"""
+_SPEND = """
+    INSERT INTO spending (workspace, meter, at, seq, total) VALUES (:workspace, :meter, :at, :seq, :total)
+"""
+_TOTAL_BEFORE = """
+    SELECT at, total FROM spending WHERE workspace = :workspace AND meter = :meter AND at < :before
+    ORDER BY at DESC, seq DESC LIMIT 1
+"""
 
 
 def apply(database: Database, event: Event) -> None:
@@ -66,26 +54,14 @@ def _total_before(database: Database, workspace: str, meter: str, before: float)
 
 def _move_subject(database: Database, event: Event) -> None:
     topic, _, name = event.subject.partition(":")
-    moved = database.run(
+    database.run(
         _MOVE,
-        of_workspace=event.workspace,
-        of_topic=topic,
-        of_name=name,
-        new_status=event.status or None,
+        workspace=event.workspace,
+        topic=topic,
+        name=name,
+        run=event.run,
+        status=event.status,
+        fingerprint=event.body.get("fingerprint", ""),
         seq=event.seq,
         at=event.at,
     )
-    if not moved:
-        database.run(
-            _OPEN,
-            workspace=event.workspace,
-            topic=topic,
-            name=name,
-            run=event.run,
-            status=event.status,
-            fingerprint=event.body.get("fingerprint", ""),
-            opened=event.seq,
-            opened_at=event.at,
-            latest=event.seq,
-            latest_at=event.at,
-        )

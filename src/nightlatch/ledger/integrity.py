@@ -6,14 +6,12 @@ from pathlib import Path
 
 from nightlatch.ledger import derived, queries
 from nightlatch.ledger.chain import Chain
-from nightlatch.ledger.database import Database, Row, Statement
+from nightlatch.ledger.database import Database, Row
 from nightlatch.ledger.head import START, Link
 from nightlatch.ledger.ledger import EVERYWHERE, Ledger, person
-from nightlatch.ledger.tables import spending, subjects
 from nightlatch.model.errors import NightlatchError
 
 _MOST_FAULTS = 20
-_DERIVED = (subjects, spending)
 
 
 @dataclass
@@ -53,8 +51,8 @@ def repair(chain: Chain) -> str:
     """Accepts a lost end, on the record, and rebuilds the derived tables. An edited event stays a fault."""
     with chain.transaction(despite_loss=True):
         loss = chain.loss(chain.end())
-        for table in _DERIVED:
-            chain.database.run(Statement(table.delete()))
+        for table in derived.TABLES:
+            chain.database.run(f"DELETE FROM {table}")
         for row in queries.event_rows(chain.database, {}):
             derived.apply(chain.database, queries.to_event(row))
         Ledger(chain, EVERYWHERE).append("ledger.repaired", {"by": person(), "loss": loss})
@@ -88,7 +86,7 @@ def _is_authentic(chain: Chain, previous: Link, row: Row) -> bool:
 
 
 def _compare_derived(actual: Database, replayed: Database) -> list[str]:
-    reads = {table.name: Statement(table.select().order_by(*table.primary_key)) for table in _DERIVED}
+    reads = {table: f"SELECT * FROM {table} ORDER BY {key}" for table, key in derived.TABLES.items()}
     return [
         f"The table of {name} does not follow from the events. `nightlatch repair` rebuilds it."
         for name, read in reads.items()

@@ -3,20 +3,16 @@
 import zlib
 from collections.abc import Iterator
 
-import sqlalchemy as sa
-
-from nightlatch.ledger.database import Database, Statement
+from nightlatch.ledger.database import Database
 from nightlatch.ledger.key import Key
-from nightlatch.ledger.tables import payloads
 
-_NAMED = payloads.c.digest == sa.bindparam("name")
-_INSERT = Statement(payloads.insert())
-_EXPIRY = Statement(sa.select(payloads.c.expires).where(_NAMED))
-_EXTEND = Statement(payloads.update().where(_NAMED).values(expires=sa.bindparam("until")))
-_FETCH = Statement(sa.select(payloads.c.sealed).where(_NAMED))
-_DISCARD = Statement(payloads.delete().where(_NAMED))
-_EXPIRE = Statement(payloads.delete().where(payloads.c.expires < sa.bindparam("now")))
-_DIGESTS = Statement(sa.select(payloads.c.digest))
+_INSERT = "INSERT INTO payloads (digest, expires, sealed) VALUES (:digest, :expires, :sealed)"
+_EXPIRY = "SELECT expires FROM payloads WHERE digest = :name"
+_EXTEND = "UPDATE payloads SET expires = :until WHERE digest = :name"
+_FETCH = "SELECT sealed FROM payloads WHERE digest = :name"
+_DISCARD = "DELETE FROM payloads WHERE digest = :name"
+_EXPIRE = "DELETE FROM payloads WHERE expires < :now"
+_DIGESTS = "SELECT digest FROM payloads"
 
 
 class Payloads:

@@ -6,13 +6,11 @@ from collections.abc import Iterator
 from dataclasses import fields
 from functools import cache
 
-import sqlalchemy as sa
-
-from nightlatch.ledger.database import Database, Row, Statement
-from nightlatch.ledger.tables import events, subjects
+from nightlatch.ledger.database import Database, Row
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.events import Event, Subject
 
+EVENT_COLUMNS = ("seq", "id", "at", "kind", "workspace", "run", "subject", "status", "body", "mac")
 FIRST_PAGE = 4
 _LARGEST_PAGE = 1024
 LAST_SEQ = 2**62
@@ -41,7 +39,8 @@ def event_rows(
 
 
 def count_events(database: Database, where: dict[str, object], after: int) -> int:
-    return int(database.run(_count_where(tuple(where)), after=after, **where)[0][0])
+    statement = f"SELECT count(*) FROM events WHERE {_equal(tuple(where))} seq > :after"
+    return int(database.run(statement, after=after, **where)[0][0])
 
 
 def to_event(row: Row) -> Event:
@@ -60,33 +59,24 @@ def find_subjects(database: Database, where: dict[str, object], after: int) -> l
     return sorted(found, key=lambda subject: subject.opened)
 
 
-def _equal(table: sa.Table, columns: tuple[str, ...]) -> list[sa.ColumnElement[bool]]:
-    return [table.c[column] == sa.bindparam(column) for column in columns]
+def _equal(columns: tuple[str, ...]) -> str:
+    """The names come from our own keyword arguments. Values are always bound."""
+    return "".join(f"{column} = :{column} AND " for column in columns)
 
 
 @cache
-def _events_where(columns: tuple[str, ...], newest_first: bool, searching: bool) -> Statement:
-    conditions = [
-        *_equal(events, columns),
-        events.c.seq > sa.bindparam("after"),
-        events.c.seq < sa.bindparam("before"),
-    ]
-    if searching:
-        text = events.c.id + " " + events.c.kind + " " + events.c.run + " " + events.c.body
-        conditions.append(text.contains(sa.bindparam("containing"), escape="^"))
-    order = events.c.seq.desc() if newest_first else events.c.seq
-    return Statement(events.select().where(*conditions).order_by(order).limit(sa.bindparam("page")))
+def _events_where(columns: tuple[str, ...], newest_first: bool, searching: bool) -> str:
+    search = "AND id || ' ' || kind || ' ' || run || ' ' || body LIKE '%' || :containing || '%' ESCAPE '^'"
+    return f"""
+        SELECT {", ".join(EVENT_COLUMNS)} FROM events
+        WHERE {_equal(columns)} seq > :after AND seq < :before {search if searching else ""}
+        ORDER BY seq {"DESC" if newest_first else "ASC"} LIMIT :page
+    """
 
 
 @cache
-def _count_where(columns: tuple[str, ...]) -> Statement:
-    conditions = (*_equal(events, columns), events.c.seq > sa.bindparam("after"))
-    return Statement(sa.select(sa.func.count()).select_from(events).where(*conditions))
-
-
-@cache
-def _subjects_where(columns: tuple[str, ...], bounded: bool) -> Statement:
-    query = sa.select(*(subjects.c[field.name] for field in fields(Subject))).where(
-        *_equal(subjects, columns)
+def _subjects_where(columns: tuple[str, ...], bounded: bool) -> str:
+    selected = ", ".join(field.name for field in fields(Subject))
+    return (
+        f"SELECT {selected} FROM subjects WHERE {_equal(columns)} {'latest > :after' if bounded else 'true'}"
     )
-    return Statement(query.where(subjects.c.latest > sa.bindparam("after")) if bounded else query)

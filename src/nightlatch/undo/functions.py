@@ -4,7 +4,6 @@ Run as a module, this is that other process. It reads the place and the argument
 """
 
 import ast
-import asyncio
 import hashlib
 import importlib
 import inspect
@@ -52,6 +51,8 @@ def call_here(function: Callable[..., object], returned: bytes) -> None:
     result, args, kwargs = pickle.loads(returned)
     outcome = function(result, *args, **kwargs)
     if inspect.iscoroutine(outcome):
+        import asyncio
+
         asyncio.run(outcome)
 
 

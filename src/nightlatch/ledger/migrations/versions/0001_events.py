@@ -25,6 +25,7 @@ def upgrade() -> None:
     )
     op.create_index("events_by_id", "events", ["id"], unique=True)
     op.create_index("events_by_run", "events", ["run", "kind", "seq"])
+    # Most events have no subject, and each index that they skip is one page less to write.
     about = sa.text("subject IS NOT NULL")
     op.create_index(
         "events_by_subject", "events", ["subject", "seq"], sqlite_where=about, postgresql_where=about
@@ -50,6 +51,7 @@ def upgrade() -> None:
     for column in ("status", "run", "fingerprint", "latest"):
         op.create_index(f"subjects_by_{column}", "subjects", ["workspace", "topic", column])
 
+    # Each row holds the running total, so the sum over any window is two look-ups.
     op.create_table(
         "spending",
         *_texts("workspace", "meter"),
