@@ -41,12 +41,15 @@ def test_a_sensitive_file_is_not_handed_to_an_outward_tool(night, decide):
     for args in (
         {"path": ".env"},
         {"path": "link"},
+        {"folder": "."},
         {"path": f"file://{night.workspace}/.env"},
         {"attachments": ["app.py", "exports/people.csv"]},
         {"options": {"localFile": "~/app/.env"}},
     ):
         assert decide("upload_file", **args) == "hold", args
-    assert decide("upload_file", path="app.py") == "allow"
+    night.write({"site/index.html": ""})
+    for path in ("app.py", "site"):
+        assert decide("upload_file", path=path) == "allow"
 
 
 def test_reading_a_secret_taints_the_run(decide):
@@ -66,6 +69,8 @@ def test_no_tool_reaches_the_guard(night, decide):
         assert decide("write_file", path=str(path)) == "deny", path
     assert decide("delete_file", name=str(state)) == "deny"
     assert decide("read_file", path="nightlatch.yaml") == "allow"
+    assert decide("get_contents", path="nightlatch.yaml") == "hold"
+    assert decide("get_and_edit", path="nightlatch.yaml") == "deny"
 
 
 def test_a_change_outside_the_workspace_waits(decide):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 
-from nightlatch.guard.paths import Reach, changes_files, names_paths, reach
+from nightlatch.guard.paths import Reach, changes_files, names_paths, only_looks, reach
 from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.policy.facts import Facts
@@ -39,7 +39,10 @@ def grave_file_effects(
     folders = (workspace,) if call.cwd in ("", workspace) else (os.path.join(workspace, call.cwd), workspace)
     if not names_paths(call.args, folders):
         return ()
-    named = reach(call.tool, call.args, folders, only_reads=level_of(call, own, policy) is Level.L0)
+    level = level_of(call, own, policy)
+    # A name is believed only where a person sees the call anyway.
+    only_reads = level is Level.L0 or (level is Level.L3 and only_looks(call.tool))
+    named = reach(call.tool, call.args, folders, only_reads=only_reads)
     is_lasting = own.undo is Undo.IMPOSSIBLE and changes_files(call.tool)
     return tuple(
         effect

@@ -35,6 +35,8 @@ _DELETES = frozenset({"delete", "remove", "rm", "rmdir", "trash", "unlink"})
 _MOVES = frozenset({"move", "mv", "rename"})
 _COPIES = frozenset({"copy", "cp"})
 _WRITES = frozenset({"append", "edit", "overwrite", "write"})
+_SENDS = frozenset({"archive", "attach", "backup", "publish", "send", "share", "sync", "upload", "zip"})
+_READS = frozenset({"get", "list", "read", "search", "show", "view"})
 _LONGEST_PATH = 4096
 _MOST_STARTS = 8
 
@@ -61,7 +63,7 @@ def reach(tool: str, args: Mapping[str, object], folders: Sequence[str], *, only
         return Reach(
             tuple(Act("read", path) for _, path in paths), tuple(Act("read", path) for path in others)
         )
-    verbs = set(_words(tool))
+    verbs = _verbs(tool)
     possible = [Act("write", path) for path in others]
     if verbs & (_DELETES | _MOVES):  # a folder takes the guard's files with it
         possible += [Act("delete", path) for path in others if os.path.basename(path.rstrip("/")).strip(".")]
@@ -78,7 +80,12 @@ def names_paths(args: Mapping[str, object], folders: Sequence[str]) -> bool:
 
 def changes_files(tool: str) -> bool:
     """Going by its name."""
-    return not (_WRITES | _DELETES | _MOVES | _COPIES).isdisjoint(_words(tool))
+    return not (_WRITES | _DELETES | _MOVES | _COPIES).isdisjoint(_verbs(tool))
+
+
+def only_looks(tool: str) -> bool:
+    """Going by its name."""
+    return not _READS.isdisjoint(_verbs(tool)) and not changes_files(tool)
 
 
 def takes_paths(parameters: Iterable[str]) -> bool:
@@ -108,7 +115,9 @@ def _changes(verbs: set[str], paths: Sequence[tuple[Sequence[str], str]]) -> Ite
         if verbs & _DELETES:
             yield Act("delete", path)
             continue
-        if "write" not in verbs:  # it may show the file, or send it
+        if verbs & _SENDS and os.path.isdir(path):  # with all that is in it, hidden files too
+            yield Act("shell", shlex.join(["tar", "-cf", "-", path]))
+        elif "write" not in verbs:  # it may show the file, or send it
             yield Act("read", path)
         yield Act("write", path)
 
@@ -125,6 +134,11 @@ def _texts(value: object, words: tuple[str, ...]) -> Iterator[tuple[tuple[str, .
             if "." in key or "/" in key:
                 yield (), key
             yield from _texts(item, _words(key))
+
+
+def _verbs(tool: str) -> set[str]:
+    """Without the server's name, which a host puts in front."""
+    return set(_words(tool.split("__", 2)[-1] if tool.startswith("mcp__") else tool))
 
 
 def _words(name: str) -> tuple[str, ...]:
