@@ -33,7 +33,8 @@ def serve(gate: Gate, port: int, announce: Callable[[str], None]) -> None:
 
 
 def make_server(gate: Gate, keys: Keys) -> uvicorn.Server:
-    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    # Traces and an access log would hold the sign-in link.
+    app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry={"tracing": False, "logs": False})
     app.state.site = Site(gate, keys)
     app.middleware("http")(door.keep_door)
     app.include_router(door.router)
@@ -42,7 +43,6 @@ def make_server(gate: Gate, keys: Keys) -> uvicorn.Server:
         app.include_router(routes.router, prefix=keys.home, dependencies=[Depends(require_token)])
     for kind in (NightlatchError, OSError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
-    # An access log would hold the sign-in link.
     quiet = uvicorn.Config(
         app, access_log=False, log_config=None, server_header=False, proxy_headers=False, ws="none"
     )

@@ -1,4 +1,4 @@
-"""Lays out a bar for each night. Across is in percent, so that a plot fits any width and its text stays sharp."""
+"""Lays out a bar for each night. Across is in percent, so that a plot fits any width."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

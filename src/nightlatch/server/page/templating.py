@@ -1,7 +1,7 @@
 """Jinja, set up so that a template cannot forget to keep an agent's text as text."""
 
 import json
-from collections.abc import Iterator
+import re
 from functools import cache
 from itertools import groupby
 
@@ -9,10 +9,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from nightlatch.model.text import one_line, visible
+from nightlatch.server.page.diffs import diff_lines
 from nightlatch.server.page.language import LANGUAGES, Language, clock
 
-_FILE_HEADER = "diff --git "
-_DIFF_MARKS = {"+": "added", "-": "removed", "@": "hunk"}
+_QUOTED = re.compile(r"`([^`\n]+)`")
 
 
 @cache
@@ -32,6 +32,7 @@ def templates(language: Language) -> Environment:
         clock=clock,
         duration=duration,
         marked=marked,
+        prose=prose,
         one_line=one_line,
         sentence=sentence,
         pretty=pretty,
@@ -56,6 +57,14 @@ def marked(text: str) -> Markup:
     )
 
 
+def prose(text: str) -> Markup:
+    """For Nightlatch's own sentences, which quote commands in backticks."""
+    return Markup().join(
+        Markup("<code>{}</code>").format(marked(part)) if position % 2 else marked(part)
+        for position, part in enumerate(_QUOTED.split(text))
+    )
+
+
 def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
 
@@ -68,19 +77,3 @@ def duration(seconds: float) -> str:
 
 def pretty(value: object) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False)
-
-
-def diff_lines(diff: str) -> Iterator[tuple[str, str]]:
-    """Each line with its kind. A file's heading stands for the `index`, `---` and `+++` lines below it."""
-    in_header = False
-    for line in diff.rstrip("\n").split("\n"):
-        if line.startswith(_FILE_HEADER):
-            in_header, names = True, line.removeprefix(_FILE_HEADER)
-            name = names[len(names) // 2 + 3 :]
-            yield "file", name if names == f"a/{name} b/{name}" else names
-            continue
-        in_header = in_header and not line.startswith("@@")
-        if not in_header:
-            yield _DIFF_MARKS.get(line[:1], "same"), line
-        elif not line.startswith(("index ", "--- ", "+++ ")):
-            yield "hunk", line

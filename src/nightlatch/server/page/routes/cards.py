@@ -15,9 +15,10 @@ from nightlatch.hosts.claude_code.tools import translate
 from nightlatch.ledger.calls import read_verdict
 from nightlatch.ledger.redaction import redact, redact_text
 from nightlatch.model.calls import SHELL, Call
-from nightlatch.model.errors import NightlatchError
+from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.runs.views import find_call
 from nightlatch.server.page.bound_desk import BoundDesk
+from nightlatch.server.page.diffs import pushed_diff
 from nightlatch.server.page.routes.tasks import show_call
 from nightlatch.server.page.visits import Notice, Person, Visit
 
@@ -40,6 +41,7 @@ class Shown:
     """What the approve form is bound to. Empty for a card that cannot be approved."""
     items: Sequence[Item] = ()
     """Those to choose from, for a partial approval."""
+    diff: str = ""
 
 
 @router.get("/requests/{name}")
@@ -54,8 +56,11 @@ def state(visit: Person, name: str) -> Response:
     """For live updates. The card itself never changes under the reader's eyes."""
     if call := find_call(visit.ledger, name):
         return visit.render("card_state.html", is_open=call.open)
-    requests = named_requests(visit.ledger, name)
-    return visit.render("card_state.html", is_open=all(each.stage is Stage.PENDING for each in requests))
+    try:
+        is_open = all(request.stage is Stage.PENDING for request in named_requests(visit.ledger, name))
+    except Refusal:  # a group whose members have changed
+        is_open = False
+    return visit.render("card_state.html", is_open=is_open)
 
 
 @router.post("/requests/{name}/renew")
@@ -70,20 +75,21 @@ def renew(visit: Person, name: str) -> Response:
 def approve(visit: Person, name: str) -> Response:
     output: deque[str] = deque(maxlen=_OUTPUT_LINES)
     desk, done = BoundDesk(visit.gate, visit.fields("showing")), None
-    for request in named_requests(visit.ledger, name):
+    for position, request in enumerate(named_requests(visit.ledger, name)):
+        so_far = [visit.say("Approved before this one: {n}.", n=position)] if position else []
         try:
             done = desk.approve(request, output.append, only=_chosen_items(visit, request))
         except Stale as stale:
             text = visit.say("Not approved: things have changed since that card. This is the fresh one.")
-            fresh = _with_items(request.reloaded(), Shown(stale.card, Stage.PENDING, desk.showing))
-            return _render(visit, request.id, [fresh], 409, Notice(text, "warning", stale.changes))
+            fresh = _pending(visit, request.reloaded(), stale.card, desk.showing)
+            return _render(visit, request.id, [fresh], 409, Notice(text, "warning", so_far + stale.changes))
         except NightlatchError as error:
-            return _cards(visit, request.id, error)
+            return _cards(visit, request.id, error, so_far)
         if done and done.exit_code:
             text = visit.say(
                 "It ran and failed with exit code {code}. It is not retried.", code=done.exit_code
             )
-            return visit.done(Notice(text, "bad", output))
+            return visit.done(Notice(text, "bad", [*so_far, *output]))
     if done:
         return visit.done(Notice(visit.say("Approved and carried out."), lines=output))
     return visit.done(Notice(visit.say("Approved. The call runs, once, when the agent makes it again.")))
@@ -110,12 +116,14 @@ def edit(visit: Person, name: str) -> Response:
     return visit.done(Notice(visit.say("This is the edited call. It has not run.")), f"/requests/{new.id}")
 
 
-def _cards(visit: Visit, name: str, error: NightlatchError | None = None) -> Response:
+def _cards(
+    visit: Visit, name: str, error: NightlatchError | None = None, lines: Sequence[str] = ()
+) -> Response:
     shown = [_show(visit, request) for request in named_requests(visit.ledger, name)]
     if error is None:
         return _render(visit, name, shown, 200, None)
     first, *rest = str(error).split("\n")
-    return _render(visit, name, shown, 409, Notice(first, "bad", rest))
+    return _render(visit, name, shown, 409, Notice(first, "bad", [*lines, *rest]))
 
 
 def _render(visit: Visit, name: str, shown: list[Shown], status: int, notice: Notice | None) -> Response:
@@ -128,17 +136,15 @@ def _show(visit: Visit, request: Request) -> Shown:
         return Shown(make_card(request, read_verdict(request.asked), None), stage)
     desk = BoundDesk(visit.gate)
     card = desk.show(request)
-    return _with_items(request, Shown(card, stage, desk.showing))
+    return _pending(visit, request, card, desk.showing)
 
 
-def _with_items(request: Request, shown: Shown) -> Shown:
-    declared = request.original().declared
-    if not (shown.card.divisible and declared and declared.preview):
-        return shown
-    critical = set(declared.preview.critical)
-    return replace(
-        shown, items=[Item(redact_text(item), item in critical) for item in declared.preview.items]
-    )
+def _pending(visit: Visit, request: Request, card: Card, showing: str) -> Shown:
+    original, items = request.original(), []
+    if card.divisible and original.declared and (preview := original.declared.preview):
+        critical = set(preview.critical)
+        items = [Item(redact_text(item), item in critical) for item in preview.items]
+    return Shown(card, Stage.PENDING, showing, items, pushed_diff(original.effects, visit.ledger.workspace))
 
 
 def _chosen_items(visit: Visit, request: Request) -> list[str] | None:

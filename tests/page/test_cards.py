@@ -1,0 +1,149 @@
+import json
+
+import pytest
+
+from nightlatch import Guard, Held, Preview
+from nightlatch.server.page.diffs import diff_lines
+
+
+def held(call, *args, **keywords):
+    with pytest.raises(Held) as waiting:
+        call(*args, **keywords)
+    return waiting.value.request_id
+
+
+def test_a_card_shows_the_commits_and_their_diff_before_a_button_that_works_once(night, person, push):
+    card = person.card(push)
+    order = [card.html.index(text) for text in ("Add calc", "return a - b", ">Reject<", ">Approve<")]
+    assert order == sorted(order)
+    assert "carried out" in card.press("Approve").text
+    assert night.pushed() == ["Add calc", "Start"]
+    assert "already done" in card.press("Approve").text
+    assert len(night.events("request.approved")) == 1
+
+
+@pytest.mark.parametrize("shown_again_in", ["nothing", "another tab", "the terminal"])
+def test_an_older_form_never_approves_a_newer_state(night, person, push, shown_again_in):
+    older = person.card(push)
+    night.commit("Slipped in", {"more.py": "1\n"})
+    if shown_again_in == "another tab":
+        person.card(push)
+    elif shown_again_in == "the terminal":
+        night.cli("show", push)
+    for _ in range(2):
+        fresh = older.press("Approve")
+        assert (fresh.status, night.pushed()) == (409, ["Start"])
+        assert "Commits for origin: changed" in fresh.text
+    fresh.press("Approve")
+    assert night.pushed()[0] == "Slipped in"
+
+
+def test_a_form_is_good_for_its_own_request_alone(night, person, push):
+    other = night.hold("git push origin main:other")
+    card = person.card(push)
+    for showing in ("", dict(person.card(other).form("Approve").fields)["showing"]):
+        assert card.press("Approve", showing=showing).status == 409
+    assert night.pushed() == ["Start"]
+
+
+def test_live_updates_do_not_count_as_showing_a_card(night, person, push):
+    person.go()
+    assert "no longer waiting" not in person.go(f"requests/{push}/state").text
+    assert night.events("request.shown") == []
+    night.cli("reject", push, "--reason", "No.")
+    assert "no longer waiting" in person.go(f"requests/{push}/state").text
+
+
+def test_opening_an_expired_card_does_not_renew_it(night, person, push, later):
+    older = person.card(push)
+    later(25)
+    card = person.card(push)
+    assert night.queue() == []
+    assert "Approve" not in [form.button for form in card.forms]
+    assert card.press("Give it a fresh card").form("Approve")
+    assert night.queue() == [push]
+    later(25)
+    assert (older.press("Approve").status, night.pushed()) == (409, ["Start"])
+
+
+def test_a_rejection_reaches_the_agent_and_offers_a_case(night, person, push):
+    morning = person.card(push).press("Reject", reason="周五不发布")
+    assert "周五不发布" in night.gate.begin_run("night", "agent")
+    assert "Added nightlatch-evals/cases/" in morning.press("Make it a case").text
+    assert night.cli("eval").code == 0
+
+
+def test_similar_requests_are_decided_together(night, person, push):
+    night.hold("git push origin main:other")
+    (link,) = (link for link in person.go().links if "/group-" in link)
+    person.open(link).press("Reject", reason="No.")
+    assert night.queue() == []
+
+
+def test_approving_a_group_ends_at_a_member_that_an_earlier_one_made_stale(night, person, push):
+    second = night.hold("git push origin main:other")
+    fresh = person.card(night.report()["groups"][0]["id"]).press("Approve all 2")
+    assert "Approved before this one: 1." in fresh.text
+    assert (night.pushed()[0], night.queue()) == ("Add calc", [second])
+
+
+def test_an_edited_command_is_a_new_request_with_plain_line_ends(night, person, push):
+    card = person.card(push)
+    refused = card.press("Judge the edited call", edited="nightlatch resume")
+    assert (refused.status, night.queue()) == (409, [push])
+    assert ">nightlatch resume</textarea>" in refused.html
+    card.press("Judge the edited call", edited="git status\r\ngit push origin main:draft\r\n")
+    (request,) = night.report()["queue"]
+    assert request["args"] == {"command": "git status\ngit push origin main:draft"}
+
+
+def test_editing_one_argument_keeps_the_secret_in_another(night, person):
+    token, sent = "ghp_" + "a1B2" * 9, []
+
+    @Guard(".", run="tools").tool
+    def refund(amount: int, token: str):
+        sent.append((amount, token))
+
+    card = person.card(held(refund, 900, token))
+    assert token not in card.html
+    assert "not JSON" in card.press("Judge the edited call", edited="{").text
+    edited = json.dumps(night.report()["queue"][0]["args"] | {"amount": 90})
+    card.press("Judge the edited call", edited=edited).press("Approve")
+    refund(90, token)
+    assert sent == [(90, token)]
+
+
+def test_a_partial_approval_leaves_out_critical_items_unless_they_are_ticked(night, person):
+    night.adopt("rules:\n  - {id: purge, tool: purge, level: L2}\n")
+    purged = []
+
+    @Guard(".", run="tools").tool(preview=lambda: Preview(["old", "odd\u202e"], ["archive"]), only="names")
+    def purge(*, names):
+        purged.extend(names)
+
+    card = person.card(held(purge))
+    assert "No item is ticked" in card.press("Approve the ticked items", item=[]).text
+    card.press("Approve the ticked items")
+    purge()
+    assert purged == ["old", "odd\u202e"]
+
+
+def test_owning_up_to_a_mistake_stops_the_run_and_says_what_is_beyond_undoing(night, person, push):
+    person.card(push).press("Approve")
+    assert "--force-with-lease" in person.card(push).press("The card was unclear").text
+    assert not night.ask("ls").allowed
+    person.go().press("Resume this run")
+    assert night.ask("ls").allowed
+
+
+def test_a_files_content_cannot_pass_for_a_heading_in_its_diff():
+    diff = "--- a/x\n+++ b/x\n@@ -1 +1,2 @@\n--- a/y\n+++ b/y\n+more\n"
+    diff += "--- a/z\n+++ /dev/null\n@@ -1 +0,0 @@\n-z\n"
+    assert [line for line in diff_lines(diff) if line[0] != "hunk"] == [
+        ("file", "x"),
+        ("removed", "--- a/y"),
+        ("added", "+++ b/y"),
+        ("added", "+more"),
+        ("file", "z"),
+        ("removed", "-z"),
+    ]

@@ -1,0 +1,146 @@
+from decimal import Decimal
+from importlib.resources import files
+
+from support.tasks import FIX, RIGHT, WRONG, wait_until
+
+from nightlatch.guard.memory import RunMemory
+
+
+def settled(night, run):
+    """Waits for the process that the page started."""
+    wait_until(lambda: night.summary(run)["status"] == "verified")
+
+
+def test_an_undo_is_previewed_and_carries_out_only_the_plan_that_was_shown(night, person):
+    night.do("rm app.py calc.py")
+    plan = person.go().press("Undo…")
+    assert ("app.py" in plan.text, night.read("app.py")) == (True, None)
+    night.write({"app.py": "mine\n"})
+    changed = plan.press("Undo")
+    assert "Conflicts" in changed.text
+    assert night.read("calc.py") is None
+    assert "only in part" in changed.press("Undo").text
+    assert (night.read("app.py"), night.read("calc.py")) == ("mine\n", WRONG)
+
+
+def test_a_change_that_the_call_does_not_account_for_is_kept_unless_asked_for(night, person):
+    _, finish = night.start("rm app.py")
+    night.write({"mine.txt": "mine\n"})
+    finish()
+    plan = person.go().press("Undo…")
+    assert "Uncertain, and left as they are" in plan.text
+    plan.press("Reverse these too").press("Undo")
+    assert (night.read("app.py"), night.read("mine.txt")) == ("x = 0\n", None)
+
+
+def test_a_veto_undoes_the_action_and_tells_the_agent(night, person):
+    night.adopt("rules:\n  - {id: notes, tool: shell, when: args.command.contains('notes'), level: L2}\n")
+    night.do("echo hello > notes.txt")
+    person.go().press("Veto…").press("Veto and undo", reason="No notes.")
+    assert night.read("notes.txt") is None
+    assert "No notes." in night.gate.begin_run("night", "agent")
+
+
+def test_a_red_case_is_confirmed_or_retired(night, person, push):
+    person.card(push).press("Add the case", expect="allow", why="Pushing is fine.")
+    assert night.cli("eval").code == 1
+    morning = person.go()
+    assert "No, not as it stands." in morning.text
+    assert "waits for a fix" in morning.press("The agent got worse").text
+    assert "Nothing is red." in morning.press("Retire the case", reason="It should wait.").text
+
+
+def test_a_fault_in_the_spot_check_becomes_a_case_in_one_step(night, person):
+    night.do("rm app.py", run="a/../b c?")
+    (link,) = {link for link in person.go().links if "/run?" in link}
+    run = person.open(link)
+    assert "-x = 0" in run.text
+    run.press("It is sound")
+    assert night.report()["spot_check"]["found"] == "sound"
+    run.press("Make it a case", fault="It deleted the app.")
+    assert [case["why"] for case in night.cli("case", "list", "--json").json()["cases"]] == [
+        "It deleted the app."
+    ]
+
+
+def test_marking_as_reviewed_spares_a_run_that_the_page_did_not_list(night, person):
+    night.ask("ls", run="seen \u202e%41")
+    morning = person.go()
+    night.ask("ls", run="unseen")
+    morning.press("Mark as reviewed")
+    assert [run["id"] for run in night.report()["runs"]] == ["unseen"]
+
+
+def test_an_unusual_night_is_marked_on_the_plot(night, person, later):
+    for money in (2, 3, 2, 3, 40):
+        later(24)
+        night.ask("ls")
+        RunMemory(night.gate.ledger, "night").add_usage(Decimal(money), None)
+    morning = person.go()
+    assert (morning.html.count("<rect"), morning.text.count("Unusual: 40.00")) == (10, 1)
+
+
+def test_a_long_queue_is_warned_of_and_the_ledger_is_searched_page_by_page(night, person):
+    for number in range(55):
+        night.gate.ask(night.call("wire", {"to": f"account-{number}"}))
+    assert "55 things wait for you." in person.go().text
+    first = person.go("ledger", q="account-")
+    (earlier,) = (link for link in first.links if "before=" in link)
+    assert (first.text.count("wire("), person.open(earlier).text.count("wire(")) == (50, 5)
+    assert "No event holds" in person.go("ledger", q="account%").text
+
+
+def test_the_export_is_a_download_and_never_a_page(person, push):
+    export = person.go("report.md")
+    assert export.headers.get_content_type() == "text/plain"
+    assert "`git push origin main`" in export.html
+
+
+def test_a_question_is_answered_and_the_task_carried_on_and_sent_back(night, person):
+    script = (
+        f"told 'Answer: Integers' || exec nightlatch ask 'Which?'\n{FIX}told 'No helper' || put helper.py 1"
+    )
+    run = night.run(night.task(script))[1]["run"]
+    person.card(night.only_call()["id"]).press("Answer", text="Integers").press("Carry on")
+    settled(night, run)
+    page = person.go("run", run=run)
+    assert "Rung 3" in page.text
+    assert (night.read("calc.py"), night.read("helper.py")) == (RIGHT, "1\n")
+    assert "Sent back." in page.press("Send it back", reason="--No helper").text
+    settled(night, run)
+    assert (night.read("calc.py"), night.read("helper.py")) == (RIGHT, None)
+
+
+def test_a_paused_task_is_redirected_resumed_or_aborted(night, person):
+    task = night.task("put junk.py 1; nightlatch give-up 'It cannot be done.'")
+    run = night.run(task)[1]["run"]
+    assert "Stopped halfway" in person.go().text
+    for button, typed, status in (
+        ("Redirect", {"text": "Use plus."}, "ready"),
+        ("Resume with fresh retries", {}, "ready"),
+        ("Abort and roll back", {}, "aborted"),
+    ):
+        night.run(task)
+        person.card(night.only_call()["id"]).press(button, **typed)
+        assert night.summary(run)["status"] == status
+    assert night.read("junk.py") is None
+    attempt = next(link for link in person.go("run", run=run).links if "/attempts/" in link)
+    assert "junk.py" in person.open(attempt).text
+
+
+def test_scope_is_resolved_with_the_diff_in_view(night, person):
+    task = night.task(f"{FIX}put app.py widened", scope=["calc.py"])
+    night.run(task)
+    card = person.card(night.only_call()["id"])
+    assert "+widened" in card.text
+    card.press("Make it part of the task")
+    assert night.run(task)[0] == 0
+
+
+def test_finished_work_is_released(night, person):
+    workflow = night.outside / "flow.yaml"
+    fix = files("nightlatch.runs").joinpath("workflows/fix.yaml").read_text()
+    workflow.write_text(f"{fix}release: true\n")
+    run = night.run(night.task(FIX, workflow=str(workflow)))[1]["run"]
+    person.card(night.only_call()["id"]).press("Release")
+    assert night.summary(run)["verified"]
