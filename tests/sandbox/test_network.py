@@ -76,6 +76,7 @@ def test_a_registry_takes_no_upload():
         where, body = f"registry.test:{port}", "Content-Length: 2\r\n\r\nup"
         for upload in (get(where, "POST", body), get(where, "GET", body), get(where, "DELETE")):
             assert "downloads only" in through(network, upload)[0]
+        assert "downloads only" in through(network, tunnel(where))[0]
         assert through(network, get(where) + get(where, "POST", body))[0].endswith("hello")
     assert [(method, path, headers["Host"]) for method, path, headers, _ in heard] == [("GET", "/p?q", where)]
 
@@ -126,7 +127,10 @@ def test_a_sandbox_reaches_forwarded_ports_and_allowed_hosts_only(project):
         with Sandbox(confinement, [command]) as sandbox:
             assert sandbox.run(command).output.split() == ["hello", "hello", "closed", "403"]
     assert heard == []
-    assert sandbox.blocked == (Blocked(f"api.test:{other}", "the policy does not allow this host"),)
+    advice = f'to allow it, add `hosts: ["api.test:{other}"]` under `confinement`'
+    assert sandbox.blocked == (
+        Blocked(f"api.test:{other}", f"the policy does not allow this host; {advice}"),
+    )
 
 
 @pytest.mark.parametrize(

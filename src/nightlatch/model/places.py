@@ -28,6 +28,9 @@ REGENERABLE_NAMES = frozenset(
 # Names such as "build", "target" and "env" are used for sources too, so those folders have to prove it.
 REGENERABLE_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
 
+PLACEHOLDER_DATE = 1_000_000_002
+"""Marks the empty file or folder that a sandbox puts where a protected path is absent."""
+
 
 def state_folder() -> Path:
     return Path(os.environ.get("NIGHTLATCH_HOME") or platformdirs.user_state_dir("nightlatch")).resolve()

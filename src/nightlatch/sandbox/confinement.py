@@ -13,12 +13,15 @@ class Network:
     """Hosts that take only GET and HEAD, where the proxy can see the method."""
     ports: tuple[int, ...] = ()
     """Ports of the machine's loopback that appear on the sandbox's."""
+    download_proxy: str = field(default="", repr=False)
+    """The proxy in the person's pip or npm settings, for when the environment names none."""
 
 
 @dataclass(frozen=True, slots=True)
 class Blocked:
     address: str
     reason: str
+    """With the policy line that would allow it."""
     count: int = 1
 
 

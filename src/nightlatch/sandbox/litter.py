@@ -3,24 +3,20 @@
 A mount needs something to stand on, so a reserved path that is absent gets a placeholder. Removing one would
 lift the mount of any other sandbox that uses it, so each user holds a shared lock on it, and the last one
 removes it. Placeholders are known by their date, so a later sandbox also clears those that a power cut left.
-
-As a script, this is the janitor: `python -IS litter.py PRIVATE_FOLDER [LOCK PLACEHOLDER] ...`.
 """
 
 import fcntl
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-if TYPE_CHECKING:
-    from nightlatch.sandbox.confinement import Confinement
-
-_PLACEHOLDER_DATE = 1_000_000_002
+from nightlatch.model.places import PLACEHOLDER_DATE
+from nightlatch.sandbox import janitor
+from nightlatch.sandbox.confinement import Confinement
 
 
 def bare_python(script: str) -> list[str]:
@@ -30,7 +26,7 @@ def bare_python(script: str) -> list[str]:
 
 def is_placeholder(path: Path) -> bool:
     try:
-        return path.lstat().st_mtime == _PLACEHOLDER_DATE
+        return path.lstat().st_mtime == PLACEHOLDER_DATE
     except OSError:
         return False
 
@@ -38,7 +34,7 @@ def is_placeholder(path: Path) -> bool:
 class Janitor:
     """Clears up once every copy of `leash` is closed: ours, and the one that the sandbox holds."""
 
-    def __init__(self, confinement: "Confinement") -> None:
+    def __init__(self, confinement: Confinement) -> None:
         self._reserved = confinement.reserved
 
     def __enter__(self) -> Self:
@@ -53,8 +49,9 @@ class Janitor:
             handed_over.callback(os.close, theirs)
             self._process = subprocess.Popen(
                 [
-                    *bare_python(__file__),
+                    *bare_python(janitor.__file__),
                     self.private,
+                    str(PLACEHOLDER_DATE),
                     *(str(part) for pair in held.items() for part in pair),
                 ],
                 cwd="/",
@@ -80,39 +77,13 @@ def _hold(path: Path, content: bytes | None) -> int | None:
                 path.mkdir()
             else:
                 path.write_bytes(content)
-            os.utime(path, (_PLACEHOLDER_DATE, _PLACEHOLDER_DATE))
+            os.utime(path, (PLACEHOLDER_DATE, PLACEHOLDER_DATE))
         if is_placeholder(path) and not path.is_symlink():
             return _lock(path, fcntl.LOCK_SH)
     return None
-
-
-def _release(path: Path, lock: int) -> None:
-    with ExitStack() as stack, suppress(OSError):
-        stack.callback(os.close, _lock(path.parent, fcntl.LOCK_EX))
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if is_placeholder(path):
-            path.rmdir() if path.is_dir() else path.unlink()
 
 
 def _lock(path: Path, kind: int) -> int:
     descriptor = os.open(path, os.O_RDONLY)
     fcntl.flock(descriptor, kind)
     return descriptor
-
-
-def _remove(folder: str) -> None:
-    """Go's module cache, for one, is made of read-only folders."""
-    for parent, names, _ in os.walk(folder):
-        for path in (os.path.join(parent, name) for name in names):
-            if not os.path.islink(path):
-                os.chmod(path, 0o700)
-    shutil.rmtree(folder, ignore_errors=True)
-
-
-if __name__ == "__main__":
-    while os.read(0, 4096):
-        pass
-    for number, name in zip(sys.argv[2::2], sys.argv[3::2], strict=True):
-        _release(Path(name), int(number))
-    _remove(sys.argv[1])
-    os._exit(0)

@@ -19,9 +19,9 @@ _MOST_BLOCKED_LISTED = 200
 class Gateway:
     def __init__(self, network: Network, env: Mapping[str, str]) -> None:
         self._destinations = Destinations(network, env)
-        forwarded = self._destinations.forwarded
-        self._proxy_port = next(port for port in range(_FIRST_PROXY_PORT, 65536) if port not in forwarded)
-        self.ports = [self._proxy_port, *forwarded]
+        local = (*self._destinations.forwarded, *self._destinations.fronted)
+        self._proxy_port = next(port for port in range(_FIRST_PROXY_PORT, 65536) if port not in local)
+        self.ports = [self._proxy_port, *local]
         self._blocked: Counter[tuple[str, str]] = Counter()
         self._lock = threading.Lock()
         self._room = threading.BoundedSemaphore(_MOST_CONNECTIONS)
@@ -75,6 +75,8 @@ class Gateway:
             with link, suppress(OSError):
                 if port == self._proxy_port:
                     proxy.answer(link, self._destinations, self._note_blocked)
+                elif port in self._destinations.fronted and not proxy.opens_tls(link):
+                    proxy.answer(link, self._destinations, self._note_blocked, f"http://localhost:{port}")
                 else:
                     proxy.forward(link, port)
         finally:

@@ -13,6 +13,7 @@ import h11
 from nightlatch.sandbox.destinations import CONNECT_SECONDS, Destinations, NotAllowed
 
 _CHUNK = 1 << 16
+_TLS_HANDSHAKE = b"\x16"
 _HOP_BY_HOP = (b"connection", b"host", b"keep-alive", b"proxy-authorization", b"proxy-connection", b"upgrade")
 _BODY = (b"content-length", b"transfer-encoding")
 
@@ -24,9 +25,9 @@ class _Target:
     path: str
 
     @classmethod
-    def of(cls, request: h11.Request) -> "_Target":
+    def of(cls, request: h11.Request, origin: str) -> "_Target":
         is_tunnel = request.method == b"CONNECT"
-        url = urlsplit(("//" if is_tunnel else "") + request.target.decode("ascii"))
+        url = urlsplit(("//" if is_tunnel else origin) + request.target.decode("ascii"))
         if not url.hostname or not (is_tunnel or url.scheme == "http"):
             raise ValueError("expected CONNECT, or a whole http:// URL")
         path = (url.path or "/") + (f"?{url.query}" if url.query else "")
@@ -36,13 +37,19 @@ class _Target:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-def answer(link: socket.socket, destinations: Destinations, note_blocked: Callable[[str, str], None]) -> None:
+def answer(
+    link: socket.socket,
+    destinations: Destinations,
+    note_blocked: Callable[[str, str], None],
+    origin: str = "",
+) -> None:
+    """With an `origin`, the client takes us for that server, and names only a path."""
     link.settimeout(CONNECT_SECONDS)
     client = h11.Connection(h11.SERVER)
     try:
         request = _next_event(client, link)
         if isinstance(request, h11.Request):
-            target = _Target.of(request)
+            target = _Target.of(request, origin)
             try:
                 _pass_on(link, client, request, target, destinations)
             except NotAllowed as refusal:
@@ -52,6 +59,12 @@ def answer(link: socket.socket, destinations: Destinations, note_blocked: Callab
         _refuse(link, HTTPStatus.BAD_REQUEST, f"Nightlatch's proxy cannot read this request: {error}")
     except OSError as error:
         _refuse(link, HTTPStatus.BAD_GATEWAY, f"Nightlatch's proxy could not connect: {error}")
+
+
+def opens_tls(link: socket.socket, received: bytes = b"") -> bool:
+    """Anything else that goes to a download host has to be readable, so that an upload can be refused."""
+    link.settimeout(CONNECT_SECONDS)
+    return (received or link.recv(1, socket.MSG_PEEK))[:1] in (_TLS_HANDSHAKE, b"")
 
 
 def forward(link: socket.socket, port: int) -> None:
@@ -69,7 +82,7 @@ def _pass_on(
     method = request.method.decode()
     downloads_only = destinations.check(method, target.host, target.port)
     if downloads_only and any(name in _BODY and value != b"0" for name, value in request.headers):
-        raise NotAllowed("this host is for downloads only")
+        raise NotAllowed.upload(target.host, target.port)
     upstream = destinations.upstream("https" if method == "CONNECT" else "http", target.host, target.port)
     with upstream.connect() if upstream else destinations.connect(target.host, target.port) as server:
         if method == "CONNECT":
@@ -79,6 +92,8 @@ def _pass_on(
                 )
                 _expect_tunnel(server)
             link.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            if downloads_only and not opens_tls(link, client.trailing_data[0]):
+                raise NotAllowed.upload(target.host, target.port)
             server.sendall(client.trailing_data[0])
             _splice(link, server, lambda: _copy(link, server))
             return

@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import Self
 
 from nightlatch.sandbox import bubblewrap, keeper, toolchains
@@ -62,7 +63,12 @@ class Sandbox:
         timeout: float | None = None,
         should_stop: Callable[[], object] | None = None,
     ) -> Finished:
-        return self.start(command).wait(timeout, should_stop)
+        """The output of a command that fails ends with the connections that were refused meanwhile."""
+        earlier = self.blocked
+        finished = self.start(command).wait(timeout, should_stop)
+        refused = () if finished.ok else (each for each in self.blocked if each not in earlier)
+        notes = "".join(f"\nNightlatch blocked {each.address}: {each.reason}." for each in refused)
+        return replace(finished, output=finished.output + notes)
 
     def environment(self, env: Mapping[str, str] | None) -> Mapping[str, str]:
         """What a command that is given `env` really gets."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.places import REGENERABLE_NAMES
 from nightlatch.policy.values import matches_any
+from nightlatch.sandbox.mirrors import indexes_without_logins
 
 _SECRET_NAME = re.compile(
     r"SECRET|PASSW|PASSPHRASE|CREDENTIAL|APIKEY|WEBHOOK|TOKEN(?!S|IZER)|_PWD$"
@@ -17,6 +18,7 @@ _SECRET_NAME = re.compile(
 _OF_THE_OUTSIDE = re.compile(
     r"(?i:\w+_proxy)|DBUS_\w+|DOCKER_HOST|(?:WAYLAND_)?DISPLAY|GPG_AGENT_INFO|\w+_ASKPASS|KUBECONFIG|SSH_\w+"
     r"|TMUX|XAUTHORITY|XDG_(?:RUNTIME_DIR|\w+_HOME)|NIGHTLATCH_DATABASE_URL|GIT_CONFIG_\w+|TE?MP"
+    r"|(?i:npm_config_userconfig)"
 )
 _DOTENV = re.compile(r"\.env(?:rc|[.-].*)?|.+\.env|\.dev\.vars|\.netrc|\.pgpass|\.pypirc|\.git-credentials")
 _MIXED = (".npmrc", ".yarnrc.yml")
@@ -41,11 +43,12 @@ def is_secret(name: str, value: str) -> bool:
 
 def without_secrets(env: Mapping[str, str], passed: tuple[str, ...]) -> dict[str, str]:
     """Also without what names a socket or a folder that is not there inside."""
-    return {
+    kept = {
         name: value
-        for name, value in env.items()
-        if matches_any(name, passed) or not (_OF_THE_OUTSIDE.fullmatch(name) or is_secret(name, value))
+        for name, value in {**env, **indexes_without_logins(env)}.items()
+        if not (_OF_THE_OUTSIDE.fullmatch(name) or is_secret(name, value))
     }
+    return kept | {name: value for name, value in env.items() if matches_any(name, passed)}
 
 
 def withheld(env: Mapping[str, str], passed: tuple[str, ...]) -> list[str]:
@@ -54,10 +57,10 @@ def withheld(env: Mapping[str, str], passed: tuple[str, ...]) -> list[str]:
     )
 
 
-def stored_credentials() -> list[Path]:
+def stored_credentials() -> list[str]:
     """Hidden even where a folder above them shows. Root can read those in /etc with no capability."""
-    in_etc = [Path("/etc", name) for name in _STORED_IN_ETC.split()]
-    return in_etc + [Path.home() / name for name in _STORED_IN_HOME.split()]
+    places = {"/etc": _STORED_IN_ETC, Path.home(): _STORED_IN_HOME}
+    return [f"{folder}/{name}" for folder, names in places.items() for name in names.split()]
 
 
 def secret_files(folder: Path) -> Iterator[Path]:

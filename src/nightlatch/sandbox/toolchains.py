@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 import nightlatch
+from nightlatch.model.places import is_within
 
 _IN_HOME = (
     ".asdf .bun/bin .cargo/bin .deno/bin .local/lib .local/pipx/venvs .local/share/fnm .local/share/mise "
@@ -20,7 +21,7 @@ _OF_AN_INSTALLATION = ("bin", "conda-meta", "include", "lib", "lib64", "libexec"
 _NAMING_FOLDERS = (
     "ASDF_DATA_DIR CURL_CA_BUNDLE GOROOT JAVA_HOME LD_LIBRARY_PATH NODE_EXTRA_CA_CERTS NODE_PATH NVM_DIR "
     "PIP_CERT PLAYWRIGHT_BROWSERS_PATH PYENV_ROOT PYTHONPATH REQUESTS_CA_BUNDLE RUSTUP_HOME SSL_CERT_DIR "
-    "SSL_CERT_FILE"
+    "SSL_CERT_FILE NPM_CONFIG_CAFILE npm_config_cafile GIT_SSL_CAINFO CARGO_HTTP_CAINFO"
 )
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".sh")
 _MOST_NEIGHBOURS = 200
@@ -34,7 +35,7 @@ def own(writable: Sequence[Path]) -> list[Path]:
         *_named_in(os.environ, writable),
     ]
     found += (Path(folder) for folder in sys.path if folder.endswith("-packages"))
-    return found + [Path.home() / name for name in _IN_HOME.split()]
+    return [*found, *map(Path.home().joinpath, _IN_HOME.split())]
 
 
 def needed_by(argv: Sequence[str], cwd: Path, env: Mapping[str, str], writable: Sequence[Path]) -> list[Path]:
@@ -55,8 +56,8 @@ def needed_by(argv: Sequence[str], cwd: Path, env: Mapping[str, str], writable: 
 
 def _is_in(path: Path, writable: Sequence[Path]) -> bool:
     """A link or a `.pth` file that an earlier agent left there could name anything, so none is followed."""
-    spellings = (Path(os.path.normpath(path)), Path(os.path.realpath(path.parent), path.name))
-    return any(spelling.is_relative_to(folder) for folder in writable for spelling in spellings)
+    spellings = (os.path.normpath(path), os.path.join(os.path.realpath(path.parent), path.name))
+    return any(is_within(spelling, str(folder)) for folder in writable for spelling in spellings)
 
 
 def _named_in(env: Mapping[str, str], writable: Sequence[Path]) -> Iterator[Path]:
@@ -74,7 +75,7 @@ def _named_in(env: Mapping[str, str], writable: Sequence[Path]) -> Iterator[Path
 
 
 def _folders(listed: str) -> Iterator[Path]:
-    return (Path(entry) for entry in listed.split(os.pathsep) if os.path.isabs(entry))
+    return (Path(entry) for entry in dict.fromkeys(listed.split(os.pathsep)) if os.path.isabs(entry))
 
 
 def _is_system(path: Path) -> bool:

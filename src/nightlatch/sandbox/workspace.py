@@ -4,13 +4,13 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import nightlatch
 from nightlatch.model.places import POLICY_FILE, is_within
 from nightlatch.policy.confinement import ConfinementTerms
 from nightlatch.sandbox.confinement import Confinement, Network
 from nightlatch.sandbox.litter import is_placeholder
+from nightlatch.sandbox.mirrors import Mirrors
 from nightlatch.sandbox.repository import GitStorage, git_home
 from nightlatch.sandbox.secrets import blanked, secret_files
 
@@ -31,7 +31,6 @@ REGISTRIES = (
     "static.crates.io",
     "sum.golang.org",
 )
-_MIRRORS = ("PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "NPM_CONFIG_REGISTRY", "npm_config_registry")
 
 
 def confine_to(
@@ -69,14 +68,17 @@ def confine_to(
     installation = (Path(sys.prefix), Path(sys.base_prefix), Path(nightlatch.__file__).parent)
     readable += (p for p in installation if any(p.resolve().is_relative_to(top) for top in writable))
     stand_ins = [path for path in reserved if not path.exists() or is_placeholder(path)]
+    mirrors = Mirrors.configured(os.environ, writable)
+    readable += (file for file in mirrors.certificates if not any(map(file.is_relative_to, writable)))
+    for_git = git_home(git.top if git else folder, [*stand_ins, *shown_as], tracked & set(shown_as))
     return Confinement(
         writable=tuple(writable),
         read_only=tuple(readable),
         hidden=(state, *hidden, *_paths(folder, terms.hidden)),
         reserved=reserved,
         shown_as=shown_as,
-        home_files=git_home(git.top if git else folder, [*stand_ins, *shown_as], tracked & set(shown_as)),
-        network=_network(terms),
+        home_files=for_git | mirrors.home_files,
+        network=_network(terms, mirrors),
         passed_env=terms.env,
     )
 
@@ -87,9 +89,6 @@ def _paths(folder: Path, names: Iterable[str]) -> list[Path]:
     return [p for p in paths if not p.is_relative_to(folder) or is_within(os.path.realpath(p), str(folder))]
 
 
-def _network(terms: ConfinementTerms) -> Network:
-    if not terms.default_hosts:
-        return Network(terms.hosts, terms.downloads, terms.ports)
-    mirrors = (urlsplit(os.environ.get(name, "")).netloc.rpartition("@")[2].lower() for name in _MIRRORS)
-    downloads = (*terms.downloads, *REGISTRIES, *filter(None, mirrors))
-    return Network((*terms.hosts, *MODEL_HOSTS), downloads, terms.ports)
+def _network(terms: ConfinementTerms, mirrors: Mirrors) -> Network:
+    models, registries = (MODEL_HOSTS, (*REGISTRIES, *mirrors.hosts)) if terms.default_hosts else ((), ())
+    return Network((*terms.hosts, *models), (*terms.downloads, *registries), terms.ports, mirrors.proxy)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from nightlatch.model.places import is_regenerable
+from nightlatch.model.places import PLACEHOLDER_DATE, is_regenerable
 from nightlatch.undo.workspace.reading import LOGS, SIDECARS, Unsavable, has_log, read_database, read_file
 from nightlatch.undo.workspace.stamps import Stamp, is_settled, remember, seen_in, stamp_all, stamp_of
 from nightlatch.undo.workspace.trees import MISSING, ROOT, Entry, Kind, Trees, join
@@ -101,6 +101,8 @@ class Scan:
     ) -> Entry | None:
         path = join(folder, name)
         try:
+            if status.st_mtime == PLACEHOLDER_DATE and _is_empty(self._locate(path), status):
+                return None
             if stat.S_ISDIR(status.st_mode):
                 if path.count("/") >= MAX_DEPTH:
                     raise Unsavable
@@ -171,6 +173,10 @@ class Scan:
 
     def _locate(self, path: str) -> str:
         return self.workspace if path == ROOT else f"{self.workspace}/{path}"
+
+
+def _is_empty(location: str, status: os.stat_result) -> bool:
+    return not (os.listdir(location) if stat.S_ISDIR(status.st_mode) else status.st_size)
 
 
 def _changed_in(location: str, listing: Listing) -> dict[str, os.stat_result | None]:
