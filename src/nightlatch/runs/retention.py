@@ -9,6 +9,7 @@ from nightlatch.runs.journal import STARTED, TOPIC
 from nightlatch.runs.site import points_of, store_of
 from nightlatch.runs.state import Status
 from nightlatch.runs.worktrees import Worktree
+from nightlatch.undo.recorder import store_for
 from nightlatch.undo.workspace.repository import Repository
 
 
@@ -29,6 +30,7 @@ def drop_old_points(gate: Gate) -> None:
             any_expired = True
         elif Repository.find(gate.workspace):
             folder = Worktree(gate.workspace, task.name, start.body["base"]).folder
-            shutil.rmtree(store_of(gate, folder), ignore_errors=True)
+            for store in (store_of(gate, folder), store_for(ledger, folder)):
+                shutil.rmtree(store, ignore_errors=True)
     if any_expired:
         points_of(gate, gate.workspace).retain(needed, before=needed_from)

@@ -75,6 +75,11 @@ class Action:
         return tuple(map(read_effect, self._field(self.start, "effects", ())))
 
     @property
+    def folder(self) -> str:
+        """What its restore points are of: the workspace, or a task's worktree."""
+        return str(self.start.body.get("folder", self.start.workspace))
+
+    @property
     def before(self) -> str:
         """Empty for an action that touches no files."""
         return str(self.start.body.get("before", ""))

@@ -20,36 +20,54 @@ SILENT_SECONDS = 3600
 _START_SLACK_SECONDS = 2
 
 
+def store_for(ledger: Ledger, folder: Path) -> Path:
+    return ledger.chain.state / "restore-points" / ledger.fingerprint(str(folder))[:16]
+
+
 class Recorder:
     def __init__(self, ledger: Ledger, points: RestorePoints) -> None:
         self.ledger = ledger
         self.points = points
+
+    @classmethod
+    def at(cls, ledger: Ledger, folder: Path, max_file_bytes: int) -> "Recorder":
+        return cls(ledger, RestorePoints(store_for(ledger, folder), folder, max_file_bytes=max_file_bytes))
+
+    def of(self, action: Action) -> "Recorder":
+        """The one that has the action's restore points."""
+        folder = Path(action.folder)
+        return (
+            self if folder == self.points.folder else self.at(self.ledger, folder, self.points.max_file_bytes)
+        )
 
     def prepare(self, effects: Sequence[Effect], env: Mapping[str, str]) -> dict[str, Any]:
         """Takes a restore point. Returns the fields that the action's first event needs for undo."""
         self.settle()
         point = self.points.take()
         fields: dict[str, Any] = {"before": point.id}
+        if str(self.points.folder) != self.ledger.workspace:
+            fields["folder"] = str(self.points.folder)
         if point.unsaved:
             fields["unsaved"] = point.unsaved
         if any(effect.kind is Kind.INSTALL for effect in effects):
-            fields["packages"] = installs.python_packages(effects, Path(self.ledger.workspace), env)
+            fields["packages"] = installs.python_packages(effects, self.points.folder, env)
         return fields
 
     def observe(self, action: Action, caution: str = "") -> dict[str, Any]:
         """Takes the point after an action. Returns the fields that its result needs for undo."""
-        if not action.before:
+        if not (action.before and os.path.isdir(action.folder)):
             return {}
-        after = self.points.take().id
+        points = self.of(action).points
+        after = points.take().id
         fields: dict[str, Any] = {"after": after}
         if "packages" in action.start.body:
             fields["packages"] = installs.python_packages_now(action.start.body["packages"])
-        if after == action.before or not self.points.has(action.before):
+        if after == action.before or not points.has(action.before):
             return fields
         if not caution and time.time() - action.start.at > LONG_CALL_SECONDS:
             caution = "the call ran long enough for a person to have made it"
-        changes = [(change.name, change.what) for change in self.points.changes(action.before, after)]
-        marked, why = attribute(changes, action, self._concurrent(action), self.ledger.workspace, caution)
+        changes = [(change.name, change.what) for change in points.changes(action.before, after)]
+        marked, why = attribute(changes, action, self._concurrent(action), action.folder, caution)
         return fields | {"changes": marked} | ({"doubt": why} if why else {})
 
     def left_running(self, action: Action, returned: float) -> bool:
@@ -104,6 +122,5 @@ class Recorder:
             *find_actions(self.ledger, status=Status.BACKGROUND),
         ]
         overlapping = (other for other in found if other.ended is None or other.ended > action.start.seq)
-        return list(
-            {other.id: other for other in overlapping if other.before and other.id != action.id}.values()
-        )
+        beside = (other for other in overlapping if other.before and other.folder == action.folder)
+        return list({other.id: other for other in beside if other.id != action.id}.values())

@@ -50,6 +50,14 @@ class RestorePoints:
         self._listing = Listing()
         self._generation = 0
 
+    @property
+    def folder(self) -> Path:
+        return self._workspace
+
+    @property
+    def max_file_bytes(self) -> int:
+        return self._max_file_bytes
+
     def take(self) -> Point:
         """Saves the workspace as it is now. The point is on disk when this returns."""
         with self._session("take a restore point"):
