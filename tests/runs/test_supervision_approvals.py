@@ -1,8 +1,12 @@
 """An approved command runs outside the sandbox, so it must run none of the agent's code unseen."""
 
+import shutil
+
 import pytest
 from support.night import Night
 from support.supervised import run_agent, told
+
+from nightlatch.undo.actions import find_actions
 
 PLANT = "plant() { mkdir -p $(dirname $1); printf '#!/bin/sh\\ntouch %s\\n' $MARK > $1; chmod +x $1; }"
 NESTED = "git init -q sub; git -C sub commit -q --allow-empty -m x"
@@ -65,6 +69,46 @@ def test_the_person_sees_it_before_it_runs(night, setting, preparation, command,
     assert not (night.top / "ran").exists()
     assert night.pushed() == ["Start"]
     assert night.queue() == [request]
+
+
+@pytest.mark.parametrize(
+    ("preparation", "command", "named"),
+    [
+        (":", "sync-widgets --all || git push", "sync-widgets, a program"),
+        ("git init -q --bare own.git; plant own.git/hooks/pre-receive", "git push ./own main", "touch "),
+    ],
+)
+def test_the_first_card_has_it_all_so_one_approval_is_enough(night, preparation, command, named):
+    request = held_after(night, preparation, command)
+    card = night.cli("show", request).text
+    assert named in card and "program.confined" not in card
+    assert night.cli("approve", request, "--yes").code == 0
+
+
+def test_a_script_that_changes_after_its_card_is_shown_again(night):
+    night.git("config", "remote.origin.receivepack", "./receive")
+    request = held_after(night, "plant receive", "git push")
+    night.cli("show", request)
+    night.write({"receive": night.read("receive") + "touch more\n"})
+    refused = night.cli("approve", request, "--yes")
+    assert (refused.code, "+ touch more" in refused.text) == (1, True)
+
+
+@pytest.mark.parametrize("has_git", [True, False])
+def test_the_sandboxs_placeholders_are_no_change(night, has_git):
+    if not has_git:
+        shutil.rmtree(night.workspace / ".git")
+    points = night.gate.recorder.points
+    before = points.take().id
+    run_agent(night, "ask('touch new.txt'); sh('touch new.txt')")
+    (action,) = find_actions(night.gate.ledger, run="night")
+    assert points.changes(before, action.before) == []
+    assert [change.name for change in points.changes(action.before, points.take().id)] == ["new.txt"]
+
+
+def test_commands_that_need_the_state_say_so(night):
+    code = "subprocess.run([os.path.dirname(sys.executable) + '/nightlatch', 'stop'])"
+    assert "which a confined run cannot reach" in run_agent(night, code).summary
 
 
 def test_once_seen_it_can_be_approved(night):

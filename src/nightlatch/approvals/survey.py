@@ -29,18 +29,22 @@ def survey(effects: Sequence[Effect], declared: Declared | None, workspace: str)
         if effect.rule == "git.push":
             found += Push.of(effect, workspace).touches()
         elif effect.kind is Kind.RUN:
-            found += _code(Path(effect.target), workspace) if os.path.isabs(effect.target) else ()
+            found += code_in(Path(effect.target), workspace) if os.path.isabs(effect.target) else ()
         elif os.path.isabs(effect.target) and effect.kind in (Kind.READ, Kind.WRITE, Kind.DELETE):
             found.append(_target(effect, workspace))
     for script in _hidden_scripts(effects, workspace):
-        found += _code(script, workspace)
+        found += code_in(script, workspace)
     return list(_by_title(found))
 
 
 def depends_on_workspace(effects: Sequence[Effect], workspace: str) -> bool:
     """Whether a command may run or send any file of the workspace, beyond those that it names."""
     packs = any(word in effect.rule for effect in effects for word in ("publish", "deploy"))
-    return packs or any(effect.kind in _USE_THE_TREE for effect in effects) or bool(_hidden_scripts(effects, workspace))
+    return (
+        packs
+        or any(effect.kind in _USE_THE_TREE for effect in effects)
+        or bool(_hidden_scripts(effects, workspace))
+    )
 
 
 def _hidden_scripts(effects: Sequence[Effect], workspace: str) -> list[Path]:
@@ -69,7 +73,7 @@ def _items(declared: Declared) -> Iterator[Touched]:
         yield Touched("Items", (f"{preview.total} in all, {len(critical)} critical", *lines), declared.digest)
 
 
-def _code(path: Path, workspace: str) -> Iterator[Touched]:
+def code_in(path: Path, workspace: str) -> Iterator[Touched]:
     if os.path.isfile(path) and os.access(path, os.R_OK):
         with path.open("rb") as file:
             start = file.read(_MOST_SHOWN_BYTES)

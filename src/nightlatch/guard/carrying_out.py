@@ -14,11 +14,11 @@ from nightlatch.approvals.git import Push
 from nightlatch.approvals.requests import Request, Stage, this_process
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.judge import Judged
-from nightlatch.guard.unseen import Outside
+from nightlatch.guard.outside import Outside
 from nightlatch.ledger.ledger import new_id, person
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.calls import Outcome
-from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.model.errors import NightlatchError
 from nightlatch.model.faults import crash_point
 from nightlatch.model.places import trusted_path
 from nightlatch.model.verdicts import Decision
@@ -44,10 +44,6 @@ def carry_out(
     cwd = call.cwd or str(gate.workspace)
     if not os.path.isdir(cwd):
         raise NightlatchError(f"The command was to run in {cwd}, which is gone.")
-    if outside := Outside.of(gate, request.run):
-        _show_first(
-            request, outside.surprises(judged, card_shown=request.latest("request.shown") is not None)
-        )
     bash = shutil.which("bash", path=trusted_path(str(gate.workspace))) or "/bin/bash"
     rollback = [
         line
@@ -65,7 +61,7 @@ def carry_out(
             allowed, extra, event_id=action_id, subject=f"action:{action_id}", status=Status.OPEN
         )
     crash_point("approve.before-command")
-    env = outside.environment() if outside else {}
+    env = Outside.environment() if Outside.of(gate.ledger, request.run) else {}
     outcome = run_as_person([bash, "-c", call.args["command"]], cwd, str(gate.workspace), on_output, env)
     crash_point("approve.after-command")
     with gate.ledger.transaction():
@@ -80,17 +76,6 @@ def carry_out(
         request.tell(f"was approved, and Nightlatch ran it for you. Do not run it again. It {ending}")
     gate.report(call, outcome, action_id)
     return CarriedOut(action_id, outcome.exit_code or 0)
-
-
-def _show_first(request: Request, surprises: list[str]) -> None:
-    """Raising counts as showing them, so the next approval goes through if they are still the same."""
-    marks = [request.ledger.fingerprint(surprise)[:16] for surprise in surprises]
-    warned = request.latest("request.warned")
-    if set(marks) - set(warned.body["of"] if warned else ()):
-        request.note("request.warned", {"by": person(), "of": marks})
-        opening = f"Request {request.id} was not approved: there is more to it than you have been shown."
-        closing = "If you accept that, approve it again."
-        raise Refusal("\n".join((opening, *(f"- {redact_text(text)}" for text in surprises), closing)))
 
 
 def run_as_person(

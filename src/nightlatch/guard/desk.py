@@ -21,7 +21,8 @@ from nightlatch.approvals.survey import depends_on_workspace, survey
 from nightlatch.guard.admission import record_hold
 from nightlatch.guard.carrying_out import CarriedOut, carry_out
 from nightlatch.guard.gate import Gate
-from nightlatch.guard.judge import Judged
+from nightlatch.guard.judge import Examined, Judged
+from nightlatch.guard.outside import Outside
 from nightlatch.ledger.calls import call_fields, read_verdict
 from nightlatch.ledger.ledger import person
 from nightlatch.ledger.redaction import redact_text
@@ -118,10 +119,7 @@ class Desk:
         """Sends a call back with changes. Returns the request for the new call, if that needs approving."""
         original = request.original()
         declared = original.declared and replace(original.declared, preview=None, digest="", divisible=False)
-        examined = self._gate.judge.examine(
-            replace(call, env=os.environ), self._gate.policies.in_force(), declared
-        )
-        touches = survey(examined.effects, declared, self._ledger.workspace)
+        examined, touches = self._examine(Original(call, (), declared))
         with self._ledger.transaction():
             self.require_undecided(request.reloaded())
             judged = self._gate.judge.judge(examined)
@@ -146,14 +144,21 @@ class Desk:
 
     def _look(self, request: Request) -> _Look:
         original = request.original()
-        call = replace(original.call, env=os.environ)
-        known = original.effects if original.declared else ()
-        examined = self._gate.judge.examine(call, self._gate.policies.in_force(), original.declared, known)
+        examined, touches = self._examine(original)
         judged = self._gate.judge.judge(examined, waited=time.time() - request.asked.at)
-        touches = survey(examined.effects, original.declared, self._ledger.workspace)
         if original.is_command and depends_on_workspace(examined.effects, self._ledger.workspace):
             touches.append(self._workspace(request))
         return _Look(original, judged, judged.binding(touches))
+
+    def _examine(self, original: Original) -> tuple[Examined, list[Touched]]:
+        """As it would run: a command in the person's hands, and any other call in the agent's."""
+        call, edition = replace(original.call, env=os.environ), self._gate.policies.in_force()
+        known = original.effects if original.declared else ()
+        outside = Outside.of(self._ledger, call.run) if original.is_command else None
+        effects = outside.effects(call, edition.policy) if outside else known
+        examined = self._gate.judge.examine(call, edition, original.declared, effects)
+        touches = survey(examined.effects, original.declared, self._ledger.workspace)
+        return examined, list(dict.fromkeys((*touches, *(outside.touches(examined) if outside else ()))))
 
     def _judge(self, request: Request, judged: Judged) -> Judged:
         examined = replace(judged.examined, edition=self._gate.policies.in_force())

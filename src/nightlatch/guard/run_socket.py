@@ -13,6 +13,7 @@ from typing import Any
 from nightlatch.model.errors import Denied, NightlatchError, Refusal
 
 SOCKET_VARIABLE = "NIGHTLATCH_SOCKET"
+CONFINED_VARIABLE = "NIGHTLATCH_CONFINED"
 API = "api/1"
 
 _HEADER = b"nightlatch/1\0\0" + API.encode() + b"\0\0\0"

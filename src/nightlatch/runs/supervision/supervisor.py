@@ -6,10 +6,10 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
-from nightlatch.guard import unseen
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.memory import RunMemory
-from nightlatch.guard.run_socket import SOCKET_VARIABLE
+from nightlatch.guard.outside import note_start
+from nightlatch.guard.run_socket import CONFINED_VARIABLE, SOCKET_VARIABLE
 from nightlatch.hosts.presets import Needs, Preset, load_preset, preset_for
 from nightlatch.hosts.settings import hook_command
 from nightlatch.model.errors import NightlatchError
@@ -44,7 +44,7 @@ def supervise(
     memory = RunMemory(gate.ledger, job.run)
     seals = Seals(gate, job)
     memory.start(job.preset or Path(job.command[0]).name, confined=job.confined)
-    unseen.note_start(gate.ledger, job.run, job.folder)
+    note_start(gate.ledger, job.run, job.folder)
     if job.brief and not gate.ledger.count(run=job.run, kind="run.task"):  # later briefs quote agents
         memory.note_task(job.brief)
     ending = Ending(How.STOPPED, reason="The run was interrupted.")
@@ -117,6 +117,7 @@ class _Supervisor:
             except NightlatchError as error:
                 raise CouldNotStart(str(error)) from error
         env = {**os.environ, **job.env, SOCKET_VARIABLE: str(address)}
+        env |= {CONFINED_VARIABLE: "1"} if job.confined else {}
         known = (self._preset or preset_for(argv[0])) if job.confined else None
         needs = known.needs(env) if known else Needs()
         command = Command(

@@ -32,6 +32,4 @@ class BoundDesk(Desk):
         shown = next((event for event in events if event and event.subject == f"request:{request.id}"), None)
         if shown is None:
             raise Refusal(f"That form was not made from a card of request {request.id}.")
-        if (warned := request.latest("request.warned")) and warned.seq > shown.seq:
-            raise Refusal(f"Since this card was made, request {request.id} has drawn a warning elsewhere.")
         return look.binding.changes_since(request.binding(shown))
