@@ -11,6 +11,7 @@ from nightlatch.cli import (
     agent,
     audit,
     cases,
+    checking,
     demo,
     evals,
     goals,
@@ -34,7 +35,7 @@ from nightlatch.cli.terminal import complain
 from nightlatch.model.errors import NightlatchError, Refusal
 
 _GROUPS = {
-    "Set up": (demo.demo, setup.init, setup.doctor, setup.uninstall, inside.check),
+    "Set up": (demo.demo, setup.init, setup.doctor, setup.uninstall, checking.check),
     "In the morning": (
         morning.review,
         serving.serve,
@@ -62,7 +63,7 @@ _GROUPS = {
     "For agents": (
         setup.hook,
         mcp.mcp,
-        inside.explain,
+        requests.explain,
         agent.ask,
         agent.suggest,
         agent.scope,

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -34,12 +35,10 @@ def check(
     """Explain the verdict on a command. Changes nothing."""
     if batch == (command is not None):
         raise NightlatchError("Give either a command in quotes, or --batch.")
-    gate, edition = _gate_and_policy()
-    cwd, env = os.getcwd(), dict(os.environ)
+    verdict_on, cwd, env = _judge_here(), os.getcwd(), dict(os.environ)
 
     def judge(call: Call) -> Verdict:
-        examined = gate.judge.examine(replace(call, run=run, cwd=cwd, env=env), edition)
-        return gate.judge.judge(examined).verdict
+        return verdict_on(replace(call, run=run, cwd=cwd, env=env))
 
     if command is None:
         for line in filter(bytes.strip, sys.stdin.buffer):
@@ -73,6 +72,17 @@ def _read_call(line: bytes) -> Call:
         case {"tool": str(tool), "args": dict(args)}:
             return replace(make_call(tool, args), agent=str(fields.get("agent", "")))
     raise NightlatchError('A call looks like {"tool": "shell", "args": {"command": "ls"}}.')
+
+
+def _judge_here() -> Callable[[Call], Verdict]:
+    from nightlatch.guard.run_socket import inside_run
+
+    if inside_run():
+        from nightlatch.guard import socket_channel
+
+        return socket_channel.check
+    gate, edition = _gate_and_policy()
+    return lambda call: gate.judge.judge(gate.judge.examine(call, edition)).verdict
 
 
 def _gate_and_policy() -> tuple["Gate", "Edition"]:

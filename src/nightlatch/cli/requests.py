@@ -158,11 +158,15 @@ def explain(
     """Attach the agent's reasons to a request's card, where they show as its claim."""
     from nightlatch.approvals.requests import get_request
     from nightlatch.guard.desk import Desk
+    from nightlatch.guard.run_socket import inside_run, send_message
 
     if not (why or if_declined):
         raise NightlatchError("Give --why, --if-declined or both.")
     if max(len(why), len(if_declined)) > _LONGEST_CLAIM:
         raise NightlatchError(f"Keep each under {_LONGEST_CLAIM} characters: a person reads them in a hurry.")
+    if inside_run():
+        say(send_message("explain", id=name, why=why, if_declined=if_declined))
+        return
     request = get_request(open_gate().ledger, name)
     Desk.require_undecided(request)
     request.explain(why, if_declined)
