@@ -2,6 +2,7 @@ import pytest
 from support.policies import policy
 
 from nightlatch.policy.floors import lowered_floors
+from nightlatch.policy.markdown import describe
 
 OLD = """
 extends: strict
@@ -19,6 +20,40 @@ budget: {calls: 9}
 sensitive: [exports/**]
 floors: [big, cap, texts, git.push, agents, databases, thresholds, budget, sensitive, extends, irreversible]
 """
+
+
+WALLS = """
+confinement: {required: true, default_hosts: false, hidden: [data], hosts: [a.test], writable: [out]}
+mcp: {trust_annotations: [shop]}
+floors: [confinement, mcp]
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "replacement", "named"),
+    [
+        ("required: true, ", "", ["confinement"]),
+        ("default_hosts: false, ", "", ["confinement"]),
+        ("hidden: [data], ", "", ["confinement"]),
+        ("[a.test]", "[a.test, b.test]", ["confinement"]),
+        ("[out]", "[out, more]", ["confinement"]),
+        *(("[out]", f"[out], {key}: [x]", ["confinement"]) for key in ("readable", "env", "downloads")),
+        ("[out]", "[out], ports: [5432]", ["confinement"]),
+        ("[shop]", "[shop, mail]", ["mcp"]),
+        (" hosts: [a.test], writable", " downloads: [a.test], readable", []),
+        ("mcp: {trust_annotations: [shop]}", "", []),
+    ],
+)
+def test_confinement_and_trusted_servers_can_be_floors(before, replacement, named):
+    lowered = lowered_floors(policy(WALLS), policy(WALLS.replace(before, replacement)))
+    assert [sentence.split("`")[1] for sentence in lowered] == named
+
+
+def test_confinement_and_trusted_servers_are_among_the_gates_shown():
+    shown = describe(policy(WALLS))
+    assert all(
+        word in shown for word in ("does not start", "no host", "`data`", "`a.test`", "`out`", "`shop`")
+    )
 
 
 def after(before, replacement):

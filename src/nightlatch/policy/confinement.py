@@ -54,3 +54,17 @@ class ConfinementTerms(Section):
     """Whether the model providers and the public package registries are allowed."""
     ports: Annotated[tuple[Port, ...], BeforeValidator(_ports)] = Field(default_factory=tuple)
     """Ports on this machine's loopback to forward, such as a development database's."""
+
+    def is_as_tight_as(self, other: "ConfinementTerms") -> bool:
+        """Entries count as written, but a writable path may become readable, and a host one for downloads."""
+        return (
+            self.required >= other.required
+            and self.default_hosts <= other.default_hosts
+            and set(self.hidden) >= set(other.hidden)
+            and set(self.writable) <= set(other.writable)
+            and set(self.readable) <= {*other.readable, *other.writable}
+            and set(self.env) <= set(other.env)
+            and set(self.hosts) <= set(other.hosts)
+            and set(self.downloads) <= {*other.downloads, *other.hosts}
+            and set(self.ports) <= set(other.ports)
+        )

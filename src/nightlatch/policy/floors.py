@@ -144,10 +144,12 @@ _SETTINGS: dict[str, Callable[[Policy, Policy], bool]] = {
     "agents": _agents_kept,
     "breaker": lambda old, new: _caps_kept(old.breaker, new.breaker),
     "budget": lambda old, new: _caps_kept(old.budget, new.budget),
+    "confinement": lambda old, new: new.confinement.is_as_tight_as(old.confinement),
     "databases": _databases_kept,
     "extends": _strict_kept,
     "freeze": lambda old, new: bool(new.freeze) or not old.freeze,
     "irreversible": lambda old, new: new.irreversible in (old.irreversible, "deny"),
+    "mcp": lambda old, new: set(new.mcp.trust_annotations) <= set(old.mcp.trust_annotations),
     "sensitive": lambda old, new: set(old.sensitive) <= set(new.sensitive),
     "thresholds": lambda old, new: _caps_kept(old.thresholds, new.thresholds),
 }

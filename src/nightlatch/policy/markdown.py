@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from nightlatch.model.effects import Level
+from nightlatch.policy.confinement import ConfinementTerms
 from nightlatch.policy.entries import Limit, Rule
 from nightlatch.policy.limits import spell_window
 from nightlatch.policy.schema import Policy
@@ -27,6 +28,8 @@ def describe(policy: Policy) -> str:
         "Agents": _agents(policy),
         "Messages (any other text is held)": _templates(policy),
         "Data": _data(policy),
+        "Confined runs": _confinement(policy.confinement),
+        "MCP servers whose annotations classify their tools": map(_code, policy.mcp.trust_annotations),
         "Programs that the policy describes": map(_code, policy.programs),
         "Floors (only the owner can weaken them)": map(_code, policy.floors),
     }
@@ -122,6 +125,23 @@ def _data(policy: Policy) -> Iterator[str]:
     for name, database in policy.databases.items():
         yield f"The database {_code(name)} is {database.kind}."
     yield "A write to a production database, or to one that is not declared, is L3."
+
+
+def _confinement(terms: ConfinementTerms) -> Iterator[str]:
+    if terms.required:
+        yield "A run that cannot be confined does not start."
+    defaults = "the model providers and package registries" if terms.default_hosts else "no host by default"
+    yield f"The agent can write in the workspace and a private temp folder, and reach {defaults}."
+    lists = {
+        "Also writable": terms.writable,
+        "Also readable": terms.readable,
+        "Hidden": terms.hidden,
+        "Secret variables passed in": terms.env,
+        "Hosts": terms.hosts,
+        "Hosts for downloads only": terms.downloads,
+        "Forwarded ports": tuple(map(str, terms.ports)),
+    }
+    yield from (f"{title}: {_codes(items, ', ')}." for title, items in lists.items() if items)
 
 
 def _codes(texts: Iterable[str], separator: str) -> str:

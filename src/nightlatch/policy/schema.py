@@ -30,10 +30,12 @@ FLOOR_SETTINGS = frozenset(
         "agents",
         "breaker",
         "budget",
+        "confinement",
         "databases",
         "extends",
         "freeze",
         "irreversible",
+        "mcp",
         "sensitive",
         "thresholds",
     }
