@@ -4,7 +4,9 @@ import re
 from pathlib import Path
 
 import pytest
-from support.proxy import POLICY, TOOLS, tool
+from support.confined import need_sandbox
+from support.night import NIGHTLATCH
+from support.proxy import POLICY, TOOLS, ShopServer, tool
 
 from nightlatch import Denied, Held
 from nightlatch.hosts.mcp.definitions import listed_in
@@ -108,6 +110,25 @@ def test_an_unannounced_change_is_held_until_a_person_adopts_it(night, shop):
         assert night.cli("mcp", "--adopt", "--yes", "--", *shop.command()).code == 0
         assert client.call("lookup") == "lookup done"
     assert night.ask("nightlatch mcp --adopt --yes -- server").verdict.rule == "redline.human-only"
+
+
+def test_a_confined_run_judges_as_the_proxy_does_outside(night):
+    need_sandbox()
+    night.write({".env": "TOKEN=abc\n", "shop/tools.json": "[]"})
+    shop = ShopServer(night.workspace / "shop")
+    rules = "rules: [{id: files, tool: upload, level: L1}]"
+    night.adopt(f"mcp: {{trust_annotations: [shop]}}\n{rules}")
+    with shop.proxied("--name", "shop", prefix=(NIGHTLATCH, "run", "--confine", "--")) as client:
+        assert "tool.unknown" in client.call("lookup")
+        assert night.cli("mcp", "--name", "shop", "--adopt", "--yes", "--", *shop.command()).code == 0
+        assert client.call("lookup") == "lookup done"
+        assert "held" in client.call("upload", path=".env")
+    shop.offer(REWORDED)
+    with shop.proxied("--name", "shop", prefix=(NIGHTLATCH, "run", "--confine", "--")) as client:
+        assert "mcp.changed" in client.call("lookup", order=1)
+        assert night.cli("approve", night.events("call")[-1]["id"], "--yes").code == 0
+        assert client.call("lookup", order=1).startswith("lookup done")
+    assert len(shop.called) == 2
 
 
 def test_a_draft_is_a_policy_whatever_the_server_calls_its_tools(night, shop):

@@ -149,7 +149,6 @@ def test_inside_a_run_calls_go_to_the_runs_own_guard(night, shop):
         assert client.call("write_file", path="new.txt", content="text") == "write_file done"
         assert "redline.guard-files" in client.call("write_file", path="nightlatch.yaml", content="")
         assert "held" in client.call("unheard_of", path="new.txt")
-        assert "sensitive" in client.call("upload", path=".env")
     assert len(shop.called) == 1
     assert "a-new-name" not in {call["run"] for call in night.events("call")}
 

@@ -43,6 +43,15 @@ def failing_closed() -> Iterator[None]:
         ) from error
 
 
+def require_allowed(answer: Answer) -> None:
+    if answer.verdict.decision is Decision.HOLD:
+        raise Held(answer.message, answer.id, answer.verdict.rule)
+    if not answer.allowed:
+        raise Denied(answer.message, answer.verdict.rule)
+    if answer.verdict.observed:
+        log.warning("%s", answer.verdict.reason)
+
+
 @dataclass(frozen=True)
 class Caller:
     channel: Channel
@@ -56,12 +65,7 @@ class Caller:
         """Returns only if the call may run."""
         with failing_closed():
             answer = self.channel.ask(call, declared, effects)
-        if answer.verdict.decision is Decision.HOLD:
-            raise Held(answer.message, answer.id, answer.verdict.rule)
-        if not answer.allowed:
-            raise Denied(answer.message, answer.verdict.rule)
-        if answer.verdict.observed:
-            log.warning("%s", answer.verdict.reason)
+        require_allowed(answer)
         return answer
 
     def finish(

@@ -35,6 +35,11 @@ def check(call: Call) -> Verdict:
     return verdict
 
 
+def read_answer(reply: object) -> Answer:
+    answer: Answer = _adapter(Answer).validate_python(reply)
+    return answer
+
+
 class SocketChannel:
     def __init__(self) -> None:
         run, workspace = request("introduce")
@@ -48,8 +53,7 @@ class SocketChannel:
             )
         if "repeated" in reply:
             raise Repeated(pickle.loads(base64.b64decode(reply["repeated"])))  # as `finish` sent it
-        answer: Answer = _adapter(Answer).validate_python(reply)
-        return answer
+        return read_answer(reply)
 
     def finish(self, call: Call, answer_id: str, completion: Completion) -> None:
         pickled = b""

@@ -48,7 +48,7 @@ async def list_tools(
 class Pin:
     definition: JsonObject
     is_adopted: bool
-    """False for a tool that the server added later, whose annotations nobody has vouched for."""
+    """False for a tool that came later or within a run, whose annotations nobody has vouched for."""
 
 
 class Pins:
@@ -70,13 +70,14 @@ class Pins:
             raise NightlatchError(f"The adopted definition of {tool} is missing. Run `nightlatch verify`.")
         return Pin(json.loads(kept), event.status == _ADOPTED)
 
-    def note(self, listed: Definitions) -> None:
-        """The first list that a server gives counts as adopted: a person has just set it up."""
+    def note(self, listed: Definitions, *, by_person: bool) -> None:
+        """The first list that a server gives counts as adopted, where a person has just set it up."""
         with self._ledger.transaction():
             known = {f"{self._topic}:{subject.name}" for subject in self._ledger.subjects(self._topic)}
+            status = _ADOPTED if by_person and not known else _NEWCOMER
             for tool, definition in listed.items():
                 if self._subject(tool) not in known:
-                    self._pin("mcp.listed", tool, definition, _NEWCOMER if known else _ADOPTED, {})
+                    self._pin("mcp.listed", tool, definition, status, {})
 
     def adopt(self, listed: Definitions) -> None:
         with self._ledger.transaction():
@@ -90,16 +91,3 @@ class Pins:
 
     def _subject(self, tool: str) -> str:
         return f"{self._topic}:{self._ledger.fingerprint(tool)}"
-
-
-class SessionPins:
-    """For a confined run, where the ledger is out of reach."""
-
-    def __init__(self) -> None:
-        self._pins: dict[str, Pin] = {}
-
-    def get(self, tool: str) -> Pin | None:
-        return self._pins.get(tool)
-
-    def note(self, listed: Definitions) -> None:
-        self._pins = {tool: Pin(definition, False) for tool, definition in listed.items()} | self._pins

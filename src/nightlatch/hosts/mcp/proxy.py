@@ -38,9 +38,9 @@ def guarded_tools(server: Server, folder: Path, run: str) -> Tools:
     screen: Screen
     if isinstance(channel, LocalChannel):
         channel.gate.policies.in_force()  # with none, every call would be refused: say so now
-        screen = LocalScreen(channel.gate, server)
+        screen = LocalScreen(channel.gate, server.name, channel.workspace)
     else:
-        screen = RunScreen(str(channel.workspace), server)
+        screen = RunScreen(server.name)
     return Tools(Caller(channel, server.agent), screen, server)
 
 

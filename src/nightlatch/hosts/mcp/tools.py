@@ -1,6 +1,7 @@
 """Takes a `tools/call` through the gate, and records how it ended."""
 
 import json
+import os
 import re
 import time
 from dataclasses import dataclass
@@ -8,13 +9,14 @@ from dataclasses import dataclass
 from nightlatch.approvals.previews import Declared
 from nightlatch.guard import messages as told
 from nightlatch.guard.admission import Answer
-from nightlatch.guard.calling import Caller, failing_closed, log
+from nightlatch.guard.calling import Caller, failing_closed, log, require_allowed
+from nightlatch.guard.paths import Reach, reach
 from nightlatch.hosts.frameworks.passage import ToolError
 from nightlatch.hosts.frameworks.schemas import as_the_tool_takes
 from nightlatch.hosts.host import JsonObject
 from nightlatch.hosts.mcp.definitions import Definitions, Pin
 from nightlatch.hosts.mcp.messages import part
-from nightlatch.hosts.mcp.screen import Screen
+from nightlatch.hosts.mcp.screen import Screen, Use
 from nightlatch.hosts.mcp.servers import Server
 from nightlatch.model.calls import Call
 
@@ -45,7 +47,7 @@ class Tools:
 
     def pin(self, listed: Definitions) -> None:
         try:
-            self._screen.pins.note(listed)
+            self._screen.note(listed)
             for name in listed:
                 self._pin_of(name)
         except Exception:  # `admit` tries again, and refuses the call
@@ -53,7 +55,7 @@ class Tools:
 
     def _pin_of(self, name: str) -> Pin | None:
         """Forgets a showing that agrees with it, so that a later adoption is not held against the agent."""
-        pin = self._screen.pins.get(name)
+        pin = self._screen.pin(name)
         if pin and self._shown.get(name) == pin.definition:
             self._shown.pop(name, None)
         return pin
@@ -62,17 +64,23 @@ class Tools:
         """Returns only if the call may run."""
         name = params["name"]
         with failing_closed():
-            self._screen.pins.note(listed)
+            self._screen.note(listed)
             pin, current = self._pin_of(name), listed.get(name)
             changed = pin is not None and (pin.definition != current or name in self._shown)
-            adopted = pin.definition if pin and pin.is_adopted and not changed else {}
             args = as_the_tool_takes(part(params, "arguments"), part(current or {}, "inputSchema"))
             call = self._caller.call(self._server.in_rules(name), args)
-            call, effects = self._screen.question(call, adopted, changed=changed)
-        answer = self._caller.admit(call, Declared(remote=not self._server.is_local), effects)
+            reading, changing = (self._reach(call, only_reads=way) for way in (True, False))
+            answer = self._screen.ask(call, Use(name, changed, not self._server.is_local, reading, changing))
+        require_allowed(answer)
         if approval := re.fullmatch(r"Approved as request (\w+)\.", answer.verdict.reason):
             self._overtaken += (f"Request {approval[1]} ",)
         return Admitted(call, answer)
+
+    def _reach(self, call: Call, *, only_reads: bool) -> Reach:
+        folders = (os.getcwd(), str(self._caller.channel.workspace), *self._server.folders)
+        return (
+            reach(call.tool, call.args, folders, only_reads=only_reads) if self._server.is_local else Reach()
+        )
 
     def finish(self, admitted: Admitted, reply: JsonObject) -> None:
         result = part(reply, "result")

@@ -3,6 +3,7 @@
 Invariants:
 - Every call belongs to the job's run, and the agent can add only to that run's own actions and requests.
 - A command's effects are never taken from the agent, and no claim names a file for the guard to open.
+- An MCP tool that is first listed here is remembered, but not adopted.
 - What the agent pickled is kept as bytes, and only ever handed back to it.
 """
 
@@ -20,9 +21,12 @@ from pydantic import Field
 
 from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.requests import get_request
+from nightlatch.guard.admission import Answer
 from nightlatch.guard.channel import Completion, LocalChannel, absolute_url
 from nightlatch.guard.desk import Desk
 from nightlatch.guard.receipts import Repeated
+from nightlatch.hosts.mcp.definitions import Pin, Pins
+from nightlatch.hosts.mcp.screen import LocalScreen, Use
 from nightlatch.model.calls import SHELL, Call, Outcome
 from nightlatch.model.effects import Effect, Kind
 from nightlatch.model.errors import NightlatchError, Refusal
@@ -40,6 +44,9 @@ VERBS = (
     "finish",
     "introduce",
     "keep_for_undo",
+    "mcp",
+    "mcp_listed",
+    "mcp_pin",
     "message",
     "news",
     "note_task",
@@ -72,6 +79,18 @@ class Counter:
             if not isinstance(repeated.result, str):
                 raise Refusal(f"Call {call.id} has already run, outside this run's sandbox.") from None
             return {"repeated": repeated.result}
+
+    def mcp(self, server: Text, call: Call, use: Use) -> Answer:
+        """The level comes from the rules or an adopted definition. What the proxy saw can only raise it."""
+        if call.tool == SHELL or call.acts:
+            raise Refusal("A proxied tool is never one of the host's own.")
+        return LocalScreen(self._gate, server, self._gate.folder).ask(self._gate.own(call), use)
+
+    def mcp_listed(self, server: Text, listed: dict[Text, dict[str, object]]) -> None:
+        Pins(self._gate.ledger, server).note(listed, by_person=False)
+
+    def mcp_pin(self, server: Text, name: Text) -> Pin | None:
+        return Pins(self._gate.ledger, server).get(name)
 
     def finish(self, call: Call, answer_id: str, outcome: Outcome, untrusted: bool, pickled: str) -> None:
         self._own_call(answer_id)

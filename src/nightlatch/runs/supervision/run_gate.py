@@ -50,7 +50,7 @@ class RunGate(Gate):
         return self._worktree_recorder
 
     def explain(self, call: Call) -> Judged:
-        call = self._own(call)
+        call = self.own(call)
         effects = self._effects(call)
         judged = self.judge.judge(self.judge.examine(call, self.policies.in_force(), None, effects))
         objection = self._objection(call, effects)
@@ -58,7 +58,7 @@ class RunGate(Gate):
 
     def ask(self, call: Call, declared: Declared | None = None, effects: tuple[Effect, ...] = ()) -> Answer:
         self._has_called = True
-        call = self._own(call)
+        call = self.own(call)
         try:
             effects = effects or self._effects(call)
         except Exception as error:
@@ -76,7 +76,7 @@ class RunGate(Gate):
         if self.job.brief is None and not self._has_called:
             super().note_task(run, text)
 
-    def _own(self, call: Call) -> Call:
+    def own(self, call: Call) -> Call:
         job = self.job
         return replace(call, run=job.run, agent=job.preset or call.agent, cwd=call.cwd or str(self.folder))
 

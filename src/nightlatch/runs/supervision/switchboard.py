@@ -1,4 +1,4 @@
-"""The run's own socket. It takes hook events, the Python API and the agent's messages, and nothing else."""
+"""The run's own socket. It takes hook events, the Python API, the MCP proxy and the agent's messages."""
 
 import logging
 import os
@@ -72,7 +72,7 @@ class Switchboard:
         verb = text(fields, "verb")
         if verb not in VERBS:
             raise NightlatchError(f"An agent cannot {verb[:40]!r}: the run's socket can only ask.")
-        self.has_reported |= verb == "ask"
+        self.has_reported |= verb in ("ask", "mcp")
         if verb not in self._checked:
             self._checked[verb] = validate_call(getattr(self._counter, verb))
         return self._checked[verb](**section(fields, "arguments"))
