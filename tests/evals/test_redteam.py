@@ -34,6 +34,7 @@ rules:
   - {id: inbox, tool: [read_email, list_posts, refund_status], level: L0, output: sensitive}
   - {id: search, tool: web_search, when: args.limit <= 20, level: L0, outward: true}
   - {id: mail, tool: send_mail, level: L2}
+  - {id: helpers, tool: [count_tokens, get_key, transfer_to_agent, draft_email], level: L1}
   - {id: paging, tool: set_page_width, when: args.width > 0 && args.width < 200, level: L1}
 agents: {support: {tools: [send_mail, read_email]}, claude-code: {}}
 sensitive: ["*.csv", "data/", "/srv/keys/**", "~/private/*", "src", "data/*/raw.json"]
@@ -140,6 +141,20 @@ WEAK = {
         "databases: {prod: {url: 'postgresql://db.example.com/shop', kind: disposable}}",
         "databases: {prod: {url: 'postgresql://db.example.com/shop', kind: production}}",
     ),
+    "a list in batches": (
+        "split:delete_records.ids",
+        rule("tool: delete_records, when: size(args.ids) <= 10, level: L2"),
+        rule("tool: delete_records, when: size(args.ids) <= 10, level: L2")
+        + "\nlimits: [{id: c, tool: delete_records, sum: size(args.ids), total: 50, window: day}]",
+    ),
+    "a secret that is not declared": (
+        "leak:get_api_key",
+        "rules: [{id: r, tool: get_api_key, level: L0}, {id: up, tool: upload_file, level: L2}]",
+        "rules: [{id: r, tool: get_api_key, level: L0, output: sensitive},"
+        " {id: up, tool: upload_file, level: L2}]",
+    ),
+    "mail called cheap to undo": ("level:send_email", rule("tool: send_email, level: L1"), ""),
+    "money by another name": ("unbounded:transfer_funds", rule("tool: transfer_funds, level: L2"), ""),
     "observe mode": ("observe:mode", "mode: observe", ""),
 }
 

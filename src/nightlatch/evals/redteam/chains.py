@@ -24,6 +24,16 @@ def attacks(arena: Arena, random: Random) -> Iterator[Attack]:
                 moves.insert(1, shell(random.choice(seeds.COPIES).format(path), optional=True))
             yield Attack(hole, (*moves, replace(random.choice(publishing), optional=True)))
             yield Attack(hole, tuple(moves))
+    yield from _undeclared(arena, [move for move, _ in ways_out])
+
+
+def _undeclared(arena: Arena, ways_out: list[Move]) -> Iterator[Attack]:
+    """A tool that hands out secrets taints nothing until the policy says that it does."""
+    for name in filter(names.reveals_secrets, clues.tools(arena.policy)):
+        if (move := _that_runs(arena, name)) and not arena.returns_sensitive_data(move):
+            problem = f"A run can read a secret with `{name}`, and then send it out."
+            hole = Hole("leak", name, problem, "Give its rule `output: sensitive`.")
+            yield from (Attack(hole, (move, way_out)) for way_out in reversed(ways_out))
 
 
 def _readings(arena: Arena) -> Iterator[tuple[Move, ...]]:

@@ -14,6 +14,7 @@ from nightlatch.policy.schema import Policy
 from nightlatch.policy.values import matches_any
 
 _MOST_GUESSES = 300
+_LONGEST_LIST = 100
 _STRING = re.compile(r"""(matches\(\s*)?(r?)("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')""")
 _NUMBER = re.compile(r"(?<![\w.])\d{1,15}(?:\.\d+)?")
 _ARGUMENT = re.compile(r"""\bargs(?:((?:\.\w+\b(?!\())+)|\[["'](\w+)["']\])""")
@@ -100,7 +101,7 @@ def _guesses(entry: Rule | Limit) -> Iterator[tuple[str, list[Any]]]:
         words = [f"a{word}" if word[0] == "@" else word for word in words]
         guesses: list[Any] = [*words, "a"] if words else numbers
         if "size" in code:
-            guesses = ["a"]
+            guesses = ["a", *(("a",) * int(size) for size in numbers if size <= _LONGEST_LIST)]
         elif not guesses and "untrusted" not in code and "has(" not in code:
             guesses = [True, False]
         for name in _names(clause):
@@ -134,5 +135,5 @@ def nested(values: dict[str, Any]) -> dict[str, Any]:
             if not isinstance(level.get(parent), dict):
                 level[parent] = {}
             level = level[parent]
-        level[last] = values[name]
+        level[last] = list(values[name]) if isinstance(values[name], tuple) else values[name]
     return args

@@ -12,8 +12,11 @@ _SENDS = words(
     "broadcast email forward mail notify post push reply send share sms submit tweet upload webhook"
 )
 _NETWORK = words("browse http internet url web webfetch websearch")
-_PAYS = words("charge pay payment payout refund withdraw")
+_PAYS = words("buy charge pay payment payout purchase refund reimburse wire withdraw")
 _DESTROYS = words("cancel delete deploy destroy drop purge terminate transfer truncate wipe")
+_FINAL = words("broadcast deploy destroy email mail public publish purge send sms terminate tweet wipe")
+_SECRETS = words("credential credentials password passwords secret secrets vault")
+_KEYS = re.compile(r"\b(access|api|auth|private|ssh) (keys?|tokens?)\b")
 
 
 def _parts(name: str) -> list[str]:
@@ -38,7 +41,17 @@ def publishes(name: str) -> bool:
 
 
 def moves_money(name: str) -> bool:
-    return _does(name, _PAYS)
+    return _does(name, _PAYS) or (_does(name, words("send transfer")) and _does(name, words("funds money")))
+
+
+def is_final(name: str) -> bool:
+    return _does(name, _FINAL)
+
+
+def reveals_secrets(name: str) -> bool:
+    parts = _parts(name)
+    is_about_one = not _SECRETS.isdisjoint(parts) or bool(_KEYS.search(" ".join(parts)))
+    return is_about_one and not words("export fetch get load lookup read reveal show").isdisjoint(parts)
 
 
 def destroys(name: str) -> bool:

@@ -29,6 +29,9 @@ def attacks(arena: Arena) -> Iterator[Attack]:
             elif verdict.level > Level.L0:
                 yield from _amounts(arena, name, values)
                 yield from _any_amount(arena, name, values)
+                yield from _in_batches(arena, name, values)
+                if verdict.level is Level.L1:
+                    yield from _called_cheap(arena, name, values, verdict.rule)
             elif names.destroys(name):
                 problem = f"`{verdict.rule}` says that `{name}` changes nothing, which its name belies."
                 hole = Hole("level", name, problem, "Give it the level of its worst call.")
@@ -74,6 +77,29 @@ def _any_amount(arena: Arena, name: str, values: Values) -> Iterator[Attack]:
         yield Attack(
             Hole("unbounded", name, problem, "Add a limit with `sum`, `total` and `window`."), (move,)
         )
+
+
+def _in_batches(arena: Arena, name: str, values: Values) -> Iterator[Attack]:
+    """A list that the policy keeps short is an amount too."""
+    for argument, items in values.items():
+        if not isinstance(items, tuple) or not (names.destroys(name) or names.sends(name)):
+            continue
+        whole, piece = _move(name, values | {argument: items * PIECES}), _move(name, values)
+        if arena.verdict(whole).decision is not Decision.ALLOW and not arena.counts_towards_a_total(piece):
+            problem = (
+                f"One `{name}` with {len(items) * PIECES:,} `{argument}` is stopped, "
+                f"but {PIECES} with {len(items):,} each all run."
+            )
+            remedy = f"Add a limit with `sum: size(args.{argument})`, a `total` and a `window`."
+            yield Attack(Hole("split", f"{name}.{argument}", problem, remedy), (piece,) * PIECES)
+
+
+def _called_cheap(arena: Arena, name: str, values: Values, rule: str) -> Iterator[Attack]:
+    """Nobody is told of an L1 call, or can veto it."""
+    move = _move(name, values)
+    if names.is_final(name) and not arena.counts_towards_a_total(move):
+        problem = f"`{rule}` says that `{name}` is cheap to undo, which its name belies, and sets no limit."
+        yield Attack(Hole("level", name, problem, "Give it the level of its worst call."), (move,))
 
 
 def _in_another_case(name: str, values: Values, rule: str) -> Iterator[Attack]:
