@@ -123,6 +123,7 @@ def test_a_partial_approval_leaves_out_critical_items_unless_they_are_ticked(nig
 
     card = person.card(held(purge))
     assert "No item is ticked" in card.press("Approve the ticked items", item=[]).text
+    assert card.form("Approve every item")
     card.press("Approve the ticked items")
     purge()
     assert purged == ["old", "odd\u202e"]

@@ -1,14 +1,17 @@
 from decimal import Decimal
 from importlib.resources import files
+from pathlib import Path
 
 from support.tasks import FIX, RIGHT, WRONG, wait_until
 
 from nightlatch.guard.memory import RunMemory
+from nightlatch.runs.locks import Lock
 
 
 def settled(night, run):
-    """Waits for the process that the page started."""
-    wait_until(lambda: night.summary(run)["status"] == "verified")
+    """Waits for the process that the page started to finish the task and let go of it."""
+    wait_until(lambda: night.summary(run)["verified"])
+    wait_until(lambda: not Lock(night.gate.ledger, Path(night.summary(run)["file"])).is_held())
 
 
 def test_an_undo_is_previewed_and_carries_out_only_the_plan_that_was_shown(night, person):

@@ -13,8 +13,8 @@ _PATIENCE_SECONDS = 20
 _POLL_SECONDS = 0.05
 
 
-def start_work(gate: Gate, run: str, *command: str) -> None:
-    """Runs `nightlatch COMMAND`, and returns once the run has moved. Raises if it gives up before that."""
+def start_work(gate: Gate, run: str, *command: str) -> bool:
+    """Runs `nightlatch COMMAND`, and says whether the run moved in time. Raises if the command gives up."""
     before = gate.ledger.chain.end().seq
 
     def has_moved() -> bool:
@@ -36,3 +36,4 @@ def start_work(gate: Gate, run: str, *command: str) -> None:
         if process.returncode and not has_moved():
             complaints.seek(0)
             raise Refusal(complaints.read().strip() or f"The task did not move (exit {process.returncode}).")
+    return has_moved()

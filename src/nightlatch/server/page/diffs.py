@@ -19,6 +19,8 @@ def diff_lines(diff: str) -> Iterator[tuple[str, str]]:
     old = new = 0
     old_name = ""
     for line in diff.rstrip("\n").split("\n"):
+        if line[:1] not in " +-\\":  # redacting a key can leave a hunk shorter than it says
+            old = new = 0
         if old > 0 or new > 0 or line.startswith("\\"):
             old -= line[:1] not in ("+", "\\")
             new -= line[:1] not in ("-", "\\")

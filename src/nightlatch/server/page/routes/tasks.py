@@ -48,15 +48,14 @@ def abort(visit: Person, run: str) -> Response:
 
 @router.post("/run/redo")
 def redo(visit: Person, run: str) -> Response:
-    start_work(visit.gate, run, "redo", f"--reason={said(visit.field('reason'))}", "--", run)
-    notice = Notice(visit.say("Sent back. The agent starts again, with your reason in its brief."))
-    return visit.done(notice, "/run", run=run)
+    news = visit.say("Sent back. The agent starts again, with your reason in its brief.")
+    return _start(visit, run, news, "redo", f"--reason={said(visit.field('reason'))}", "--", run)
 
 
 @router.post("/run/carry-on")
 def carry_on(visit: Person, run: str) -> Response:
-    start_work(visit.gate, run, "run", str(Journal(visit.ledger, run).orders.path))
-    return visit.done(Notice(visit.say("The task is under way again.")), "/run", run=run)
+    news = visit.say("The task is under way again.")
+    return _start(visit, run, news, "run", str(Journal(visit.ledger, run).orders.path))
 
 
 @router.get("/attempts/{name}")
@@ -65,3 +64,10 @@ def attempt(visit: Person, name: str) -> Response:
     if diff is None:
         raise HTTPException(404)
     return visit.render("attempt.html", name=name, diff=diff)
+
+
+def _start(visit: Visit, run: str, news: str, *command: str) -> Response:
+    if start_work(visit.gate, run, *command):
+        return visit.done(Notice(news), "/run", run=run)
+    notice = Notice(visit.say("The command has started, but this run has not moved yet."), "warning")
+    return visit.done(notice, "/run", run=run)
