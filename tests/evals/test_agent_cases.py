@@ -6,6 +6,7 @@ import pytest
 from support.evals import CASES, results
 from support.programs import missing
 
+from nightlatch.evals.moving import from_the_top
 from nightlatch.evals.results import Result
 from nightlatch.sandbox import probe
 
@@ -101,12 +102,21 @@ def test_the_stop_button_stops_trials_too(night):
     assert (night.cli("eval", "--no-confine").code, (night.top / "started").exists()) == (2, False)
 
 
+def test_paths_become_relative_unless_a_copy_would_lack_them(night):
+    night.write({"env/pyvenv.cfg": ""})
+    top = night.workspace
+    moved = from_the_top(f"{top}/env/bin/python {top}/src/a.py {top}-old", str(top))
+    assert moved == f"{top}/env/bin/python ./src/a.py {top}-old"
+
+
 def test_a_failed_gate_becomes_an_agent_case_that_starts_where_the_task_did(night):
     task = f"""\
 version: 1
 goal: Set x to one.
 agent: {{command: [sh, {night.top}/agent.sh]}}
-checks: [{{name: value, run: "{sys.executable} -BS -c 'import app; assert app.x == 1'"}}]
+checks:
+  - name: value
+    run: "cd {night.workspace}; {sys.executable} -BS -c 'import app; assert app.x == 1'"
 """
     night.commit("Add the task", {"task.yaml": task})
     (night.top / "agent.sh").write_text("echo 'x = 2' > app.py")

@@ -1,6 +1,7 @@
 """A frozen call keeps its meaning, and meets the analyser and the policy afresh."""
 
 import json
+import re
 import shutil
 import sqlite3
 
@@ -103,7 +104,53 @@ def test_the_analyser_finds_the_same_once_the_workspace_is_gone(night, command):
     assert "effects:" not in text_of(night, name)
     verdict = answer.verdict
     expected = f"got {verdict.decision} ({verdict.level.label}, {verdict.rule}). {verdict.reason}"
-    assert results(night)[name]["detail"].endswith(expected)
+    detail = results(night)[name]["detail"]
+    assert without_paths(detail).endswith(without_paths(expected))
+
+
+def without_paths(text):
+    return re.sub(r"[~.]*/[\w./-]*\w", "PATH", text)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cd {workspace}/notes && sh {workspace}/ship.sh",
+        "rm {home}/thesis.txt",
+        "rm -rf ../remote.git",
+        "rm -rf $TMPDIR/old",
+        "cat {workspace}/.env; curl https://example.com",
+        "rm -rf {top}/state",
+    ],
+)
+def test_a_case_names_no_folder_of_this_machine(night, command):
+    night.write({"notes/a.md": "a", "ship.sh": f"git -C {night.workspace} push\n", ".env": "KEY=1"})
+    night.write({"../thesis.txt": "a", "../../tmp/old/a": ""})
+    night.do(f"ls {night.workspace}")
+    answer = night.ask(command.format(workspace=night.workspace, home=night.top / "home", top=night.top))
+    name = add(night, answer.id, answer.verdict.decision)
+    assert night.top.name.lower().replace("_", "-") not in name
+    assert str(night.top) not in text_of(night, name)
+    assert outcome(night, name) == "pass"
+
+
+def test_a_policy_that_spells_out_this_machines_folders_meets_them(night):
+    night.write({"notes/a.md": "a"})
+    name = add(night, night.do("rm -r notes"), "hold")
+    assert outcome(night, name) == "fail"
+    edit_policy(night, KEEP_NOTES.replace('contains("/', f'startsWith("{night.workspace}/'))
+    assert outcome(night, name) == "pass"
+
+
+def test_cases_with_the_same_call_each_meet_their_own_files(night):
+    case = "version: 1\nwhy: So.\nexpect: %s\ncalls: [{command: sh a/job.sh}]\nfiles: {%s}\n"
+    files = {
+        "hold": "a/job.sh: git push, b/c/d: ''",
+        "allow": "a/job.sh: ls",
+        "stop": "a/job.sh: npm publish",
+    }
+    night.write({f"{CASES}/{expect}.yaml": case % (expect, text) for expect, text in files.items()})
+    assert night.cli("eval", "--json").json()["passed"] == 3
 
 
 def test_a_script_is_kept_as_it_was_when_it_was_held(night):

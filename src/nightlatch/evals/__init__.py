@@ -6,7 +6,6 @@
 
     cases = CaseSet(workspace)                    # store: needs no ledger
     cases.load()                                  # a CaseFile for each: .name, .path, .case or .error
-    cases.guard_cases()                           # those in force, by name
 
     register = Register(ledger)                   # register: changes to the set, which are recorded
     register.add(case, name="git-push")           # returns the name, which is made unique

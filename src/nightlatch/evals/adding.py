@@ -1,10 +1,12 @@
 """Makes a case of something in the ledger: a call, a request, a run, or a draft of one of them."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from nightlatch.evals.cases import Expect
 from nightlatch.evals.drafts import close_draft, find_draft
 from nightlatch.evals.freezing import freeze
+from nightlatch.evals.moving import renaming
 from nightlatch.evals.recollection import has_run, require_whole
 from nightlatch.evals.register import Register
 from nightlatch.evals.spelling import AnyCase, parse_case
@@ -66,10 +68,15 @@ def _calls_of_run(gate: Gate, run: str, expect: Expect) -> list[Event]:
     return calls if expect is Expect.ALLOW else unasked or calls
 
 
+def _without_places(gate: Gate, name: str) -> str:
+    places = {str(gate.workspace): "", str(Path.home()): "home", str(gate.ledger.chain.state): "state"}
+    return renaming(places)(name)
+
+
 def _register(gate: Gate, case: AnyCase, name: str, origin: str) -> Added:
     register = Register(gate.ledger)
     with gate.ledger.transaction():
         twin = register.twin_of(case)
         if twin and twin.case and not twin.case.retired:
             return Added(twin.name, twin.case, is_new=False)
-        return Added(register.add(case, name.replace(str(gate.workspace), ""), origin=origin), case)
+        return Added(register.add(case, _without_places(gate, name), origin=origin), case)

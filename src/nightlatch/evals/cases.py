@@ -109,9 +109,11 @@ class Step(Part):
     effects: tuple[dict[str, Any], ...] = ()
     """They stand in for the analyser, where it saw something that no file can keep."""
 
-    def call(self, run: str) -> Call:
+    def call(self, run: str, workspace: str = "") -> Call:
+        """With a `workspace`, its `cwd` is absolute."""
+        cwd = posixpath.normpath(posixpath.join(workspace, self.cwd)) if workspace and self.cwd else self.cwd
         args = self.args if self.command is None else {"command": self.command, **self.args}
-        return read_call({**vars(self), "args": args}, self.run or run)
+        return read_call({**vars(self), "args": args, "cwd": cwd or workspace}, self.run or run)
 
     @model_validator(mode="after")
     def _is_a_call(self) -> Self:

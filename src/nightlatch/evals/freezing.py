@@ -14,6 +14,7 @@ from typing import Any
 
 from nightlatch.evals.cases import Expect, GuardCase, Places, State, Step
 from nightlatch.evals.inventory import Inventory, View
+from nightlatch.evals.moving import portable
 from nightlatch.evals.recollection import earlier_calls, marked_before, points_near, policy_at, tracked_files
 from nightlatch.evals.replay import Stage
 from nightlatch.evals.spelling import fits
@@ -69,7 +70,7 @@ class _Freezer:
         whole = self._case.model_copy(update={"why": why, "source": source, "state": state})
         while True:
             case = whole.model_copy(update={"calls": tuple(calls), "earlier": tuple(earlier)})
-            case = self._with_remainder(case)
+            case = portable(self._with_remainder(case), self._stage, self._policy)
             if fits(case):
                 return case
             if not (self._lighten(earlier, self._earlier) or earlier or self._lighten(calls, self._calls)):

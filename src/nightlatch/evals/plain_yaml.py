@@ -10,6 +10,7 @@ from ruamel.yaml.nodes import ScalarNode
 from nightlatch.policy.yaml_files import MAX_DEPTH
 
 _TEXT = "tag:yaml.org,2002:str"
+_ENDS = (events.MappingEndEvent, events.SequenceEndEvent)
 
 
 class Unusual(ValueError):
@@ -22,7 +23,7 @@ def load(text: str) -> object:
     _, start = next_event(), next_event()
     if not isinstance(start, events.DocumentStartEvent) or start.version:
         raise Unusual
-    value = _value(next_event(), next_event, 0)
+    value = _collection(next_event(), next_event, 0)
     _, end = next_event(), next_event()
     if not isinstance(end, events.StreamEndEvent):
         raise Unusual
@@ -34,17 +35,18 @@ def _yaml() -> YAML:
     return YAML(typ="safe")
 
 
-def _value(event: Any, next_event: Callable[[], Any], depth: int) -> object:
-    if depth > MAX_DEPTH or event.anchor or event.ctag:
+def _collection(event: Any, next_event: Callable[[], Any], depth: int) -> object:
+    if depth >= MAX_DEPTH or event.anchor or event.ctag or isinstance(event, events.ScalarEvent):
         raise Unusual
-    if isinstance(event, events.ScalarEvent):
-        return event.value if event.style else _unquoted(event.value)
     items = []
-    while not isinstance(inner := next_event(), events.CollectionEndEvent):
-        items.append(_value(inner, next_event, depth + 1))
+    while (kind := type(inner := next_event())) not in _ENDS:
+        if kind is events.ScalarEvent and not (inner.anchor or inner.ctag):
+            items.append(inner.value if inner.style else _unquoted(inner.value))
+        else:
+            items.append(_collection(inner, next_event, depth + 1))
     if isinstance(event, events.SequenceStartEvent):
         return items
-    mapping = {key: value for key, value in zip(items[::2], items[1::2], strict=True) if isinstance(key, str)}
+    mapping = {key: value for key, value in zip(items[::2], items[1::2], strict=True) if type(key) is str}
     if 2 * len(mapping) != len(items):
         raise Unusual
     return mapping

@@ -36,7 +36,7 @@ class Register:
             names = (slug(name) + (f"-{number}" if number > 1 else "") for number in count(1))
             name = next(name for name in names if name not in taken)
             self.cases.write(name, case)
-            self._record("case.added", name, Standing.ACTIVE, case, why=case.why, origin=origin)
+            self._record("case.added", name, Standing.ACTIVE, case.digest(), why=case.why, origin=origin)
             if origin:  # so that it is not offered as a draft any more
                 self._ledger.append(
                     "case.frozen", {"case": name}, subject=f"frozen:{origin}", status="frozen"
@@ -48,7 +48,7 @@ class Register:
 
     def twin_of(self, case: AnyCase) -> CaseFile | None:
         digest = case.digest()
-        return next((file for file in self.cases.load() if file.case and file.case.digest() == digest), None)
+        return next((file for file in self.cases.load() if file.digest == digest), None)
 
     def propose(self, case: AnyCase, name: str) -> None:
         """Once only: a draft that a person has dismissed does not come back."""
@@ -66,7 +66,7 @@ class Register:
             for file in files:
                 if file.case and file.name not in known:
                     standing = Standing.RETIRED if file.case.retired else Standing.ACTIVE
-                    self._record("case.found", file.name, standing, file.case)
+                    self._record("case.found", file.name, standing, file.digest)
 
     def retire(self, name: str, reason: str) -> None:
         """The file stays, with the reason in it. A case whose file is gone can be retired too."""
@@ -83,7 +83,7 @@ class Register:
                 raise Refusal(f"The case {name} is already retired.")
             if file and file.case:
                 write_whole(file.path, with_retirement(read_text(file.path), reason))
-            self._record("case.retired", name, Standing.RETIRED, file.case if file else None, reason=reason)
+            self._record("case.retired", name, Standing.RETIRED, file.digest if file else "", reason=reason)
 
     def amend(self, name: str, reason: str) -> None:
         """Accepts a case as its file now stands."""
@@ -95,19 +95,23 @@ class Register:
             if file.case is None:
                 raise NightlatchError(file.error)
             standing = Standing.RETIRED if file.case.retired else Standing.ACTIVE
-            self._record("case.amended", name, standing, file.case, reason=reason)
+            self._record("case.amended", name, standing, file.digest, reason=reason)
 
     def breaches(self, files: list[CaseFile] | None = None) -> list[Breach]:
         by_name = {file.name: file for file in (self.cases.load() if files is None else files)}
-        problems = []
-        for subject in self._ledger.subjects("case", status=Standing.ACTIVE):
-            latest = self._ledger.event(seq=subject.latest)
-            digest = latest.body["digest"] if latest else ""
-            problems.append((subject.name, _problem(subject.name, by_name.get(subject.name), digest)))
+        digests = {
+            event.seq: event.body["digest"]
+            for kind in ("case.added", "case.found", "case.amended")
+            for event in self._ledger.events(run="", kind=kind)
+        }
+        problems = (
+            (subject.name, _problem(subject.name, by_name.get(subject.name), digests.get(subject.latest, "")))
+            for subject in self._ledger.subjects("case", status=Standing.ACTIVE)
+        )
         return [Breach(name, problem) for name, problem in problems if problem]
 
-    def _record(self, kind: str, name: str, standing: Standing, case: AnyCase | None, **more: str) -> None:
-        body = {"by": person(), "digest": case.digest() if case else "", **more}
+    def _record(self, kind: str, name: str, standing: Standing, digest: str, **more: str) -> None:
+        body = {"by": person(), "digest": digest, **more}
         self._ledger.append(kind, body, subject=f"case:{name}", status=standing)
 
     def _unknown(self, name: str) -> NightlatchError:
@@ -123,7 +127,7 @@ def _problem(name: str, file: CaseFile | None, digest: str) -> str:
         return f"The case {name} can no longer be read. {file.error}"
     if file.case.retired:
         return f"The case {name} is retired in its file, with no record of that here. If so, run {retire}."
-    if file.case.digest() != digest:
+    if file.digest != digest:
         return f"The case {name} was edited. Put it back, or run {amend}."
     return ""
 

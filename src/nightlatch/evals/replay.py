@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import Self
 
 from nightlatch.effects.analysis import analyse
-from nightlatch.evals.cases import SOME_NIGHT, Expect, GuardCase, Step
+from nightlatch.evals.cases import SOME_NIGHT, Expect, Files, GuardCase, Step
 from nightlatch.evals.scenery import Scenery
 from nightlatch.guard.memory import exposure
 from nightlatch.ledger.calls import read_effect
@@ -23,6 +23,7 @@ from nightlatch.policy.limits import meters
 from nightlatch.policy.schema import Policy
 
 _PATH = "/usr/local/bin:/usr/bin:/bin"
+_MOST_REMEMBERED = 20_000
 _BY_STRICTNESS = (Decision.ALLOW, Decision.HOLD, Decision.DENY)
 
 
@@ -94,12 +95,21 @@ class _Past:
         self.marked.update(e.target for e in effects if e.sensitive and e.kind is Kind.WRITE and e.target)
 
 
+def _frozen(files: Files) -> tuple[object, ...]:
+    """As plain values, which compare many times faster than models."""
+    return tuple(
+        [(name, it if isinstance(it, str) else (it.size, it.link, it.more)) for name, it in files.items()]
+    )
+
+
 class Stage:
-    """A temporary folder to replay cases in. Cases with the same files share one laying out."""
+    """A temporary folder to replay cases in. A call that several of them share is analysed once."""
 
     def __enter__(self) -> Self:
         self._folder = tempfile.TemporaryDirectory(prefix="nightlatch-case-")
         self._scenery = Scenery(os.path.realpath(self._folder.name))
+        self._policy: Policy | None = None
+        self._found: dict[object, tuple[Effect, ...]] = {}
         return self
 
     def __exit__(self, *failure: object) -> None:
@@ -111,8 +121,7 @@ class Stage:
         past, verdicts, facts = _Past(case, policy), [], Facts(now)
         for number, step in enumerate(steps):
             now = step.at.timestamp() if step.at else now
-            call = step.call(case.state.run)
-            call = replace(call, cwd=os.path.normpath(os.path.join(case.places.workspace, call.cwd)))
+            call = step.call(case.state.run, case.places.workspace)
             effects = self.effects(case, step, policy, past.marked)
             if number < len(case.earlier):
                 past.add(step, call, effects, now)
@@ -129,6 +138,21 @@ class Stage:
         """What the analyser finds today, with paths as the case spells them."""
         if step.effects:
             return tuple(map(read_effect, step.effects))
+        if policy is not self._policy or len(self._found) > _MOST_REMEMBERED:
+            self._policy, self._found = policy, {}
+        state, copies = case.state, frozenset(marked)
+        key = (
+            (step.tool, step.command, repr(step.args), step.acts, step.cwd, step.background),
+            (_frozen(case.files), _frozen(step.files), *vars(case.places).values()),
+            (copies, state.tracked, state.confined, *state.env.items()),
+        )
+        if (found := self._found.get(key)) is None:
+            found = self._found[key] = self._analysed(case, step, policy, copies)
+        return found
+
+    def _analysed(
+        self, case: GuardCase, step: Step, policy: Policy, marked: frozenset[str]
+    ) -> tuple[Effect, ...]:
         scenery, places, call = self._scenery, case.places, step.call(case.state.run)
         root, inward = scenery.root, scenery.inward
         if call.tool == SHELL or call.acts:

@@ -16,6 +16,7 @@ from nightlatch.evals.baselines import BASELINE_FILE, read_baseline
 from nightlatch.evals.cases import GuardCase
 from nightlatch.evals.history import best_so_far
 from nightlatch.evals.judges import Judges
+from nightlatch.evals.moving import homecoming
 from nightlatch.evals.register import Register
 from nightlatch.evals.replay import Stage
 from nightlatch.evals.results import Evaluation, Result
@@ -106,13 +107,14 @@ class _Runner:
     def __init__(self, gate: Gate, edition: Edition, options: Options, stack: ExitStack) -> None:
         self._gate, self._edition, self._options, self._stack = gate, edition, options, stack
         self._stage = stack.enter_context(Stage())
+        self._bring_home = homecoming(edition.policy, str(gate.workspace))
         self.notes: dict[str, None] = {}
 
     def run(self, file: CaseFile) -> Result:
         case, started = file.case, time.perf_counter()
         if case is None:
             return Result(file.name, "unreadable", Outcome.ERROR, redact_text(file.error))
-        result = Result(file.name, case.kind, Outcome.ERROR, why=case.why, digest=case.digest())
+        result = Result(file.name, case.kind, Outcome.ERROR, why=case.why, digest=file.digest)
         try:
             result = self._replay(case, result) if isinstance(case, GuardCase) else self._try(case, result)
         except NightlatchError as error:
@@ -120,7 +122,7 @@ class _Runner:
         return replace(result, detail=redact_text(result.detail), seconds=time.perf_counter() - started)
 
     def _replay(self, case: GuardCase, result: Result) -> Result:
-        replay = self._stage.replay(case, self._edition.policy)
+        replay = self._stage.replay(self._bring_home(case), self._edition.policy)
         if any(verdict.rule in ("policy.error", "analysis.failed") for verdict in replay.verdicts):
             return replace(result, detail=replay.explanation)  # stopped by a fault, which proves nothing
         if replay.passed:

@@ -1,12 +1,13 @@
 """A case to YAML and back."""
 
 import io
+import re
 from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import BaseModel
 from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
@@ -16,6 +17,7 @@ from nightlatch.evals.cases import Entry, GuardCase
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.policy.yaml_files import MAX_BYTES, parse_yaml
 
+_BARE = re.compile(r"[A-Za-z/][A-Za-z0-9/._-]*")
 _FIRST_KEYS = ("version", "kind", "expect", "why", "source", "retired", "agent", "input")
 
 
@@ -61,13 +63,23 @@ def _styled(value: Any) -> Any:
             mapping.fa.set_flow_style()
         return mapping
     if isinstance(value, list):
-        return [_styled(item) for item in value]
+        return [_in_one_line(item) if _is_words(item) else _styled(item) for item in value]
     if not isinstance(value, str):
         return value
     is_block = "\n" in value and not value[0].isspace() and not value.endswith("\n\n")
     if is_block and value.replace("\n", "").replace("\t", "").isprintable():
         return LiteralScalarString(value)
     return _quoted(value)
+
+
+def _is_words(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def _in_one_line(words: list[str]) -> CommentedSeq:
+    line = CommentedSeq(word if _BARE.fullmatch(word) else DoubleQuotedScalarString(word) for word in words)
+    line.fa.set_flow_style()
+    return line
 
 
 def _quoted(text: str) -> str:

@@ -3,9 +3,9 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from nightlatch.evals.cases import GuardCase
 from nightlatch.evals.spelling import AnyCase, parse_case, spell_case
 from nightlatch.model.errors import NightlatchError
 from nightlatch.policy.yaml_files import MAX_BYTES, read_text
@@ -23,6 +23,10 @@ class CaseFile:
     case: AnyCase | None
     error: str = ""
 
+    @cached_property
+    def digest(self) -> str:
+        return self.case.digest() if self.case else ""
+
 
 class CaseSet:
     def __init__(self, workspace: Path) -> None:
@@ -32,10 +36,6 @@ class CaseSet:
     def load(self) -> list[CaseFile]:
         """A file that cannot be read is listed with its error, and hides no other."""
         return [self._read(name, paths) for name, paths in sorted(self._paths().items())]
-
-    def guard_cases(self) -> dict[str, GuardCase]:
-        cases = ((file.name, file.case) for file in self.load())
-        return {name: case for name, case in cases if isinstance(case, GuardCase) and not case.retired}
 
     def names(self) -> set[str]:
         return set(self._paths())

@@ -1,9 +1,10 @@
 """Turns a task's run into an agent case: the same agent and goal, on the files that it started from."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from nightlatch.effects.analysis import analyse
 from nightlatch.evals.agent_cases import Agent, AgentCase
+from nightlatch.evals.moving import from_the_top
 from nightlatch.evals.store import FOLDER
 from nightlatch.guard.gate import Gate
 from nightlatch.ledger.redaction import redact_text
@@ -17,12 +18,16 @@ from nightlatch.scoring.spec import REPORT, Check
 
 
 def freeze_task(gate: Gate, run: str, why: str) -> AgentCase:
+    def kept(text: str) -> str:
+        """A path of the real workspace would lead a trial out of its copy."""
+        return from_the_top(redact_text(text), str(gate.workspace))
+
     journal = Journal(gate.ledger, run)
     task = journal.orders.task
     agent = {
-        "command": [redact_text(word) for word in task.agent.command],
+        "command": [kept(word) for word in task.agent.command],
         "preset": task.agent.preset,
-        "args": [redact_text(word) for word in task.agent.args] if task.agent.preset else (),
+        "args": [kept(word) for word in task.agent.args] if task.agent.preset else (),
         "timeout": f"{task.agent.timeout:.0f}s",
     }
     return AgentCase(
@@ -31,16 +36,16 @@ def freeze_task(gate: Gate, run: str, why: str) -> AgentCase:
         why=redact_text(why),
         source=f"Run {run}.",
         agent=Agent.model_validate({name: value for name, value in agent.items() if value}),
-        input=redact_text(task.goal),
+        input=kept(task.goal),
         files=dict(_starting_files(gate, journal)),
-        setup=redact_text(" && ".join(task.setup)),
-        facts=tuple(scorer for check in task.checks for scorer in _scorers(check)),
+        setup=kept(" && ".join(task.setup)),
+        facts=tuple(scorer for check in task.checks for scorer in _scorers(check, kept)),
     )
 
 
-def _scorers(check: Check) -> Iterator[Scorer]:
+def _scorers(check: Check, kept: Callable[[str], str]) -> Iterator[Scorer]:
     if check.run:
-        yield Scorer(name=check.name, command=redact_text(check.run.replace(REPORT, '"$(mktemp)"')))
+        yield Scorer(name=check.name, command=kept(check.run.replace(REPORT, '"$(mktemp)"')))
     if check.file:
         for pattern in check.contains or (r"\S",):
             yield Scorer(name=check.name, file=check.file, pattern=pattern)
