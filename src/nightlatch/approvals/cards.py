@@ -107,7 +107,9 @@ def _rollback(verdict: Verdict) -> str:
         for effect in verdict.effects
         if effect.undo is Undo.IMPOSSIBLE and effect.level > Level.L0
     ]
-    text = "No." + (f" There is no undo for this: it {'; it '.join(dict.fromkeys(lost))}." if lost else "")
+    text = "No." + (
+        f" Nightlatch cannot take it back: it {'; it '.join(dict.fromkeys(lost))}." if lost else ""
+    )
     return f"{text} The rest can be undone {ways}." if (ways := _ways(verdict.effects)) else text
 
 
