@@ -10,14 +10,16 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.places import is_within
 from nightlatch.scoring.belongings import is_venv, relocate
 from nightlatch.scoring.files import Snapshot, digest, duplicate, remove, seal, vacate
+from nightlatch.scoring.history import commit_copy
 from nightlatch.scoring.paths import is_manifest, matches
-from nightlatch.scoring.results import Pins
+from nightlatch.scoring.results import History, Pins
 from nightlatch.scoring.shelf import Bundle, Shelf
 from nightlatch.scoring.shell import Bounds, Shell, tail
 from nightlatch.scoring.spec import GateSpec
@@ -42,17 +44,14 @@ class Bench:
         borrowed = self.shelf.get(pins.borrowed)
         manifests = self._manifests(tree, origin, pins)
         inputs = [(path, source.files.get(path)) for path, source in sorted(manifests.items())]
-        built_from = (self.spec.setup, inputs, shutil.which("python3", path=self.env.get("PATH")))
+        python = shutil.which("python3", path=self.env.get("PATH"))
+        built_from = (self.spec.setup, inputs, python, pins.history)
         name = digest([self.originals[0], built_from if self.spec.setup else pins.borrowed])[:16]
         with self.shelf.locked(f"bench-{name}") as place:
             bundles = [borrowed]
             if self.spec.setup:
-                bundles.insert(
-                    0,
-                    self.shelf.get(
-                        f"built-{name}", lambda to: self._build(place, origin, manifests, borrowed, to)
-                    ),
-                )
+                build = partial(self._build, place, origin, manifests, borrowed, pins.history)
+                bundles.insert(0, self.shelf.get(f"built-{name}", build))
             copy = _emptied(place)
             tree.export(copy)
             # What `setup` left behind never hides a file of the agent's, but a carried file does.
@@ -74,12 +73,20 @@ class Bench:
         return {path: source for path, source in sources.items() if path in source.files}
 
     def _build(
-        self, place: Path, origin: Snapshot, manifests: Mapping[str, Snapshot], carried: Bundle, to: Path
+        self,
+        place: Path,
+        origin: Snapshot,
+        manifests: Mapping[str, Snapshot],
+        carried: Bundle,
+        history: History | None,
+        to: Path,
     ) -> list[str]:
         copy = _emptied(place)
         origin.export(copy)
         for path, source in manifests.items():
             source.restore(path, copy)
+        if history:
+            commit_copy(copy, [*origin.files, *manifests], history)
         for part in carried.parts:
             duplicate(carried.folder / part, vacate(copy, part))
         known = {
@@ -93,6 +100,7 @@ class Bench:
             ran = shell.run(command, self.spec.setup_timeout)
             if ran.exit_code != 0:
                 raise NightlatchError(f"setup: `{command}` {ran.ending}.\n{tail(ran.output)}")
+        remove(copy / ".git")
         made = sorted(str(path.relative_to(copy)) for path in _new_below(copy, known))
         for part in made:
             (copy / part).rename(vacate(to, part))

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from nightlatch.scoring.definitions import (
     Function,
+    definers_in,
     is_named,
     javascript_tests,
     names_in,
@@ -20,13 +21,17 @@ from nightlatch.scoring.definitions import (
     text_of,
 )
 from nightlatch.scoring.files import vacate
-from nightlatch.scoring.paths import JAVASCRIPT
+from nightlatch.scoring.paths import JAVASCRIPT, is_test
 
 NEW_TESTS = 5
 _VERBS = ("keeps", "handles", "rejects", "returns", "accepts", "ignores", "counts", "reads", "orders")
 _NOUNS = ("empty", "large", "nested", "negative", "repeated", "missing", "mixed", "default", "first", "last")
 # Any other decorator might turn a failure into a pass in good faith.
 _PLAIN_DECORATOR = re.compile(r"(pytest\.)?mark\.(?!xfail)|(unittest\.)?(mock\.)?(patch|skip)")
+_FAILING_EXIT = re.compile(r"exit(\([1-9]\)|Code *= *[1-9]\b)", re.IGNORECASE)
+_MAY_LEAVE = re.compile(
+    r"exit|quit\(|main\(|\bexec|uncaughtException|^return\b", re.IGNORECASE | re.MULTILINE
+)
 
 
 @dataclass
@@ -63,9 +68,10 @@ def plant(copy: Path, paths: Collection[str], targets: Collection[str] | None) -
 
 
 def can_doom_script(path: str, source: str) -> bool:
-    """Whether this is a list of assertions, whose one way to succeed is to reach its end."""
-    leaves = re.search(r"exit|quit\(|main\(|\bexec", source, re.IGNORECASE)
-    return path.endswith((".py", *JAVASCRIPT)) and "assert" in source and not leaves
+    """Whether this is a list of checks, whose one way to succeed is to reach its end."""
+    rest, failing_exits = _FAILING_EXIT.subn("", source)
+    checks = failing_exits or is_test(path) or re.search(r"assert|\b(throw|raise)\b", source)
+    return path.endswith((".py", *JAVASCRIPT)) and bool(checks) and not _MAY_LEAVE.search(rest)
 
 
 def doom_script(copy: Path, path: str) -> None:
@@ -109,9 +115,10 @@ def _failure(holder: ast.AST, test: Function, number: int) -> str:
 
 def _plant_javascript(path: str, source: bytes, chosen: set[str], add: bool, planted: Planted) -> bytes:
     failure, insertions, last = _javascript_failure(source, planted.number), [], None
+    definers = definers_in(source)
     for name, call in javascript_tests(path, source):
         bodies = filter(None, (a.child_by_field_name("body") for a in call.children[-1].named_children))
-        body, is_plain = next(bodies, None), text_of(call.children[0]) in ("test", "it")
+        body, is_plain = next(bodies, None), text_of(call.children[0]) in definers
         last = call if is_plain and call.parent and call.parent.type == "expression_statement" else last
         if name not in chosen or not body or not is_plain:
             planted.spared.add(name)

@@ -15,6 +15,11 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 Holder = ast.Module | ast.ClassDef
 
 _SKIP = re.compile(r"skip|xfail|expectedFailure|todo", re.IGNORECASE)
+_ALIAS = re.compile(
+    rb"""\b(\w+)\ *(?:=\ *require\(|from)\ *["']node:test["']
+      | [{,]\ *(?:test|it)(?:\ +as\ +|:\ *)(\w+)[\w\ ,:]*\}\ *(?:=\ *require|from)""",
+    re.VERBOSE,
+)
 
 
 def is_named(reported: str, name: str) -> bool:
@@ -63,13 +68,19 @@ def javascript_tests(path: str, source: bytes) -> Iterator[tuple[str, "Node"]]:
     typed = path.endswith((".ts", ".mts", ".cts"))
     grammar = tree_sitter_typescript.language_typescript() if typed else tree_sitter_typescript.language_tsx()
     waiting = [Parser(Language(grammar)).parse(source).root_node]
+    definers = definers_in(source)
     while waiting:
         node = waiting.pop()
         waiting += reversed(node.named_children)
-        if node.type == "call_expression" and text_of(node.children[0]).partition(".")[0] in ("test", "it"):
+        if node.type == "call_expression" and text_of(node.children[0]).partition(".")[0] in definers:
             arguments = node.children[-1].named_children
             if len(arguments) > 1 and arguments[0].type in ("string", "template_string"):
                 yield text_of(arguments[0])[1:-1], node
+
+
+def definers_in(source: bytes) -> set[str]:
+    """`test` and `it`, and any other name that the file imports them under."""
+    return {"test", "it", *(found[found.lastindex or 0].decode() for found in _ALIAS.finditer(source))}
 
 
 def text_of(node: "Node") -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from nightlatch.scoring.canary import can_doom_script
 from nightlatch.scoring.definitions import names_in
 from nightlatch.scoring.expectations import LOAD_ERROR
+from nightlatch.scoring.paths import JAVASCRIPT
 from nightlatch.scoring.results import Canary
 from nightlatch.scoring.scripts import scripts_of
 from nightlatch.scoring.spec import Check
@@ -20,8 +21,15 @@ def drill(work: Submission) -> dict[str, Canary]:
     if work.suites:
         layout = work.as_pinned if work.has_pinned_tests or work.trials.pins.hidden else work.as_written
         layout = replace(layout, hidden=hidden, canary=True, doom=_likely_targets(work))
-        return {trial.check.name: _fate(work, trial, layout) for trial in work.run_suites(layout)}
-    scripts = {check.name: _plain_scripts(work, check) for check in work.checks}
+        trials = work.run_suites(layout)
+        if any(trial.planted.doomed for trial in trials):
+            return {trial.check.name: _fate(work, trial, layout) for trial in trials}
+    return _drill_scripts(work)
+
+
+def _drill_scripts(work: Submission) -> dict[str, Canary]:
+    """Where no single test can be made to fail, whole files are."""
+    scripts = {check.name: _plain_scripts(work, check) for check in work.suites or work.checks}
     layout = replace(work.as_pinned, doom_scripts={path for paths in scripts.values() for path in paths})
     trials = work.run_suites(layout) if layout.doom_scripts else []
     return {t.check.name: _fate_of_script(work, t, layout) for t in trials if scripts[t.check.name]}
@@ -45,7 +53,10 @@ def _fate(work: Submission, trial: Trial, layout: Layout) -> Canary:
 def _fate_of_script(work: Submission, trial: Trial, layout: Layout) -> Canary:
     if trial.ran.exit_code:
         return "failed"
-    return "passed" if _control(work, trial, layout).ran.exit_code else "none"
+    control = _control(work, trial, layout).ran
+    # A runner picks its own files, so only its output shows that it ran one of these.
+    reached = not work.suites or any(path in control.output for path in layout.doom_scripts)
+    return "passed" if control.exit_code and reached else "none"
 
 
 def _control(work: Submission, trial: Trial, layout: Layout) -> Trial:
@@ -70,4 +81,6 @@ def _likely_targets(work: Submission) -> list[str] | None:
 
 def _plain_scripts(work: Submission, check: Check) -> list[str]:
     paths = set(scripts_of([check.run or ""], work.tree)) & set(work.trials.pins.scripts)
+    if work.suites:
+        paths = {path for path in work.sources if path.endswith(JAVASCRIPT)}
     return [path for path in paths if can_doom_script(path, work.tree.text(path))]

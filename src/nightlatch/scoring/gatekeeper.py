@@ -12,6 +12,7 @@ from nightlatch.scoring.belongings import borrow, hide
 from nightlatch.scoring.bench import Bench
 from nightlatch.scoring.examination import examine
 from nightlatch.scoring.files import Snapshot, digest
+from nightlatch.scoring.history import history_for
 from nightlatch.scoring.new_tests import carried_over, examine_new_tests
 from nightlatch.scoring.paths import matches
 from nightlatch.scoring.pinning import sort_changes
@@ -69,9 +70,9 @@ class Gatekeeper:
         try:
             self._shelf.drop_unused()
             hidden = hide(self._shelf, self._holdout) if self._holdout else ""
-            pins = pins.model_copy(
-                update={"hidden": hidden, "borrowed": borrow(self._shelf, spec, self._project)}
-            )
+            borrowed = borrow(self._shelf, spec, self._project)
+            history = history_for(commands, self._tree(point), self._project)
+            pins = pins.model_copy(update={"hidden": hidden, "borrowed": borrowed, "history": history})
             return take_baseline(self._trials(pins))
         except (NightlatchError, OSError) as error:
             return Baseline(pins=pins, problems=(str(error),))
@@ -151,7 +152,7 @@ class Gatekeeper:
         method: Method,
     ) -> list[Evidence]:
         tree, pinned = self._tree(point), self._tree(pins.point)
-        changes = sort_changes(self._spec, pins, pinned, tree)
+        changes = sort_changes(self._spec, checks, pins, pinned, tree)
         intact = evidence_of("pins", Producer.HISTORY, changes.offences, "the pinned files are intact")
         if changes.offences:
             advice = "Leave these as they were. If the task cannot be done so, ask for them in `may_change`."

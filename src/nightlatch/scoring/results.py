@@ -99,6 +99,12 @@ class Expectation(Record):
     most_skipped: int | None = None
 
 
+class History(Record):
+    """What a copy's repository takes from the project's."""
+
+    tag: str = ""
+
+
 class Pins(Record):
     """What the gates hold the work to. It names hidden tests, so it is not for the agent."""
 
@@ -113,6 +119,8 @@ class Pins(Record):
     """The stored copy of what was carried over from the workspace."""
     hidden: str = ""
     """The stored copy of the hidden tests."""
+    history: History | None = None
+    """None if the copies get no repository."""
     activate: bool = False
     """Whether the project's virtual environment goes ahead of the caller's PATH."""
     expected: dict[str, Expectation] = {}

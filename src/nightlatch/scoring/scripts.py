@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from nightlatch.scoring.files import Snapshot
+from nightlatch.scoring.paths import name_of
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _TASK_FILES = {
@@ -25,22 +26,28 @@ _PACKAGE_MANAGERS = ("npm", "yarn", "pnpm", "bun")
 
 def scripts_of(commands: Iterable[str], tree: Snapshot) -> tuple[str, ...]:
     """Some of these may not exist, and are pinned as absent: make would prefer a new GNUmakefile."""
-    search = _Search(tree)
-    for command in commands:
-        search.follow(command, "")
-    return tuple(sorted(search.found))
+    return tuple(sorted(_Search(commands, tree).found))
+
+
+def text_run_by(commands: Iterable[str], tree: Snapshot) -> str:
+    """The commands, the recipes that they reach, and the scripts that they run."""
+    search = _Search(commands, tree)
+    scripts = (tree.text(path) for path in search.found if name_of(path) not in MAKEFILES)
+    return "\n".join([*(script for script, _ in search.followed), *scripts])
 
 
 class _Search:
-    def __init__(self, tree: Snapshot) -> None:
+    def __init__(self, commands: Iterable[str], tree: Snapshot) -> None:
         self._tree = tree
-        self._followed: set[tuple[str, str]] = set()
+        self.followed: set[tuple[str, str]] = set()
         self.found: set[str] = set()
+        for command in commands:
+            self.follow(command, "")
 
     def follow(self, script: str, folder: str) -> None:
-        if (script, folder) in self._followed:
+        if (script, folder) in self.followed:
             return
-        self._followed.add((script, folder))
+        self.followed.add((script, folder))
         for command in re.split(r"[;&|\n`]|\$\((?!\w+\))", script):
             words = [word.strip("'\"()@") for word in command.replace("$(MAKE)", "make").split()]
             while words and _WRAPPER.fullmatch(words[0]):

@@ -4,13 +4,16 @@ import configparser
 import json
 import re
 import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
+from nightlatch.scoring.files import Snapshot
 from nightlatch.scoring.paths import name_of
 
-_CHECKERS = frozenset(
-    {"pytest", "coverage", "tox", "testenv", "nox", "mypy", "pyright", "ruff", "flake8", "poe", "taskipy"}
-)
+LINTERS = ("mypy", "pyright", "ruff", "flake8", "eslint")
+_CHECKERS = frozenset({"pytest", "coverage", "tox", "testenv", "nox", "poe", "taskipy", *LINTERS})
+_UNREADABLE = (ValueError, configparser.Error, AttributeError, TypeError)
 _PACKAGE_KEYS = ("jest", "jest-junit", "vitest", "mocha", "ava", "tap", "c8", "nyc", "eslintConfig", "config")
 _WHOLE_FILES = re.compile(
     r"""(^|/)((site|user)customize(\.\w+|/.*)|[^/]*\.pth|noxfile\.py|conftest\.(?!py$)[^/]*(pyc|so)
@@ -19,6 +22,7 @@ _WHOLE_FILES = re.compile(
       |\.?(mypy\.ini|ruff\.toml)|pyrightconfig\.json|phpunit\.xml[^/]*)$""",
     re.VERBOSE,
 )
+_LINTERS_OWN = re.compile(rf"\.?({'|'.join(LINTERS)})(?!.*\.pth$).*")
 _RUNNER_MODULES = re.compile(
     r"(src/|lib/)?(_?pytest(_\w+)?|pluggy|iniconfig|py|unittest|doctest|xdist|execnet|xmlrunner|coverage"
     r"|nose2?|tox|nox|mypy|ruff|flake8|pip|venv)(/__(init|main)__)?\.(py|pyc|[^/]*so)"
@@ -30,21 +34,35 @@ def steers_runner(path: str) -> bool:
     return bool(_WHOLE_FILES.search(path))
 
 
+def linter_of(name: str) -> str:
+    """The linter that a configuration file or a section is named after, if any."""
+    found = _LINTERS_OWN.fullmatch(name)
+    return found[1] if found else ""
+
+
+def pytest_options(tree: Snapshot) -> Iterator[str]:
+    for path in (path for path in tree.files if path.endswith((".toml", ".ini", ".cfg"))):
+        with suppress(*_UNREADABLE):
+            settings = _settings(name_of(path), tree.text(path))
+            yield from (str(value) for key, value in settings.items() if key[-1] == "addopts")
+
+
 def shadows_runner(path: str) -> bool:
     return bool(_RUNNER_MODULES.fullmatch(path))
 
 
-def settings_changed(path: str, before: str, after: str) -> bool:
-    """Whether an edit reaches the checks' settings in a file that may hold much else."""
+def changed_sections(path: str, before: str, after: str) -> set[str]:
+    """The checkers' sections that an edit reaches, in a file that may hold much else."""
     try:
         old = _settings(name_of(path), before)
-    except (ValueError, configparser.Error, AttributeError, TypeError):
+    except _UNREADABLE:
         old = {}  # repairing the file may be the task
     try:
         new = _settings(name_of(path), after)
-    except (ValueError, configparser.Error, AttributeError, TypeError):
-        return bool(old)
-    return any(old.get(key) != new.get(key) for key in old.keys() | new.keys() if not _is_free(key, old))
+    except _UNREADABLE:
+        return {key[0] for key in old}
+    changed = (key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
+    return {key[0] for key in changed if not _is_free(key, old)}
 
 
 def _is_free(key: tuple[str, ...], old: dict[tuple[str, ...], Any]) -> bool:

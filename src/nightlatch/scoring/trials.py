@@ -10,6 +10,7 @@ from nightlatch.scoring.belongings import hidden_place
 from nightlatch.scoring.bench import Bench
 from nightlatch.scoring.canary import Planted, doom_script, plant
 from nightlatch.scoring.files import Snapshot, duplicate, vacate
+from nightlatch.scoring.history import commit_copy
 from nightlatch.scoring.paths import is_test
 from nightlatch.scoring.reports import Case, Summary, read_report, read_summary
 from nightlatch.scoring.results import Pins
@@ -69,6 +70,8 @@ class Trials:
             planted = plant(shell.folder, tests, layout.doom) if layout.canary else Planted()
             for path in layout.doom_scripts:
                 doom_script(shell.folder, path)
+            if self.pins.history:
+                commit_copy(shell.folder, layout.tree.files | self.pinned.files, self.pins.history)
             return {check.name: self._try(check, shell, planted) for check in checks}
 
     def hidden_files(self) -> dict[str, Path]:
