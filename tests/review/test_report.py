@@ -158,3 +158,9 @@ def test_a_timeline_pages_and_a_search_takes_its_text_literally(night):
     assert [entry.text for entry in search(ledger, "100%")] == ["echo 100%"]
     assert [entry.text for entry in search(ledger, '"CAFé"')] == ['echo "café"']
     assert night.cli("log", "--search", "1000").out.count("echo") == 1
+
+
+def test_a_ledger_that_has_lost_its_head_is_announced(night):
+    night.do("ls")
+    (night.top / "state/ledger.head").unlink()
+    assert "nightlatch repair" in night.report()["warnings"][0]

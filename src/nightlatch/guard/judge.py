@@ -9,7 +9,6 @@ from typing import Any
 
 from nightlatch.approvals.binding import Binding, Touched
 from nightlatch.approvals.previews import Declared
-from nightlatch.effects.analysis import analyse
 from nightlatch.guard.memory import RunMemory
 from nightlatch.guard.named_files import Analyser, grave_file_effects
 from nightlatch.guard.policies import Edition
@@ -74,6 +73,8 @@ class Judge:
             standing.confined,
             call.env or os.environ,
         )
+        from nightlatch.effects.analysis import analyse  # large, and most commands judge nothing
+
         return analyse(call, scene)
 
     def examine(

@@ -65,6 +65,10 @@ def build_report(gate: Gate, *, everything: bool = False) -> Report:
 
 def _warnings(gate: Gate) -> Iterator[str]:
     ledger, policy = gate.ledger, gate.policies.in_force().policy
+    with ledger.chain.transaction(despite_loss=True):
+        loss = ledger.chain.loss(ledger.chain.end())
+    if loss:
+        yield f"{loss} This report may be incomplete, and every call is refused until `nightlatch repair`."
     if policy.mode == "observe":
         yield "OBSERVE MODE: Nightlatch is NOT holding anything. Only red lines are refused."
     if reason := switches.stop_button(ledger.chain).reason():

@@ -138,6 +138,8 @@ def title(call: Mapping[str, Any]) -> str:
     tool, args = call["tool"], call["args"]
     if tool == SHELL:
         return str(args.get("command", ""))
+    if "undoes" in call:
+        return f"nightlatch undo {args['id']}"
     if targets := [target for _, target in call.get("acts", ()) if target]:
         return f"{tool} {' '.join(targets)}"
     return f"{tool}({', '.join(f'{name}={value!r}' for name, value in args.items())})"
