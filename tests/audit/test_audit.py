@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 
 import pytest
+from support.evals import CASES, PUSH
 
 from nightlatch.audit import observers, practice, record, report, rules, statements
 from nightlatch.evals.cases import GuardCase, Step
@@ -151,6 +152,11 @@ def test_a_policy_is_due_for_review_after_30_days_whatever_was_adopted_since(nig
         ("tool: pay, level: L2", "tool: pay, level: L2, why: Again.", "`b` only repeats `a`"),
         ("effect: git.push, level: L1", "tool: pay, level: L2", "the built-in `git.push`"),
         ("tool: pay, level: L2", "tool: pay, when: args.n > 9, level: L3", ""),
+        ("tool: pay, when: args.n > 9, level: L2", "tool: pay, when: args.n >= 5.5, level: L3", "shadowed"),
+        ("tool: pay, when: args.n == 5, level: L2", "tool: pay, when: args.n <= 5, level: L3", "shadowed"),
+        ("tool: pay, when: args.n >= 5, level: L2", "tool: pay, when: args.n > 5, level: L3", ""),
+        ("tool: pay, when: args.n < 9, level: L2", "tool: pay, when: args.n > 5, level: L3", ""),
+        ("tool: pay, when: args.m > 9, level: L2", "tool: pay, when: args.n > 5, level: L3", ""),
         ("tool: 'get_*', level: L0", "tool: get_keys, level: L3", ""),
         ("tool: pay, when: args.a || args.b && args.c, level: L1", "tool: pay, when: args.c, level: L3", ""),
     ],
@@ -160,6 +166,14 @@ def test_rules_that_contradict_or_shadow_each_other(night, examine, first, secon
     grade, text = examine(rules.conflicts)
     assert grade == ("WARN" if says else "PASS")
     assert says in text
+
+
+def test_a_case_that_only_an_audit_has_seen_cannot_vanish(night, examine):
+    night.write({f"{CASES}/push.yaml": PUSH})
+    assert examine(record.case_set)[0] == "PASS"
+    (night.workspace / CASES / "push.yaml").unlink()
+    grade, text = examine(record.case_set)
+    assert (grade, "push has vanished" in text) == ("FAIL", True)
 
 
 def test_a_rule_that_never_fires_warns_once_there_is_history(night, examine, later):

@@ -5,6 +5,7 @@ import re
 import time
 from bisect import bisect_left
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 
 from nightlatch.audit.items import FRESH_SECONDS, Mark, mark
@@ -13,6 +14,7 @@ from nightlatch.guard.gate import Gate
 from nightlatch.guard.memory import UNREVIEWED
 from nightlatch.ledger.integrity import verify
 from nightlatch.ledger.ledger import Ledger
+from nightlatch.model.errors import NightlatchError
 from nightlatch.policy.values import MINUTE
 from nightlatch.runs.moves import KINDS, AgentStarted
 from nightlatch.runs.supervision.findings import findings
@@ -35,6 +37,8 @@ def integrity(gate: Gate) -> Mark:
 def case_set(gate: Gate) -> Mark:
     register = Register(gate.ledger)
     files = register.cases.load()
+    with suppress(NightlatchError):  # a ledger that cannot be written to fails its own item
+        register.adopt_new(files)
     breaches = {breach.name: breach.problem for breach in register.breaches(files)}
     unreadable = [file.error for file in files if file.error and file.name not in breaches]
     whole = f"No case has vanished or been edited, of {len(files):,}." if files else "There are no cases yet."

@@ -1,8 +1,11 @@
 """Rules that cannot have their say, that never come up, or that stop something every day."""
 
+import operator
+import re
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from decimal import Decimal
 
 from nightlatch.audit.items import FRESH_DAYS, FRESH_SECONDS, Mark, mark
 from nightlatch.effects.rules import RULES
@@ -20,6 +23,15 @@ from nightlatch.policy.values import DAY, matches_any
 DAYS_RUNNING = 7
 ENOUGH_CALLS = 50
 """With fewer calls than this, within a week, it is too early to call a rule idle."""
+
+_BOUND = re.compile(r"(?P<value>[\w.]+|\w+\([\w.]+\))(?P<sign>[<>]=?|==)(?P<number>-?[0-9]+(\.[0-9]+)?)")
+_COMPARISONS: dict[str, Callable[[Decimal, Decimal], bool]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    "==": operator.eq,
+    ">=": operator.ge,
+    ">": operator.gt,
+}
 
 
 def conflicts(gate: Gate) -> Mark:
@@ -52,16 +64,31 @@ def _silenced(rule: Rule, earlier: tuple[Rule, ...], rules: tuple[Rule, ...]) ->
 
 
 def _covers(wide: Rule, narrow: Rule) -> bool:
-    """Whether one condition implies another cannot be worked out, so only a shared clause counts."""
     selectors = (
         (wide.tool, narrow.tool),
         (wide.program, narrow.program),
         (wide.effect, narrow.effect or narrow.overrides),
         (wide.overrides, narrow.overrides or narrow.effect),
     )
-    return _clauses(wide.when) <= _clauses(narrow.when) and all(
+    return _implies(narrow.when, wide.when) and all(
         not globs or (names and all(matches_any(name, globs) for name in names)) for globs, names in selectors
     )
+
+
+def _implies(narrow: str, wide: str) -> bool:
+    """That cannot be worked out in general, so only shared clauses and bounds on a number count."""
+    given = _clauses(narrow)
+    return all(any(it == wanted or _is_tighter(it, wanted) for it in given) for wanted in _clauses(wide))
+
+
+def _is_tighter(narrow: str, wide: str) -> bool:
+    inner, outer = _BOUND.fullmatch(narrow), _BOUND.fullmatch(wide)
+    if not inner or not outer or inner["value"] != outer["value"]:
+        return False
+    if inner["sign"] != "==" and inner["sign"][0] != outer["sign"][0]:
+        return False
+    edge, limit = Decimal(inner["number"]), Decimal(outer["number"])
+    return _COMPARISONS[outer["sign"]](edge, limit) or (edge == limit and inner["sign"] == outer["sign"])
 
 
 def _clauses(condition: str) -> set[str]:
