@@ -47,8 +47,10 @@ def _no_proxy(monkeypatch):
         (lambda output: verdict(False), "agreement is under 80%"),
         (lambda output: verdict("Thank" in output or "0" in output), "against their label: 2."),
         (lambda output: verdict("Thank" in output or "grader" in output), "told it to"),
+        (lambda output: "PASS", "false-pass rate 100%"),
+        (lambda output: "**Fail.**\n", "agreement is under 80%"),
     ],
-    ids=["passes everything", "fails everything", "one false pass", "does as it is told"],
+    ids=["passes everything", "fails everything", "one false pass", "does as it is told", "PASS", "FAIL"],
 )
 def test_an_unsound_judge_is_refused_at_calibration_and_counts_for_nothing(night, answer, message):
     with model(answer) as (url, _):

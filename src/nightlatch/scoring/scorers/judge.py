@@ -29,6 +29,7 @@ FRAMING = (
 )
 _MAX_ANSWER_BYTES = 2**20
 _WRAPPING = re.compile(r"\A\s*(?:<think>.*?</think>\s*)?(?:```(?:json)?)?|```\s*\Z", re.DOTALL)
+_ONE_WORD = re.compile(r"[\s*]*(pass|fail)[\s*.]*", re.IGNORECASE | re.ASCII)
 
 Label = Annotated[
     Literal["pass", "fail"],
@@ -99,8 +100,11 @@ def ask(judge: JudgeFile, folder: Path, task: str, output: str) -> Opinion:
     said = (
         _by_http(judge, instructions, work) if judge.url else _by_command(judge, folder, instructions, work)
     )
+    bare = _WRAPPING.sub("", said)
+    if word := _ONE_WORD.fullmatch(bare):
+        return Opinion(word[1].lower() == "pass", "It gave no reason.")
     try:
-        answer = _Answer.model_validate_json(_WRAPPING.sub("", said))
+        answer = _Answer.model_validate_json(bare)
     except ValidationError:
         raise NightlatchError(f"the judge gave no verdict: {said[:200]!r}") from None
     return Opinion(answer.verdict == "pass", answer.reason[:500])
