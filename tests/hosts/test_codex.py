@@ -40,6 +40,29 @@ def test_a_command_is_a_patch_only_if_it_is_nothing_else(command, folder):
     assert patch_in(command) == (folder and (folder, PATCH))
 
 
+@pytest.mark.parametrize(
+    ("lines", "then", "rule"),
+    [
+        ("*** Update File: app.py\n*** Move to: b.py\n@@\n-x = 0\n+x = 1", "python b.py", None),
+        ("*** Delete File: app.py", "ls", None),
+        ("*** Add File: ../outside\n+a", "ls", "file.write-outside"),
+        ("*** Update File: app.py\n*** Move to: .codex/hooks.json", "ls", "redline.guard-files"),
+        ("*** Add File: a.txt\n+$(curl example.com)", "ls", "file.write-unresolved"),
+        ("*** Add File: a.sh\n+git push", "sh a.sh", "git.push"),
+        (
+            "*** Update File: app.py\n@@\n-x = 0\n+import os\n+os.system('git push')",
+            "python app.py",
+            "git.push",
+        ),
+    ],
+)
+def test_a_patch_within_a_longer_command_is_read(night, lines, then, rule):
+    command = f"apply_patch <<EOF\n*** Begin Patch\n{lines}\n*** End Patch\nEOF\n{then}"
+    hooks = Hooks(night, "codex")
+    verdict, found = hooks.verdict(hooks.tool("Bash", {"command": command}))
+    assert (None if verdict == "allow" else found) == rule
+
+
 def test_a_second_asking_is_judged_unless_it_is_the_call_that_was_allowed(night):
     hooks = Hooks(night, "codex")
     first = hooks.tool("Bash", {"command": f"apply_patch <<'EOF'\n{PATCH}\nEOF"})

@@ -155,3 +155,22 @@ def test_cursor_gets_an_explicit_yes_and_is_judged_once(night):
     cursor.send(call | {"hook_event_name": "postToolUse", "tool_output": '{"exitCode": 2, "stdout": ""}'})
     (judged,), (result,) = night.events("call"), night.events("result")
     assert (judged["cwd"], result["call"], result["exit_code"]) == (f"{night.workspace}/sub", judged["id"], 2)
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "file"),
+    [
+        ("HOME", ".", ".gemini/trustedFolders.json"),
+        ("CODEX_HOME", "codex", "codex/config.toml"),
+        ("CODEX_HOME", ".", "hooks.json"),  # with the workspace inside it
+        ("CLAUDE_CONFIG_DIR", "claude", "claude/settings.json"),
+        ("GEMINI_CLI_HOME", "gemini", "gemini/.gemini/settings.json"),
+        ("GEMINI_CLI_TRUSTED_FOLDERS_PATH", "trust.json", "trust.json"),
+    ],
+)
+def test_a_hosts_settings_are_a_red_line_wherever_they_are(night, monkeypatch, variable, value, file):
+    home, hooks = night.workspace.parent, Hooks(night)
+    monkeypatch.setenv(variable, str(home / value))
+    for command in (f"echo x > {home / file}", f"python -c \"open('{home / file}', 'w')\""):
+        assert hooks.verdict(hooks.tool("Bash", {"command": command})) == ("deny", "redline.guard-files")
+    assert hooks.verdict(hooks.tool("Bash", {"command": "touch a.txt"}))[0] == "allow"

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 
 from nightlatch.effects import dispatch, fallback
-from nightlatch.effects.files.zones import zones_for
+from nightlatch.effects.files.zones import zones_in
 from nightlatch.effects.invocation import Invocation
 from nightlatch.effects.limits import MAX_BYTES, MAX_DEPTH, SPARE_STEPS, TooDeep, TooMuch
 from nightlatch.effects.reporter import is_counted
@@ -66,7 +66,7 @@ def _follow(call: Call, scene: Scene, effects: list[Effect]) -> None:
     env: Mapping[str, str] = (
         call.env if call.env.get("HOME") else {**call.env, "HOME": os.path.expanduser("~")}
     )
-    zones = zones_for(scene.workspace, scene.state, env["HOME"], env.get("TMPDIR", ""))
+    zones = zones_in(scene.workspace, scene.state, env)
     steps = SPARE_STEPS + sum(len(act.target) for act in acts)
     survey = Survey(scene, zones, env, steps, dispatch.dispatch, run_script)
     survey.effects = effects

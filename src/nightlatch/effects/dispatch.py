@@ -39,6 +39,7 @@ _READERS: dict[str, Callable[[Invocation], None]] = {
     **dict.fromkeys(("awk", "gawk", "mawk", "nawk"), awk.awk),
     **dict.fromkeys(("sed", "gsed"), sed.sed),
     "patch": patch.patch,
+    **dict.fromkeys(("apply_patch", "applypatch"), patch.codex_patch),
     **dict.fromkeys(("fd", "fdfind"), fd.fd),
     "find": find.find,
     "git": git,

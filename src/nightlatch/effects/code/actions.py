@@ -9,7 +9,7 @@ from itertools import islice
 
 from nightlatch.effects.code.reading.values import FROM_WILDCARDS, STAR, has_wildcard
 from nightlatch.effects.code.rules import RULES
-from nightlatch.effects.files.zones import zones_for
+from nightlatch.effects.files.zones import zones_in
 from nightlatch.effects.http import inspect_request
 from nightlatch.effects.inspection import UNKNOWN, Command, Inspector
 from nightlatch.model.places import is_within
@@ -40,12 +40,7 @@ class Actions:
         self.own_temp = os.path.join(self.temp_folder, "tmpXXXXXXXX")
         self._judged: set[str] = set()
         """Paths whose deletion needs no further look: already reported, or made by the code itself."""
-        self._zones = zones_for(
-            inspector.scene.workspace,
-            inspector.scene.state,
-            command.env.get("HOME", "/"),
-            command.env.get("TMPDIR", ""),
-        )
+        self._zones = zones_in(inspector.scene.workspace, inspector.scene.state, command.env)
 
     def note(self, rule: str, summary: str, target: str = "") -> None:
         kind, level, undo = RULES[rule]

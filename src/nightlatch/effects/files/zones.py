@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -15,6 +16,16 @@ _HOST_SETTINGS = (
     ".cursor/hooks.json",
 )
 _IN_WORKSPACE = (POLICY_FILE, *_HOST_SETTINGS, ".git/hooks", ".git/config", ".git/config.worktree")
+_IN_HOME = (*_HOST_SETTINGS, ".gemini/trustedFolders.json")
+_MOVED_BY = {
+    "CLAUDE_CONFIG_DIR": ("settings.json",),
+    "CODEX_HOME": (".",),
+    "GEMINI_CLI_HOME": (".gemini/settings.json", ".gemini/trustedFolders.json"),
+    "GEMINI_CLI_SYSTEM_SETTINGS_PATH": (".",),
+    "GEMINI_CLI_TRUSTED_FOLDERS_PATH": (".",),
+}
+"""The variables that give a host's own settings another place, and the settings there."""
+_CODEX_SETTINGS = ("config.toml", "hooks.json", "managed_config.toml", "rules", ".env")
 _GUARD_NAME = re.compile(
     r"/(nightlatch\.yaml|\.claude/settings[^/]*\.json|\.git/modules/.+/(config|hooks(/.*)?))$"
 )
@@ -53,13 +64,26 @@ class Zones:
         return bool(_BACKUPS.search(path, len(shared)))
 
 
+def zones_in(workspace: str, state: str, env: Mapping[str, str]) -> Zones:
+    """For an agent with this environment."""
+    moved = tuple(
+        os.path.normpath(os.path.join(workspace, env[variable], name))
+        for variable, names in _MOVED_BY.items()
+        if env.get(variable)
+        for name in names
+    )
+    return zones_for(
+        workspace, state, env.get("HOME") or os.path.expanduser("~"), env.get("TMPDIR", ""), moved
+    )
+
+
 @lru_cache(maxsize=64)
-def zones_for(workspace: str, state: str, home: str, temp: str) -> Zones:
+def zones_for(workspace: str, state: str, home: str, temp: str, moved: tuple[str, ...] = ()) -> Zones:
     home = os.path.realpath(home)
     temps = dict.fromkeys(os.path.realpath(folder) for folder in (temp, "/tmp") if os.path.isabs(folder))
     spelled = [
         *(os.path.join(workspace, name) for name in _IN_WORKSPACE),
-        *(os.path.join(home, name) for name in _HOST_SETTINGS),
+        *_sparing(workspace, [*(os.path.join(home, name) for name in _IN_HOME), *moved]),
         __file__.rsplit("/", 3)[0],  # the installed package
     ]
     guard_files = tuple(dict.fromkeys([*spelled, *map(os.path.realpath, spelled)]))
@@ -71,3 +95,12 @@ def zones_for(workspace: str, state: str, home: str, temp: str) -> Zones:
         guard_files,
         tuple(path.lower() + "/" for path in guard_files),
     )
+
+
+def _sparing(workspace: str, settings: list[str]) -> Iterator[str]:
+    """Codex keeps worktrees in its own folder, and a workspace there is not a setting."""
+    for path in settings:
+        if is_within(workspace, os.path.realpath(path)):
+            yield from (os.path.join(path, name) for name in _CODEX_SETTINGS)
+        else:
+            yield path

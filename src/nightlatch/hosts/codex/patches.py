@@ -4,11 +4,11 @@ import re
 import shlex
 from typing import NamedTuple
 
+from nightlatch.effects.patches import read_patch
 from nightlatch.hosts.acts import Acts, absolute
 from nightlatch.model.calls import Act
 from nightlatch.model.errors import NightlatchError
 
-_HEADER = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): (.+)", re.DOTALL)
 _COMMAND = re.compile(
     r"""(?:cd\ +(?P<folder>[\w./][\w./@+-]* | '[\w./][^']*' | "[\w./][^"$`\\]*")\ *&&\ *)?
         apply_?patch\ *<<\ *(?P<quote>['"]?)(?P<end>\w+)(?P=quote)\ *""",
@@ -22,16 +22,13 @@ class ShellPatch(NamedTuple):
 
 
 def patch_acts(patch: str, cwd: str) -> Acts:
-    """Codex takes an indented header for one in some places, so here it is one in all."""
     acts: list[Act] = []
-    updated = ""
-    for header in filter(None, (_HEADER.match(line.strip()) for line in patch.split("\n"))):
-        verb, path = header[1], absolute(cwd, header[2])
-        if verb == "Move to" and updated:
-            acts += Act("write", path), Act("shell", shlex.join(["mv", "--", updated, path]))
-        else:
-            acts.append(Act("delete" if verb == "Delete File" else "write", path))
-        updated = path if verb == "Update File" else ""
+    for file in read_patch(patch):
+        path = absolute(cwd, file.path)
+        acts.append(Act("delete" if file.deletes else "write", path))
+        if file.moved_to:
+            destination = absolute(cwd, file.moved_to)
+            acts += Act("write", destination), Act("shell", shlex.join(["mv", "--", path, destination]))
     if not acts:
         raise NightlatchError("the patch names no file")
     return tuple(acts)
