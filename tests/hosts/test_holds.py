@@ -10,6 +10,7 @@ from support.claude_hooks import Workspace, wait_until
 from support.hook_events import Hooks
 
 from nightlatch.approvals.requests import queue
+from nightlatch.hosts import holds
 from nightlatch.model.errors import NightlatchError
 from nightlatch.server.goals import MOST_RETURNS, Goal
 
@@ -26,7 +27,7 @@ def bash(hooks, command, **fields):
 
 
 @pytest.mark.parametrize(
-    ("holds", "env", "fields", "run", "expected"),
+    ("terms", "env", "fields", "run", "expected"),
     [
         ("{}", ATTENDED, {}, "", "deny"),
         ("{}", HEADLESS, {}, "", "deny"),
@@ -38,12 +39,12 @@ def bash(hooks, command, **fields):
         ("{prompt: true, defer: true}", ATTENDED, {}, "supervised", "deny"),
     ],
 )
-def test_a_hold_is_handed_over_only_where_that_is_safe(night, holds, env, fields, run, expected):
-    night.adopt(f"holds: {holds}")
+def test_a_hold_is_handed_over_only_where_that_is_safe(night, terms, env, fields, run, expected):
+    night.adopt(f"holds: {terms}")
     hooks = Hooks(night, run=run)
     assert decision(hooks.send(bash(hooks, "git push", **fields), **env)) == expected
     assert decision(hooks.send(bash(hooks, "nightlatch resume", **fields), **env)) == "deny"
-    assert len(queue(night.gate.ledger)) == 1
+    assert len(queue(night.gate.ledger)) == (0 if expected == "ask" else 1)
 
 
 def test_a_yes_at_the_prompt_is_recorded_and_can_be_undone(night):
@@ -51,7 +52,10 @@ def test_a_yes_at_the_prompt_is_recorded_and_can_be_undone(night):
     hooks = Hooks(night)
     call = bash(hooks, "rm app.py")
     assert decision(hooks.send(call, **ATTENDED)) == "ask"
-    (request_id,) = night.queue()
+    request_id = night.events("call")[-1]["request"]
+    assert decision(hooks.send(bash(hooks, "rm app.py"), **ATTENDED)) == "ask"
+    assert night.cli("approve", request_id, "--yes").code == 1
+    assert night.read("app.py") == "x = 0\n"
     (night.workspace / "app.py").unlink()
     hooks.send(call | {"hook_event_name": "PostToolUse"}, **ATTENDED)
 
@@ -60,6 +64,20 @@ def test_a_yes_at_the_prompt_is_recorded_and_can_be_undone(night):
     assert night.cli("approve", request_id, "--yes").code == 1
     assert night.cli("undo", ran["id"], "--yes").code == 0
     assert night.read("app.py") == "x = 0\n"
+
+
+def test_a_request_that_is_approved_on_its_way_to_the_prompt_is_not_asked_there(night, monkeypatch):
+    night.adopt("holds: {prompt: true}")
+    hooks, log, put_to_prompt = Hooks(night), night.top / "home/log", holds.put_to_prompt
+
+    def overtaken(gate, call, answer):
+        assert night.cli("approve", answer.id, "--yes").code == 0
+        return put_to_prompt(gate, call, answer)
+
+    monkeypatch.setattr(holds, "put_to_prompt", overtaken)
+    output = hooks.send(bash(hooks, f"echo once >> {log}"), **ATTENDED)
+    assert "ran the command for you" in hooks.host.refusal_in(output)
+    assert log.read_text() == "once\n"
 
 
 def test_an_answer_within_the_wait_settles_the_call(night):

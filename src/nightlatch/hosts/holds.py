@@ -13,13 +13,22 @@ from nightlatch.model.verdicts import Decision
 from nightlatch.undo.actions import Status
 
 _LOOK_SECONDS = 0.1
+_RECENT_PROMPTS = 50
 _CARRIED_OUT = (Stage.RUNNING, Stage.DONE, Stage.FAILED)
 
 
 def put_to_prompt(gate: Gate, call: Call, answer: Answer) -> str:
-    """Returns the question. No hook fires between the person's yes and the tool, so it saves now."""
+    """Moves a request from the queue to the prompt, so that it can be approved in one place only.
+
+    Returns the question, or nothing if it has just been decided. No hook fires between the person's yes and
+    the tool, so it saves now.
+    """
     saved = gate.recorder.prepare(answer.verdict.effects, call.env)
-    get_request(gate.ledger, answer.id).note("request.prompted", {"call_id": call.id, "saved": saved})
+    with gate.ledger.transaction():
+        request = get_request(gate.ledger, answer.id)
+        if request.stage not in UNDECIDED:
+            return ""
+        request.note("request.prompted", {"call_id": call.id, "saved": saved}, Stage.WITHDRAWN)
     verdict = answer.verdict
     return redact_text(
         f"Nightlatch holds this as request {answer.id} (rule {verdict.rule}). {verdict.reason}"
@@ -28,9 +37,14 @@ def put_to_prompt(gate: Gate, call: Call, answer: Answer) -> str:
 
 def close_prompted(gate: Gate, call: Call) -> str:
     """If the call that has just run was put to the prompt, records the yes. Returns the action's id."""
-    request = _request_for(gate, call)
-    prompted = request and request.latest("request.prompted")
-    if not (request and prompted and prompted.body["call_id"] == call.id):
+    recent = gate.ledger.events(
+        run=call.run, kind="request.prompted", newest_first=True, limit=_RECENT_PROMPTS
+    )
+    prompted = next((event for event in recent if event.body["call_id"] == call.id), None)
+    if prompted is None:
+        return ""
+    request = get_request(gate.ledger, prompted.id)
+    if request.stage is not Stage.WITHDRAWN:
         return ""
     examined = gate.judge.examine(call, gate.policies.in_force(), None, request.original().effects)
     action_id, reason = new_id(), f"Approved by {person()} at the agent's prompt, as request {request.id}."
@@ -40,8 +54,7 @@ def close_prompted(gate: Gate, call: Call) -> str:
         gate.judge.record(
             judged, extra, event_id=action_id, subject=f"action:{action_id}", status=Status.OPEN
         )
-        if request.reloaded().stage in (*UNDECIDED, Stage.APPROVED):
-            request.note("request.used", {"action": action_id, "by": person()}, Stage.USED)
+        request.note("request.used", {"action": action_id, "by": person()}, Stage.USED)
     return action_id
 
 

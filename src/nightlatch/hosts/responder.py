@@ -81,10 +81,11 @@ def _ask(host: Host, gate: Gate, call: Call, handover: Handover | None) -> str:
     if deferred and (told := holds.already_carried_out(gate, deferred)):
         return host.refusal(told)
     answer = gate.ask(call)
-    if answer.verdict.decision is Decision.HOLD and handover and handover.way == "prompt" and terms.prompt:
-        return handover.output(holds.put_to_prompt(gate, call, answer))
-    if answer.verdict.decision is Decision.HOLD and terms.wait_seconds:
-        request = holds.await_decision(gate, answer.id, terms.wait_seconds)
+    prompt = handover if handover and handover.way == "prompt" and terms.prompt else None
+    if answer.verdict.decision is Decision.HOLD and (prompt or terms.wait_seconds):
+        if prompt and (question := holds.put_to_prompt(gate, call, answer)):
+            return prompt.output(question)
+        request = holds.await_decision(gate, answer.id, terms.wait_seconds or 0)
         if told := holds.already_carried_out(gate, request):
             return host.refusal(told)
         answer = answer if request.stage in UNDECIDED else gate.ask(call)
