@@ -12,9 +12,15 @@ from support.claude import MODEL, bash, claude_program, offline
 
 HANG = """
 import threading, nightlatch.guard.gate
-nightlatch.guard.gate.Gate.ask = lambda *args: threading.Event().wait(4)
-options.hooks["PreToolUse"][0].timeout = 1
+nightlatch.guard.gate.Gate.ask = lambda *args: threading.Event().wait(2)
+options.hooks["PreToolUse"][0].timeout = 0.5
 """
+KILL = """
+import os, nightlatch.guard.gate
+nightlatch.guard.gate.Gate.ask = lambda *args: os.write(1, b"asked") and os.kill(os.getpid(), 9)
+"""
+# The client inherits the pipe, so the model stays up for as long as a client that has lost its program.
+TO_THE_END = ("bash", "-c", 'set -o pipefail; { "$@" 2>&1 >&3 | cat >&2; } 3>&1', "-")
 
 
 @pytest.fixture
@@ -28,7 +34,7 @@ def agent(night):
     }
     script, requests = night.top / "script.json", night.top / "requests.jsonl"
 
-    def step(function, argument, calls, prelude=""):
+    def step(function, argument, calls, prelude="", code=0):
         """Returns the state to resume from, and all that the model was told."""
         script.write_text(json.dumps({"go": calls}))
         prelude = (
@@ -36,13 +42,13 @@ def agent(night):
         )
         program = [sys.executable, "-I", examples.__file__, "Claude Agent SDK", function, argument, prelude]
         done = subprocess.run(
-            [*offline(), sys.executable, "-I", MODEL, script, requests, *program],
+            [*offline(), sys.executable, "-I", MODEL, script, requests, *TO_THE_END, *program],
             env=env,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
         )
-        assert done.returncode == 0, done.stdout + done.stderr
+        assert done.returncode == code, done.stdout + done.stderr
         return done.stdout.strip(), requests.read_text()
 
     return step
@@ -71,6 +77,11 @@ def test_allow_deny_hold_and_approve(night, agent):
 def test_a_hung_guard_blocks_the_tool(night, agent):
     _, heard = agent("start", "go", [bash("echo made > made.txt")], HANG)
     assert night.read("made.txt") is None and "tool_result" in heard
+
+
+def test_a_killed_guard_blocks_the_tool(night, agent):
+    printed, _ = agent("start", "go", [bash("echo made > made.txt")], KILL, code=137)
+    assert (printed, night.read("made.txt")) == ("asked", None)
 
 
 def test_an_event_that_cannot_be_read_is_refused(night):

@@ -65,6 +65,24 @@ def test_a_hold_survives_a_restart_and_runs_and_spends_once(shop, night):
     assert spent == [400, 600]
 
 
+def test_a_tool_that_guards_itself_is_judged_once_and_keeps_its_undo(shop, night):
+    guard = Guard(".", run="nightly")
+    shop.decorator = guard.tool(undo=lambda result, order, *rest, **options: shop.paid.remove(order))
+    shop.start(CASH)
+    assert "no-cash" in shop.heard[0]
+    state = shop.start(SMALL, LARGE)
+    assert sorted(verdict for verdict, _, _ in verdicts(night)) == ["allow", "deny", "hold"]
+    (request,) = night.queue()
+    assert state or request in shop.heard[1]
+    assert night.cli("approve", request, "--yes").code == 0
+    for _ in range(2):
+        assert (shop.resume(state) if state else shop.start(SMALL, LARGE)) is None
+    assert shop.paid == ["small", "large"]
+    (approved,) = (call for call in night.events("call") if call["verdict"] == "allow" and "request" in call)
+    guard.undo(approved["id"])
+    assert shop.paid == ["small"]
+
+
 def test_the_frameworks_own_approval_runs_nothing(shop, night):
     shop.approve_in_the_framework(shop.start(LARGE))
     assert shop.paid == [] and len(night.queue()) == 1

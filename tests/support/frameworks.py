@@ -22,6 +22,7 @@ class Shop:
         self.heard = []
         """The tool results that the model was last sent."""
         self.edit = ("", "")
+        self.decorator = lambda function: function
 
     def refund_tool(self):
         def refund(order: str, amount: float, cash: bool = False) -> str:
@@ -29,7 +30,7 @@ class Shop:
             self.paid.append(order)
             return f"refunded {order}"
 
-        return refund
+        return self.decorator(refund)
 
     def start(self, *calls):
         self.calls = calls

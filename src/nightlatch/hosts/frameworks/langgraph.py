@@ -13,8 +13,9 @@ from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
 from nightlatch.guard.api import Guard
+from nightlatch.guard.calling import calling_as
 from nightlatch.guard.receipts import Repeated
-from nightlatch.hosts.frameworks.passage import Passage, ToolError, caller_of, enter, notice
+from nightlatch.hosts.frameworks.passage import Passage, ToolError, caller_of, enter, guards_itself, notice
 from nightlatch.hosts.frameworks.schemas import as_the_tool_takes
 from nightlatch.model.errors import Denied, Held
 
@@ -31,6 +32,12 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Reply]) -> Reply:
         if request.tool is None:  # the node answers that there is no such tool
             return handler(request)
+        if self._guards_itself(request):
+            try:
+                with calling_as(_call_id(request)):
+                    return handler(request)
+            except (Held, Denied) as outcome:
+                return self._instead(request, outcome)
         passage = self._enter(request)
         if not isinstance(passage, Passage):
             return self._instead(request, passage)
@@ -44,6 +51,12 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
     ) -> Reply:
         if request.tool is None:
             return await handler(request)
+        if self._guards_itself(request):
+            try:
+                with calling_as(_call_id(request)):
+                    return await handler(request)
+            except (Held, Denied) as outcome:
+                return self._instead(request, outcome)
         passage = await asyncio.to_thread(self._enter, request)
         if not isinstance(passage, Passage):
             return self._instead(request, passage)
@@ -51,6 +64,10 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
             reply = await handler(request)
         await asyncio.to_thread(_record, passage, reply)
         return reply
+
+    def _guards_itself(self, request: ToolCallRequest) -> bool:
+        functions = [each for name in ("func", "coroutine") if (each := getattr(request.tool, name, None))]
+        return bool(functions) and all(guards_itself(each, self._caller) for each in functions)
 
     def _enter(self, request: ToolCallRequest) -> Passage | Held | Denied | Repeated:
         try:

@@ -12,12 +12,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from agents import FunctionTool, RunContextWrapper, RunState, Tool, ToolApprovalItem
+from agents.tool import resolve_function_tool_failure_error_function, set_function_tool_failure_error_function
 from agents.tool_context import ToolContext
 
 from nightlatch.guard.api import Guard
-from nightlatch.guard.calling import Caller
+from nightlatch.guard.calling import Caller, calling_as
 from nightlatch.guard.receipts import Repeated
-from nightlatch.hosts.frameworks.passage import Passage, caller_of, enter
+from nightlatch.hosts.frameworks.passage import Passage, caller_of, enter, guards_itself
 from nightlatch.hosts.frameworks.schemas import as_the_tool_takes
 from nightlatch.model.errors import Denied, Held
 
@@ -26,7 +27,13 @@ _Outcome = Passage | Held | Denied | Repeated
 
 def guard_tools(guard: Guard, tools: Iterable[Tool], *, pause: bool = True) -> list[Tool]:
     """Guarded copies of function tools. With `pause`, a held call is an interruption."""
-    return [_Guarded(caller_of(guard), _function_tool(tool)).copy(pause) for tool in tools]
+    caller = caller_of(guard)
+    return [
+        _left_to_itself(tool)
+        if guards_itself(getattr(tool, "__wrapped__", None), caller)
+        else _Guarded(caller, tool).copy(pause)
+        for tool in map(_function_tool, tools)
+    ]
 
 
 async def release_decided(state: RunState[Any, Any]) -> None:
@@ -45,6 +52,28 @@ def _function_tool(tool: Tool) -> FunctionTool:
     if getattr(tool, "_is_agent_tool", False):
         raise TypeError(f"{name} is an agent. Guard that agent's own tools, and list it beside these.")
     return tool
+
+
+def _left_to_itself(tool: FunctionTool) -> FunctionTool:
+    """Its own guard answers when it is too late to pause, so the model is told of a hold."""
+    own = resolve_function_tool_failure_error_function(tool)
+
+    def explain(context: RunContextWrapper[Any], error: Exception) -> Any:
+        if isinstance(error, Held | Denied):
+            return str(error)
+        if own is None:
+            raise error
+        return own(context, error)
+
+    explaining = set_function_tool_failure_error_function(copy.copy(tool), explain)
+
+    async def invoke(context: ToolContext[Any], arguments: str) -> Any:
+        with calling_as(_key(tool, _parsed(arguments), context.tool_call_id)):
+            return await explaining.on_invoke_tool(context, arguments)
+
+    named = copy.copy(tool)
+    named.on_invoke_tool = invoke
+    return named
 
 
 class _Guarded:
@@ -79,7 +108,7 @@ class _Guarded:
         outcome = await self._ask(args, call_id)
         if isinstance(outcome, Held):
             return True
-        self._answered[self._key(args, call_id)] = outcome
+        self._answered[_key(self._tool, args, call_id)] = outcome
         return False
 
     async def _invoke(self, context: ToolContext[Any], arguments: str) -> Any:
@@ -100,7 +129,7 @@ class _Guarded:
         def taken() -> dict[str, Any]:
             return as_the_tool_takes(args, self._tool.params_json_schema)
 
-        key = self._key(args, call_id)
+        key = _key(self._tool, args, call_id)
         if key in self._answered:
             return self._answered.pop(key)
         try:
@@ -108,9 +137,10 @@ class _Guarded:
         except (Held, Denied, Repeated) as outcome:
             return outcome
 
-    def _key(self, args: dict[str, Any], call_id: str) -> str:
-        """With what is asked for, since some models number their calls from 0 each time."""
-        return f"{call_id}/{hashlib.sha256(json.dumps([self._tool.name, args]).encode()).hexdigest()[:16]}"
+
+def _key(tool: FunctionTool, args: dict[str, Any] | None, call_id: str) -> str:
+    """With what is asked for, since some models number their calls from 0 each time."""
+    return f"{call_id}/{hashlib.sha256(json.dumps([tool.name, args]).encode()).hexdigest()[:16]}"
 
 
 def _parsed(arguments: str | None) -> dict[str, Any] | None:

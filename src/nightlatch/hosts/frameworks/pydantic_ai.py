@@ -10,9 +10,9 @@ from pydantic_ai.messages import ModelResponse
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from nightlatch.guard.api import Guard
-from nightlatch.guard.calling import Caller
+from nightlatch.guard.calling import Caller, calling_as
 from nightlatch.guard.receipts import Repeated
-from nightlatch.hosts.frameworks.passage import caller_of, enter, notice
+from nightlatch.hosts.frameworks.passage import caller_of, enter, guards_itself, notice
 from nightlatch.model.errors import Denied, Held
 
 
@@ -42,13 +42,22 @@ class _GuardedToolset(WrapperToolset[Any]):
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
         try:
-            passage = await asyncio.to_thread(enter, self.caller, name, lambda: tool_args, _call_id(ctx))
-        except Repeated as repeated:
-            return repeated.result
+            if not guards_itself(_function_of(tool), self.caller):
+                return await self._guarded(name, tool_args, ctx, tool)
+            with calling_as(_call_id(ctx)):
+                return await super().call_tool(name, tool_args, ctx, tool)
         except Held as held:
             raise (ApprovalRequired(notice(held)) if self.pause else ToolFailed(str(held))) from None
         except Denied as denied:
             raise ToolFailed(str(denied)) from None
+
+    async def _guarded(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        try:
+            passage = await asyncio.to_thread(enter, self.caller, name, lambda: tool_args, _call_id(ctx))
+        except Repeated as repeated:
+            return repeated.result
         try:
             result = await super().call_tool(name, tool_args, ctx, tool)
         except (ApprovalRequired, CallDeferred):
@@ -59,6 +68,13 @@ class _GuardedToolset(WrapperToolset[Any]):
             raise
         await asyncio.to_thread(passage.returned, result)
         return result
+
+
+def _function_of(tool: ToolsetTool[Any]) -> object:
+    while source := getattr(tool, "source_tool", None):
+        tool = source
+    schema = getattr(getattr(tool, "call_func", None), "__self__", None)
+    return getattr(schema, "function", None)
 
 
 def _call_id(ctx: RunContext[Any]) -> str:
