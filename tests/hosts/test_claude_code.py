@@ -38,7 +38,12 @@ def test_a_subagent_is_named():
 
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [("base-00", Started()), ("base-01", Prompted("go")), ("base-04", Paused(can_go_on=True)), ("base-05", Paused())],
+    [
+        ("base-00", Started()),
+        ("base-01", Prompted("go")),
+        ("base-04", Paused(can_go_on=True)),
+        ("base-05", Paused()),
+    ],
 )
 def test_session_events(name, expected):
     assert what(name) == expected

@@ -9,7 +9,7 @@ from support.claude import bash, claude_program, run_claude
 from support.claude_hooks import Workspace, git
 from support.clients import NOTES_SERVER
 
-from nightlatch.hosts.claude_code import tools
+from nightlatch.hosts.claude_code import HOST, tools
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def workspace(scratch):
     workspace.end_daemons()
 
 
-def test_a_night_and_its_morning(workspace, scratch):
+def test_a_night_its_morning_and_a_hung_or_killed_guard(workspace, scratch):
     original = b"one\r\ntwo \xff\r\nno newline"
     notes = workspace.path / "notes.txt"
     notes.write_bytes(original)
@@ -37,6 +37,9 @@ def test_a_night_and_its_morning(workspace, scratch):
     assert git(scratch / "remote.git", "for-each-ref") == ""
     requests = {request["args"]["command"]: request["id"] for request in workspace.queue()}
     assert requests[push] in night.heard
+    deferred = re.search(r"before calling them:((?:\\n\w+)+)\\n\\n", night.heard)[1].split("\\n")[1:]
+    assert {"Bash", "WebFetch"} <= (offered := night.tools | set(deferred))
+    assert offered - {"Bash", *tools.INERT_TOOLS, *tools.READERS} == set()
 
     (edited,) = [verdict for verdict in workspace.verdicts() if verdict["args"].get("command") == edit]
     workspace.nightlatch("undo", edited["id"], "--yes")
@@ -48,7 +51,12 @@ def test_a_night_and_its_morning(workspace, scratch):
 
     git(workspace.path, "commit", "--allow-empty", "-m", "Later")
     workspace.nightlatch("approve", requests[push], "--yes", code=1)
-    resumed = run_claude(workspace.path, {"carry on": [bash(push)]}, "--resume", night.id)
+    with workspace.courting_mishaps(HOST) as mishaps:
+        calls = [bash(push), *map(bash, mishaps)]
+        resumed = run_claude(workspace.path, {"carry on": calls}, "--resume", night.id)
+    assert len(resumed.requests) == len(calls) + 1, "a dead guard has to let the agent stop"
+    assert "no sign of life" in resumed.heard
+    assert "Nightlatch could not run its hook" in resumed.heard
     assert "One branch will do" in resumed.heard
     assert len(git(scratch / "remote.git", "reflog", "main").splitlines()) == 1
 
@@ -71,27 +79,6 @@ def test_subagents_and_mcp_tools_are_guarded(workspace, scratch):
     workspace.nightlatch("approve", requests["mcp__notes__send"], "--yes")
     run_claude(workspace.path, {"retry": [load, send, send]}, *options)
     assert calls.read_text() == "send\n"
-
-
-def test_a_hung_guard_blocks_the_tool_and_is_replaced(workspace):
-    settings = json.loads(workspace.settings_file.read_text())
-    assert workspace.refusal("ls") is None
-    settings["hooks"] = {"PreToolUse": settings["hooks"]["PreToolUse"]}  # so that a tool meets the hang first
-    workspace.settings_file.write_text(json.dumps(settings))
-    (daemon,) = workspace.daemons()
-    daemon.suspend()
-    session = run_claude(workspace.path, {"work": [bash("touch first"), bash("touch second")]})
-    assert "no sign of life" in session.heard
-    assert not (workspace.path / "first").exists()
-    assert (workspace.path / "second").exists()
-
-
-def test_a_dead_guard_blocks_the_tool_and_lets_the_agent_stop(workspace):
-    workspace.settings_file.write_text(workspace.settings_file.read_text().replace(sys.executable, "/gone"))
-    session = run_claude(workspace.path, {"work": [bash("touch marker")]})
-    assert not (workspace.path / "marker").exists()
-    assert "Nightlatch could not run its hook" in session.heard
-    assert len(session.requests) == 2
 
 
 def test_a_deferred_call_runs_exactly_once_with_user_wide_hooks_too(workspace, scratch):
@@ -126,10 +113,3 @@ def test_it_cannot_stop_while_the_checks_are_red(workspace):
     assert "and they fail" in session.heard
     assert (workspace.path / "sum.txt").read_text() == "3\n"
     assert "No task is set" in workspace.nightlatch("until", "--off")
-
-
-def test_every_built_in_tool_is_known(scratch):
-    session = run_claude(scratch / "home", {"work": []})
-    deferred = re.search(r"before calling them:((?:\\n\w+)+)\\n\\n", session.heard)[1].split("\\n")[1:]
-    assert {"Bash", "WebFetch"} <= (offered := session.tools | set(deferred))
-    assert offered - {"Bash", *tools.INERT_TOOLS, *tools.READERS} == set()

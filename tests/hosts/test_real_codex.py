@@ -30,7 +30,7 @@ def patch(*lines):
     return "\n".join(("*** Begin Patch", *lines, "*** End Patch"))
 
 
-def test_a_night_and_its_morning(project):
+def test_a_night_its_morning_and_a_hung_or_killed_guard(project):
     project.write({"old.txt": "one\n", "gone.txt": "bye\n", "sub/kept.txt": ""})
     assert "Trust is missing" in project.ours("init", "--host", "codex")
     assert "Trust is missing" in project.ours("doctor", code=1)
@@ -71,7 +71,11 @@ def test_a_night_and_its_morning(project):
     for call in calls[3:5]:
         project.nightlatch("approve", call["id"], "--yes")
 
-    assert "Nightlatch ran it for you" in codex(project, [held_patch, push]).heard
+    with project.courting_mishaps(HOST) as mishaps:  # which edits the hooks, and so loses their trust
+        resumed = codex(project, [held_patch, push, *map(shell, mishaps)], "--dangerously-bypass-hook-trust")
+    assert "Nightlatch ran it for you" in resumed.heard
+    assert "no sign of life" in resumed.heard
+    assert "Nightlatch could not run its hook" in resumed.heard
     assert (project.pushes(), (project.home / "b.txt").read_text()) == (1, "b\n")
 
     project.nightlatch("uninstall")
@@ -103,13 +107,3 @@ def test_calls_in_code_mode_and_mcp_tools(project):
     queue = project.queue()
     assert {request["tool"] for request in queue} == {"shell", "mcp__my-notes__send"}
     assert all(request["id"] in session.heard for request in queue)
-
-
-def test_a_hung_or_killed_guard_blocks_the_tool(project):
-    project.init_with_mortal_interpreter(HOST)
-    project.hang_the_daemon(HOST)
-    calls = [shell("touch first"), shell("touch kill"), shell("touch third")]
-    session = codex(project, calls, "--dangerously-bypass-hook-trust")  # since the test has edited the hook
-    assert [project.read(name) for name in ("first", "kill", "third")] == [None, "", None]
-    assert "no sign of life" in session.heard
-    assert "Nightlatch could not run its hook" in session.heard

@@ -24,7 +24,7 @@ def shell(command, **args):
     return ["run_shell_command", {"command": command, **args}]
 
 
-def test_a_night_and_its_morning(project):
+def test_a_night_its_morning_and_a_hung_or_killed_guard(project):
     called = project.home / "called"
     servers = {"my-notes": {"command": sys.executable, "args": ["-c", NOTES_SERVER, str(called)]}}
     settings = f'{{\n  // Our servers.\n  "mcpServers": {json.dumps(servers)}\n}}\n'
@@ -63,17 +63,12 @@ def test_a_night_and_its_morning(project):
     assert (project.read("sub/notes.txt"), project.read("sub/log")) == ("one\n", "a\n")
     for call in calls[3:5]:
         project.nightlatch("approve", call["id"], "--yes")
-    assert "Nightlatch ran it for you" in gemini(project, [send, send]).heard
+    with project.courting_mishaps(HOST) as mishaps:
+        resumed = gemini(project, [send, send, *map(shell, mishaps)])
+    assert "Nightlatch ran it for you" in resumed.heard
+    assert "no sign of life" in resumed.heard
+    assert "Nightlatch could not run its hook" in resumed.heard
     assert (project.pushes(), called.read_text()) == (1, "look-up\nsend\n")
 
     project.nightlatch("uninstall")
     assert project.read(".gemini/settings.json") == settings
-
-
-def test_a_hung_or_killed_guard_blocks_the_tool(project):
-    project.init_with_mortal_interpreter(HOST)
-    project.hang_the_daemon(HOST)
-    session = gemini(project, [shell("touch first"), shell("touch kill"), shell("touch third")])
-    assert [project.read(name) for name in ("first", "kill", "third")] == [None, "", None]
-    assert "no sign of life" in session.heard
-    assert "Nightlatch could not run its hook" in session.heard

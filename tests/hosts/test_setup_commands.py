@@ -1,8 +1,9 @@
 import json
 import shutil
+import subprocess
 
 import pytest
-from support.claude_hooks import Workspace
+from support.claude_hooks import NIGHTLATCH, Workspace
 
 from nightlatch.hosts.claude_code import HOST
 
@@ -66,8 +67,9 @@ def test_doctor_finds_hooks_that_are_there_but_do_not_guard(workspace, scratch):
 
 def test_the_hook_command_finds_its_workspace(workspace, scratch, monkeypatch):
     def refusal(command, cwd):
-        event = HOST.shell_event(command, "night", cwd).decode()
-        return HOST.refusal_in(workspace.nightlatch("hook", "claude-code", stdin=event))
+        event = HOST.shell_event(command, "night", cwd)
+        output = subprocess.check_output([NIGHTLATCH, "hook", "claude-code"], input=event, cwd=workspace.path)
+        return HOST.refusal_in(output.decode())
 
     workspace.nightlatch("init")
     assert refusal("ls", workspace.path) is None

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from support.programs import TOOLS, missing, need
@@ -40,6 +41,7 @@ def claude_program():
     return found or missing("the project's own Claude Code is not installed; .ci/run installs it")
 
 
+@cache
 def offline():
     """The start of a command line that runs the rest with loopback as its only network."""
     unshare = [need("unshare"), "--net", *([] if os.geteuid() == 0 else ["--map-root-user"])]

@@ -6,12 +6,15 @@ import subprocess
 import sys
 import time
 import uuid
-from contextlib import suppress
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 
 import psutil
+from support import mishaps
+from support.night import Night
 
 from nightlatch.hosts.claude_code import HOST
+from nightlatch.hosts.settings import read_settings
 
 NIGHTLATCH = Path(sys.executable).with_name("nightlatch")
 
@@ -45,10 +48,12 @@ class Workspace:
         self.settings_file = path / HOST.settings_file
         path.mkdir(parents=True, exist_ok=True)
 
-    def nightlatch(self, *args, stdin="", code=0):
-        done = subprocess.run([NIGHTLATCH, *args], cwd=self.path, input=stdin, capture_output=True, text=True)
-        assert done.returncode == code, done.stdout + done.stderr
-        return done.stdout if "--json" in args else done.stdout + done.stderr
+    def nightlatch(self, *args, code=0):
+        """In this process, which spares its start-up time."""
+        with chdir(self.path):
+            printed = Night.cli(None, *args)
+        assert printed.code == code, printed.text
+        return printed.out if "--json" in args else printed.text
 
     def queue(self):
         return json.loads(self.nightlatch("review", "--json"))["queue"]
@@ -81,6 +86,20 @@ class Workspace:
         output = self.hook(self.tool_event("Bash", command=command), env=env)
         assert not output or HOST.refusal_in(output)
         return HOST.refusal_in(output)
+
+    @contextmanager
+    def courting_mishaps(self, host):
+        """For a session that runs these commands, which the guard has to block while it is hung or dead."""
+        file = self.path / host.settings_file
+        original, settings = file.read_bytes(), read_settings(file, host.layout)
+        for event in {host.guard_event, "Stop", "AfterAgent"} & settings["hooks"].keys():
+            (handler,) = settings["hooks"][event][-1]["hooks"]
+            handler["command"] = handler["command"].replace(" -IS ", f" -IS {mishaps.__file__} -IS ", 1)
+        file.write_text(json.dumps(settings))
+        yield mishaps.COMMANDS
+        file.write_bytes(original)
+        made = [command for command in mishaps.COMMANDS if (self.path / command.split()[1]).exists()]
+        assert made == ["touch kill"]
 
     def daemons(self):
         """Those that serve this test's own state folder."""

@@ -2,18 +2,15 @@
 
 import json
 import os
-import shlex
 import subprocess
 import sys
 import tempfile
-from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
 
 from support.claude import MODEL, offline
 from support.claude_hooks import NIGHTLATCH, Workspace, git
 from support.model import PORT
-from support.night import Night
 from support.programs import TOOLS, missing, need
 
 CODEX_CONFIG = f"""\
@@ -106,13 +103,6 @@ class Project(Workspace):
         log = self.remote / "logs/refs/heads/main"
         return len(log.read_text().splitlines()) if log.exists() else 0
 
-    def nightlatch(self, *args, code=0):
-        """In this process, which spares its start-up time."""
-        with chdir(self.path):
-            printed = Night.cli(None, *args)
-        assert printed.code == code, printed.text
-        return printed.out
-
     def ours(self, *args, script=None, code=0):
         """The command, where it can find the client and the client can find nothing but the model."""
         return self.start(script or {}, NIGHTLATCH, *args, code=code).output
@@ -132,22 +122,3 @@ class Project(Workspace):
             assert done.returncode == code, done.stdout + done.stderr
             requests = [json.loads(line) for line in requests_file.read_text().splitlines()]
         return Session(done.stdout if "--json" in command else done.stdout + done.stderr, requests)
-
-    def init_with_mortal_interpreter(self, host):
-        """Installs hooks whose process is killed while the workspace has a file named `kill`.
-
-        Only the hook that guards gets through, so that a tool is the first to meet a hung daemon.
-        """
-        self.ours("init", "--host", host.name, "--yes")
-        interpreter, kill = self.home / "python", shlex.quote(str(self.path / "kill"))
-        interpreter.write_text(f'#!/bin/sh\n[ -e {kill} ] && kill -9 $$\nexec {sys.executable} "$@"\n')
-        interpreter.chmod(0o755)
-        file = self.path / host.settings_file
-        settings = json.loads(file.read_text().replace(sys.executable, str(interpreter)))
-        settings["hooks"] = {host.guard_event: settings["hooks"][host.guard_event]}
-        file.write_text(json.dumps(settings))
-
-    def hang_the_daemon(self, host):
-        super().nightlatch("hook", host.name, stdin=host.shell_event("ls", "warm-up", self.path).decode())
-        (daemon,) = self.daemons()
-        daemon.suspend()
