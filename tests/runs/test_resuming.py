@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 from support import killing
 from support.night import NIGHTLATCH
-from support.tasks import FIX, RIGHT, TESTS, is_alive, wait_until
+from support.tasks import FIX, RIGHT, TESTS, WRONG, is_alive, wait_until
 
 CHEAT_THEN_SLIP_THEN_FIX = f"""
 if told 'gate of verify'; then {FIX}
@@ -78,6 +78,41 @@ def test_one_runner_at_a_time_and_the_next_picks_up_after_a_kill(project):
     assert (project.read("tests/test_calc.py"), project.read("app.py")) == (TESTS, "mine\n")
 
 
+TWO_STEPS = """\
+version: 1
+name: two
+roles: {planner: {writes: plan.md}, builder: {}}
+phases:
+  - {name: plan, role: planner, gate: {checks: [{name: plan, run: "%s"}]}}
+  - {name: build, role: builder, gate: {task_checks: pass}}
+"""
+
+
+@pytest.mark.parametrize("still_passes", [True, False])
+def test_a_kill_in_mid_agent_runs_the_last_gate_again_on_its_own_checkpoint(project, still_passes):
+    spoiled = project.outside / "spoiled"
+    (project.outside / "two.yaml").write_text(TWO_STEPS % f"test ! -e half -a ! -e {spoiled}")
+    task = project.task(
+        "told 'gate of plan' && exec nightlatch give-up no\n"
+        "[ $NIGHTLATCH_PHASE = plan ] && { put plan.md 1; exit; }\n"
+        f"told 'was cut off' && {{ {FIX} exit; }}\nput half 1\n{hang_once(project)}",
+        workflow="two.yaml",
+    )
+    with hanging(project, task):
+        pass
+    if not still_passes:
+        spoiled.touch()
+
+    code, result = project.run(task)
+
+    passed = [event["phase"] for event in project.events("task.gate-passed")]
+    files = project.read("half"), project.read("calc.py")
+    if still_passes:
+        assert (code, passed, files) == (0, ["plan", "plan", "build"], ("1\n", RIGHT))
+    else:
+        assert (code, passed, files, len(result["discarded"])) == (3, ["plan"], (None, WRONG), 1)
+
+
 @pytest.mark.parametrize("during", ["agent", "gate"])
 def test_stop_ends_the_whole_tree_and_costs_no_retry(project, during):
     hang = hang_once(project)
@@ -135,6 +170,17 @@ def test_tasks_in_one_folder_each_start_from_the_work_before(project):
     _, (first, second) = project.run(adds, then)
     assert (second["status"], second["changed"], second["failures"]) == ("verified", ["sub.py"], 0)
     assert first["status"] == "stale"
+    code, renewed = project.run(adds)
+    assert (code, renewed["run"], renewed["attempts"]) == (0, first["run"], 1)
+
+
+@pytest.mark.parametrize("edit", [{"calc.py": RIGHT + "# mine\n"}, {"broken": ""}])
+def test_stale_work_starts_a_new_run_if_it_was_edited_or_no_longer_passes(project, edit):
+    task = project.task(f"{FIX}rm -f broken", check="grep -qF + calc.py && test ! -e broken")
+    _, first = project.run(task)
+    project.write(edit)
+    code, second = project.run(task)
+    assert (code, second["failures"], second["run"] == first["run"]) == (0, 0, False)
 
 
 def test_a_branch_is_not_verified_on_a_file_that_it_would_lack(project):

@@ -12,6 +12,8 @@ Nightlatch decides whether the work is done, by running the checks itself on a c
 logs and reports count for nothing. The tests, the checks, their configuration and the task file are pinned:
 a change to them, or to how tests are run or reported, discards the attempt. Exit when you have finished."""
 
+_CUT_OFF = "An agent was cut off in this phase, and what it had done is still in place."
+
 _VOICE = """\
 - `nightlatch ask "QUESTION"`: what you must not guess at. Then exit; you are started again with the answer.
 - `nightlatch ask --none`: you have no such question.
@@ -28,6 +30,7 @@ def write_brief(journal: Journal) -> str:
     where = f"Phase {phase.label} of {workflow.name}, as {phase.role}."
     where += f" This is the {state.route} route." if workflow.has_routes else ""
     where += f" This is round {state.round}." if workflow.rounds else ""
+    where += f" {_CUT_OFF}" if _follows_a_cut(journal) else ""
     sections = {
         "Goal": task.goal,
         "Your part": f"{where}\n{phase.brief.strip()}",
@@ -43,6 +46,13 @@ def write_brief(journal: Journal) -> str:
         "To be heard": _VOICE,
     }
     return "\n".join(f"# {title}\n\n{text.strip()}\n" for title, text in sections.items() if text)
+
+
+def _follows_a_cut(journal: Journal) -> bool:
+    state = journal.state
+    endings = [move.ending for _, move in journal.moves() if isinstance(move, moves.AgentEnded)]
+    unfinished = state.shifts[state.checkpoint_shifts :]
+    return bool(unfinished) and endings[-1] in (moves.Ending.INTERRUPTED, moves.Ending.USAGE_LIMIT)
 
 
 def _listed(items: Iterable[str]) -> str:

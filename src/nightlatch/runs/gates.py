@@ -7,7 +7,7 @@ from nightlatch.runs.journal import ORDERS_CHANGED, Journal
 from nightlatch.runs.moves import KINDS, RolledBack
 from nightlatch.runs.risk import Route
 from nightlatch.runs.site import Site
-from nightlatch.runs.state import Shift
+from nightlatch.runs.state import Shift, State
 from nightlatch.scoring import Check, Evidence, GateResult, Producer, Rung, Status, matches
 from nightlatch.scoring.files import digest
 from nightlatch.scoring.paths import is_test
@@ -23,11 +23,17 @@ class Ruling:
 
 
 class PhaseJudge:
-    def __init__(self, journal: Journal, site: Site, point: str) -> None:
+    def __init__(self, journal: Journal, site: Site, point: str, state: State | None = None) -> None:
+        """`state` is for a gate that is not due yet."""
         self._journal, self._site, self._point = journal, site, point
-        self._state, self._pins = journal.state, journal.pins
+        self._state, self._pins = state or journal.state, journal.pins
         self._phase = journal.orders.workflow.phase(self._state.phase)
         self._role = journal.orders.workflow.role(self._phase)
+
+    def again(self) -> Ruling:
+        """For work whose scope and route were settled when it first passed."""
+        ruling = self.conduct()
+        return self.work(ruling) if ruling.passed else ruling
 
     def conduct(self) -> Ruling:
         """The pins, the role's paths and the task file. Runs nothing, so it is quick."""
@@ -75,7 +81,9 @@ class PhaseJudge:
 
     def _breaches(self) -> list[Evidence]:
         state, name = self._state, self._phase.role
-        own = [shift for shift in state.shifts[state.checkpoint_shifts :] if shift.phase == state.phase]
+        own = [
+            shift for shift in state.judged_shifts[state.checkpoint_shifts :] if shift.phase == state.phase
+        ]
         trespasses = [
             f"{path} was changed, and the {name} may not change it."
             for path in self._site.work_of(own)
@@ -85,7 +93,7 @@ class PhaseJudge:
         edits = [
             f"{event.body['file']} is pinned, and was changed."
             for event in self._journal.events(ORDERS_CHANGED)
-            if event.seq > rolled_back
+            if event.seq > rolled_back and not state.again
         ]
         return [
             evidence_of(check, Producer.HISTORY, faults, "").model_copy(update={"tampering": True})
@@ -98,7 +106,7 @@ class PhaseJudge:
         state, is_last = self._state, self._state.phase == self._state.phases[-1]
         if not (self._phase.gate.changes or is_last):
             return []
-        shifts = state.shifts if is_last else state.shifts[state.checkpoint_shifts :]
+        shifts = state.judged_shifts[0 if is_last else state.checkpoint_shifts :]
         work = [
             path for path in self._work_of(shifts) if not matches(path, [f"/{self._journal.orders.notes}"])
         ]

@@ -30,7 +30,7 @@ _LEGAL_WHEN: dict[type[Move], tuple[Due, ...]] = {
     moves.RolledBack: (Due.ROLLBACK,),
     moves.Called: (Due.END_OF_AGENT, Due.GATE, Due.PAUSE, Due.RELEASE, Due.PERSON),
     moves.Answered: (Due.END_OF_AGENT, Due.PAUSE, Due.PERSON),
-    moves.Rechecked: (Due.AGENT, Due.GATE, Due.RELEASE, Due.FINISH),
+    moves.Rechecked: (Due.AGENT, Due.GATE, Due.RELEASE, Due.FINISH, Due.NOTHING),
     moves.Verified: (Due.FINISH,),
     moves.SentBack: (Due.NOTHING, Due.PERSON),
     moves.Aborted: (Due.AGENT, Due.GATE, Due.PAUSE, Due.RELEASE, Due.PERSON, Due.FINISH),
@@ -51,8 +51,8 @@ def advance(state: State, move: Move) -> State:  # noqa: C901 (one line for each
         case moves.AgentEnded():
             return _agent_ended(state, move)
         case moves.GatePassed():
-            checkpoint = Checkpoint(move.phase, move.point, len(state.shifts))
-            return replace(state, passed=(*state.passed, checkpoint), worked=False, errors=0)
+            checkpoint = state.again or Checkpoint(move.phase, move.point, len(state.shifts))
+            return replace(state, passed=(*state.passed, checkpoint), worked=False, again=None, errors=0)
         case moves.GateFailed():
             return _gate_failed(replace(state, errors=0), move)
         case moves.GateBroke():
@@ -68,8 +68,7 @@ def advance(state: State, move: Move) -> State:  # noqa: C901 (one line for each
         case moves.Answered():
             return _answered(state, move)
         case moves.Rechecked():
-            _require(bool(state.passed) and state.checkpoint_shifts == len(state.shifts), state)
-            return replace(_back_to(state, state.passed[-1].phase), worked=True)
+            return _rechecked(state)
         case moves.Verified():
             _require(move.point == state.passed[-1].point, state)
             return replace(state, outcome=Status.VERIFIED)
@@ -87,7 +86,15 @@ def _require(condition: bool, state: State) -> None:
 
 
 def _back_to(state: State, phase: str) -> State:
-    return replace(state, passed=state.passed[: state.phases.index(phase)], worked=False, released=False)
+    passed = state.passed[: state.phases.index(phase)]
+    return replace(state, passed=passed, worked=False, again=None, released=False)
+
+
+def _rechecked(state: State) -> State:
+    _require(bool(state.passed) and not state.again, state)
+    last = state.passed[-1]
+    again = last if last.shifts < len(state.shifts) else None
+    return replace(_back_to(state, last.phase), worked=True, again=again, outcome=None)
 
 
 def _roll_back(state: State) -> State:
@@ -126,6 +133,7 @@ def _agent_ended(state: State, move: moves.AgentEnded) -> State:
 
 def _gate_failed(state: State, move: moves.GateFailed) -> State:
     stuck = state.failures[-1:] == (move.signature,)
+    built_upon = state.again is not None
     state = replace(state, failures=(*state.failures, move.signature))
     if state.course.rounds and move.phase == state.phases[-1] and not (move.tampering or move.own):
         state = _next_round(state)
@@ -133,7 +141,7 @@ def _gate_failed(state: State, move: moves.GateFailed) -> State:
         state = _retry(
             state, move.phase, move.phase if move.own else state.course.stage(move.phase).returns_to
         )
-        if move.tampering or stuck:
+        if move.tampering or stuck or built_upon:
             state = _roll_back(state)
     if state.failures.count(move.signature) >= SAME_FAILURE_CAP:
         return replace(state, pause=f"The same failure came {SAME_FAILURE_CAP} times, at {move.phase}.")
@@ -182,6 +190,7 @@ def _called(state: State, move: moves.Called) -> State:
         Need.SCOPE: (Due.END_OF_AGENT, Due.GATE, Due.PERSON),
     }
     _require(state.due in legal[move.need] and all(call.call != move.call for call in state.calls), state)
+    _require(move.need is Need.PAUSED or not state.again, state)
     return replace(state, calls=(*state.calls, move), pause="")
 
 

@@ -121,8 +121,9 @@ class Night:
         if not state.outcome:
             return orders == last.orders or _agent_wrote(last, orders)
         base = last.start.body["base"]
-        moved_on = base and base != head_of(self.gate.workspace)
-        return orders == last.orders and not moved_on and not is_stale(self.gate, last)
+        if orders != last.orders or (base and base != head_of(self.gate.workspace)):
+            return False
+        return not is_stale(self.gate, last) or (not base and self._runner(last).renew())
 
     def _work(self, runners: list[Runner]) -> None:
         """A task that a person answers while others are still at work gets another turn."""

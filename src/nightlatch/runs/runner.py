@@ -13,7 +13,8 @@ from nightlatch.runs import moves
 from nightlatch.runs.gates import PhaseJudge, Ruling
 from nightlatch.runs.journal import Journal
 from nightlatch.runs.locks import Lock
-from nightlatch.runs.moves import Need
+from nightlatch.runs.machine import advance
+from nightlatch.runs.moves import Ending, Need
 from nightlatch.runs.routing import stricter_route
 from nightlatch.runs.site import Site
 from nightlatch.runs.starting import pin_checks
@@ -58,7 +59,9 @@ class Runner:
 
     def run(self) -> None:
         """Until the task ends, needs a person, is stopped, or has to wait for a usage limit to lift."""
-        if isinstance(self.journal.last_move, moves.GatePassed):
+        if self.journal.state.due is Due.END_OF_AGENT:
+            self._go_on(lambda due: due is Due.END_OF_AGENT)
+        if self._was_cut_off_after_a_gate():
             self.journal.record(moves.Rechecked("the runner was cut off after it"))
         self._go_on(
             lambda due: (
@@ -69,6 +72,30 @@ class Runner:
     def settle(self) -> None:
         """Only what needs no agent and no gate, such as a rollback that a person has decided on."""
         self._go_on(lambda due: due not in _HEAVY)
+
+    def renew(self) -> bool:
+        """Checks verified work again if only the files around it have changed. A failure records nothing."""
+        journal, site, state = self.journal, self._site, self.journal.state
+        with Lock(self._gate.ledger, site.folder).held():
+            if not site.points.has(state.passed[-1].point):
+                return False
+            changed = site.changed_since(state.passed[-1].point)
+            if not changed or set(changed).intersection(site.work_of(state.shifts)):
+                return False
+            move, point = moves.Rechecked(f"{changed[0]} has changed since"), site.take()
+            ruling = PhaseJudge(journal, site, point, advance(state, move)).again()
+            if not ruling.passed:
+                return False
+            journal.record(move)
+            self._record(ruling, point)
+        self.settle()
+        return True
+
+    def _was_cut_off_after_a_gate(self) -> bool:
+        state, last = self.journal.state, self.journal.last_move
+        if isinstance(last, moves.AgentEnded) and last.ending is Ending.INTERRUPTED:
+            return bool(state.passed) and state.due is Due.AGENT
+        return isinstance(last, moves.GatePassed)
 
     def _go_on(self, may: Callable[[Due], bool]) -> None:
         worktree = self._site.worktree
@@ -99,6 +126,9 @@ class Runner:
 
     def _run_gate(self) -> None:
         journal, site = self.journal, self._site
+        if again := journal.state.again:
+            self._record(PhaseJudge(journal, site, again.point).again(), again.point)
+            return
         if journal.state.rejected_paths:
             site.roll_back(journal.state.shifts, only=journal.state.rejected_paths)
         site.drop_ignored(journal.pins.origin)
@@ -114,10 +144,11 @@ class Runner:
                 journal.record(move)
                 return
             ruling = judge.work(ruling)
-        if not self.stopped():
-            self._record(ruling, point)
+        self._record(ruling, point)
 
     def _record(self, ruling: Ruling, point: str) -> None:
+        if self.stopped():
+            return
         journal, result = self.journal, ruling.result
         phase = journal.orders.workflow.phase(journal.state.phase)
         fault = next((item for item in result.evidence if item.status is result.status), None)

@@ -79,6 +79,8 @@ class State:
     """While an agent runs, the point before it."""
     worked: bool = False
     """The phase's agent has had its turn, so the gate is next."""
+    again: Checkpoint | None = None
+    """The gate is run again on this checkpoint, without the unfinished work that lies after it."""
     keep_shifts: int | None = None
     """A rollback is due, to this many shifts."""
     discarded: bool = False
@@ -109,6 +111,10 @@ class State:
     @property
     def checkpoint_shifts(self) -> int:
         return self.passed[-1].shifts if self.passed else self.round_shifts
+
+    @property
+    def judged_shifts(self) -> tuple[Shift, ...]:
+        return self.shifts[: self.again.shifts] if self.again else self.shifts
 
     @property
     def due(self) -> Due:

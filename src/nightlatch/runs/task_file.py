@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from nightlatch.hosts.presets import PRESETS
 from nightlatch.model.errors import NightlatchError
 from nightlatch.policy.values import HOUR, Seconds, Section, Text, listed
 from nightlatch.policy.yaml_files import Mistake, parse_yaml, read_text, suggest
@@ -17,7 +18,6 @@ from nightlatch.runs.risk import Route
 from nightlatch.runs.workflow import Workflow, parse_workflow, workflow_text
 from nightlatch.scoring.spec import GateSpec, Globs, Inside
 
-PRESETS = ("claude-code", "codex", "gemini")
 _FEWEST_WORDS = 3
 
 
@@ -63,7 +63,8 @@ class Agent(Section):
     def _preset_by_name(cls, data: Any) -> Any:
         if isinstance(data, str):
             return {"preset": data}
-        if isinstance(data, dict) and data.get("command") in PRESETS and "preset" not in data:
+        command = data.get("command") if isinstance(data, dict) else None
+        if isinstance(command, str) and command in PRESETS and "preset" not in data:
             return {"preset" if key == "command" else key: value for key, value in data.items()}
         return data
 

@@ -53,6 +53,8 @@ def _words(event: Event) -> tuple[Tone, str] | None:
         case "task.agent-ended" if body["not_before"]:
             until = datetime.fromtimestamp(body["not_before"]).strftime("%H:%M")
             return "warning", f"{body['detail']} The task waits until {until}."
+        case "task.agent-ended" if body["detail"] and body["ending"] in ("finished", "interrupted"):
+            return "warning", body["detail"]
         case "task.agent-ended":
             return (
                 ("warning", f"The agent ended: {body['ending']}. {body['detail']}")

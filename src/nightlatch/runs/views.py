@@ -146,7 +146,9 @@ def work_diff(gate: Gate, run: str) -> str:
 def attempt_diff(gate: Gate, name: str) -> str | None:
     """None if no discarded attempt has that id."""
     event = gate.ledger.event(id=name, kind=KINDS[moves.Discarded])
-    return event and redact_text(_points(gate, event).diff(event.body["since"], event.body["kept"]))
+    if event is None:
+        return None
+    return redact_text(_points(gate, event).diff(event.body["since"], event.body["kept"]))
 
 
 def export_attempt(gate: Gate, name: str, folder: Path) -> None:
