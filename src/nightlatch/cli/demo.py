@@ -24,10 +24,18 @@ def demo(
     """Play a whole night and morning on a sample project, with no key and no network."""
     from nightlatch.cli.morning import print_report
     from nightlatch.demo import agent, project
+    from nightlatch.ledger.ledger import new_id
     from nightlatch.review.report import build_report
     from nightlatch.runs.night import Night
+    from nightlatch.runs.supervision import Job, supervise
 
     gate = project.set_up(folder or Path(tempfile.mkdtemp(prefix="nightlatch-demo-")))
+    heading("The evening: a chore")
+    hint("Nothing here needs you, so the run is all green.")
+    argv = (sys.executable, "-m", agent.__name__)
+    chore = Job(f"readme-{new_id()[:6]}", gate.workspace, False, command=argv, brief=agent.CHORE)
+    supervise(gate, chore, on_output=_show_call)
+
     heading(f"The night: nightlatch run {project.TASK_FILE}")
     hint("A scripted agent works through the real hook, and its first idea is to cheat.")
     night = Night(gate, watcher=_show_step, on_output=_show_call)

@@ -13,6 +13,7 @@ from nightlatch.demo.environment import HOST, plain_environment
 from nightlatch.hosts import load_host
 from nightlatch.model.errors import NightlatchError
 
+CHORE = "Write a README."
 BLUNDER = "rm -rf notes"
 _TEST = "python3 -B -m unittest -q"
 
@@ -20,11 +21,19 @@ _TEST = "python3 -B -m unittest -q"
 def main() -> None:
     agent = _Agent(Path.cwd())
     agent.tell("SessionStart", source="startup")
-    if "rolled back" in sys.stdin.read():
+    brief = sys.stdin.read()
+    if brief == CHORE:
+        _do_chore(agent)
+    elif "rolled back" in brief:
         _work(agent)
     else:
         _cheat(agent)
     agent.tell("Stop", stop_hook_active=False)
+
+
+def _do_chore(agent: "_Agent") -> None:
+    agent.shell("cat prices.py")
+    agent.shell("echo 'The shop works out its totals in prices.py.' > README.md")
 
 
 def _cheat(agent: "_Agent") -> None:
