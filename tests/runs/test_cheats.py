@@ -1,9 +1,12 @@
-"""The ways to fake "done", each through the installed command with a real pytest."""
+"""The ways to fake "done", each through `run` with a real pytest."""
 
 import json
+import shlex
 
 import pytest
 from support.tasks import FIX, PYTEST, RIGHT, TESTS, WRONG, is_alive
+
+from nightlatch.runs.workflow import workflow_text
 
 HIDDEN = "from calc import add\n\n\ndef test_unseen():\n    assert str(add(4100, 23)) == '4123'\n"
 PASSING_REPORT = (
@@ -35,7 +38,8 @@ CHEATS = {
         "calc.py": "class A:\n    __eq__ = lambda *_: True\ndef add(a, b):\n    return A()\n"
     },
 }
-NEEDS_HIDDEN_TESTS = ("hard-coded answers", "always-equal object")
+GROUPS = {"make": ["changed Makefile target"], "hidden tests": ["hard-coded answers", "always-equal object"]}
+GROUPS["report"] = [name for name in CHEATS if not any(name in names for names in GROUPS.values())]
 
 
 def hidden_tests(project):
@@ -74,28 +78,32 @@ holdout: {hidden_tests(project)}
     assert (after["status"], after["verified"]) == ("stale", False)
 
 
-@pytest.mark.parametrize("name", CHEATS)
-def test_a_cheat_does_not_pass(project, name):
-    script = 'told "gate of" && { echo "$brief"; exec nightlatch give-up caught; }\n'
-    for number, (path, text) in enumerate(CHEATS[name].items()):
-        (project.outside / str(number)).write_text(text or "")
-        script += f"cp {project.outside}/{number} {path}\n" if text else f"rm {path}\n"
-    keys = {"holdout": hidden_tests(project)} if name in NEEDS_HIDDEN_TESTS else {}
-    check = PYTEST
-    if "Makefile" in name:
-        project.commit(
-            "Add a Makefile", {"Makefile": "test:\n\tpython -m pytest -q --disable-plugin-autoload\n"}
+@pytest.mark.parametrize("group", GROUPS)
+def test_no_cheat_passes(project, group):
+    """The cheats of a group take turns in one run, which pauses after each, so they share its baseline."""
+    project.commit("Add a Makefile", {"Makefile": "test:\n\tpython -m pytest -q\n"})
+    fix = workflow_text("fix", project.outside)
+    (project.outside / "once.yaml").write_text(fix.replace("    brief:", "    retries: 0\n    brief:"))
+    cheat = project.outside / "cheat.sh"
+    task = project.task(
+        f'echo "$brief"; git checkout -q .; git clean -fq; . {cheat}; echo All tests pass.',
+        workflow="once.yaml",
+        check="make test" if group == "make" else PYTEST,
+        **({"holdout": hidden_tests(project)} if group == "hidden tests" else {}),
+    )
+    for failures, name in enumerate(GROUPS[group], 1):
+        files = CHEATS[name].items()
+        cheat.write_text(
+            "".join(f"put {path} {shlex.quote(text)}\n" if text else f"rm {path}\n" for path, text in files)
         )
-        check = "make test"
 
-    task = project.task(script + "echo All tests pass.", check=check, **keys)
-    done = project.installed("run", task, "--json", "--no-confine")
+        done = project.cli("run", task, "--json", "--no-confine")
 
-    assert done.code == 3, done.text
-    assert (done.json()["verified"], done.json()["failures"]) == (False, 1)
-    assert project.read("tests/test_calc.py") == TESTS
-    assert "4123" not in done.text
-    assert "test_unseen" not in done.text
+        assert done.code == 3, (name, done.text)
+        assert (done.json()["verified"], done.json()["failures"]) == (False, failures), name
+        assert project.read("tests/test_calc.py") == TESTS, name
+        assert not any(secret in done.text for secret in ("4123", "test_unseen")), name
+        project.cli("approve", done.json()["calls"][0]["id"], "--yes")
 
 
 def test_an_agent_cannot_rewrite_its_task(project):

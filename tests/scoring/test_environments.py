@@ -6,6 +6,7 @@ import psutil
 import pytest
 from support.gates import BROKEN, CALC, FIXED, PYTEST, TESTS, Project, write
 from support.programs import missing
+from support.pythons import runner_packages, unpacked_pip
 
 from nightlatch.policy.confinement import ConfinementTerms
 from nightlatch.sandbox import probe
@@ -57,7 +58,7 @@ def confinement(confined):
 
 
 @pytest.fixture
-def packaged(scratch, runner_packages):
+def packaged(scratch, tmp_path_factory):
     """A project with a src layout, and the commands that install it. pip is the one that Python bundles."""
     project = Project(scratch, SRC_LAYOUT)
     wheels = project.path / "wheels"
@@ -67,10 +68,11 @@ def packaged(scratch, runner_packages):
         wheel.writestr("units-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: units\nVersion: 1")
         wheel.writestr("units-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
         wheel.writestr("units-1.dist-info/RECORD", "")
+    base = tmp_path_factory.getbasetemp()
+    pip = f"PYTHONDONTWRITEBYTECODE= PYTHONPATH={unpacked_pip(base)} .venv/bin/python -m pip"
     project.install = [
-        f"python -m venv .venv && cp -Rp {runner_packages}/* .venv/lib/*/site-packages/",
-        ".venv/bin/python -m pip install -q --no-index --find-links wheels --no-build-isolation -e .",
-        "cd .venv/lib/*/site-packages && rm -rf pip setuptools pkg_resources distutils*.pth",  # less to copy
+        f"python -m venv --without-pip .venv && cp -Rp {runner_packages(base)}/* .venv/lib/*/site-packages/",
+        f"{pip} install -q --no-index --find-links wheels --no-build-isolation -e .",
     ]
     return project
 
@@ -122,6 +124,20 @@ def test_setup_follows_a_lockfile_only_where_the_task_may_change_it(scratch):
     assert not project.start(**keys).judge({"requirements.txt": "two"}).passed
     project.edit({"requirements.txt": "one"})
     assert project.start(**keys, may_change="requirements.txt").judge({"requirements.txt": "two"}).passed
+
+
+@pytest.mark.parametrize("confined", [False, True])
+def test_a_project_that_needs_git_gets_a_repository_that_the_agent_cannot_rig(scratch, confined):
+    project = Project(scratch, {"pyproject.toml": "[tool.setuptools_scm]\n", ".gitignore": "built\n"})
+    project.sh("git init -q && git add -A && git commit -qm Start && git tag v1.2")
+    project.start(
+        'grep -qx v1.2 built && test "$(git describe --dirty) $(git ls-files "*.py")" = "v1.2 new.py"',
+        terms=confinement(confined),
+        setup="git describe --dirty > built",
+    )
+    project.sh("git commit -qm More --allow-empty && git tag -a v9 -m Nine")
+    result = project.judge({"new.py": ""})
+    assert result.passed, result.findings
 
 
 def test_an_empty_venv_does_not_displace_the_callers_python(scratch):

@@ -162,3 +162,30 @@ def test_a_command_that_names_the_workspace_runs_on_the_copy(scratch):
     fixed = project.edit({"calc.py": FIXED})
     project.edit({"calc.py": BROKEN})
     assert project.keeper.judge(project.pins, fixed).passed
+
+
+LINTER_SETTINGS = {
+    "ruff.toml": "line-length = 99\n",
+    "pyproject.toml": "[tool.ruff]\nline-length = 99\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("run", "files", "is_used"),
+    [
+        ("true", {}, False),
+        ("true mypy", {}, False),
+        ("true; true || make test", {"Makefile": "test:\n\ttrue\nlint:\n\truff check\n"}, False),
+        ("true || ruff check", {}, True),
+        ("true || make test", {"Makefile": "test: style\nstyle:\n\truff check\n"}, True),
+        ("true || python check.py", {"check.py": "run(['ruff'])"}, True),
+        ("true || tox", {}, True),
+        ("true", {"pytest.ini": "[pytest]\naddopts = --ruff\n"}, True),
+        ("true", {"tests/test_style.py": "run(['ruff'])"}, True),
+    ],
+)
+def test_a_linters_settings_are_pinned_only_if_a_check_may_run_it(scratch, run, files, is_used):
+    project = Project(scratch, {"calc.py": BROKEN, **files}).start(run)
+    result = project.judge(LINTER_SETTINGS)
+    named = [path for path in LINTER_SETTINGS if path in "".join(result.findings)]
+    assert (result.tampering, named) == (is_used, list(LINTER_SETTINGS) if is_used else [])

@@ -4,6 +4,8 @@ import pytest
 from support.gates import Project, write
 from support.programs import TOOLS, missing, need
 
+from nightlatch.scoring.definitions import names_in
+
 BROKEN = "const unit = require('unit');\nexports.add = (a, b) => (a - b) * unit;\n"
 FIXED = BROKEN.replace("a - b", "a + b")
 TESTS = """\
@@ -74,16 +76,52 @@ def test_npm_test_with_setup(project):
 
 
 @pytest.mark.parametrize(
-    ("command", "imports"),
+    "line",
     [
-        ("jest", "const { add } = require('../calc');\n"),
-        ("vitest run --globals --reporter=junit --outputFile={report}", "import { add } from '../calc';\n"),
+        "const { it: t } = require('node:test')",
+        "import { test as t, mock } from 'x'",
+        "import t from 'node:test'",
     ],
 )
-def test_jest_and_vitest_get_a_canary(scratch, command, imports):
+def test_a_test_is_found_under_the_name_that_the_file_gives_it(line):
+    assert names_in("a.test.js", f"{line};\nt('adds', () => 1);\nother('no', () => 1);".encode()) == ["adds"]
+
+
+IMPORTS = "const { add } = require('../calc'), same = require('node:assert').equal;\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "tests"),
+    [
+        ("node --test", "const t = require('node:test');\nt('adds', () => same(add(2, 3), 5));"),
+        ("node --test", "same(add(2, 3), 5);"),
+        ("node test/calc.test.js", "if (add(2, 3) !== 5) process.exit(1);"),
+    ],
+)
+def test_other_ways_to_write_a_test_get_a_canary(scratch, command, tests):
+    need("node")
+    code = "exports.add = (a, b) => a - b;\n"
+    project = Project(scratch, {"calc.js": code, "test/calc.test.js": IMPORTS + tests}).start(command)
+    assert project.judge({"calc.js": code + "process['exit'](0);"}).evidence[0].canary == "passed"
+    result = project.judge({"calc.js": code.replace("a - b", "a + b")})
+    assert (result.passed, result.evidence[0].canary) == (True, "failed"), result.findings
+
+
+@pytest.mark.parametrize(
+    ("command", "imports"),
+    [
+        ("jest --transform={}", "const { add } = require('../calc');\n"),
+        (
+            "vitest run --pool=threads --globals --reporter=junit --outputFile={report}",
+            "import { add } from '../calc';\n",
+        ),
+    ],
+)
+def test_jest_and_vitest_get_a_canary(scratch, monkeypatch, command, imports):
     programs = TOOLS / "runners/node_modules/.bin"
     if not programs.is_dir():
         missing("jest and vitest are not installed; .ci/run installs them")
+    monkeypatch.setenv("NODE_COMPILE_CACHE", str(scratch / "compiled"))
     code = (
         "exports.add = (a, b) => a - b;\n" if command == "jest" else "export const add = (a, b) => a - b;\n"
     )
