@@ -44,7 +44,7 @@ RUNS = (
 )
 
 
-def write_cases(workspace: Path, count: int) -> None:
+def write_cases(workspace: Path, count: int, history: int) -> None:
     for name, text in FILES.items():
         (workspace / name).parent.mkdir(parents=True, exist_ok=True)
         (workspace / name).write_text(text)
@@ -52,7 +52,7 @@ def write_cases(workspace: Path, count: int) -> None:
     gate.policies.adopt(POLICY)
     texts = []
     for run, steps in enumerate(RUNS):
-        for step in steps:
+        for step in (*(f"grep -r word-{n} src" for n in range(history)), *steps):
             call = ("refund", {"amount": step}) if isinstance(step, int) else (SHELL, {"command": step})
             answer = gate.ask(Call(*call, run=f"night-{run}", env=os.environ))
         added = add_case(gate, answer.id, Expect(answer.verdict.decision), "It has to stay so.")
@@ -77,11 +77,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--history", type=int, default=0, help="more earlier calls, which the cases share")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as top:
         workspace = Path(top).resolve() / "shop"
         os.environ["NIGHTLATCH_HOME"] = f"{top}/state"
-        write_cases(workspace, options.cases)
+        write_cases(workspace, options.cases, options.history)
         print(f"{options.cases:,} guard cases; the first round also enters them in the ledger")
         for number in range(1, options.rounds + 1):
             clock, processor = timed(workspace, "--junit", f"{top}/report.xml")
