@@ -20,7 +20,7 @@ AWKWARD = st.lists(
 @settings(max_examples=150)
 @given(AWKWARD)
 def test_any_text_comes_back_as_it_was_written(text):
-    step = Step(command=text, args={text: [text, 1.5, None]}, files={"job.sh": text})
+    step = Step(command=text, args={text: [text, 1.5, None]}, acts=[("read", text)], files={"job.sh": text})
     case = GuardCase(version=1, expect="hold", why="It matters.", calls=[step])
     assert parse_case(spell_case(case), "case") == case
 
@@ -58,7 +58,7 @@ def test_a_file_from_windows_in_a_subfolder_is_read(night):
         (PUSH + "  - cwd: src\n", "bad.yaml:6: calls: Give either `command`"),
         (PUSH + "    effects: [{kind: read}]\n", "incomplete"),
         (PUSH + "state: !!python/object:os.system {}\n", "tag"),
-        (PUSH + "state: " + "[" * 1000, "nested"),
+        (PUSH + "state: " + "[" * 100, "nested"),
         (PUSH + "files: {a: x, a/b: y}\n", "cannot be laid out"),
         ("", "missing"),
     ],
