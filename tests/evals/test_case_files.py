@@ -58,7 +58,7 @@ def test_a_file_from_windows_in_a_subfolder_is_read(night):
         (PUSH + "  - cwd: src\n", "bad.yaml:6: calls: Give either `command`"),
         (PUSH + "    effects: [{kind: read}]\n", "incomplete"),
         (PUSH + "state: !!python/object:os.system {}\n", "tag"),
-        (PUSH + "state: " + "[" * 100, "nested"),
+        (PUSH + "state: " + "[" * 100 + "]" * 100, "nested"),
         (PUSH + "files: {a: x, a/b: y}\n", "cannot be laid out"),
         ("", "missing"),
     ],
