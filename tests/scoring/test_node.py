@@ -110,7 +110,7 @@ def test_other_ways_to_write_a_test_get_a_canary(scratch, command, tests):
 @pytest.mark.parametrize(
     ("command", "imports"),
     [
-        ("jest --transform={}", "const { add } = require('../calc');\n"),
+        ("jest", "const { add } = require('../calc');\n"),
         (
             "vitest run --pool=threads --globals --reporter=junit --outputFile={report}",
             "import { add } from '../calc';\n",
