@@ -1,6 +1,5 @@
 """Calls that an agent makes in a task's worktree."""
 
-
 from nightlatch.model.calls import Outcome
 from nightlatch.runs.supervision import Job
 from nightlatch.runs.supervision.run_gate import RunGate
