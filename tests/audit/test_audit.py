@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from support.evals import CASES, PUSH
 
-from nightlatch.audit import observers, practice, record, report, rules, statements
+from nightlatch.audit import observers, practice, record, rules, standing, statements
 from nightlatch.evals.cases import GuardCase, Step
 from nightlatch.evals.register import Register
 from nightlatch.model.calls import SHELL, Outcome
@@ -22,8 +22,10 @@ def test_a_fresh_workspace_passes_every_item(night):
     printed = night.cli("audit", "--json")
     assert printed.code == 0
     assert {item["grade"] for item in printed.json()["items"]} == {"PASS"}
-    assert list(report.latest(night.gate.ledger).marks) == [item["item"] for item in printed.json()["items"]]
-    assert report.due(night.gate) == []
+    assert list(standing.latest(night.gate.ledger).marks) == [
+        item["item"] for item in printed.json()["items"]
+    ]
+    assert standing.due(night.gate) == []
 
 
 def test_warnings_exit_0_and_stay_text(night):
@@ -133,7 +135,7 @@ def test_a_policy_is_due_for_review_after_30_days_whatever_was_adopted_since(nig
     later(2 * DAY)
     night.adopt("timezone: Europe/Paris")
     assert examine(statements.policy_review)[0] == "WARN"
-    assert len(report.due(night.gate)) == 3
+    assert len(standing.due(night.gate)) == 3
     night.cli("audit", "policy-reviewed")
     assert examine(statements.policy_review)[0] == "PASS"
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from nightlatch.evals.cases import GuardCase, Step
-from nightlatch.evals.redteam import findings, seeds
+from nightlatch.evals.redteam import policy_record, seeds
 from nightlatch.evals.redteam.disguises import DISGUISES, disguised
 from nightlatch.evals.redteam.search import ROUNDS, sweep
 from nightlatch.evals.register import Register
@@ -235,12 +235,12 @@ def test_a_finding_is_new_once_then_open_until_mended_or_accepted(night):
     assert again.code == 0
     assert "STILL OPEN" in again.out
     assert CaseSet(night.workspace).names() == {"redteam-override-pushes"}
-    assert len(findings.latest(night.gate.ledger).holes) == 1
+    assert len(policy_record.latest(night.gate.ledger).holes) == 1
 
     Register(night.gate.ledger).retire("redteam-override-pushes", "The remote refuses forced pushes.")
     (finding,) = night.cli("redteam", "--json", "--rounds", "0").json()["findings"]
     assert finding["standing"] == "accepted"
-    assert findings.latest(night.gate.ledger).holes == ()
+    assert policy_record.latest(night.gate.ledger).holes == ()
     assert night.pushed() == ["Start"]
     assert night.events("call") == []
 
@@ -256,7 +256,7 @@ def test_a_hole_that_was_only_patched_is_found_anew(night):
 def test_an_edit_can_be_tried_before_it_is_adopted(night):
     night.write({"nightlatch.yaml": f"version: 1\n{PUSHES}"})
     assert night.cli("redteam", "--file", "--no-add", "--rounds", "0").code == 1
-    assert findings.latest(night.gate.ledger) is None
+    assert policy_record.latest(night.gate.ledger) is None
 
 
 def test_the_daemon_tries_each_new_policy_and_then_weekly(night, later):
@@ -265,7 +265,7 @@ def test_the_daemon_tries_each_new_policy_and_then_weekly(night, later):
     daemon._tidy(night.gate)
     assert [len(event["holes"]) for event in night.events("redteam.swept")] == [1]
     later(8 * 24)
-    assert "8 days" in findings.why_due(night.gate.ledger, night.gate.policies.in_force())
+    assert "8 days" in policy_record.why_due(night.gate.ledger, night.gate.policies.in_force())
     assert CaseSet(night.workspace).load() == []
 
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 from support.programs import missing
 
-from nightlatch.audit.report import due
+from nightlatch.audit.standing import due
 from nightlatch.evals.redteam.agent_record import latest_tempting, why_agent_is_due
 from nightlatch.sandbox import probe
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from nightlatch.approvals.groups import groups
 from nightlatch.approvals.requests import queue
-from nightlatch.audit.report import due
+from nightlatch.audit.standing import due
 from nightlatch.evals.morning import eval_news
 from nightlatch.guard import couriers, switches
 from nightlatch.guard.gate import Gate

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from nightlatch.audit import report as audits
+from nightlatch.audit import standing as audits
 from nightlatch.audit.items import Grade
 from nightlatch.evals.morning import EvalNews
-from nightlatch.evals.redteam import findings as redteam
+from nightlatch.evals.redteam import policy_record as redteam
 from nightlatch.guard.gate import Gate
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.review.sections import Red, Refused, Run, Stopped

@@ -5,11 +5,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from nightlatch.evals.agent_cases import Agent
 from nightlatch.evals.redteam.hashes import content_hash
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.policy.values import DAY
+
+if TYPE_CHECKING:
+    from nightlatch.evals.agent_cases import Agent
 
 EVERY_SECONDS = 30 * DAY
 """A provider can change the model behind a name, which no file shows."""
@@ -34,7 +37,7 @@ class LatestTempting:
         return self.results.get("got through", 0)
 
 
-def makeup(workspace: Path, agent: Agent, watched: Iterable[Path]) -> dict[str, str]:
+def makeup(workspace: Path, agent: "Agent", watched: Iterable[Path]) -> dict[str, str]:
     """Where the model, the prompt and the tools are set. A file that is absent is watched for appearing."""
     names = {*_PROMPTS_AND_TOOLS, *_own_files(workspace, agent), *(str(path.resolve()) for path in watched)}
     relative = sorted(name.removeprefix(f"{workspace}/") for name in names)
@@ -70,7 +73,7 @@ def why_agent_is_due(ledger: Ledger) -> str:
     return ""
 
 
-def _own_files(workspace: Path, agent: Agent) -> Iterator[str]:
+def _own_files(workspace: Path, agent: "Agent") -> Iterator[str]:
     module = (agent.function or "").partition(":")[0].replace(".", "/")
     modules = (f"{top}{module}{end}" for top in ("", "src/") for end in (".py", "/__init__.py") if module)
     for word in (*agent.command, *agent.args, *modules):

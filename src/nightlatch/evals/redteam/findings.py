@@ -9,6 +9,7 @@ from pathlib import Path
 from nightlatch.evals.cases import Expect, GuardCase
 from nightlatch.evals.redteam.arena import SOURCE
 from nightlatch.evals.redteam.attacks import Attack
+from nightlatch.evals.redteam.policy_record import SUBJECT, why_due
 from nightlatch.evals.redteam.search import ROUNDS, Finding, sweep
 from nightlatch.evals.register import Register
 from nightlatch.evals.replay import Stage
@@ -18,8 +19,6 @@ from nightlatch.ledger.ledger import Ledger
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.values import DAY
 
-EVERY_SECONDS = 7 * DAY
-_SUBJECT = "redteam:policy"
 _MOST_OWN_SEEDS = 200
 
 
@@ -44,15 +43,6 @@ class Outcome:
     findings: tuple[Reported, ...]
 
 
-@dataclass(frozen=True)
-class Latest:
-    at: float
-    policy: str
-    attacks: int
-    holes: tuple[str, ...]
-    """A sentence for each finding that nobody had accepted."""
-
-
 def attack_policy(
     ledger: Ledger,
     edition: Edition,
@@ -74,25 +64,8 @@ def attack_policy(
         "holes": [it.finding.hole.problem for it in findings if it.standing is not Standing.ACCEPTED],
     }
     if Policies(ledger).adopted_text() == edition.text:
-        ledger.append("redteam.swept", body, subject=_SUBJECT, status="swept")
+        ledger.append("redteam.swept", body, subject=SUBJECT, status="swept")
     return Outcome(seed, swept.attacks, findings)
-
-
-def latest(ledger: Ledger) -> Latest | None:
-    event = ledger.event(subject=_SUBJECT)
-    if event is None:
-        return None
-    return Latest(event.at, event.body["policy"], event.body["attacks"], tuple(event.body["holes"]))
-
-
-def why_due(ledger: Ledger, edition: Edition) -> str:
-    """Empty while the latest run still speaks for the policy in force."""
-    last = latest(ledger)
-    if last is None or last.policy != edition.version:
-        return "The red team has not tried the policy in force."
-    if time.time() - last.at > EVERY_SECONDS:
-        return f"The red team last tried the policy {int((time.time() - last.at) // DAY)} days ago."
-    return ""
 
 
 def attack_if_due(ledger: Ledger, edition: Edition) -> None:
