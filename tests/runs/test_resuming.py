@@ -1,5 +1,6 @@
 """Kills, the stop button, timeouts, and two runners at once."""
 
+import os
 import subprocess
 import sys
 import time
@@ -7,8 +8,12 @@ from contextlib import contextmanager
 
 import pytest
 from support import killing
+from support.confined import need_sandbox
 from support.night import NIGHTLATCH
 from support.tasks import FIX, RIGHT, TESTS, WRONG, is_alive, wait_until
+
+from nightlatch.model.places import PLACEHOLDER_DATE
+from nightlatch.runs import supervision
 
 CHEAT_THEN_SLIP_THEN_FIX = f"""
 if told 'gate of verify'; then {FIX}
@@ -140,6 +145,37 @@ def test_a_spent_budget_pauses(project):
     project.adopt("budget: {time: 0.001s}\n")
     assert project.run(project.task(FIX))[0] == 3
     assert project.only_call()["args"]["text"].startswith("The budget is spent")
+
+
+def test_the_time_budget_counts_the_agents_work_and_not_the_wait_for_a_person(project, monkeypatch, later):
+    project.adopt("budget: {time: 1h}\n")
+    hours_of_work, supervise = [0, 0, 2, 0], supervision.supervise
+
+    def work(*args, **options):
+        ending = supervise(*args, **options)
+        later(hours_of_work.pop(0))
+        return ending
+
+    monkeypatch.setattr(supervision, "supervise", work)
+    task = project.task(f"told 'Carry on' || exec nightlatch give-up later\n{FIX}")
+    project.run(task)
+    later(8)
+    project.cli("redirect", project.only_call()["id"], "--reason", "Carry on")
+    code, result = project.run(task)
+    assert (code, project.ask("ls", run=result["run"]).allowed) == (0, True)
+
+    redo = ("redo", result["run"], "--reason", "Again.", "--no-confine")
+    assert [project.cli(*redo).code, project.cli(*redo).code] == [0, 3]
+    assert project.only_call()["args"]["text"].startswith("The budget is spent")
+
+
+def test_placeholders_that_a_power_cut_left_accuse_nobody(project):
+    need_sandbox()
+    left = project.workspace / ".git/config.worktree"
+    left.touch()
+    os.utime(left, (PLACEHOLDER_DATE, PLACEHOLDER_DATE))
+    done = project.cli("run", project.task(FIX), "--confine")
+    assert (done.code, left.exists()) == (0, False), done.text
 
 
 def test_an_agent_that_crashes_is_an_infrastructure_error(project):

@@ -29,7 +29,6 @@ from nightlatch.model.places import POLICY_FILE, find_workspace, state_folder
 from nightlatch.model.verdicts import Decision, Verdict
 from nightlatch.undo import retention
 from nightlatch.undo.recorder import Recorder
-from nightlatch.undo.workspace import RestorePoints
 
 
 class Gate:
@@ -56,11 +55,7 @@ class Gate:
     def recorder(self) -> Recorder:
         largest = self.policies.in_force().policy.restore_points.max_file_bytes
         if largest not in self._recorders:
-            store = (
-                self.ledger.chain.state / "restore-points" / self.ledger.fingerprint(str(self.workspace))[:16]
-            )
-            points = RestorePoints(store, self.workspace, max_file_bytes=largest)
-            self._recorders = {largest: Recorder(self.ledger, points)}
+            self._recorders = {largest: Recorder.at(self.ledger, self.workspace, largest)}
         return self._recorders[largest]
 
     def explain(self, call: Call) -> Judged:

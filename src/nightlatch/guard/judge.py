@@ -98,7 +98,7 @@ class Judge:
         metered = meters(call, examined.effects, policy, now)
         facts = Facts(
             now=now,
-            run_started=standing.started + waited if standing.started else now,
+            run_started=standing.started + standing.idle + waited if standing.started else now,
             stopped=standing.stopped,
             frozen=standing.frozen,
             tainted=standing.tainted,

@@ -1,5 +1,6 @@
 """What the ledger remembers of a run, and that bears on its next call."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -23,6 +24,8 @@ _TEXT_KEPT_SECONDS = 30 * 86400
 class Standing:
     started: float | None
     """None for a run that has recorded nothing yet."""
+    idle: float
+    """Seconds since then in which no agent of a task was at work, which its time budget leaves out."""
     unreviewed: bool
     confined: bool
     stopped: str
@@ -48,9 +51,11 @@ class RunMemory:
         start = ledger.event(subject=f"run:{run}", kind="run.started")
         taint = ledger.event(subject=f"taint:{run}")
         usage = ledger.event(subject=f"usage:{run}")
+        idle = ledger.event(subject=f"idle:{run}")
         money, tokens = (usage.body["money"], usage.body["tokens"]) if usage else (None, None)
         return Standing(
             started=subject.opened_at if subject else None,
+            idle=idle.body["seconds"] if idle else 0,
             unreviewed=subject is not None and subject.status == UNREVIEWED,
             confined=bool(start and start.body["confined"]),
             stopped=switches.stop_button(ledger.chain).reason() or switches.run_stop(ledger, run).reason(),
@@ -97,6 +102,12 @@ class RunMemory:
             self._ledger.append(
                 "run.usage", body, run=self._run, subject=f"usage:{self._run}", status="observed"
             )
+
+    def resume_after(self, worked: float) -> None:
+        """Of all the time so far, only these seconds count against the budget."""
+        now = time.time()
+        body = {"seconds": max(0, now - (self.standing().started or now) - worked)}
+        self._ledger.append("run.idle", body, run=self._run, subject=f"idle:{self._run}", status="observed")
 
     def note_task(self, text: str) -> None:
         self._keep_text("run.task", text)

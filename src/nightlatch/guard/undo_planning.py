@@ -1,5 +1,6 @@
 """Works out what taking actions back would do, and what stands in the way."""
 
+import os
 import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from nightlatch.policy.subject import UNKNOWN_TOOL
 from nightlatch.undo import functions, installs, saved_rows
 from nightlatch.undo.actions import Action, Doubt, SavedRows, Status, find_actions, load_action
 from nightlatch.undo.rows import Database, rows_in
-from nightlatch.undo.workspace import Plan, Step
+from nightlatch.undo.workspace import Plan, RestorePoints, Step
 
 Functions = Mapping[str, Callable[..., object]]
 """By tool, the undo functions that this process holds."""
@@ -86,11 +87,25 @@ class UndoPlanner:
         plan.steps += [f"run `{shlex.join(step.argv)}` in {step.cwd}" for step in plan.reinstalls]
         return plan
 
+    def points_for(self, plan: UndoPlan) -> RestorePoints:
+        """Those of the workspace, or of the worktree in which the actions changed files."""
+        recorder = self._gate.recorder
+        changing = (a for a in plan.actions if a.before != a.after and os.path.isdir(a.folder))
+        return next(map(recorder.of, changing), recorder).points
+
     def _plan_files(self, plan: UndoPlan, include: Collection[Doubt]) -> None:
-        points, steps = self._gate.recorder.points, []
+        points, steps = self.points_for(plan), []
         doubtful: dict[str, str] = {}
         for action in plan.actions:
             if action.before == action.after:
+                continue
+            if not os.path.isdir(action.folder):
+                plan.conflicts.append(
+                    f"{action.id}: its worktree is gone. `nightlatch redo` sends the work back"
+                )
+                continue
+            if action.folder != str(points.folder):
+                plan.conflicts.append(f"{action.id}: it was made in {action.folder}. Undo it by its id")
                 continue
             if not (points.has(action.before) and points.has(action.after)):
                 plan.conflicts.append(f"{action.id}: its restore points have expired")

@@ -30,20 +30,18 @@ class Undoer:
     def apply(self, plan: UndoPlan, on_output: Callable[[str], None]) -> str:
         """Returns the undo's own id. What fails on the way is added to the plan's conflicts."""
         undo_id, run = new_id(), plan.actions[-1].run
-        subject = f"action:{undo_id}"
+        subject, points = f"action:{undo_id}", self.planner.points_for(plan)
         body = {
             "by": person(),
             "tool": "undo",
             "args": {"id": " ".join(action.id for action in plan.actions[:3])},
             "level": Level.L1.label,
             "undoes": [action.id for action in plan.actions],
-            **({"before": self._gate.recorder.points.take().id} if plan.files else {}),
+            **({"before": points.take().id, "folder": str(points.folder)} if plan.files else {}),
         }
         self._ledger.append("undo", body, run=run, subject=subject, status=Status.OPEN, event_id=undo_id)
         crash_point("undo.before-apply")
-        parts: list[Callable[[], object]] = (
-            [partial(self._gate.recorder.points.apply, plan.files)] if plan.files else []
-        )
+        parts: list[Callable[[], object]] = [partial(points.apply, plan.files)] if plan.files else []
         parts += [partial(self._undo_rows, saved, only, undo_id, run) for saved, only in plan.rows]
         parts += [partial(self._undo_tool, action) for action in plan.tools]
         parts += [partial(self._reinstall, step, on_output) for step in plan.reinstalls]
@@ -86,7 +84,7 @@ class Undoer:
             raise Refusal(f"`{shlex.join(step.argv)}` failed")
 
     def _finish(self, plan: UndoPlan, undo_id: str) -> None:
-        ledger, points = self._ledger, self._gate.recorder.points
+        ledger, points = self._ledger, self.planner.points_for(plan)
         undo = load_action(ledger, undo_id)
         body: dict[str, object] = {"call": undo_id, "ok": not plan.conflicts}
         if undo and undo.before:

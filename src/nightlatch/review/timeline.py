@@ -29,6 +29,7 @@ _BOOKKEEPING = (
     "receipt.",
     "rows.",
     "tool.returned",
+    "run.idle",
     "run.task",
     "run.untrusted",
     "run.usage",
@@ -65,8 +66,20 @@ def timeline(ledger: Ledger, run: str, *, after: int = 0, most: int = 500) -> li
 
 def search(ledger: Ledger, text: str, *, before: int = queries.LAST_SEQ, most: int = 50) -> list[Entry]:
     """Newest first. For the next page, give the last entry's `seq` as `before`."""
-    found = ledger.events(containing=as_stored(text), before=before, newest_first=True)
-    return [describe(ledger, event) for event in islice(filter(is_worth_telling, found), most)]
+    stored = as_stored(text)
+    found = ledger.events(containing=stored, before=before, newest_first=True)
+    return list(islice(filter(None, (_hit(ledger, event, stored) for event in found)), most))
+
+
+def _hit(ledger: Ledger, event: Event, stored: str) -> Entry | None:
+    """A file that a call changed without naming it is in the call's result, which then stands for the call."""
+    if is_worth_telling(event):
+        return describe(ledger, event)
+    if event.kind == "result" and event.body.get("changes"):
+        name = event.subject.partition(":")[2]
+        if not any(ledger.events(id=name, containing=stored)) and (call := ledger.event(id=name)):
+            return replace(describe(ledger, call), seq=event.seq)
+    return None
 
 
 def as_stored(text: str) -> str:
@@ -75,8 +88,10 @@ def as_stored(text: str) -> str:
 
 def action_diff(gate: Gate, action_id: str) -> str:
     """Empty if it changed no file, or its restore points have expired."""
-    action, points = load_action(gate.ledger, action_id), gate.recorder.points
-    if action is None or not (points.has(action.before) and points.has(action.after)):
+    if (action := load_action(gate.ledger, action_id)) is None:
+        return ""
+    points = gate.recorder.of(action).points
+    if not (points.has(action.before) and points.has(action.after)):
         return ""
     return redact_text(points.diff(action.before, action.after))
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nightlatch.guard.gate import Gate
+from nightlatch.guard.memory import RunMemory
 from nightlatch.hosts.presets import load_preset
 from nightlatch.model.errors import NightlatchError
 from nightlatch.runs import supervision, voice
@@ -66,6 +67,8 @@ class Turns:
             for check in journal.orders.workflow.phase(journal.state.phase).gate.verdict:
                 if check.file and (self.site.folder / check.file).is_file():
                     vacate(self.site.folder, check.file)  # an earlier verdict was on other work
+            worked = sum(event.body.get("seconds", 0) for event in journal.events(KINDS[AgentEnded]))
+            RunMemory(self.gate.ledger, journal.run).resume_after(worked)
             ending = supervision.supervise(self.gate, job, on_message=self._hear, on_output=self.on_output)
         after = self.site.take()
         self._note_changed_orders()
@@ -78,7 +81,11 @@ class Turns:
         not_before = time.time() + wait if how is Ending.USAGE_LIMIT else 0
         is_shared = job.preset and ending.hooked and not self.site.worktree
         theirs = self._unaccounted(before, after, started.seq) if is_shared else ()
-        journal.record(AgentEnded(after, how, detail, not_before, theirs), said=ending.summary)
+        journal.record(
+            AgentEnded(after, how, detail, not_before, theirs),
+            said=ending.summary,
+            seconds=time.time() - started.at,
+        )
 
     def close_interrupted(self) -> None:
         """What was written after the runner died is a person's, and no rollback takes it."""
@@ -86,7 +93,8 @@ class Turns:
         theirs = self.site.written_after(self.journal.state.working_from, died)
         self._note_changed_orders()
         self.journal.record(
-            AgentEnded(self.site.take(), Ending.INTERRUPTED, "The runner was cut off.", 0, theirs)
+            AgentEnded(self.site.take(), Ending.INTERRUPTED, "The runner was cut off.", 0, theirs),
+            seconds=max(0, died - self.journal.events(KINDS[AgentStarted])[-1].at),
         )
 
     def _job(self) -> supervision.Job:

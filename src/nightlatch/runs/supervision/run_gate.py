@@ -21,7 +21,6 @@ from nightlatch.model.verdicts import Decision
 from nightlatch.policy.values import matches_any
 from nightlatch.runs.supervision.jobs import Job
 from nightlatch.undo.recorder import Recorder
-from nightlatch.undo.workspace import RestorePoints
 
 
 class RunGate(Gate):
@@ -41,12 +40,8 @@ class RunGate(Gate):
         if self.folder == self.workspace:
             return super().recorder
         if self._worktree_recorder is None:
-            store = (
-                self.ledger.chain.state / "restore-points" / self.ledger.fingerprint(str(self.folder))[:16]
-            )
             largest = self.policies.in_force().policy.restore_points.max_file_bytes
-            points = RestorePoints(store, self.folder, max_file_bytes=largest)
-            self._worktree_recorder = Recorder(self.ledger, points)
+            self._worktree_recorder = Recorder.at(self.ledger, self.folder, largest)
         return self._worktree_recorder
 
     def explain(self, call: Call) -> Judged:

@@ -11,6 +11,7 @@ from nightlatch.guard.gate import Gate
 from nightlatch.ledger.integrity import verify
 from nightlatch.model.errors import NightlatchError
 from nightlatch.runs.supervision.jobs import Job
+from nightlatch.sandbox.litter import is_placeholder
 from nightlatch.sandbox.repository import GitStorage
 
 _BRANCH_SECTIONS = re.compile(rb'(?m)^\[branch "[^"\n]*"\]\n(?:\t(?:remote|merge) = [\w./-]+\n)*')
@@ -29,6 +30,7 @@ class Seals:
         self._paths = {path for path in guarded if not job.confined or any(map(path.is_relative_to, reach))}
         self._digests = self._read()
         self._inodes = {path: _inode(path) for path in self._digests}
+        self._placeholders = set(filter(is_placeholder, self._digests))  # left by a power cut
         self._policy = gate.policies.in_force().version
 
     def broken(self) -> tuple[str, ...]:
@@ -39,7 +41,7 @@ class Seals:
             return tuple(
                 f"{path} was replaced during the run, which took it out of the sandbox's protection."
                 for path in changed
-                if self._inodes.get(path) != _inode(path)
+                if self._inodes.get(path) != _inode(path) and (path in now or path not in self._placeholders)
             )
         verbs = (
             "created" if path not in self._digests else "changed" if path in now else "removed"

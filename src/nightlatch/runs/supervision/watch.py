@@ -69,9 +69,8 @@ class Watch:
         standing, now = self._memory.standing(), time.time()
         if standing.stopped:
             return How.STOPPED, f"The run was stopped: {standing.stopped}"
-        facts = Facts(
-            now=now, run_started=standing.started or now, money=standing.money, tokens=standing.tokens
-        )
+        started = standing.started + standing.idle if standing.started else now
+        facts = Facts(now=now, run_started=started, money=standing.money, tokens=standing.tokens)
         policy = self._gate.policies.in_force().policy
         spent = (
             objection.reason.partition(" Stop,")[0] for objection in budgets(Call("", {}), facts, policy)
