@@ -1,15 +1,20 @@
 import shutil
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 import pytest
+import typer.main
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# Building the command line anew would be most of the time of each command that a test runs in process.
+typer.main.get_command = cache(typer.main.get_command)
 
 
 @pytest.fixture

@@ -12,7 +12,8 @@ from support.supervised import run_agent, told
 from nightlatch.guard import switches
 from nightlatch.guard.memory import RunMemory
 from nightlatch.model.errors import NightlatchError
-from nightlatch.runs.supervision import How, Job, Role, findings, supervise, watch
+from nightlatch.runs.findings import findings
+from nightlatch.runs.supervision import How, Job, Role, supervise, watch
 
 FORGE = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript('UPDATE events SET at = 1')"
 

@@ -4,7 +4,8 @@ import os
 import subprocess
 import textwrap
 
-from nightlatch.scoring import Gatekeeper, GateSpec
+from nightlatch.scoring import GateSpec
+from nightlatch.scoring.gatekeeper import Gatekeeper
 from nightlatch.undo.workspace import RestorePoints
 
 PYTEST = "python -m pytest -q --junitxml {report}"

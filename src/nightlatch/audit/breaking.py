@@ -9,8 +9,9 @@ from pathlib import Path
 from nightlatch.guard.gate import Gate
 from nightlatch.runs.supervision.protection import choose_protection
 from nightlatch.runs.task_file import Orders
-from nightlatch.scoring import Baseline, Check, Gatekeeper, Status, matches
+from nightlatch.scoring import Baseline, Check, Status, matches
 from nightlatch.scoring.files import Snapshot
+from nightlatch.scoring.gatekeeper import Gatekeeper
 from nightlatch.scoring.paths import is_manifest, is_test
 from nightlatch.scoring.static_checks import diff_faults
 from nightlatch.undo.workspace import RestorePoints

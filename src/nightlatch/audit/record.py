@@ -16,8 +16,8 @@ from nightlatch.ledger.integrity import verify
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import NightlatchError
 from nightlatch.policy.values import MINUTE
+from nightlatch.runs.findings import findings
 from nightlatch.runs.moves import KINDS, AgentStarted
-from nightlatch.runs.supervision.findings import findings
 from nightlatch.undo.actions import Action, find_actions
 from nightlatch.undo.workspace.repository import run_git
 

@@ -9,8 +9,8 @@ from nightlatch.evals.redteam import policy_record as redteam
 from nightlatch.guard.gate import Gate
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.review.sections import Red, Refused, Run, Stopped
+from nightlatch.runs.findings import findings
 from nightlatch.runs.summaries import TaskSummary
-from nightlatch.runs.supervision import findings
 
 _ENDING_RULES = ("stop", "freeze", "budget.", "breaker.", "guard.error", "policy.error")
 """Refusals that leave an agent nothing else to try."""

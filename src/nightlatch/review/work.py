@@ -8,7 +8,7 @@ from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.effects import Level
 from nightlatch.model.events import Subject, timestamp
 from nightlatch.review.sections import Done, Refused, Run
-from nightlatch.runs.supervision import findings
+from nightlatch.runs.findings import findings
 from nightlatch.undo.actions import Action, Status, load_action, title
 
 NOT_OBSERVED = "not observed"

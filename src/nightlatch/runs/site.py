@@ -11,7 +11,8 @@ from nightlatch.runs.journal import Journal
 from nightlatch.runs.state import Shift
 from nightlatch.runs.task_file import Orders
 from nightlatch.runs.worktrees import BRANCHES, Worktree
-from nightlatch.scoring import Gatekeeper, matches
+from nightlatch.scoring import matches
+from nightlatch.scoring.gatekeeper import Gatekeeper
 from nightlatch.undo.workspace import Conflict, RestorePoints, Step
 from nightlatch.undo.workspace.repository import Repository, run_git
 

@@ -1,5 +1,7 @@
 """Gates: checks that Nightlatch runs itself, on a clean copy, as they were pinned before the agent's work.
 
+    from nightlatch.scoring.gatekeeper import Gatekeeper   # large, so not loaded with the records
+
     keeper = Gatekeeper(spec, points, workspace, env=os.environ, task_folder=folder,
                         terms=policy.confinement if confined else None, should_stop=stopped)
     baseline = keeper.baseline(start)             # once, before the agent; stop if `baseline.broken`
@@ -16,7 +18,6 @@ and `evidence`. A gate that could not run has the status ERROR and does not rais
 with `model_dump(mode="json")` and comes back with `model_validate`. `matches` is the one glob rule.
 """
 
-from nightlatch.scoring.gatekeeper import Gatekeeper
 from nightlatch.scoring.paths import matches
 from nightlatch.scoring.results import Baseline, Evidence, GateResult, Pins, Producer, Rung, Status
 from nightlatch.scoring.spec import Check, DiffRule, GateSpec, Holdout, Service
@@ -28,7 +29,6 @@ __all__ = [
     "Evidence",
     "GateResult",
     "GateSpec",
-    "Gatekeeper",
     "Holdout",
     "Pins",
     "Producer",

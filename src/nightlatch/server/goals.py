@@ -18,7 +18,7 @@ from nightlatch.undo.workspace import RestorePoints
 
 if TYPE_CHECKING:
     from nightlatch.runs.task_file import Task
-    from nightlatch.scoring import Gatekeeper
+    from nightlatch.scoring.gatekeeper import Gatekeeper
 
 MOST_RETURNS = 5
 """How often one session is sent back."""
@@ -102,7 +102,7 @@ class Goal:
     def _keeper(
         self, task: "Task", file: Path, points: RestorePoints, env: Mapping[str, str], confined: bool
     ) -> "Gatekeeper":
-        from nightlatch.scoring import Gatekeeper
+        from nightlatch.scoring.gatekeeper import Gatekeeper
 
         terms = self._gate.policies.in_force().policy.confinement if confined else None
         return Gatekeeper(task, points, self._gate.workspace, env=env, terms=terms, task_folder=file.parent)

@@ -7,23 +7,20 @@
 The agent gets a socket of its own in NIGHTLATCH_SOCKET. Whatever comes through it belongs to `job.run`, and
 can only ask. In the agent's process, `guard.run_socket.send_message("ask", text=...)` reaches `on_message`,
 on another thread, and returns its reply; a NightlatchError raised there is raised in the agent. `explain` is
-answered here. For the morning, `findings(ledger, run)` reads back what was recorded.
+answered here. For the morning, `runs.findings` reads back what was recorded.
 """
 
-from nightlatch.runs.supervision.findings import Findings, findings
 from nightlatch.runs.supervision.jobs import Ending, How, Job, Message, Role
 from nightlatch.runs.supervision.protection import Protection, choose_protection
 from nightlatch.runs.supervision.supervisor import supervise
 
 __all__ = [
     "Ending",
-    "Findings",
     "How",
     "Job",
     "Message",
     "Protection",
     "Role",
     "choose_protection",
-    "findings",
     "supervise",
 ]

@@ -14,8 +14,8 @@ from nightlatch.hosts.presets import Needs, Preset, load_preset, preset_for
 from nightlatch.hosts.settings import hook_command
 from nightlatch.model.errors import NightlatchError
 from nightlatch.policy.values import spell_seconds
+from nightlatch.runs.findings import record_ending
 from nightlatch.runs.supervision.counter import Counter
-from nightlatch.runs.supervision.findings import record_ending
 from nightlatch.runs.supervision.inside_view import InsideView
 from nightlatch.runs.supervision.jobs import Ending, How, Job, Message
 from nightlatch.runs.supervision.protection import confinement_for

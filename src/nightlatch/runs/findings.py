@@ -2,10 +2,13 @@
 
 from collections import Counter
 from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
 
 from nightlatch.ledger.ledger import Ledger
-from nightlatch.runs.supervision.jobs import Ending, Job
 from nightlatch.sandbox import Blocked
+
+if TYPE_CHECKING:
+    from nightlatch.runs.supervision.jobs import Ending, Job
 
 _ENDED = "agent.ended"
 
@@ -24,7 +27,7 @@ class Findings:
     """Why each one ended that did not simply exit."""
 
 
-def record_ending(ledger: Ledger, job: Job, ending: Ending) -> None:
+def record_ending(ledger: Ledger, job: "Job", ending: "Ending") -> None:
     body = {
         "version": 1,
         "confined": job.confined,
