@@ -1,5 +1,6 @@
 """The `nightlatch` command. Each module imports what it needs inside its commands, so `--help` is quick."""
 
+import atexit
 import gc
 import io
 import sys
@@ -106,7 +107,9 @@ def _nightlatch(
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # collecting while modules load finds nothing, and slows every command
+    # Collecting garbage while modules load, or on the way out, finds nothing and slows every command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that lacks a character
     try:

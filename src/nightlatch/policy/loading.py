@@ -1,8 +1,13 @@
 """Reads a policy file, and describes its format to editors."""
 
+import ast
+import inspect
 import os
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
@@ -67,6 +72,12 @@ def json_schema() -> dict[str, Any]:
 class _AsWritten(GenerateJsonSchema):
     """Defaults are kept in seconds and bytes, which is not how a file spells them."""
 
+    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        found, model = super().model_schema(schema), schema["cls"]
+        for name, text in _field_docstrings(model):
+            found["properties"][model.model_fields[name].alias or name]["description"] = text
+        return found
+
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])
 
@@ -77,3 +88,13 @@ class _AsWritten(GenerateJsonSchema):
         """A program's patterns may also be one line of text."""
         found = super().tuple_schema(schema)
         return found | {"type": ["string", "array"]} if found.get("items") == {"type": "string"} else found
+
+
+def _field_docstrings(model: type[BaseModel]) -> Iterator[tuple[str, str]]:
+    """pydantic can read these itself, but only as each class is made, which would slow every command."""
+    for base in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
+        definition = ast.parse(inspect.getsource(base)).body[0]
+        for pair in pairwise(ast.iter_child_nodes(definition)):
+            match pair:
+                case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    yield name, inspect.cleandoc(text)
