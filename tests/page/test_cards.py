@@ -41,8 +41,8 @@ def test_an_older_form_never_approves_a_newer_state(night, person, push, shown_a
 def test_a_form_is_good_for_its_own_request_alone(night, person, push):
     other = night.hold("git push origin main:other")
     card = person.card(push)
-    for showing in ("", dict(person.card(other).form("Approve").fields)["showing"]):
-        assert card.press("Approve", showing=showing).status == 409
+    for showing in ("", dict(person.card(other).form("Approve").fields)[f"showing-{other}"]):
+        assert card.press("Approve", **{f"showing-{push}": showing}).status == 409
     assert night.pushed() == ["Start"]
 
 
@@ -75,7 +75,9 @@ def test_a_rejection_reaches_the_agent_and_offers_a_case(night, person, push):
 
 def test_similar_requests_are_decided_together(night, person, push):
     night.hold("git push origin main:other")
-    (link,) = (link for link in person.go().links if "/group-" in link)
+    morning = person.go()
+    assert "2 of these are like git push origin main" in morning.text
+    (link,) = (link for link in morning.links if "/group-" in link)
     person.open(link).press("Reject", reason="No.")
     assert night.queue() == []
 
@@ -106,7 +108,9 @@ def test_editing_one_argument_keeps_the_secret_in_another(night, person):
 
     card = person.card(held(refund, 900, token))
     assert token not in card.html
-    assert "not JSON" in card.press("Judge the edited call", edited="{").text
+    for text in ("{", "[]", '{"amount": NaN}', "[" * 100_000):
+        assert "not JSON" in card.press("Judge the edited call", edited=text).text
+        assert night.cli("edit", night.queue()[0], "--args", text).code == 2
     edited = json.dumps(night.report()["queue"][0]["args"] | {"amount": 90})
     card.press("Judge the edited call", edited=edited).press("Approve")
     refund(90, token)

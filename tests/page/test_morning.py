@@ -93,6 +93,32 @@ def test_a_long_queue_is_warned_of_and_the_ledger_is_searched_page_by_page(night
     assert "No event holds" in person.go("ledger", q="account%").text
 
 
+def test_warnings_are_in_the_readers_language_and_the_stop_is_announced_once(night, person):
+    night.adopt("mode: observe")
+    night.do("ls")
+    for command in (("stop",), ("stop", "night"), ("freeze",)):
+        assert night.cli(*command).code == 0
+    night.write({"nightlatch.yaml": "version: 1\n"})
+    assert len(night.report()["warnings"]) == 5
+    assert person.go().text.count("Every call is refused") == 1
+    chinese = person.open(person.home, Accept_Language="zh-CN").text
+    assert [text in chinese for text in ("观察模式", "运行 night 已停止", "冻结", "不一致")] == [True] * 4
+
+
+def test_a_timeline_tells_of_a_decision_in_words(night, person, push):
+    night.cli("reject", push, "--reason", "Not today")
+    for page in (person.go("run", run="night"), person.go("ledger", q="Not today")):
+        assert ("rejected" in page.text, "request.rejected" in page.text) == (True, False)
+
+
+def test_a_fault_turns_verified_work_red_until_it_is_sent_back(night, person):
+    run = night.run(night.task(FIX))[1]["run"]
+    assert "Yes, you can use" in person.go().text
+    assert "No, not as it stands." in person.go("run", run=run).press("Make it a case", fault="Sloppy").text
+    assert night.cli("redo", run, "--reason", "Sloppy", "--no-confine").code == 0
+    assert night.report()["answer"]["code"] == "yes"
+
+
 def test_the_export_is_a_download_and_never_a_page(person, push):
     export = person.go("report.md")
     assert export.headers.get_content_type() == "text/plain"

@@ -43,6 +43,7 @@ def test_the_parts_come_in_order_in_the_terminal_and_in_markdown(night):
     for printed in (night.cli("review").out, night.cli("review", "--markdown").out):
         places = [printed.index(f"{title}\n") for title in titles]
         assert places == sorted(places)
+        assert "The agent got worse: nightlatch case confirm" in printed
     report = night.report()
     assert [(run["run"], run["where"], run["rule"]) for run in report["stopped"]] == [
         ("night", "make test", "budget.calls")
@@ -71,7 +72,31 @@ def test_a_spot_check_is_green_steady_and_its_fault_becomes_a_case(night):
     assert f"+x = {picked}" in night.cli("spot-check").out
     night.cli("spot-check", "--fault", "It overwrote the app", "--call", actions[picked])
     assert night.report()["spot_check"] == {"run": picked, "found": "faulty"}
+    assert [(red["kind"], red["id"]) for red in night.report()["red"]] == [("fault", picked)]
+    night.cli("spot-check", picked, "--ok")
+    assert night.report()["red"] == []
     assert night.cli("eval").code == 1
+
+
+def test_only_files_that_stay_changed_are_counted(night):
+    night.do("mkdir -p a/b && touch a/b/c")
+    night.cli("undo", night.do("touch d"), "--yes")
+    assert night.report()["answer"]["files"] == 1
+
+
+def test_an_approval_in_the_morning_does_not_lengthen_the_night(night, later):
+    push = night.hold("git push")
+    later(10)
+    assert night.cli("approve", push, "--yes").code == 0
+    (only,) = night.report()["nights"]
+    assert only["seconds"] < 3600
+
+
+def test_a_search_finds_a_file_that_the_command_did_not_name(night):
+    night.write({"notes/prices.md": "1\n"})
+    action = night.do("rm -r notes")
+    for text in ("prices.md", "notes"):
+        assert [entry.id for entry in search(night.gate.ledger, text)] == [action]
 
 
 def test_a_night_that_costs_or_lasts_far_more_is_marked(night, later):

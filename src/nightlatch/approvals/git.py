@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nightlatch.approvals.binding import Touched
+from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.effects import Effect
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.places import trusted_path
 
 _SECONDS = 20
 _MOST_COMMITS = 200
+_MOST_PUSHED_LINES = 2000
+_PLAIN_LOG = ("log", "--no-ext-diff", "--no-textconv", "--no-color", "--diff-merges=first-parent")
 _GLOBAL_OPTIONS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
 _PUSH_OPTIONS_WITH_VALUE = ("-o", "--push-option", "--receive-pack", "--exec", "--repo")
 _REFS_OF_OPTION = {
@@ -128,6 +131,10 @@ class Push:
         tracking = f"refs/remotes/{self.remote}/{name.removeprefix('refs/heads/')}"
         return self.repository.first("rev-parse", "-q", "--verify", tracking)
 
+    def not_yet_sent(self, tips: Sequence[str]) -> tuple[str, ...]:
+        """The arguments that select those commits for `git log`."""
+        return (*tips, "--not", f"--remotes={self.remote}", "--")
+
     def touches(self) -> Iterator[Touched]:
         git = self.repository
         urls = git.lines("remote", "get-url", "--push", "--all", "--", self.remote) or [self.remote]
@@ -137,7 +144,7 @@ class Push:
         yield Touched(f"Push to {self.remote}", (*urls, *moves), seal=" ".join(tips))
         if not tips:
             return
-        new = (*tips, "--not", f"--remotes={self.remote}", "--")
+        new = self.not_yet_sent(tips)
         commits = git.lines("log", f"-{_MOST_COMMITS}", "--format=%h %s", *new)
         if commits:
             total = git.first("rev-list", "--count", *new)
@@ -154,6 +161,20 @@ class Push:
             for name, target in self.updates()
             if self.last_seen(name) != target
         ]
+
+
+def pushed_diff(effects: Sequence[Effect], workspace: str) -> str:
+    """Commit by commit, since a secret that a later commit removes is pushed too. Empty if it is too long."""
+    lines: list[str] = []
+    for push in (Push.of(effect, workspace) for effect in effects if effect.rule == "git.push"):
+        if tips := [target for _, target in push.updates() if target]:
+            new = push.not_yet_sent(tips)
+            rows = push.repository.lines(*_PLAIN_LOG, "--format=", "--numstat", *new)
+            counts = (count for row in rows for count in row.split("\t")[:2] if count.isdigit())
+            if len(rows) + sum(map(int, counts)) > _MOST_PUSHED_LINES:
+                return ""
+            lines += push.repository.lines(*_PLAIN_LOG, "--reverse", "--format=%h %s", "--patch", *new)
+    return redact_text("\n".join(lines))
 
 
 def _split(words: Sequence[str]) -> tuple[set[str], list[str]]:

@@ -77,19 +77,14 @@ def reviewed(
     runs: Annotated[list[str] | None, typer.Argument(help="Without any, every run on the report.")] = None,
 ) -> None:
     """Take runs off the report. The disk cap may then drop their restore points."""
-    from nightlatch.evals.outputs import mark_output_seen, red_outputs
-    from nightlatch.review.marks import mark_reviewed, unreviewed_runs
+    from nightlatch.review.closing import close_review
+    from nightlatch.review.marks import unreviewed_runs
 
     gate = open_gate()
-    listed = [run.name for run in unreviewed_runs(gate.ledger)]
-    if unknown := set(runs or ()) - set(listed):
+    if unknown := set(runs or ()) - {run.name for run in unreviewed_runs(gate.ledger)}:
         raise NightlatchError(f"There is no run {min(unknown)} on the report.")
-    mark_reviewed(gate.ledger, runs or listed)
-    for output in red_outputs(gate.ledger):
-        if not runs or output.run in runs:
-            mark_output_seen(gate.ledger, output.id)
-    gate.tidy()
-    say(f"Marked {counted(len(runs or listed), 'run')} as reviewed. What waits for you stays in the queue.")
+    closed = close_review(gate, runs or None)
+    say(f"Marked {counted(len(closed), 'run')} as reviewed. What waits for you stays in the queue.")
 
 
 def print_report(report: "Report", *, everything: bool = False) -> None:

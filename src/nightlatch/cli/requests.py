@@ -1,7 +1,6 @@
 """Deciding requests: `show`, `approve`, `reject` and `edit`, and the agent's `explain`."""
 
-import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -128,22 +127,18 @@ def edit(
 ) -> None:
     """Send a request back with changes. The edited call is judged as a new one."""
     from nightlatch.approvals.requests import get_request
-    from nightlatch.cli.checking import make_call
     from nightlatch.guard.desk import Desk
+    from nightlatch.review.edits import edited_call
 
     gate = open_gate()
     request = get_request(gate.ledger, name)
     original = request.original()
-    call = original.call
     if command is not None:
-        call = replace(call, tool=SHELL, args={"command": command}, acts=())
+        call = edited_call(original, SHELL, {"command": command})
+    elif tool:
+        call = edited_call(original, tool, _arguments(args))
     else:
-        call = replace(
-            call, tool=tool or call.tool, args={**({} if tool else call.args), **_json_object(args)}
-        )
-        if original.declared is None:
-            translated = make_call(call.tool, dict(call.args))
-            call = replace(call, tool=translated.tool, args=translated.args, acts=translated.acts)
+        call = edited_call(original, original.call.tool, {**original.call.args, **_arguments(args)})
     if new := Desk(gate).edit(request, call, reason):
         say(f"The edited call is request {new.id}, and has not run. See it with: nightlatch show {new.id}")
     else:
@@ -188,7 +183,7 @@ def _approve_one(gate: "Gate", request: "Request", only: list[str] | None) -> No
         heading("What changed", "bold red")
         quote("\n".join(stale.changes))
         say("")
-        print_card(stale.card)
+        print_card(stale.fresh.card)
         complain(f"{stale} If the card above is right, approve it again.")
         raise typer.Exit(1) from None
     if done is None:
@@ -221,11 +216,10 @@ def _chosen_items(
     return chosen
 
 
-def _json_object(text: str) -> dict[str, object]:
+def _arguments(text: str) -> dict[str, object]:
+    from nightlatch.review.edits import read_arguments
+
     try:
-        value = json.loads(text)
+        return read_arguments(text)
     except ValueError as error:
-        raise NightlatchError(f"--args is not JSON: {error}") from None
-    if not isinstance(value, dict):
-        raise NightlatchError("""--args takes a JSON object, such as '{"amount": 100}'.""")
-    return value
+        raise NightlatchError(f"--args is not a JSON object: {error}") from None

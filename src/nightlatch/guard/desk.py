@@ -34,13 +34,23 @@ from nightlatch.undo.actions import find_actions, title
 _MOST_FILES_LISTED = 200
 
 
+@dataclass(frozen=True)
+class Showing:
+    """A card as it was shown once. A person may have several of one request open."""
+
+    id: str
+    card: Card
+
+
 class Stale(Refusal):
     """The card no longer describes the call. Raising this counts as showing the fresh one."""
 
-    def __init__(self, changes: list[str], card: Card) -> None:
-        super().__init__(f"Request {card.id} was not approved: things have changed since its card was made.")
+    def __init__(self, changes: list[str], fresh: Showing) -> None:
+        super().__init__(
+            f"Request {fresh.card.id} was not approved: things have changed since its card was made."
+        )
         self.changes = [redact_text(change) for change in changes]
-        self.card = card
+        self.fresh = fresh
 
 
 @dataclass(frozen=True)
@@ -58,20 +68,31 @@ class Desk:
         self._ledger = gate.ledger
 
     def show(self, request: Request) -> Card:
-        """From here on, an approval is for the state that this card shows."""
         if request.stage not in UNDECIDED:
             return make_card(request, read_verdict(request.asked), None)
+        return self.present(request).card
+
+    def present(self, request: Request) -> Showing:
+        """From here on, an approval is for the state that this card shows."""
         return self._present(request, self._look(request))
 
     def approve(
-        self, request: Request, on_output: Callable[[str], None], *, only: Collection[str] | None = None
+        self,
+        request: Request,
+        on_output: Callable[[str], None],
+        *,
+        only: Collection[str] | None = None,
+        showing: str | None = None,
     ) -> CarriedOut | None:
-        """Carries out a shell command. Any other call is let through, once, when the agent makes it again."""
+        """Carries out a shell command. Any other call is let through, once, when the agent makes it again.
+
+        `showing` is the id of the showing that the person answers. Without it, that is the latest.
+        """
         self.require_undecided(request)
         look = self._look(request)
         if look.judged.verdict.decision is Decision.DENY:
             raise Refusal(f"Request {request.id} cannot be approved now. {look.judged.verdict.reason}")
-        if changes := self._changes(request, look):
+        if changes := self._changes(request, look, showing):
             raise Stale(changes, self._present(request, look))
         if only is not None and not (look.original.declared and look.original.declared.divisible):
             raise NightlatchError("This call cannot be approved in part.")
@@ -175,21 +196,27 @@ class Desk:
         lines = (f"{len(files)} changed since the run began", *files[:_MOST_FILES_LISTED])
         return Touched("Workspace files, which it may run or send", lines, now, from_showing=True)
 
-    def _changes(self, request: Request, look: _Look) -> list[str]:
+    def _changes(self, request: Request, look: _Look, showing: str | None) -> list[str]:
         if request.stage is Stage.EXPIRED:
             return ["The request had expired. It is pending again, with this card."]
-        shown = request.latest("request.shown")
+        if showing is None:
+            shown = request.latest("request.shown")
+        else:
+            shown = self._ledger.event(id=showing, kind="request.shown")
+            if shown is None or shown.subject != f"request:{request.id}":
+                raise Refusal(f"That approval was not made from a card of request {request.id}.")
         return look.binding.changes_since(request.binding(shown or request.asked), shown=shown is not None)
 
-    def _present(self, request: Request, look: _Look) -> Card:
+    def _present(self, request: Request, look: _Look) -> Showing:
         with self._ledger.transaction():
             if request.reloaded().stage is Stage.EXPIRED:
                 expires = time.time() + look.judged.examined.edition.policy.approvals.expire_seconds
                 request.note("request.renewed", {"by": person(), "expires": expires}, Stage.PENDING)
             binding = self._ledger.keep(look.binding.encode(), KEPT_SECONDS)
-            request.note("request.shown", {"by": person(), "binding": binding})
+            shown = request.note("request.shown", {"by": person(), "binding": binding})
         divisible = bool(look.original.declared and look.original.declared.divisible)
-        return make_card(request.reloaded(), look.judged.verdict, look.binding, divisible=divisible)
+        card = make_card(request.reloaded(), look.judged.verdict, look.binding, divisible=divisible)
+        return Showing(shown.id, card)
 
     @staticmethod
     def require_undecided(request: Request) -> None:

@@ -26,9 +26,7 @@ def answer(
 ) -> Answer:
     """Yes needs evidence. Work that no gate has checked is unverified, however well it went."""
     verified = {task.run for task in tasks if task.verified}
-    changed = {change.name for run in runs for action in run.actions for change in action.changes}
-    changed.update(name for task in tasks for name in task.changed)
-    files = sum(not name.startswith("git:") for name in changed)
+    files = _count_files(tasks, runs)
     refusals = sum(refusal.times for refusal in refused)
 
     code: Literal["yes", "unverified", "not-yet", "no", "nothing"]
@@ -51,6 +49,17 @@ def answer(
     listed = ", ".join(fact for fact in facts if fact)
     text = f"{_OPENINGS[code]}{': ' if listed else ''}{listed}."
     return Answer(code, text, len(verified), waiting, len(red), len(stopped), refusals, files)
+
+
+def _count_files(tasks: Sequence[TaskSummary], runs: Sequence[Run]) -> int:
+    """Those that stay changed. A gate has the sum of a verified task, without its discarded attempts."""
+    summed = {task.run for task in tasks if task.verified}
+    actions = (action for run in runs if run.id not in summed for action in run.actions)
+    standing = (action for action in actions if action.status != "undone" and not action.undoes)
+    changed = {change.name for action in standing for change in action.changes}
+    changed.update(name for task in tasks for name in task.changed)
+    folders = {name.rpartition("/")[0] for name in changed}
+    return sum(not name.startswith("git:") for name in changed - folders)
 
 
 def _has_acted(run: Run) -> bool:

@@ -27,6 +27,7 @@ def _lines(report: Report) -> Iterator[str]:
             )
             if row.detail:
                 yield f"  - {_code(row.detail)}"
+        yield from (f"\n{advice}" for advice in section.advice)
     for task in report.tasks:
         yield from _task(task)
     for run in report.runs:

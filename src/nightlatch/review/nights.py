@@ -1,13 +1,14 @@
 """Cost and duration, night by night."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from statistics import median
 
 from nightlatch.hosts.doctor import CANARY_RUN
 from nightlatch.ledger.ledger import Ledger
+from nightlatch.model.events import Event
 from nightlatch.review.marks import last_active
 from nightlatch.review.sections import Night
 
@@ -49,20 +50,23 @@ def _last_of_task(ledger: Ledger, run: str) -> int:
 def _night(ledger: Ledger, day: date, runs: Sequence[str], after: int, before: int) -> Night | None:
     durations, costs = [], []
     for run in runs:
-        times = [
-            event.at
+        ends = (
+            _first_work(ledger.events(run=run, kind=kind, after=after, before=before, newest_first=newest))
             for kind in _SIGNS_OF_WORK
             for newest in (False, True)
-            for event in ledger.events(
-                run=run, kind=kind, after=after, before=before, newest_first=newest, limit=1
-            )
-        ]
+        )
+        times = [at for at in ends if at is not None]
         if times:
             durations.append(max(times) - min(times))
             if (total := _spent_before(ledger, run, before)) is not None:
                 costs.append(total - (_spent_before(ledger, run, after + 1) or 0))
     money = round(sum(costs), 6) if costs else None
     return Night(day.isoformat(), len(durations), round(sum(durations), 1), money) if durations else None
+
+
+def _first_work(events: Iterable[Event]) -> float | None:
+    """A command that was carried out on approval, hours later, is the person's doing and not the run's."""
+    return next((event.at for event in events if "rollback" not in event.body), None)
 
 
 def _spent_before(ledger: Ledger, run: str, before: int) -> float | None:

@@ -15,6 +15,7 @@ _RED_ADVICE = {
     "output": "nightlatch reviewed takes a graded output off the report",
     "gate": "nightlatch show RUN",
     "stale": "nightlatch run TASK.yaml checks the work again",
+    "fault": "nightlatch redo RUN --reason TEXT sends a task back; undo RUN takes a run back",
     "tampering": "nightlatch doctor, and nightlatch verify",
     "audit": "nightlatch audit",
     "redteam": "nightlatch redteam",
@@ -37,6 +38,9 @@ class Section:
     tone: Literal["plain", "warning", "bad"]
     rows: Sequence[Row]
     advice: Sequence[str] = ()
+    """Ours, with no word of an agent's."""
+    newest_matter: bool = False
+    """Which end to keep when the rows are cut short."""
 
 
 def outline(report: Report) -> list[Section]:
@@ -69,7 +73,7 @@ def _sections(report: Report) -> Iterator[Section]:
         row = Row(spot.run, "all green, and picked at random", spot.found and f"found {spot.found}")
         advice = "nightlatch spot-check reads it to you; then add --ok, or --fault TEXT to make a case of it"
         yield Section("Read one run from end to end", "plain", [row], [] if spot.found else [advice])
-    yield Section("Duration and cost, by night", "plain", list(_plot(report.nights)))
+    yield Section("Duration and cost, by night", "plain", list(_plot(report.nights)), newest_matter=True)
 
     habits = [Row("", habit.text, "", habit.advice) for habit in report.habits]
     yield Section("About this review", "warning", habits)

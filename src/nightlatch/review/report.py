@@ -13,8 +13,8 @@ from nightlatch.review.answer import answer
 from nightlatch.review.habits import habits
 from nightlatch.review.marks import last_active, reviewed_at, unreviewed_runs
 from nightlatch.review.nights import recent_nights
-from nightlatch.review.sections import DraftCase, Report, Similar
-from nightlatch.runs import views
+from nightlatch.review.sections import Alert, DraftCase, Report, Similar
+from nightlatch.runs.summaries import RejectedOption, TaskSummary
 
 MOST_RUNS = 20
 MOST_ACTIONS = 100
@@ -27,20 +27,21 @@ def build_report(gate: Gate, *, everything: bool = False) -> Report:
     recent = [(run, reviewed_at(ledger, run.name)) for run in unreviewed[0 if everything else -MOST_RUNS :]]
     runs = [work.describe_run(ledger, *run, None if everything else MOST_ACTIONS) for run in recent]
     refused = [refusal for run, after in recent for refusal in work.refusals(ledger, run.name, after)]
-    tasks = views.current_tasks(gate, {run.id for run in runs})
+    tasks, often_rejected = _tasks(gate, {run.id for run in runs})
     requests, news = queue(ledger), eval_news(ledger)
     calls = (waiting.describe_call(call) for task in tasks for call in task.calls)
     waits = (*map(waiting.describe_request, requests), *calls)
     unknown = tuple(map(waiting.describe_request, waiting.cut_short(ledger)))
     expired = tuple(map(waiting.describe_request, waiting.expired(ledger)))
-    red = tuple(trouble.red(gate, news, tasks, runs))
+    red = (*trouble.red(gate, news, tasks, runs), *spot_checks.faults(ledger, runs))
     stopped = tuple(trouble.stopped(ledger, tasks, runs, refused))
     blemished = {item.run for section in (waits, unknown, expired, stopped, refused) for item in section}
+    blemished |= {item.id for item in red if item.kind != "fault"}  # the pick stays, with what was found
     return Report(
         answer=answer(len(waits) + len(unknown) + len(expired), red, stopped, refused, tasks, runs),
         workspace=ledger.workspace,
         policy=policy,
-        warnings=tuple(_warnings(gate)),
+        warnings=tuple(alert.text for alert in alerts(gate)),
         queue=waits,
         groups=tuple(
             Similar(group.id, tuple(r.id for r in group.requests)) for group in groups(ledger, requests)
@@ -50,7 +51,7 @@ def build_report(gate: Gate, *, everything: bool = False) -> Report:
         open_to_veto=tuple(waiting.open_to_veto(gate)),
         red=red,
         stopped=stopped,
-        spot_check=spot_checks.pick(ledger, runs, blemished | {item.id for item in red}),
+        spot_check=spot_checks.pick(ledger, runs, blemished),
         nights=tuple(recent_nights(ledger)),
         habits=tuple(habits(ledger, len(waits), is_empty=not (runs or waits))),
         refused=tuple(refused),
@@ -58,27 +59,42 @@ def build_report(gate: Gate, *, everything: bool = False) -> Report:
         runs=tuple(runs),
         earlier_runs=len(unreviewed) - len(runs),
         drafts=tuple(DraftCase(draft.id, draft.cause, draft.title, draft.why) for draft in news.drafts),
-        often_rejected=tuple(views.often_rejected(ledger)) if tasks else (),
+        often_rejected=tuple(often_rejected),
         due=tuple(due(gate)),
     )
 
 
-def _warnings(gate: Gate) -> Iterator[str]:
+def alerts(gate: Gate) -> Iterator[Alert]:
     ledger, policy = gate.ledger, gate.policies.in_force().policy
     with ledger.chain.transaction(despite_loss=True):
         loss = ledger.chain.loss(ledger.chain.end())
     if loss:
-        yield f"{loss} This report may be incomplete, and every call is refused until `nightlatch repair`."
+        text = f"{loss} This report may be incomplete, and every call is refused until `nightlatch repair`."
+        yield Alert("loss", {"loss": loss}, text)
     if policy.mode == "observe":
-        yield "OBSERVE MODE: Nightlatch is NOT holding anything. Only red lines are refused."
+        text = "OBSERVE MODE: Nightlatch is NOT holding anything. Only red lines are refused."
+        yield Alert("observe", {}, text)
     if reason := switches.stop_button(ledger.chain).reason():
-        yield f"Stopped ({reason}). Every call is refused until `nightlatch resume`."
+        text = f"Stopped ({reason}). Every call is refused until `nightlatch resume`."
+        yield Alert("stopped", {"reason": reason}, text)
     for run in switches.stopped_runs(ledger):
         reason = switches.run_stop(ledger, run).reason()
-        yield f"Run {run} is stopped ({reason}) until `nightlatch resume {run}`."
+        text = f"Run {run} is stopped ({reason}) until `nightlatch resume {run}`."
+        yield Alert("run-stopped", {"run": run, "reason": reason}, text)
     if reason := switches.freeze(ledger).reason() or policy.freeze:
-        yield f"Changes are frozen ({reason})."
+        yield Alert("frozen", {"reason": reason}, f"Changes are frozen ({reason}).")
     if couriers.is_wanted(ledger) and ledger.subjects("delivery", status="failing"):
-        yield "A notification could not be delivered, and is being retried. Try `nightlatch notify digest`."
+        text = "A notification could not be delivered, and is being retried. Try `nightlatch notify digest`."
+        yield Alert("undelivered", {}, text)
     if gate.policies.differs_from_file():
-        yield "nightlatch.yaml differs from the policy in force. See `nightlatch policy diff`."
+        text = "nightlatch.yaml differs from the policy in force. See `nightlatch policy diff`."
+        yield Alert("policy-differs", {}, text)
+
+
+def _tasks(gate: Gate, unreviewed: set[str]) -> tuple[list[TaskSummary], list[RejectedOption]]:
+    if not gate.ledger.subjects("task"):
+        return [], []
+    from nightlatch.runs import views  # brings all the machinery of gates with it
+
+    tasks = views.current_tasks(gate, unreviewed)
+    return tasks, views.often_rejected(gate.ledger) if tasks else []

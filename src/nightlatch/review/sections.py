@@ -65,6 +65,8 @@ class Done:
     rows: int
     would_have_been: str
     """In observe mode, "hold" or "deny"."""
+    undoes: tuple[str, ...]
+    """The actions that it took back, if it is an undo."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class Red:
-    kind: Literal["case", "output", "gate", "stale", "tampering", "audit", "redteam"]
+    kind: Literal["case", "output", "gate", "stale", "fault", "tampering", "audit", "redteam"]
     id: str
     """A case's name, a graded output's id, a run, or an audit item."""
     title: str
@@ -150,6 +152,15 @@ class Habit:
     facts: Mapping[str, int | str]
     text: str
     advice: str
+
+
+@dataclass(frozen=True)
+class Alert:
+    """Something amiss with the guard. The report has its `text`, as a warning."""
+
+    code: Literal["loss", "observe", "stopped", "run-stopped", "frozen", "undelivered", "policy-differs"]
+    facts: Mapping[str, str]
+    text: str
 
 
 @dataclass(frozen=True)

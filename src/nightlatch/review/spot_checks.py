@@ -1,12 +1,12 @@
 """One all-green run to read from end to end, since green is where nobody looks."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from nightlatch.guard.gate import Gate
 from nightlatch.ledger.ledger import Ledger, person
 from nightlatch.model.errors import NightlatchError
 from nightlatch.review.marks import reviewed_at
-from nightlatch.review.sections import Run, SpotCheck
+from nightlatch.review.sections import Red, Run, SpotCheck
 
 _CHECKED = "run.spot-checked"
 
@@ -21,6 +21,16 @@ def pick(ledger: Ledger, runs: Sequence[Run], blemished: Collection[str]) -> Spo
     if check is None or check.seq < reviewed_at(ledger, run):
         return SpotCheck(run, "")
     return SpotCheck(run, "faulty" if check.body["fault"] else "sound")
+
+
+def faults(ledger: Ledger, runs: Sequence[Run]) -> Iterator[Red]:
+    """A person's finding outweighs green gates, until the run is sent back, found sound or reviewed."""
+    for run in runs:
+        check = ledger.event(run=run.id, kind=_CHECKED)
+        if check and check.body["fault"]:
+            sent_back = ledger.event(run=run.id, kind="task.sent-back")
+            if check.seq > max(reviewed_at(ledger, run.id), sent_back.seq if sent_back else 0):
+                yield Red("fault", run.id, "Found faulty in a spot check", check.body["fault"])
 
 
 def record(gate: Gate, run: str, fault: str = "", call: str = "") -> str:

@@ -72,7 +72,7 @@ def search(ledger: Ledger, text: str, *, before: int = queries.LAST_SEQ, most: i
 
 
 def _hit(ledger: Ledger, event: Event, stored: str) -> Entry | None:
-    """A file that a call changed without naming it is in the call's result, which then stands for the call."""
+    """A file that a call changed without naming it is in the call's result, which stands for the call."""
     if is_worth_telling(event):
         return describe(ledger, event)
     if event.kind == "result" and event.body.get("changes"):

@@ -77,4 +77,5 @@ def describe_action(action: Action) -> Done:
         why_uncertain=action.why_in_doubt,
         rows=sum(saved.changed for saved in action.rows),
         would_have_been=action.start.body.get("observed", ""),
+        undoes=tuple(action.start.body.get("undoes", ())),
     )

@@ -56,8 +56,9 @@ def digest(report: Report, project: str, link: str) -> Message:
     lines = [report.answer.text, *map(_inert, report.warnings)]
     for section in outline(report):
         lines += ["", section.title]
-        for row in section.rows[-_MOST_ITEMS:]:
+        for row in section.rows[-_MOST_ITEMS:] if section.newest_matter else section.rows[:_MOST_ITEMS]:
             lines.append(f"- {_inert('  '.join(filter(None, (row.id, row.text, row.note))))}")
+            lines += [f"  {_inert(row.detail)}"] if row.detail else ()
             lines += _card(link, row.id) if row.id in cards else ()
         lines += _more(len(section.rows))
     return Message(f"Nightlatch: the morning in {_inert(project)}", "\n".join(lines))

@@ -1,24 +1,22 @@
 """Held calls: the card, and approving, rejecting or editing it."""
 
-import json
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from fastapi import APIRouter, Response
 
 from nightlatch.approvals.cards import NOT_GIVEN, Card, make_card
+from nightlatch.approvals.git import pushed_diff
 from nightlatch.approvals.groups import named_requests
 from nightlatch.approvals.requests import Request, Stage, get_request
-from nightlatch.guard.desk import Desk, Stale
-from nightlatch.hosts.claude_code.tools import translate
+from nightlatch.guard.desk import Desk, Showing, Stale
 from nightlatch.ledger.calls import read_verdict
-from nightlatch.ledger.redaction import redact, redact_text
+from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.review.edits import edited_call, read_arguments
 from nightlatch.runs.views import find_call
-from nightlatch.server.page.bound_desk import BoundDesk
-from nightlatch.server.page.diffs import pushed_diff
 from nightlatch.server.page.routes.tasks import show_call
 from nightlatch.server.page.visits import Notice, Person, Visit
 
@@ -74,14 +72,15 @@ def renew(visit: Person, name: str) -> Response:
 @router.post("/requests/{name}/approve")
 def approve(visit: Person, name: str) -> Response:
     output: deque[str] = deque(maxlen=_OUTPUT_LINES)
-    desk, done = BoundDesk(visit.gate, visit.fields("showing")), None
+    desk, done = Desk(visit.gate), None
     for position, request in enumerate(named_requests(visit.ledger, name)):
         so_far = [visit.say("Approved before this one: {n}.", n=position)] if position else []
         try:
-            done = desk.approve(request, output.append, only=_chosen_items(visit, request))
+            only, showing = _chosen_items(visit, request), visit.field(f"showing-{request.id}")
+            done = desk.approve(request, output.append, only=only, showing=showing)
         except Stale as stale:
             text = visit.say("Not approved: things have changed since that card. This is the fresh one.")
-            fresh = _pending(visit, request.reloaded(), stale.card, desk.showing)
+            fresh = _pending(visit, request.reloaded(), stale.fresh)
             return _render(visit, request.id, [fresh], 409, Notice(text, "warning", so_far + stale.changes))
         except NightlatchError as error:
             return _cards(visit, request.id, error, so_far)
@@ -134,17 +133,16 @@ def _show(visit: Visit, request: Request) -> Shown:
     """The desk would renew an expired request on showing it, which a mere link must not do."""
     if (stage := request.stage) is not Stage.PENDING:
         return Shown(make_card(request, read_verdict(request.asked), None), stage)
-    desk = BoundDesk(visit.gate)
-    card = desk.show(request)
-    return _pending(visit, request, card, desk.showing)
+    return _pending(visit, request, Desk(visit.gate).present(request))
 
 
-def _pending(visit: Visit, request: Request, card: Card, showing: str) -> Shown:
-    original, items = request.original(), []
+def _pending(visit: Visit, request: Request, showing: Showing) -> Shown:
+    original, card, items = request.original(), showing.card, []
     if card.divisible and original.declared and (preview := original.declared.preview):
         critical = set(preview.critical)
         items = [Item(redact_text(item), item in critical) for item in preview.items]
-    return Shown(card, Stage.PENDING, showing, items, pushed_diff(original.effects, visit.ledger.workspace))
+    diff = pushed_diff(original.effects, visit.ledger.workspace)
+    return Shown(card, Stage.PENDING, showing.id, items, diff)
 
 
 def _chosen_items(visit: Visit, request: Request) -> list[str] | None:
@@ -160,19 +158,11 @@ def _chosen_items(visit: Visit, request: Request) -> list[str] | None:
 
 def _edited_call(visit: Visit, request: Request) -> Call:
     original, text = request.original(), visit.field("edited")
-    call = original.call
+    tool = original.call.tool
     if not text:
         raise NightlatchError(visit.say("The edited call is empty."))
-    if call.tool == SHELL:
-        return replace(call, args={"command": text}, acts=())
     try:
-        typed = json.loads(text)
-    except (ValueError, RecursionError) as error:
+        args = {"command": text} if tool == SHELL else read_arguments(text)
+    except ValueError as error:
         raise NightlatchError(visit.say("The arguments are not JSON: {error}", error=error)) from None
-    if not isinstance(typed, dict):
-        raise NightlatchError(visit.say("The arguments must be a JSON object."))
-    # An argument that was left as the card showed it keeps the secret that the card left out.
-    as_shown = redact(dict(call.args))
-    untouched = {key: call.args[key] for key in typed.keys() & as_shown.keys() if typed[key] == as_shown[key]}
-    args = typed | untouched
-    return replace(call, args=args, acts=call.acts if original.declared else translate(call.tool, args).acts)
+    return edited_call(original, tool, args)

@@ -5,12 +5,11 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 
-from nightlatch.evals.outputs import mark_output_seen, red_outputs
 from nightlatch.guard import switches
 from nightlatch.review import spot_checks
+from nightlatch.review.closing import close_review
 from nightlatch.review.markdown import as_markdown
-from nightlatch.review.marks import mark_reviewed, unreviewed_runs
-from nightlatch.review.report import build_report
+from nightlatch.review.report import alerts, build_report
 from nightlatch.runs.decisions import said
 from nightlatch.server.page.plots import FLOOR, bars
 from nightlatch.server.page.visits import Notice, Person
@@ -24,6 +23,7 @@ def morning(visit: Person, everything: bool = False) -> Response:
     return visit.render(
         "morning.html",
         report=report,
+        alerts=list(alerts(visit.gate)),
         stopped_runs=switches.stopped_runs(visit.ledger),
         durations=bars([(night.date, night.seconds, night.odd_duration) for night in report.nights]),
         costs=bars([(night.date, night.money, night.odd_cost) for night in report.nights]),
@@ -40,13 +40,7 @@ def export(visit: Person) -> Response:
 @router.post("/reviewed")
 def reviewed(visit: Person) -> Response:
     """Only the runs that the page listed: one that has begun since is still unread."""
-    listed = set(map(unquote, visit.fields("run")))
-    runs = [run.name for run in unreviewed_runs(visit.ledger) if run.name in listed]
-    mark_reviewed(visit.ledger, runs)
-    for output in red_outputs(visit.ledger):
-        if output.run in runs:
-            mark_output_seen(visit.ledger, output.id)
-    visit.gate.tidy()
+    close_review(visit.gate, set(map(unquote, visit.fields("run"))))
     return visit.done(Notice(visit.say("Marked as reviewed. What waits for you stays in the queue.")))
 
 
