@@ -4,8 +4,8 @@ import os
 
 from nightlatch.model.errors import Refusal
 
-_FOR_AGENTS = ("ask", "check", "decide", "explain", "give-up", "hook", "mcp", "policy", "scope", "suggest")
-_NEEDING_THE_STATE = ("log", "review", "stop", "verify")
+_FOR_AGENTS = ("ask", "check", "decide", "explain", "give-up", "hook", "mcp", "scope", "suggest")
+_NEEDING_THE_STATE = ("log", "policy", "review", "stop", "verify")
 
 
 def admit(command: str | None) -> None:
