@@ -1,4 +1,4 @@
-"""A scratch workspace with a remote, an agent that goes through the gate, and a person at the command line."""
+"""A scratch workspace with a remote, an agent that goes through the gate, and a person at the CLI."""
 
 import io
 import json

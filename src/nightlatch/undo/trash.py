@@ -50,7 +50,6 @@ def _items(recorder: Recorder, action: Action) -> Iterator[str]:
         names = []
     for saved in action.rows:
         if saved.deleted and recorder.ledger.fetch(saved.images):
-            names += [
-                row.label for row in rows_in(saved_rows.fetch(recorder.ledger, saved)[1]) if row.after is None and row.direct
-            ]
+            rows = rows_in(saved_rows.fetch(recorder.ledger, saved)[1])
+            names += [row.label for row in rows if row.after is None and row.direct]
     yield from (name for name in names if name not in action.restored)
