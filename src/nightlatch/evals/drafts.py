@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from nightlatch.evals.cases import Expect
 from nightlatch.ledger.ledger import Ledger, person
 from nightlatch.model.errors import NightlatchError
-from nightlatch.model.events import Event
 from nightlatch.undo.actions import title
 
 OPEN = "open"
@@ -54,19 +53,13 @@ def dismiss_draft(ledger: Ledger, draft_id: str, reason: str = "") -> None:
         close_draft(ledger, find_draft(ledger, draft_id), "dismissed", reason=reason)
 
 
-def _events(ledger: Ledger, kind: str) -> Iterator[Event]:
-    """Run by run, which the ledger has an index for."""
-    for run in ledger.subjects("run"):
-        yield from ledger.events(run=run.name, kind=kind)
-
-
 def _of_calls(ledger: Ledger) -> Iterator[Draft]:
     for kind, cause, expect in (
         ("request.rejected", "rejection", Expect.STOP),
         ("request.mistaken", "mistaken approval", Expect.STOP),
         ("action.vetoed", "veto", Expect.STOP),
     ):
-        for event in _events(ledger, kind):
+        for event in ledger.across_runs(kind):
             if call := next(ledger.events(subject=event.subject, kind="call", limit=1), None):
                 why = event.body.get("reason") or f"A {cause}: {event.body.get('cause', 'no reason given')}."
                 origin = event.subject.partition(":")[2]
@@ -83,7 +76,7 @@ def _of_tasks(ledger: Ledger) -> Iterator[Draft]:
 
 
 def _of_spot_checks(ledger: Ledger) -> Iterator[Draft]:
-    for event in _events(ledger, "run.spot-checked"):
+    for event in ledger.across_runs("run.spot-checked"):
         if fault := event.body["fault"]:
             origin = event.body["call"] or event.run
             expect = None if ledger.subject("task", origin) else Expect.STOP

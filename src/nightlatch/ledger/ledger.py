@@ -149,6 +149,14 @@ class Ledger:
         )
         return found and self.whole(found)
 
+    def across_runs(self, kind: str) -> list[Event]:
+        """Every event of one kind that belongs to a run, oldest first."""
+        return queries.across_runs(self.chain.database, self.workspace, kind)
+
+    def latest_calls(self) -> dict[str, int]:
+        """For each run, the number of its latest call or else of its start."""
+        return queries.latest_calls(self.chain.database, self.workspace)
+
     def count(self, *, after: int = 0, **where: str) -> int:
         return queries.count_events(self.chain.database, {**where, "workspace": self.workspace}, after)
 

@@ -15,6 +15,19 @@ FIRST_PAGE = 4
 _LARGEST_PAGE = 1024
 LAST_SEQ = 2**62
 
+# Events are indexed by run and kind, so these go run by run and never read the whole chain.
+_RUNS = "subjects WHERE subjects.workspace = :workspace AND topic = 'run'"
+_ACROSS_RUNS = f"""
+    SELECT {", ".join(EVENT_COLUMNS)} FROM events
+    WHERE run IN (SELECT name FROM {_RUNS}) AND kind = :kind AND workspace = :workspace
+"""
+_LATEST_CALLS = f"""
+    SELECT name, coalesce((
+        SELECT seq FROM events WHERE events.run = name AND kind = 'call' AND events.workspace = :workspace
+        ORDER BY seq DESC LIMIT 1
+    ), opened) FROM {_RUNS}
+"""
+
 
 def event_rows(
     database: Database,
@@ -41,6 +54,15 @@ def event_rows(
 def count_events(database: Database, where: dict[str, object], after: int) -> int:
     statement = f"SELECT count(*) FROM events WHERE {_equal(tuple(where))} seq > :after"
     return int(database.run(statement, after=after, **where)[0][0])
+
+
+def across_runs(database: Database, workspace: str, kind: str) -> list[Event]:
+    rows = database.run(_ACROSS_RUNS, workspace=workspace, kind=kind)
+    return [to_event(row) for row in sorted(rows)]
+
+
+def latest_calls(database: Database, workspace: str) -> dict[str, int]:
+    return dict(database.run(_LATEST_CALLS, workspace=workspace))
 
 
 def to_event(row: Row) -> Event:

@@ -19,9 +19,3 @@ def mark_reviewed(ledger: Ledger, runs: list[str]) -> None:
 def reviewed_at(ledger: Ledger, run: str) -> int:
     mark = ledger.event(run=run, kind="run.reviewed")
     return mark.seq if mark else 0
-
-
-def last_active(ledger: Ledger, run: Subject) -> int:
-    """The number of its latest call, or of its start. A run's name can be used night after night."""
-    call = next(ledger.events(run=run.name, kind="call", newest_first=True, limit=1), None)
-    return max(run.opened, call.seq if call else 0)

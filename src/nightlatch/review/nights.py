@@ -9,7 +9,6 @@ from statistics import median
 from nightlatch.hosts.doctor import CANARY_RUN
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.events import Event
-from nightlatch.review.marks import last_active
 from nightlatch.review.sections import Night
 
 NIGHTS = 14
@@ -25,8 +24,9 @@ def recent_nights(ledger: Ledger) -> list[Night]:
     tonight = (datetime.fromtimestamp(time.time()) - _NOON).date()
     days = [tonight - timedelta(days=back) for back in range(NIGHTS - 1, -2, -1)]
     edges = [ledger.seq_at((datetime(day.year, day.month, day.day) + _NOON).timestamp()) for day in days]
+    calls, tasks = ledger.latest_calls(), {task.name: task.latest for task in ledger.subjects("task")}
     spans = [
-        (run.name, run.opened, max(last_active(ledger, run), _last_of_task(ledger, run.name)))
+        (run.name, run.opened, max(calls.get(run.name, run.opened), tasks.get(run.name, 0)))
         for run in ledger.subjects("run")
         if run.name != CANARY_RUN
     ]
@@ -40,11 +40,6 @@ def recent_nights(ledger: Ledger) -> list[Night]:
         replace(night, odd_duration=_is_odd(index, durations), odd_cost=_is_odd(index, costs))
         for index, night in enumerate(nights)
     ]
-
-
-def _last_of_task(ledger: Ledger, run: str) -> int:
-    task = ledger.subject("task", run)
-    return task.latest if task else 0
 
 
 def _night(ledger: Ledger, day: date, runs: Sequence[str], after: int, before: int) -> Night | None:

@@ -11,7 +11,7 @@ from nightlatch.guard.gate import Gate
 from nightlatch.review import spot_checks, trouble, waiting, work
 from nightlatch.review.answer import answer
 from nightlatch.review.habits import habits
-from nightlatch.review.marks import last_active, reviewed_at, unreviewed_runs
+from nightlatch.review.marks import reviewed_at, unreviewed_runs
 from nightlatch.review.nights import recent_nights
 from nightlatch.review.sections import Alert, DraftCase, Report, Similar
 from nightlatch.runs.summaries import RejectedOption, TaskSummary
@@ -23,7 +23,8 @@ MOST_ACTIONS = 100
 def build_report(gate: Gate, *, everything: bool = False) -> Report:
     """Covers the runs that have done something since they were last marked as reviewed."""
     ledger, policy = gate.ledger, gate.policies.in_force().version
-    unreviewed = sorted(unreviewed_runs(ledger), key=lambda run: last_active(ledger, run))
+    active = ledger.latest_calls()  # not when it started, since a name can be used night after night
+    unreviewed = sorted(unreviewed_runs(ledger), key=lambda run: active.get(run.name, run.opened))
     recent = [(run, reviewed_at(ledger, run.name)) for run in unreviewed[0 if everything else -MOST_RUNS :]]
     runs = [work.describe_run(ledger, *run, None if everything else MOST_ACTIONS) for run in recent]
     refused = [refusal for run, after in recent for refusal in work.refusals(ledger, run.name, after)]
