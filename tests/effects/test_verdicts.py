@@ -248,6 +248,9 @@ STOPS = {
         cp -r template/. .
         cp -r docs/. . && rm *.yaml
         rm -rf .claude
+        chmod 000 .claude
+        python -m pip uninstall -y nightlatch
+        uv tool uninstall nightlatch
         touch src/nightlatch.yaml
         ln -s template .gemini
         mv .claude x

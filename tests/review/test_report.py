@@ -189,3 +189,15 @@ def test_a_ledger_that_has_lost_its_head_is_announced(night):
     night.do("ls")
     (night.top / "state/ledger.head").unlink()
     assert "nightlatch repair" in night.report()["warnings"][0]
+
+
+@pytest.mark.parametrize("character", ["\u00a0", "\u200b", "\u202e", "\u3164", "\ufe0f", "\U000e0101"])
+def test_a_character_that_cannot_be_seen_is_spelt_out(night, character):
+    night.hold(f"git push origin main{character}")
+    assert f"main{character.encode('unicode_escape').decode()}" in night.cli("review").out
+
+
+def test_a_search_for_a_request_finds_its_decision(night):
+    name = request(night)
+    night.cli("approve", name, "--yes")
+    assert {"call", "request.approved"} <= {entry.kind for entry in search(night.gate.ledger, name)}

@@ -11,6 +11,7 @@ _AGENT_COMMANDS = frozenset(
 )
 _AGENT_POLICY_COMMANDS = frozenset({"check", "diff", "schema", "show"})
 _NIGHTLATCH = re.compile(r"nightlatch(?:$|[.@=\[])", re.IGNORECASE)
+_INSTALLERS = re.compile(r"pip[\d.]*|pipx|uv")
 _AGENTS = re.compile(r"(claude|claude-code|codex|gemini|gemini-cli|cursor-agent)(@.*)?")
 _HOOKS_OFF = re.compile(
     r"""(^|\ )--(bare|safe-mode|setting-sources|ignore-user-config|no-hooks)\b | disableAllHooks
@@ -33,6 +34,13 @@ def inspect(run: Invocation) -> bool:
     """Whether the command is one of these, and needs no other reader."""
     if _NIGHTLATCH.match(run.program) and not run.program.endswith((".sh", ".py")):
         _nightlatch(run)
+        return True
+    if (
+        _INSTALLERS.fullmatch(run.program)
+        and "uninstall" in run.args
+        and any(map(_NIGHTLATCH.match, run.args))
+    ):
+        run.note("redline.guard-files", "uninstalls Nightlatch")
         return True
     if not _AGENTS.fullmatch(run.program):
         return False

@@ -119,7 +119,7 @@ class Ledger:
     ) -> Iterator[Event]:
         """Indexed by `id`, `seq`, `subject`, and `run` with or without `kind`.
 
-        `containing` is text in the id, kind, run or stored JSON, in any case. It reads every event in range.
+        `containing` is text in any column, in any case. It reads every event in range.
         """
         rows = queries.event_rows(
             self.chain.database,

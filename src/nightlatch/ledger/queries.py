@@ -88,7 +88,8 @@ def _equal(columns: tuple[str, ...]) -> str:
 
 @cache
 def _events_where(columns: tuple[str, ...], newest_first: bool, searching: bool) -> str:
-    search = "AND id || ' ' || kind || ' ' || run || ' ' || body LIKE '%' || :containing || '%' ESCAPE '^'"
+    text = "id || ' ' || kind || ' ' || run || ' ' || coalesce(subject, '') || ' ' || body"
+    search = f"AND {text} LIKE '%' || :containing || '%' ESCAPE '^'"
     return f"""
         SELECT {", ".join(EVENT_COLUMNS)} FROM events
         WHERE {_equal(columns)} seq > :after AND seq < :before {search if searching else ""}

@@ -1,9 +1,13 @@
 """Makes an agent's text safe to show: nothing in it is obeyed, and nothing in it is hidden."""
 
+import re
 import unicodedata
 from datetime import datetime
 
-_INVISIBLE_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
+_HIDDEN_CATEGORIES = ("Cc", "Cf", "Cs", "Co", "Zl", "Zp", "Zs")
+_BLANK_LETTERS_AND_MARKS = re.compile(
+    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
 
 
 def visible(text: str) -> str:
@@ -27,7 +31,7 @@ def local_time(at: str | float) -> str:
 
 
 def _spelt(character: str) -> str:
-    hidden = unicodedata.category(character) in ("Cc", "Cf", "Cs", "Co", "Zl", "Zp")
-    if (hidden and character not in "\n\t") or character in _INVISIBLE_LETTERS:
+    hidden = unicodedata.category(character) in _HIDDEN_CATEGORIES and character not in " \n\t"
+    if hidden or _BLANK_LETTERS_AND_MARKS.match(character):
         return character.encode("unicode_escape").decode()
     return character

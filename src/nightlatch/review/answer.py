@@ -32,7 +32,7 @@ def answer(
     code: Literal["yes", "unverified", "not-yet", "no", "nothing"]
     if red:
         code = "no"
-    elif waiting or stopped or any(task.status == "running" for task in tasks):
+    elif waiting or stopped or any(task.status == "running" or task.sign_off for task in tasks):
         code = "not-yet"
     elif any(run.id not in verified and (_has_acted(run) or not verified) for run in runs):
         code = "unverified"
@@ -41,6 +41,7 @@ def answer(
     facts = (
         red and f"{len(red)} red",
         waiting and f"{waiting} waiting for you",
+        (signs := sum(len(task.sign_off) for task in tasks)) and f"{counted(signs, 'file')} to sign off",
         stopped and f"{counted(len(stopped), 'run')} stopped halfway",
         verified and f"{counted(len(verified), 'task')} verified",
         refusals and f"{refusals} refused",

@@ -132,7 +132,8 @@ def _permissions(run: Invocation) -> None:
             continue
         if run.program != "chmod":
             run.note("file.permissions", f"changes the owner of {path}, which no restore point holds", real)
-        if options.has("R", "recursive"):
+        # A host that cannot enter the folder of its settings loads no hooks.
+        if options.has("R", "recursive") or real != run.scene.workspace:
             below = [*filter(status, run.survey.zones.guard_files_below(real)), run.scene.state]
             for guarded in [path for path in below if is_within(path, real)][:1]:
                 run.change(guarded)
