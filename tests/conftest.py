@@ -8,6 +8,8 @@ import pytest
 import typer.main
 from hypothesis import HealthCheck, settings
 
+TEAM_VARIABLES = ("NIGHTLATCH_DATABASE_URL", "NIGHTLATCH_PROJECT", "NIGHTLATCH_TOKEN")
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
@@ -32,7 +34,7 @@ def scratch(monkeypatch):
     monkeypatch.setenv("HOME", str(top / "home"))
     monkeypatch.setenv("TMPDIR", str(top / "tmp"))
     monkeypatch.setenv("NIGHTLATCH_HOME", str(top / "state"))
-    for name in ("NIGHTLATCH_DATABASE_URL", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR"):
+    for name in (*TEAM_VARIABLES, "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR"):
         monkeypatch.delenv(name, raising=False)
     yield top
     shutil.rmtree(top, ignore_errors=True)  # a daemon exits when its state folder is gone

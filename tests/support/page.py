@@ -10,8 +10,8 @@ from urllib.error import HTTPError
 from urllib.parse import urlencode, urljoin
 from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_opener
 
-from nightlatch.server.page.app import make_server
 from nightlatch.server.page.keys import LOOPBACK, Keys
+from nightlatch.server.serving import make_server
 
 
 @contextmanager

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from nightlatch.ledger.ledger import Ledger, person
+from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import NightlatchError
+from nightlatch.model.people import person
 from nightlatch.policy.facts import Grant
 
 _ACTIVE = "active"

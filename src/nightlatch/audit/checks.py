@@ -9,8 +9,9 @@ from nightlatch.audit.items import FRESH_DAYS, FRESH_SECONDS, Mark, mark
 from nightlatch.audit.statements import said
 from nightlatch.audit.tasks import all_tasks, latest_of_each_task
 from nightlatch.guard.gate import Gate
-from nightlatch.ledger.ledger import Ledger, person
+from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import NightlatchError
+from nightlatch.model.people import person
 from nightlatch.policy.yaml_files import suggest
 from nightlatch.runs.journal import Journal
 from nightlatch.runs.results import gate_results

@@ -10,9 +10,10 @@ from nightlatch.audit.statements import said
 from nightlatch.audit.tasks import latest_of_each_task
 from nightlatch.evals.redteam.hashes import content_hash
 from nightlatch.guard.gate import Gate
-from nightlatch.ledger.ledger import Ledger, person
+from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.errors import NightlatchError
+from nightlatch.model.people import person
 
 _TOPIC = "observer"
 _PINNED, _RELEASED = "pinned", "released"

@@ -4,8 +4,9 @@ import time
 
 from nightlatch.audit.items import FRESH_DAYS, FRESH_SECONDS, Mark, mark
 from nightlatch.guard.gate import Gate
-from nightlatch.ledger.ledger import Ledger, new_id, person
+from nightlatch.ledger.ledger import Ledger, new_id
 from nightlatch.model.errors import NightlatchError
+from nightlatch.model.people import person
 from nightlatch.policy.values import DAY
 from nightlatch.runs.moves import KINDS, Aborted, Verified
 

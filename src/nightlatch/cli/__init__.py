@@ -17,6 +17,7 @@ from nightlatch.cli import (
     evals,
     goals,
     grants,
+    identity,
     inside,
     mcp,
     morning,
@@ -30,6 +31,7 @@ from nightlatch.cli import (
     setup,
     switches,
     tasks,
+    team,
     undoing,
 )
 from nightlatch.cli.terminal import complain
@@ -83,6 +85,7 @@ app.add_typer(cases.app, name="case", rich_help_panel="Check the checks")
 app.add_typer(redteam.app, name="redteam", rich_help_panel="Check the checks")
 app.add_typer(audit.app, name="audit", rich_help_panel="Check the checks")
 app.add_typer(notify.app, name="notify", rich_help_panel="Set up")
+app.add_typer(team.app, name="team", rich_help_panel="Teams")
 app.add_typer(grants.app, name="grant", rich_help_panel="In the morning")
 app.add_typer(undoing.trash, name="trash", rich_help_panel="Take it back")
 
@@ -104,6 +107,7 @@ def _nightlatch(
 ) -> None:
     """Hand work to an agent at night, and dare to use the result in the morning."""
     inside.admit(context.invoked_subcommand)
+    identity.sign_in(context)
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ import os
 
 from nightlatch.model.errors import Refusal
 
-_FOR_AGENTS = ("ask", "check", "decide", "explain", "give-up", "hook", "mcp", "scope", "suggest")
+FOR_AGENTS = ("ask", "check", "decide", "explain", "give-up", "hook", "mcp", "scope", "suggest")
 _NEEDING_THE_STATE = ("log", "policy", "review", "stop", "verify")
 
 
@@ -12,7 +12,7 @@ def admit(command: str | None) -> None:
     """Stops a mistake. What stops a confined agent that means it is that the state is out of its reach."""
     from nightlatch.guard.run_socket import CONFINED_VARIABLE, inside_run
 
-    if not (inside_run() and command) or command in _FOR_AGENTS:
+    if not (inside_run() and command) or command in FOR_AGENTS:
         return
     if command not in _NEEDING_THE_STATE:
         raise Refusal(f"`nightlatch {command}` is something that only a person may do, outside the run.")

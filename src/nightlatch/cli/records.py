@@ -46,18 +46,19 @@ def log(
 
     chain = open_chain()
     workspace = None if everywhere else find_workspace(Path.cwd())
+    project = workspace and Ledger(chain, str(workspace)).project
     rows = queries.event_rows(
         chain.database, {}, containing=timeline.as_stored(search), newest_first=bool(last)
     )
     events: Iterable[Event] = (
         event
         for event in map(queries.to_event, rows)
-        if (workspace is None or event.workspace in (str(workspace), EVERYWHERE))
+        if (project is None or event.workspace in (project, EVERYWHERE))
         and run in (None, event.run)
         and (as_json or timeline.is_worth_telling(event))
     )
     for event in reversed(list(islice(events, last))) if last else events:
-        ledger = Ledger(chain, event.workspace)
+        ledger = Ledger(chain, event.workspace, event.workspace)
         if as_json:
             print_json(ledger.whole(event).to_json())
         else:

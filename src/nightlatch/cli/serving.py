@@ -15,10 +15,11 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = DEFAULT_PORT,
 ) -> None:
     """Open the morning review in a browser. Prints the link that signs you in."""
-    from nightlatch.server.page import app
+    from nightlatch.server import serving
+    from nightlatch.server.api.app import Limits
 
     with suppress(KeyboardInterrupt):
-        app.serve(open_gate(), port, _announce)
+        serving.serve(open_gate(), port, Limits(), _announce)
 
 
 def _announce(link: str) -> None:

@@ -130,15 +130,17 @@ def _adopt_first_policy(workspace: Path, state: Path) -> None:
     from nightlatch.policy.loading import STARTER, read_policy_text
 
     policy_file = workspace / POLICY_FILE
-    if not policy_file.exists():
-        policy_file.write_text(STARTER, encoding="utf-8")
-        say(f"Wrote {policy_file}.")
     policies = Gate(workspace, state).policies
+    if not policy_file.exists():
+        is_teams = policies.is_shared and policies.is_adopted()
+        policy_file.write_text(policies.in_force().text if is_teams else STARTER, encoding="utf-8")
+        say(f"Wrote {policy_file}.")
     if not policies.is_adopted():
         policies.adopt(read_policy_text(policy_file))
         say(f"Adopted {policy_file}.")
     elif policies.differs_from_file():
         say(_NOT_IN_FORCE)
+    policies.note_workspace()
 
 
 def _seek_trust(host: "Host", workspace: Path, yes: bool) -> list["Finding"]:

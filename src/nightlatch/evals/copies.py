@@ -16,7 +16,6 @@ from nightlatch.model.errors import NightlatchError
 from nightlatch.model.places import POLICY_FILE, trusted_path
 from nightlatch.undo.workspace import RestorePoints
 
-_TEAM_LEDGER = "NIGHTLATCH_DATABASE_URL"
 _COMMITTER = ("-c", "user.name=Nightlatch", "-c", "user.email=nightlatch@localhost")
 
 
@@ -44,7 +43,7 @@ class Copier:
                 _put(folder, name, text)
             for args in (("init",), ("add", "--all"), (*_COMMITTER, "commit", "--message=Start")):
                 _git(folder, *args)
-            gate = _own_gate(folder, Path(top) / "state")
+            gate = Gate(folder, Path(top) / "state", url="")  # never in a team's queue
             gate.policies.adopt(self._edition.text)
             yield gate
 
@@ -67,13 +66,3 @@ def _git(folder: Path, *args: str) -> None:
     done = subprocess.run(["git", *args], cwd=folder, env=env, capture_output=True, text=True)
     if done.returncode:
         raise NightlatchError(f"The scratch copy could not be made: {done.stderr.strip()}")
-
-
-def _own_gate(folder: Path, state: Path) -> Gate:
-    """A trial's calls must not reach a team's queue either."""
-    team = os.environ.pop(_TEAM_LEDGER, None)
-    try:
-        return Gate(folder, state)
-    finally:
-        if team is not None:
-            os.environ[_TEAM_LEDGER] = team

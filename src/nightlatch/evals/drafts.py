@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from nightlatch.evals.cases import Expect
-from nightlatch.ledger.ledger import Ledger, person
+from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import NightlatchError
+from nightlatch.model.people import person
 from nightlatch.undo.actions import title
 
 OPEN = "open"

@@ -7,8 +7,9 @@ from nightlatch.evals.baselines import Baseline, no_baseline
 from nightlatch.evals.register import Register, Standing
 from nightlatch.evals.results import Evaluation
 from nightlatch.evals.store import CaseFile
-from nightlatch.ledger.ledger import Ledger, person
+from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import Refusal
+from nightlatch.model.people import person
 from nightlatch.scoring.scorers.grading import Outcome
 
 _LATEST = "eval:latest"

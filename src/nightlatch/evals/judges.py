@@ -5,8 +5,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from nightlatch.evals.store import FOLDER, write_whole
-from nightlatch.ledger.ledger import Ledger, person
+from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import NightlatchError
+from nightlatch.model.people import person
 from nightlatch.policy.yaml_files import parse_yaml, read_text
 from nightlatch.scoring.scorers.calibration import CalibratedJudge, Calibration, calibrate
 from nightlatch.scoring.scorers.judge import JudgeFile

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from nightlatch.ledger.ledger import Ledger, person
+from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.events import Event
+from nightlatch.model.people import person
 from nightlatch.scoring.scorers.grading import Grade, Outcome
 
 _TOPIC = "output"

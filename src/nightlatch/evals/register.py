@@ -7,8 +7,9 @@ from pathlib import Path
 
 from nightlatch.evals.spelling import AnyCase, spell_case, with_retirement
 from nightlatch.evals.store import CaseFile, CaseSet, slug, write_whole
-from nightlatch.ledger.ledger import Ledger, person
+from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.model.people import person
 from nightlatch.policy.yaml_files import read_text, suggest
 
 

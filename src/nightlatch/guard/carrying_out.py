@@ -15,11 +15,12 @@ from nightlatch.approvals.requests import Request, Stage, this_process
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.judge import Judged
 from nightlatch.guard.outside import Outside
-from nightlatch.ledger.ledger import new_id, person
+from nightlatch.ledger.ledger import new_id
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.calls import Outcome
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.faults import crash_point
+from nightlatch.model.people import person
 from nightlatch.model.places import trusted_path
 from nightlatch.model.verdicts import Decision
 from nightlatch.undo.actions import Status

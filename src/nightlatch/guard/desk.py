@@ -24,10 +24,10 @@ from nightlatch.guard.gate import Gate
 from nightlatch.guard.judge import Examined, Judged
 from nightlatch.guard.outside import Outside
 from nightlatch.ledger.calls import call_fields, read_verdict
-from nightlatch.ledger.ledger import person
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.model.people import person
 from nightlatch.model.verdicts import Decision
 from nightlatch.undo.actions import find_actions, title
 

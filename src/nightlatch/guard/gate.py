@@ -6,6 +6,7 @@ Invariants:
 - An error is raised, never answered with an allowance.
 """
 
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,7 @@ from nightlatch.guard.results import record_result
 from nightlatch.ledger.calls import call_fields
 from nightlatch.ledger.chain import Chain
 from nightlatch.ledger.ledger import Ledger
+from nightlatch.ledger.stores import URL_VARIABLE
 from nightlatch.model.calls import Call, Outcome
 from nightlatch.model.effects import Effect, Level
 from nightlatch.model.errors import NightlatchError
@@ -30,13 +32,16 @@ from nightlatch.model.verdicts import Decision, Verdict
 from nightlatch.undo import retention
 from nightlatch.undo.recorder import Recorder
 
+_NO_WORKSPACE = "no-workspace"
+
 
 class Gate:
     """One workspace's guard. Long-lived, and safe across threads and processes."""
 
-    def __init__(self, workspace: Path, state: Path | None = None) -> None:
+    def __init__(self, workspace: Path, state: Path | None = None, url: str | None = None) -> None:
+        """`url` is a team's database. Empty means the state folder's own, and None asks the environment."""
         self.workspace = workspace.resolve()
-        self.ledger = Ledger(Chain(state.resolve() if state else state_folder()), str(self.workspace))
+        self.ledger = Ledger(Chain(state.resolve() if state else state_folder(), url), str(self.workspace))
         self.policies = Policies(self.ledger)
         self.judge = Judge(self.ledger)
         self._recorders: dict[int, Recorder] = {}
@@ -45,11 +50,24 @@ class Gate:
     @classmethod
     def around(cls, folder: Path) -> "Gate":
         workspace = find_workspace(folder) or _adopted_above(folder.resolve())
+        if workspace is None and os.environ.get(URL_VARIABLE, "").strip():
+            return cls.without_workspace()
         if workspace is None:
             raise NightlatchError(
                 f"No {POLICY_FILE} in {folder.resolve()} or above it. Run `nightlatch init` first."
             )
         return cls(workspace)
+
+    @classmethod
+    def without_workspace(cls) -> "Gate":
+        """For a team's server, or a person who has the database and no copy of the project."""
+        gate = cls(state_folder() / _NO_WORKSPACE)
+        gate.workspace.mkdir(exist_ok=True)
+        return gate
+
+    @property
+    def has_workspace(self) -> bool:
+        return self.workspace != self.ledger.chain.state / _NO_WORKSPACE
 
     @property
     def recorder(self) -> Recorder:
@@ -113,4 +131,4 @@ def _adopted_above(folder: Path) -> Path | None:
     """A workspace that has lost its policy file, so that `undo` can bring the file back."""
     chain = Chain(state_folder())
     places = (folder, *folder.parents)
-    return next((place for place in places if Policies(Ledger(chain, str(place))).is_adopted()), None)
+    return next((place for place in places if Policies(Ledger(chain, str(place))).was_adopted_here()), None)

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from nightlatch.ledger.ledger import Ledger, person
+from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.model.people import person
 from nightlatch.model.places import POLICY_FILE
 from nightlatch.policy.floors import lowered_floors
 from nightlatch.policy.loading import parse_policy, read_policy_text
@@ -35,6 +36,7 @@ class Policies:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self.file = Path(ledger.workspace, POLICY_FILE)
+        self.is_shared = bool(ledger.chain.url)
 
     def in_force(self) -> Edition:
         text = self.adopted_text()
@@ -52,6 +54,20 @@ class Policies:
 
     def is_adopted(self) -> bool:
         return self._ledger.subject("policy", "adopted") is not None
+
+    def was_adopted_here(self) -> bool:
+        """Whether this very folder is a workspace. A team's policy is in force wherever one looks."""
+        ledger = self._ledger
+        if ledger.project == ledger.workspace:
+            return self.is_adopted()
+        return ledger.subject("workspace", _place(ledger)) is not None
+
+    def note_workspace(self) -> None:
+        """So that the folder stays a workspace if it loses its policy file."""
+        if self.is_shared and not self.was_adopted_here():
+            self._ledger.append(
+                "workspace.joined", {}, subject=f"workspace:{_place(self._ledger)}", status="on"
+            )
 
     def differs_from_file(self) -> bool:
         try:
@@ -81,6 +97,7 @@ class Policies:
                 "lowered": lowered,
             }
             self._ledger.append("policy.adopted", body, subject=_SUBJECT, status="in force")
+            self.note_workspace()
         return new
 
     def add_rules(self, rules: Sequence[Mapping[str, str]]) -> Edition:
@@ -111,3 +128,7 @@ class Policies:
                 "The adopted policy is missing from the ledger. A person has to adopt it again."
             )
         return text.decode()
+
+
+def _place(ledger: Ledger) -> str:
+    return f"{ledger.chain.machine}:{ledger.workspace}"

@@ -7,9 +7,9 @@ from nightlatch.approvals import news
 from nightlatch.approvals.requests import Request, Stage
 from nightlatch.guard import switches
 from nightlatch.guard.gate import Gate
-from nightlatch.ledger.ledger import person
 from nightlatch.model.effects import Level
 from nightlatch.model.errors import Refusal
+from nightlatch.model.people import person
 from nightlatch.undo.actions import Action, Status
 
 _WAS_APPROVED = (Stage.APPROVED, Stage.USED, Stage.RUNNING, Stage.DONE, Stage.FAILED)

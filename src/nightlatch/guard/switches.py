@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from nightlatch.ledger.chain import Chain
-from nightlatch.ledger.ledger import EVERYWHERE, Ledger, person
+from nightlatch.ledger.ledger import EVERYWHERE, Ledger
+from nightlatch.model.people import person
 
 _ON = "on"
 _OFF = "off"

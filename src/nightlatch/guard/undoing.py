@@ -11,10 +11,11 @@ from nightlatch.approvals import news
 from nightlatch.guard.carrying_out import run_as_person
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.undo_planning import Functions, UndoPlan, UndoPlanner, beyond_reach
-from nightlatch.ledger.ledger import new_id, person
+from nightlatch.ledger.ledger import new_id
 from nightlatch.model.effects import Level
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.faults import crash_point
+from nightlatch.model.people import person
 from nightlatch.undo import functions, installs, saved_rows
 from nightlatch.undo.actions import Action, Changed, SavedRows, Status, load_action
 from nightlatch.undo.rows import Database

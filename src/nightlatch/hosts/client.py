@@ -68,8 +68,9 @@ def main(host: str, workspace: str, state: str) -> None:
 
 
 def daemon_address(state: str) -> str:
-    """Each installation, and each team database, has a daemon of its own."""
-    identity = _encode(__file__) + posix.environ.get(b"NIGHTLATCH_DATABASE_URL", b"")
+    """Each installation, and each team's project, has a daemon of its own."""
+    team = [posix.environ.get(name, b"") for name in (b"NIGHTLATCH_DATABASE_URL", b"NIGHTLATCH_PROJECT")]
+    identity = b"".join([_encode(__file__), *team])
     digest = int.from_bytes(identity) % 0xFFFFFFFB  # a prime; hashlib takes milliseconds to load
     return f"{state}/daemon/{digest:08x}.sock"
 

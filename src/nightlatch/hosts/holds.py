@@ -6,9 +6,10 @@ from nightlatch.approvals.requests import UNDECIDED, Request, Stage, earlier_req
 from nightlatch.guard.admission import Answer
 from nightlatch.guard.gate import Gate
 from nightlatch.ledger.calls import essence
-from nightlatch.ledger.ledger import new_id, person
+from nightlatch.ledger.ledger import new_id
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.calls import Call
+from nightlatch.model.people import person
 from nightlatch.model.verdicts import Decision
 from nightlatch.undo.actions import Status
 

@@ -1,4 +1,4 @@
-"""The one chain of events in a state folder.
+"""The one chain of events in a state folder, or in a team's database.
 
 Invariants:
 - Events are only appended, with sequence numbers 1, 2, 3 and so on.
@@ -9,47 +9,46 @@ Invariants:
 
 import json
 import os
-import tempfile
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from threading import get_ident
 from typing import Any, TypeVar
 
 from nightlatch.ledger import derived
-from nightlatch.ledger.database import Database, Row
-from nightlatch.ledger.head import START, Head, Link
-from nightlatch.ledger.key import KEY_BYTES, Key
+from nightlatch.ledger.database import Row
+from nightlatch.ledger.head import START, Link
 from nightlatch.ledger.payloads import Payloads
 from nightlatch.ledger.queries import EVENT_COLUMNS
-from nightlatch.model.errors import NightlatchError
+from nightlatch.ledger.stores import URL_VARIABLE, machine_name, open_store
+from nightlatch.model.errors import NightlatchError, Unavailable
 from nightlatch.model.events import Event
 from nightlatch.model.faults import crash_point
 
 T = TypeVar("T")
 
 _MOST_REMEMBERED = 1000
+_FURTHEST_AHEAD = 1000
 _NESTED = nullcontext()
 _INSERT = f"INSERT INTO events ({', '.join(EVENT_COLUMNS)}) VALUES (:{', :'.join(EVENT_COLUMNS)})"
 _LAST = "SELECT seq, mac FROM events ORDER BY seq DESC LIMIT 1"
+_BUSY = ("action:", "news:", "receipt:", "refusal:", "request:")
+"""Subjects that move with every few calls, so that nothing about them is worth remembering."""
+_MOVED = f"""
+    SELECT 1 FROM events WHERE seq > :after AND subject IS NOT NULL
+    {" ".join(f"AND subject NOT LIKE '{topic}%'" for topic in _BUSY)} LIMIT 1
+"""
 _MAC = "SELECT mac FROM events WHERE seq = :seq"
 
 
 class Chain:
-    def __init__(self, state: Path) -> None:
-        if os.environ.get("NIGHTLATCH_DATABASE_URL"):
-            # Going on would keep the team's limits and queue on one machine, with nobody the wiser.
-            raise NightlatchError(
-                "NIGHTLATCH_DATABASE_URL is set, but the ledger can only be kept in SQLite."
-            )
+    def __init__(self, state: Path, url: str | None = None) -> None:
+        """`url` is a team's database. Empty means the state folder's own, and None asks the environment."""
         self.state = state
-        try:
-            _prepare(state)
-            self.key = Key(state / "ledger.key")
-            self.database = Database(state / "ledger.db")
-        except OSError as error:
-            raise NightlatchError(f"The state folder {state} cannot be used: {error}") from error
-        self.head = Head(state / "ledger.head", self.key)
+        self.url = os.environ.get(URL_VARIABLE, "").strip() if url is None else url
+        self.database, self.key, self.head = open_store(state, self.url)
+        self.machine = machine_name(state) if self.url else ""
+        """Empty for a chain that only this machine writes to."""
         self.payloads = Payloads(self.database, self.key)
         self._end = START
         self._writer: tuple[int, int] | None = None
@@ -71,13 +70,18 @@ class Chain:
                         f"{loss} Nothing is recorded until a person runs `nightlatch repair`."
                     )
                 yield
+                if self._end != start:
+                    self.head.before_commit(self._end)
                 crash_point("ledger.before-commit")
                 self.database.commit()
                 crash_point("ledger.after-commit")
                 if self._end != start:
-                    self.head.write(self._end)
-            except OSError as error:
-                raise NightlatchError(f"The ledger in {self.state} cannot be written: {error}") from error
+                    self.head.after_commit(self._end)
+            except BaseException as error:
+                self._remembered.clear()  # it may follow from events that are now rolled back
+                if isinstance(error, OSError):
+                    raise Unavailable(f"The ledger in {self.state} cannot be written: {error}") from error
+                raise
             finally:
                 self._writer = None
                 self.database.finish()
@@ -92,7 +96,7 @@ class Chain:
         self.database.run(_INSERT, **dict(zip(EVENT_COLUMNS, (*row, mac), strict=True)))
         self._end = Link(event.seq, mac)
         derived.apply(self.database, event)
-        if event.subject:
+        if event.subject and not event.subject.startswith(_BUSY):
             self._remembered.clear()
 
     @property
@@ -122,7 +126,7 @@ class Chain:
         return Link(*rows[0]) if rows else START
 
     def remember(self, name: Hashable, look_up: Callable[[], T]) -> T:
-        """Caches something that depends only on subjects and their events, until any of those moves."""
+        """Caches something that depends only on the events of subjects that are not busy, until one moves."""
         with self.database.lock:
             if not self.database.writing and self.head.read() != self._end:
                 self._catch_up()
@@ -137,27 +141,8 @@ class Chain:
         """Notices what other processes appended, and what a failed transaction did not."""
         end = self.end()
         if end != self._end:
+            is_ahead = self._remembered and 0 < end.seq - self._end.seq < _FURTHEST_AHEAD
+            if not is_ahead or self.database.run(_MOVED, after=self._end.seq):
+                self._remembered.clear()
             self._end = end
-            self._remembered.clear()
         return end
-
-
-def _prepare(state: Path) -> None:
-    """Makes the folder private, and gives a new ledger its key and head."""
-    state.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if state.stat().st_mode & 0o077:
-        state.chmod(0o700)
-    if (state / "ledger.db").exists():
-        return
-    _create(state / "ledger.key", os.urandom(KEY_BYTES))
-    head = state / "ledger.head"
-    _create(head, Head(head, Key(state / "ledger.key")).line(START))
-
-
-def _create(path: Path, content: bytes) -> None:
-    """The file appears whole or not at all, and of racing processes the first one wins."""
-    with tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as draft:
-        draft.write(content)
-        os.fsync(draft.fileno())
-        with suppress(FileExistsError):
-            os.link(draft.name, path)

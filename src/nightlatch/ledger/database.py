@@ -1,19 +1,18 @@
-"""The connection: durable, one writer at a time, and migrated before use.
+"""What the chain needs of a database: durable, one writer at a time, and migrated before use.
 
-Statements are plain SQL on the driver. SQLAlchemy is loaded only to migrate: importing it would slow every
-command, and executing through it would cost a verdict more than its durable write does.
+Statements are plain SQL on the driver, with `:name` parameters. SQLAlchemy is loaded only to migrate:
+importing it would slow every command, and executing through it would cost more than a durable write does.
 """
 
-import fcntl
 import os
-import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any
 
-from nightlatch.model.errors import NightlatchError
+from nightlatch.model.errors import NightlatchError, Unavailable
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
 
 REVISION = "0001"
 """The newest migration."""
@@ -21,100 +20,68 @@ REVISION = "0001"
 Row = tuple[Any, ...]
 
 
-class Database:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._open()
+class Database(ABC):
+    def __init__(self, place: str) -> None:
+        self.place = place
+        """For messages. It holds no password."""
+        self._start()
 
-    def _open(self) -> None:
+    def _start(self) -> None:
         self._process = os.getpid()
         self._threads = threading.RLock()
-        # SQLite's own busy handler starves writers, and before 3.51.3 they can race in the WAL.
-        self._writers = self._path.with_suffix(".lock").open("ab", buffering=0)
-        try:
-            with self._only_writer():
-                self._connection = self._connect()
-                self._migrate()
-        except sqlite3.Error as error:
-            raise self._failure(error) from error
-
-    def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
-        connection.execute("PRAGMA journal_mode=WAL")
-        connection.execute("PRAGMA synchronous=FULL")
-        connection.execute("PRAGMA secure_delete=ON")
-        return connection
-
-    def _migrate(self) -> None:
-        versioned = self._connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'")
-        found = versioned.fetchall() and self._connection.execute("SELECT * FROM alembic_version").fetchall()
-        if found == [(REVISION,)]:
-            return
-        if found and found[0][0] > REVISION:
-            raise NightlatchError(f"The ledger at {self._path} is from a newer Nightlatch. Upgrade this one.")
-        import sqlalchemy as sa
-        from alembic import command, config
-
-        settings = config.Config()
-        settings.set_main_option("script_location", "nightlatch.ledger:migrations")
-        engine = sa.create_engine("sqlite://", creator=self._connect, poolclass=sa.NullPool)
-        try:
-            with engine.begin() as connection:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-                settings.attributes["connection"] = connection
-                command.upgrade(settings, REVISION)
-        except sa.exc.DBAPIError as error:
-            raise self._failure(error) from error
-
-    def _failure(self, error: Exception) -> NightlatchError:
-        return NightlatchError(f"The ledger at {self._path} cannot be used: {error}")
+        self._open()
 
     @property
     def lock(self) -> threading.RLock:
         """Held by the thread that is using the connection."""
         if self._process != os.getpid():
-            # Closing a connection that came through fork() would drop this process's locks on the file.
-            _inherited.append(self._connection)
-            self._open()
+            # Closing a connection that came through fork() would drop the locks that are held through it.
+            _inherited.append(vars(self).copy())
+            self._start()
         return self._threads
-
-    @contextmanager
-    def _only_writer(self) -> Iterator[None]:
-        fcntl.flock(self._writers, fcntl.LOCK_EX)
-        try:
-            yield
-        finally:
-            fcntl.flock(self._writers, fcntl.LOCK_UN)
-
-    @property
-    def writing(self) -> bool:
-        return self._connection.in_transaction
-
-    def begin(self) -> None:
-        """Starts a write. The caller holds `lock`, and calls `finish` whatever happens."""
-        fcntl.flock(self._writers, fcntl.LOCK_EX)
-        self._execute("BEGIN IMMEDIATE", {})
-
-    def commit(self) -> None:
-        self._execute("COMMIT", {})
-
-    def finish(self) -> None:
-        """Drops whatever was not committed, and lets the next writer in."""
-        try:
-            if self.writing:
-                self._execute("ROLLBACK", {})
-        finally:
-            fcntl.flock(self._writers, fcntl.LOCK_UN)
 
     def run(self, statement: str, /, **values: object) -> list[Row]:
         with self.lock:
             return self._execute(statement, values)
 
-    def _execute(self, text: str, values: dict[str, object]) -> list[Row]:
-        try:
-            return self._connection.execute(text, values).fetchall()
-        except (sqlite3.Error, UnicodeError) as error:
-            raise self._failure(error) from error
+    @property
+    @abstractmethod
+    def writing(self) -> bool: ...
+
+    @abstractmethod
+    def begin(self) -> None:
+        """Starts a write. The caller holds `lock`, and calls `finish` whatever happens."""
+
+    @abstractmethod
+    def commit(self) -> None: ...
+
+    @abstractmethod
+    def finish(self) -> None:
+        """Drops whatever was not committed, and lets the next writer in."""
+
+    @abstractmethod
+    def _open(self) -> None: ...
+
+    @abstractmethod
+    def _execute(self, text: str, values: dict[str, object]) -> list[Row]: ...
+
+    def _is_current(self, revisions: list[Row]) -> bool:
+        if revisions and revisions[0][0] > REVISION:
+            raise NightlatchError(f"The ledger at {self.place} is from a newer Nightlatch. Upgrade this one.")
+        return revisions == [(REVISION,)]
+
+    def _failure(self, error: Exception) -> NightlatchError:
+        return Unavailable(f"The ledger at {self.place} cannot be used: {' '.join(str(error).split())}")
 
 
-_inherited: list[sqlite3.Connection] = []
+def migrate(connection: "Connection") -> None:
+    """The caller is the only writer, and commits."""
+    from alembic import command, config
+
+    settings = config.Config()
+    settings.set_main_option("script_location", "nightlatch.ledger:migrations")
+    settings.attributes["connection"] = connection
+    command.upgrade(settings, REVISION)
+
+
+_inherited: list[object] = []

@@ -6,8 +6,7 @@ from math import inf
 from nightlatch.ledger.database import Database
 from nightlatch.model.events import Event
 
-TABLES = {"subjects": "workspace, topic, name", "spending": "workspace, meter, at, seq"}
-"""Each with its key."""
+TABLES = ("subjects", "spending")
 
 _MOVE = """
     INSERT INTO subjects

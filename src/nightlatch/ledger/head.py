@@ -2,9 +2,11 @@
 
 import os
 import weakref
+from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import NamedTuple
 
+from nightlatch.ledger.database import Database
 from nightlatch.ledger.key import Key
 
 
@@ -17,40 +19,81 @@ START = Link(0, "0" * 64)
 _MOST_BYTES = 256
 
 
-class Head:
-    """One line of fixed width, overwritten after each commit.
+def head_line(key: Key, link: Link) -> bytes:
+    text = f"{link.seq:020} {link.mac}".encode()
+    return b"%s %s\n" % (text, key.mac(b"head", text).encode())
 
-    It is not synced. After a power cut it may name an earlier event, which is harmless, never a later one.
-    """
 
-    def __init__(self, path: Path, key: Key) -> None:
-        self._path = path
+class Head(ABC):
+    """One line of fixed width. It never names an event that is not committed."""
+
+    def __init__(self, key: Key) -> None:
         self._key = key
-        self._file: int | None = None
-        self._written = (self.line(START), START)
+        self._known = (head_line(key, START), START)
 
-    def line(self, link: Link) -> bytes:
-        text = f"{link.seq:020} {link.mac}".encode()
-        return b"%s %s\n" % (text, self._key.mac(b"head", text).encode())
-
+    @abstractmethod
     def read(self) -> Link | None:
-        """None if the file is missing or was not written with the key."""
-        if self._file is not None and os.pread(self._file, _MOST_BYTES, 0) == self._written[0]:
-            return self._written[1]
-        try:
-            line = self._path.read_bytes()
-        except FileNotFoundError:
-            return None
+        """None if the line is missing or was not written with the key."""
+
+    @abstractmethod
+    def before_commit(self, link: Link) -> None: ...
+
+    @abstractmethod
+    def after_commit(self, link: Link) -> None: ...
+
+    def _line(self, link: Link) -> bytes:
+        self._known = (head_line(self._key, link), link)
+        return self._known[0]
+
+    def _parse(self, line: bytes) -> Link | None:
+        if line == self._known[0]:
+            return self._known[1]
         if not line[:20].isdigit():
             return None
         link = Link(int(line[:20]), line[21:85].decode(errors="replace"))
-        return link if line == self.line(link) else None
+        return link if line == self._line(link) else None
 
-    def write(self, link: Link) -> None:
+
+class HeadFile(Head):
+    """It is not synced. After a power cut it may name an earlier event, which is harmless."""
+
+    def __init__(self, path: Path, key: Key) -> None:
+        super().__init__(key)
+        self._path = path
+        self._file: int | None = None
+
+    def read(self) -> Link | None:
+        if self._file is not None and os.pread(self._file, _MOST_BYTES, 0) == self._known[0]:
+            return self._known[1]
+        try:
+            return self._parse(self._path.read_bytes())
+        except FileNotFoundError:
+            return None
+
+    def before_commit(self, link: Link) -> None:
+        pass
+
+    def after_commit(self, link: Link) -> None:
         if self._file is None:
             # Kept open, since opening it costs as much as deciding a call.
             self._file = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
             weakref.finalize(self, os.close, self._file)
-        line = self.line(link)
-        os.pwrite(self._file, line, 0)
-        self._written = (line, link)
+        os.pwrite(self._file, self._line(link), 0)
+
+
+class HeadRow(Head):
+    """For a team, whose machines share no disk."""
+
+    def __init__(self, database: Database, key: Key) -> None:
+        super().__init__(key)
+        self._database = database
+
+    def read(self) -> Link | None:
+        rows = self._database.run("SELECT head FROM anchor")
+        return self._parse(rows[0][0]) if rows else None
+
+    def before_commit(self, link: Link) -> None:
+        self._database.run("UPDATE anchor SET head = :line", line=self._line(link))
+
+    def after_commit(self, link: Link) -> None:
+        pass

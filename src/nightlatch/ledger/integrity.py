@@ -8,8 +8,10 @@ from nightlatch.ledger import derived, queries
 from nightlatch.ledger.chain import Chain
 from nightlatch.ledger.database import Database, Row
 from nightlatch.ledger.head import START, Link
-from nightlatch.ledger.ledger import EVERYWHERE, Ledger, person
+from nightlatch.ledger.ledger import EVERYWHERE, Ledger
+from nightlatch.ledger.sqlite import Sqlite
 from nightlatch.model.errors import NightlatchError
+from nightlatch.model.people import person
 
 _MOST_FAULTS = 20
 
@@ -26,7 +28,7 @@ class Integrity:
 def verify(chain: Chain) -> Integrity:
     found = Integrity()
     with tempfile.TemporaryDirectory(dir=chain.state) as folder:
-        replayed = Database(Path(folder, "replayed.db"))
+        replayed = Sqlite(Path(folder, "replayed.db"))
         replayed.begin()
         end = _walk(chain, START, replayed, found)
         # Writers wait only for the events that came in during the long walk.
@@ -86,9 +88,8 @@ def _is_authentic(chain: Chain, previous: Link, row: Row) -> bool:
 
 
 def _compare_derived(actual: Database, replayed: Database) -> list[str]:
-    reads = {table: f"SELECT * FROM {table} ORDER BY {key}" for table, key in derived.TABLES.items()}
     return [
-        f"The table of {name} does not follow from the events. `nightlatch repair` rebuilds it."
-        for name, read in reads.items()
-        if actual.run(read) != replayed.run(read)
+        f"The table of {table} does not follow from the events. `nightlatch repair` rebuilds it."
+        for table in derived.TABLES
+        if set(actual.run(f"SELECT * FROM {table}")) != set(replayed.run(f"SELECT * FROM {table}"))
     ]

@@ -16,20 +16,25 @@ _NONCE_BYTES = 12
 
 
 class Key:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, secret: bytes) -> None:
+        self.secret = secret
+
+    @classmethod
+    def read(cls, path: Path) -> "Key":
         try:
-            self._secret = path.read_bytes()
+            secret = path.read_bytes()
         except FileNotFoundError:
             raise NightlatchError(
                 f"The ledger's key at {path} is missing. Restore it from a backup, "
                 "or move the state folder aside and start again with `nightlatch init`."
             ) from None
-        if len(self._secret) != KEY_BYTES:
+        if len(secret) != KEY_BYTES:
             raise NightlatchError(f"The ledger's key at {path} is damaged. Restore it from a backup.")
+        return cls(secret)
 
     def mac(self, purpose: bytes, data: bytes) -> str:
         """Keyed BLAKE2b. `purpose` keeps a value made for one use from passing in another."""
-        return hashlib.blake2b(data, key=self._secret, person=purpose, digest_size=32).hexdigest()
+        return hashlib.blake2b(data, key=self.secret, person=purpose, digest_size=32).hexdigest()
 
     def seal(self, data: bytes, name: str) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)

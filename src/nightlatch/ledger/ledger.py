@@ -1,6 +1,5 @@
 """One workspace's view of the chain, which is all that the layers above use."""
 
-import getpass
 import json
 import os
 import time
@@ -15,6 +14,7 @@ from typing import Any, TypeVar
 
 from nightlatch.ledger import derived, queries
 from nightlatch.ledger.chain import Chain
+from nightlatch.ledger.projects import project_of
 from nightlatch.ledger.redaction import needs_redacting, redact
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.events import Event, Subject
@@ -22,7 +22,7 @@ from nightlatch.model.events import Event, Subject
 T = TypeVar("T")
 
 EVERYWHERE = ""
-"""The workspace of what concerns the whole machine, such as the stop button."""
+"""The workspace of what concerns every project, such as the stop button."""
 
 BULKY_BYTES = 4096
 BULKY_KEPT_SECONDS = 90 * 86400
@@ -37,22 +37,20 @@ def _whole_if_it_is(number: str) -> float:
 
 
 def new_id() -> str:
+    return spell_id(os.urandom(10))
 
-    return os.urandom(10).translate(_ID_LETTERS).decode()
 
-
-def person() -> str:
-    """Who is at the keyboard."""
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return f"uid {os.getuid()}"
+def spell_id(data: bytes) -> str:
+    return data[:10].translate(_ID_LETTERS).decode()
 
 
 class Ledger:
-    def __init__(self, chain: Chain, workspace: str) -> None:
+    def __init__(self, chain: Chain, workspace: str, project: str | None = None) -> None:
         self.chain = chain
         self.workspace = workspace
+        """The folder on this machine."""
+        self.project = project_of(chain, workspace) if project is None else project
+        """What its events are filed under."""
 
     def transaction(self) -> AbstractContextManager[None]:
         return self.chain.transaction()
@@ -82,7 +80,7 @@ class Ledger:
                 body = self._set_bulk_aside(body, now)
                 encoded = _encode(body)
             seq = self.chain.next_seq
-            event = Event(seq, event_id or new_id(), now, kind, self.workspace, run, subject, status, body)
+            event = Event(seq, event_id or new_id(), now, kind, self.project, run, subject, status, body)
             self.chain.append(event, encoded)
         return event
 
@@ -123,7 +121,7 @@ class Ledger:
         """
         rows = queries.event_rows(
             self.chain.database,
-            {**where, "workspace": self.workspace},
+            {**where, "workspace": self.project},
             after=after,
             before=before,
             containing=containing,
@@ -151,31 +149,31 @@ class Ledger:
 
     def across_runs(self, kind: str) -> list[Event]:
         """Every event of one kind that belongs to a run, oldest first."""
-        return queries.across_runs(self.chain.database, self.workspace, kind)
+        return queries.across_runs(self.chain.database, self.project, kind)
 
     def latest_calls(self) -> dict[str, int]:
         """For each run, the number of its latest call or else of its start."""
-        return queries.latest_calls(self.chain.database, self.workspace)
+        return queries.latest_calls(self.chain.database, self.project)
 
     def count(self, *, after: int = 0, **where: str) -> int:
-        return queries.count_events(self.chain.database, {**where, "workspace": self.workspace}, after)
+        return queries.count_events(self.chain.database, {**where, "workspace": self.project}, after)
 
     def history(self, subject: str) -> list[Event]:
         return [self.whole(event) for event in self.events(subject=subject)]
 
     def subjects(self, topic: str, *, after: int = 0, **where: str) -> list[Subject]:
         """Oldest first, by `name`, `run`, `status` or `fingerprint`, or those that moved `after` an event."""
-        conditions: dict[str, object] = {"workspace": self.workspace, "topic": topic, **where}
+        conditions: dict[str, object] = {"workspace": self.project, "topic": topic, **where}
         return queries.find_subjects(self.chain.database, conditions, after)
 
     def subject(self, topic: str, name: str) -> Subject | None:
         return next(iter(self.subjects(topic, name=name)), None)
 
     def spent(self, meter: str, since: float) -> Decimal:
-        return derived.spent_since(self.chain.database, self.workspace, self.fingerprint(meter), since)
+        return derived.spent_since(self.chain.database, self.project, self.fingerprint(meter), since)
 
     def remember(self, name: Hashable, look_up: Callable[[], T]) -> T:
-        return self.chain.remember((self.workspace, name), look_up)
+        return self.chain.remember((self.project, name), look_up)
 
     def fingerprint(self, *parts: object) -> str:
         """Names a JSON value without giving away a secret in it. As in JSON, 900 and 900.0 are one number."""

@@ -34,6 +34,7 @@ _TOKENS = {
     "asia": r"ASIA[A-Z0-9]{16}",
     "aiza": r"AIza[\w-]{30,}",
     "ya29.": r"ya29\.[\w-]{20,}",
+    "nlt_": r"nlt_[a-z0-9]{10}_[0-9a-f]{16,}",
     "npm_": r"npm_[A-Za-z0-9]{30,}",
     "pypi-": r"pypi-[\w-]{40,}",
     "hf_": r"hf_[A-Za-z0-9]{30,}",

@@ -5,6 +5,10 @@ class NightlatchError(Exception):
     """Bad usage, a bad file, or something that could not run. Commands exit 2."""
 
 
+class Unavailable(NightlatchError):
+    """The ledger, or the team's server, cannot be used now. Trying again later may work."""
+
+
 class Refusal(NightlatchError):
     """Nightlatch understood the request and declines it. Commands exit 1."""
 

@@ -2,8 +2,9 @@
 
 from nightlatch.guard.memory import REVIEWED, UNREVIEWED
 from nightlatch.hosts.doctor import CANARY_RUN
-from nightlatch.ledger.ledger import Ledger, person
+from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.events import Subject
+from nightlatch.model.people import person
 
 
 def unreviewed_runs(ledger: Ledger) -> list[Subject]:

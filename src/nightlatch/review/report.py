@@ -40,7 +40,7 @@ def build_report(gate: Gate, *, everything: bool = False) -> Report:
     blemished |= {item.id for item in red if item.kind != "fault"}  # the pick stays, with what was found
     return Report(
         answer=answer(len(waits) + len(unknown) + len(expired), red, stopped, refused, tasks, runs),
-        workspace=ledger.workspace,
+        workspace=ledger.workspace if gate.has_workspace else ledger.project,
         policy=policy,
         warnings=tuple(alert.text for alert in alerts(gate)),
         queue=waits,
@@ -87,7 +87,7 @@ def alerts(gate: Gate) -> Iterator[Alert]:
     if couriers.is_wanted(ledger) and ledger.subjects("delivery", status="failing"):
         text = "A notification could not be delivered, and is being retried. Try `nightlatch notify digest`."
         yield Alert("undelivered", {}, text)
-    if gate.policies.differs_from_file():
+    if gate.has_workspace and gate.policies.differs_from_file():
         text = "nightlatch.yaml differs from the policy in force. See `nightlatch policy diff`."
         yield Alert("policy-differs", {}, text)
 

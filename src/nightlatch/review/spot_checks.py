@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from nightlatch.guard.gate import Gate
-from nightlatch.ledger.ledger import Ledger, person
+from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import NightlatchError
+from nightlatch.model.people import person
 from nightlatch.review.marks import reviewed_at
 from nightlatch.review.sections import Red, Run, SpotCheck
 

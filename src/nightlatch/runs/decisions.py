@@ -1,7 +1,8 @@
 """What a person does to a task. Each is one event; the files follow when the task next runs."""
 
-from nightlatch.ledger.ledger import Ledger, person
+from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.model.people import person
 from nightlatch.policy.yaml_files import suggest
 from nightlatch.runs.journal import Journal
 from nightlatch.runs.moves import KINDS, Answered, Called, Need

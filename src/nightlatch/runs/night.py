@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nightlatch.guard.gate import Gate
-from nightlatch.ledger.ledger import person
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.events import Event
+from nightlatch.model.people import person
 from nightlatch.runs.decisions import OpenCall, said
 from nightlatch.runs.journal import ORDERS_CHANGED, Journal
 from nightlatch.runs.locks import Busy, Lock

@@ -17,7 +17,7 @@ _SECRET_NAME = re.compile(
 )
 _OF_THE_OUTSIDE = re.compile(
     r"(?i:\w+_proxy)|DBUS_\w+|DOCKER_HOST|(?:WAYLAND_)?DISPLAY|GPG_AGENT_INFO|\w+_ASKPASS|KUBECONFIG|SSH_\w+"
-    r"|TMUX|XAUTHORITY|XDG_(?:RUNTIME_DIR|\w+_HOME)|NIGHTLATCH_DATABASE_URL|GIT_CONFIG_\w+|TE?MP"
+    r"|TMUX|XAUTHORITY|XDG_(?:RUNTIME_DIR|\w+_HOME)|NIGHTLATCH_(?:DATABASE_URL|TOKEN)|GIT_CONFIG_\w+|TE?MP"
     r"|(?i:npm_config_userconfig)"
 )
 _DOTENV = re.compile(r"\.env(?:rc|[.-].*)?|.+\.env|\.dev\.vars|\.netrc|\.pgpass|\.pypirc|\.git-credentials")

@@ -56,7 +56,9 @@ class Daemon:
         """One with an adopted policy stays a workspace without the file, which `git clean` can take away."""
         folder = folder.resolve()
         for place in (folder, *folder.parents):
-            if (place / POLICY_FILE).is_file() or Policies(Ledger(self._chain, str(place))).is_adopted():
+            if (place / POLICY_FILE).is_file() or Policies(
+                Ledger(self._chain, str(place))
+            ).was_adopted_here():
                 return place
         return None
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.memory import RunMemory
-from nightlatch.ledger.ledger import person
 from nightlatch.model.errors import NightlatchError
+from nightlatch.model.people import person
 from nightlatch.policy.yaml_files import parse_yaml, read_text
 from nightlatch.undo.workspace import RestorePoints
 

@@ -53,7 +53,7 @@ def python_packages_now(before: Packages) -> Packages:
 def reinstalls(action: Action) -> list[Reinstall]:
     """The commands that bring what is installed back in line, once the action's files are restored."""
     steps = [
-        Reinstall(argv, effect.cwd or action.start.workspace)
+        Reinstall(argv, effect.cwd or action.folder)
         for effect in action.effects
         for argv in _SYNC.get(_program(effect), ())
     ]

@@ -45,7 +45,7 @@ class Recorder:
         self.settle()
         point = self.points.take()
         fields: dict[str, Any] = {"before": point.id}
-        if str(self.points.folder) != self.ledger.workspace:
+        if str(self.points.folder) != self.ledger.project:
             fields["folder"] = str(self.points.folder)
         if point.unsaved:
             fields["unsaved"] = point.unsaved

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from nightlatch.ledger.ledger import person
+from nightlatch.model.people import person
 from nightlatch.undo import saved_rows
 from nightlatch.undo.actions import Action, Status, find_actions
 from nightlatch.undo.recorder import Recorder

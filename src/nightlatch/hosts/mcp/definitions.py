@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from nightlatch.hosts.host import JsonObject
 from nightlatch.hosts.mcp.messages import LIST, part
-from nightlatch.ledger.ledger import Ledger, person
+from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import NightlatchError
+from nightlatch.model.people import person
 
 Definitions = Mapping[str, JsonObject]
 """By the tool's name."""

@@ -7,7 +7,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from nightlatch.guard.couriers import ON, SETTINGS, is_wanted
-from nightlatch.ledger.ledger import Ledger, person
+from nightlatch.ledger.ledger import Ledger
+from nightlatch.model.people import person
 
 
 class Occasion(StrEnum):

@@ -25,7 +25,7 @@ from nightlatch.undo.recorder import Recorder
 
 class RunGate(Gate):
     def __init__(self, gate: Gate, job: Job) -> None:
-        super().__init__(gate.workspace, gate.ledger.chain.state)
+        super().__init__(gate.workspace, gate.ledger.chain.state, gate.ledger.chain.url)
         self.judge = Judge(self.ledger, self._effects)
         self.job = job
         self.folder = job.folder.resolve()

@@ -52,7 +52,8 @@ class Seals:
 
     def _state_faults(self) -> list[str]:
         try:
-            gate = Gate(self._gate.workspace, self._gate.ledger.chain.state)  # with nothing remembered
+            chain = self._gate.ledger.chain
+            gate = Gate(self._gate.workspace, chain.state, chain.url)  # with nothing remembered
             faults = [f"The ledger does not verify: {fault}" for fault in verify(gate.ledger.chain).faults]
             if gate.policies.in_force().version != self._policy:
                 faults.append("Another policy was adopted during the run.")

@@ -1,9 +1,5 @@
-"""Puts the page together, and serves it on loopback."""
+"""Puts the page together."""
 
-import socket
-from collections.abc import Callable
-
-import uvicorn
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
@@ -12,28 +8,13 @@ from starlette.exceptions import HTTPException
 from nightlatch.guard.gate import Gate
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.server.page import door
-from nightlatch.server.page.keys import LOOPBACK, Keys
+from nightlatch.server.page.keys import Keys
 from nightlatch.server.page.routes import cards, cases, frame, morning, records, tasks, undoing
 from nightlatch.server.page.visits import Site, Visit, require_token
 
 
-def serve(gate: Gate, port: int, announce: Callable[[str], None]) -> None:
-    """Until interrupted. `announce` gets the sign-in link, once the port is ours."""
-    try:
-        listener = socket.create_server((LOOPBACK, port))
-    except OSError as error:
-        raise NightlatchError(
-            f"The page cannot listen on port {port}: {error.strerror}. `--port 0` picks a free one."
-        ) from error
-    with listener:
-        keys = Keys(listener.getsockname()[1])
-        server = make_server(gate, keys)
-        announce(keys.link)
-        server.run([listener])
-
-
-def make_server(gate: Gate, keys: Keys) -> uvicorn.Server:
-    # Traces and an access log would hold the sign-in link.
+def build_page(gate: Gate, keys: Keys) -> FastAPI:
+    # Traces would hold the sign-in link.
     app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry={"tracing": False, "logs": False})
     app.state.site = Site(gate, keys)
     app.middleware("http")(door.keep_door)
@@ -43,10 +24,7 @@ def make_server(gate: Gate, keys: Keys) -> uvicorn.Server:
         app.include_router(routes.router, prefix=keys.home, dependencies=[Depends(require_token)])
     for kind in (NightlatchError, OSError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
-    quiet = uvicorn.Config(
-        app, access_log=False, log_config=None, server_header=False, proxy_headers=False, ws="none"
-    )
-    return uvicorn.Server(quiet)
+    return app
 
 
 def _explain(request: Request, error: Exception) -> Response:

@@ -61,3 +61,11 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("workspace", "meter", "at", "seq"),
         sqlite_with_rowid=False,
     )
+
+    # One row, with what SQLite keeps in files beside it.
+    if op.get_bind().dialect.name == "postgresql":
+        op.create_table(
+            "anchor",
+            sa.Column("secret", sa.LargeBinary, primary_key=True),
+            sa.Column("head", sa.LargeBinary, nullable=False),
+        )

@@ -1,0 +1,70 @@
+"""One person's database: a file in the state folder."""
+
+import fcntl
+import sqlite3
+from pathlib import Path
+
+from nightlatch.ledger.database import Database, Row, migrate
+
+
+class Sqlite(Database):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        super().__init__(str(path))
+
+    def _open(self) -> None:
+        # SQLite's own busy handler starves writers, and before 3.51.3 they can race in the WAL.
+        self._writers = self._path.with_suffix(".lock").open("ab", buffering=0)
+        fcntl.flock(self._writers, fcntl.LOCK_EX)
+        try:
+            self._connection = self._connect()
+            self._migrate()
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
+        finally:
+            fcntl.flock(self._writers, fcntl.LOCK_UN)
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
+        connection.execute("PRAGMA journal_mode=WAL")
+        connection.execute("PRAGMA synchronous=FULL")
+        connection.execute("PRAGMA secure_delete=ON")
+        return connection
+
+    def _migrate(self) -> None:
+        versioned = self._execute("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'", {})
+        if versioned and self._is_current(self._execute("SELECT * FROM alembic_version", {})):
+            return
+        import sqlalchemy as sa
+
+        engine = sa.create_engine("sqlite://", creator=self._connect, poolclass=sa.NullPool)
+        try:
+            with engine.begin() as connection:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                migrate(connection)
+        except sa.exc.DBAPIError as error:
+            raise self._failure(error) from error
+
+    @property
+    def writing(self) -> bool:
+        return self._connection.in_transaction
+
+    def begin(self) -> None:
+        fcntl.flock(self._writers, fcntl.LOCK_EX)
+        self._execute("BEGIN IMMEDIATE", {})
+
+    def commit(self) -> None:
+        self._execute("COMMIT", {})
+
+    def finish(self) -> None:
+        try:
+            if self.writing:
+                self._execute("ROLLBACK", {})
+        finally:
+            fcntl.flock(self._writers, fcntl.LOCK_UN)
+
+    def _execute(self, text: str, values: dict[str, object]) -> list[Row]:
+        try:
+            return self._connection.execute(text, values).fetchall()
+        except (sqlite3.Error, UnicodeError) as error:
+            raise self._failure(error) from error

@@ -1,0 +1,1 @@
+"""The HTTP API, through which agents on other machines ask and people decide."""
