@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import typer.main
 from hypothesis import HealthCheck, settings
+from support.postgres import postgres_cluster, postgres_url  # noqa: F401
 
 TEAM_VARIABLES = ("NIGHTLATCH_DATABASE_URL", "NIGHTLATCH_PROJECT", "NIGHTLATCH_TOKEN")
 

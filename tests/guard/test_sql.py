@@ -4,7 +4,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.postgres import postgres_cluster, postgres_url  # noqa: F401
 
 from nightlatch import Denied, Guard, Held
 from nightlatch.undo.rows import Database

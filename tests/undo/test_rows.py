@@ -5,7 +5,6 @@ from contextlib import closing
 
 import psycopg
 import pytest
-from support.postgres import postgres_cluster, postgres_url  # noqa: F401
 
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.undo.rows import MAX_ROWS, Database, rows_in
