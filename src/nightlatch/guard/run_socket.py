@@ -14,6 +14,7 @@ from nightlatch.model.errors import Denied, NightlatchError, Refusal
 
 SOCKET_VARIABLE = "NIGHTLATCH_SOCKET"
 CONFINED_VARIABLE = "NIGHTLATCH_CONFINED"
+TEAM_VARIABLE = "NIGHTLATCH_IN_TEAM"
 API = "api/1"
 
 _HEADER = b"nightlatch/1\0\0" + API.encode() + b"\0\0\0"
