@@ -1,6 +1,5 @@
 """The page served from this process, and a person who has a cookie jar and runs no script."""
 
-import socket
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
@@ -11,21 +10,27 @@ from urllib.parse import urlencode, urljoin
 from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_opener
 
 from nightlatch.server.page.keys import LOOPBACK, Keys
-from nightlatch.server.serving import make_server
+from nightlatch.server.serving import listen, make_server
+
+
+@contextmanager
+def running(gate, entrance, listener):
+    server = make_server(gate, entrance)
+    thread = Thread(target=server.run, args=([listener],))
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join()
 
 
 @contextmanager
 def serving(gate):
-    with socket.create_server((LOOPBACK, 0)) as listener:
+    with listen(LOOPBACK, 0) as listener:
         keys = Keys(listener.getsockname()[1])
-        server = make_server(gate, keys)
-        thread = Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
+        with running(gate, keys, listener):
             yield keys
-        finally:
-            server.should_exit = True
-            thread.join()
 
 
 @dataclass
@@ -54,7 +59,7 @@ class Page(HTMLParser):
         if tag == "a":
             self.links.append(urljoin(self.url, given["href"]))
         elif tag == "form":
-            self.forms.append(Form(urljoin(self.url, given["action"])))
+            self.forms.append(Form(urljoin(self.url, given.get("action"))))
         elif tag == "input" and (given["type"] != "checkbox" or "checked" in given):
             self.forms[-1].fields.append((given["name"], given.get("value", "")))
 
@@ -78,9 +83,9 @@ class Page(HTMLParser):
 
 
 class Visitor:
-    def __init__(self, link=None):
+    def __init__(self, link=None, *handlers):
         self.jar = CookieJar()
-        self._opener = build_opener(ProxyHandler({}), HTTPCookieProcessor(self.jar))
+        self._opener = build_opener(ProxyHandler({}), HTTPCookieProcessor(self.jar), *handlers)
         self.home = link and self.open(link).url
 
     def open(self, url, fields=None, **headers):

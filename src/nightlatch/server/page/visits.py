@@ -1,9 +1,7 @@
 """One request to the page: what it posted, the language it reads, and the ways to answer it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from secrets import token_hex
-from typing import Annotated, Literal
+from dataclasses import dataclass
+from typing import Annotated
 from urllib.parse import parse_qs, urlencode
 
 from fastapi import Depends, HTTPException, Request, Response
@@ -11,33 +9,21 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from nightlatch.guard import switches
 from nightlatch.guard.gate import Gate
-from nightlatch.server.page.keys import Keys, matches
+from nightlatch.ledger.projects import project_name
+from nightlatch.server.page.entrance import Entrance, Pass, matches
 from nightlatch.server.page.language import choose_language
+from nightlatch.server.page.notices import Notice, fetch_notice, keep_notice
 from nightlatch.server.page.templating import templates
 
 LANGUAGE_COOKIE = "nightlatch-language"
 
 _LARGEST_FORM = 2**20
-_NOTICES_KEPT = 100
-
-Tone = Literal["good", "warning", "bad"]
-
-
-@dataclass(frozen=True)
-class Notice:
-    """What came of the person's last step."""
-
-    text: str
-    tone: Tone = "good"
-    lines: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Site:
     gate: Gate
-    keys: Keys
-    notices: dict[str, Notice] = field(default_factory=dict)
-    """Kept here and named in the address, so that no link can put words in the page's mouth."""
+    entrance: Entrance
 
 
 class Visit:
@@ -52,6 +38,12 @@ class Visit:
         self.say = self.language.say
         self._form = form or {}
         self._pulse: int | None = None
+
+    @property
+    def admitted(self) -> Pass:
+        """Only on a signed page."""
+        admitted: Pass = self.request.state.admitted
+        return admitted
 
     def fields(self, name: str) -> list[str]:
         """A browser sends every line end as CRLF, which a shell would take for part of the command."""
@@ -68,23 +60,26 @@ class Visit:
 
     def link(self, path: str, **query: object) -> str:
         given = {name: value for name, value in query.items() if value}
-        return self.site.keys.home + path + (f"?{urlencode(given, errors='replace')}" if given else "")
+        return self.site.entrance.home + path + (f"?{urlencode(given, errors='replace')}" if given else "")
 
     def render(
         self, template: str, status: int = 200, *, notice: Notice | None = None, **context: object
     ) -> Response:
-        asked = self.request.url.remove_query_params("said")
+        asked, said = self.request.url.remove_query_params("said"), self.request.query_params.get("said", "")
         return self.render_unsigned(
             template,
             status,
             link=self.link,
-            csrf=self.site.keys.csrf,
+            csrf=self.admitted.csrf,
+            member=self.admitted.member,
+            is_shared=self.site.entrance.is_shared,
             here=f"{asked.path}?{asked.query}" if self.request.method == "GET" else self.link("/"),
             typed=self.field,
             pulse=self.pulse(),
-            workspace=self.gate.workspace,
+            workspace=self.gate.workspace if self.gate.has_workspace else None,
+            project=project_name(),
             stopped=switches.stop_button(self.ledger.chain).reason(),
-            notice=notice or self.site.notices.get(self.request.query_params.get("said", "")),
+            notice=notice or fetch_notice(self.ledger, self.admitted, said),
             **context,
         )
 
@@ -93,10 +88,7 @@ class Visit:
 
     def done(self, notice: Notice, path: str = "/", **query: object) -> Response:
         """Redirects, so that reloading the next page does nothing twice."""
-        name, notices = token_hex(4), self.site.notices
-        notices[name] = notice
-        for oldest in list(notices)[:-_NOTICES_KEPT]:
-            notices.pop(oldest, None)
+        name = keep_notice(self.ledger, self.admitted, notice)
         return RedirectResponse(self.link(path, **query, said=name), 303)
 
 
@@ -113,7 +105,7 @@ Stranger = Annotated[Visit, Depends(_read)]
 
 
 def require_token(visit: Stranger) -> Visit:
-    if visit.request.method != "GET" and not matches(visit.field("csrf"), visit.site.keys.csrf):
+    if visit.request.method != "GET" and not matches(visit.field("csrf"), visit.admitted.csrf):
         raise HTTPException(403)
     visit.pulse()
     return visit

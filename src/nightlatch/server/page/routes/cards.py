@@ -17,8 +17,9 @@ from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.review.edits import edited_call, read_arguments
 from nightlatch.runs.views import find_call
+from nightlatch.server.page.notices import Notice
 from nightlatch.server.page.routes.tasks import show_call
-from nightlatch.server.page.visits import Notice, Person, Visit
+from nightlatch.server.page.visits import Person, Visit
 
 _OUTPUT_LINES = 200
 

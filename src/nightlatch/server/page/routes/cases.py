@@ -6,7 +6,8 @@ from nightlatch.evals.adding import Added, accept_draft, add_case
 from nightlatch.evals.cases import Expect
 from nightlatch.evals.morning import agent_got_worse, case_is_out_of_date, dismiss_draft, mark_output_seen
 from nightlatch.evals.store import FOLDER
-from nightlatch.server.page.visits import Notice, Person, Visit
+from nightlatch.server.page.notices import Notice
+from nightlatch.server.page.visits import Person, Visit
 
 router = APIRouter(prefix="/cases")
 

@@ -6,7 +6,8 @@ from fastapi.responses import PlainTextResponse, RedirectResponse
 from nightlatch.guard import switches
 from nightlatch.model.errors import NightlatchError
 from nightlatch.server.page.language import choose_language
-from nightlatch.server.page.visits import LANGUAGE_COOKIE, Notice, Person, Visit
+from nightlatch.server.page.notices import Notice
+from nightlatch.server.page.visits import LANGUAGE_COOKIE, Person, Visit
 
 _YEAR = 365 * 86400
 
@@ -33,10 +34,10 @@ def resume(visit: Person, run: str = "") -> Response:
 @router.post("/language")
 def language(visit: Person, tag: str, back: str = "") -> Response:
     home = visit.link("/")
-    response = RedirectResponse(back if back.startswith(home) else home, 303)
-    response.set_cookie(
-        LANGUAGE_COOKIE, choose_language(tag, "").tag, _YEAR, httponly=True, samesite="strict"
-    )
+    is_ours = back.startswith(home) and not back.startswith("//")
+    response = RedirectResponse(back if is_ours else home, 303)
+    chosen, secure = choose_language(tag, "").tag, visit.site.entrance.is_secure
+    response.set_cookie(LANGUAGE_COOKIE, chosen, _YEAR, secure=secure, httponly=True, samesite="lax")
     return response
 
 

@@ -11,8 +11,9 @@ from nightlatch.review.closing import close_review
 from nightlatch.review.markdown import as_markdown
 from nightlatch.review.report import alerts, build_report
 from nightlatch.runs.decisions import said
+from nightlatch.server.page.notices import Notice
 from nightlatch.server.page.plots import FLOOR, bars
-from nightlatch.server.page.visits import Notice, Person
+from nightlatch.server.page.visits import Person
 
 router = APIRouter()
 

@@ -11,7 +11,8 @@ from nightlatch.runs.journal import Journal
 from nightlatch.runs.night import Night
 from nightlatch.runs.summaries import PersonCall
 from nightlatch.server.page.background import start_work
-from nightlatch.server.page.visits import Notice, Person, Visit
+from nightlatch.server.page.notices import Notice
+from nightlatch.server.page.visits import Person, Visit
 
 router = APIRouter()
 

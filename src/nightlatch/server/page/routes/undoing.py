@@ -8,7 +8,8 @@ from nightlatch.approvals.requests import get_request
 from nightlatch.guard.second_thoughts import Cause, record_mistake, record_veto, require_vetoable
 from nightlatch.guard.undo_planning import UndoPlan
 from nightlatch.guard.undoing import Undoer
-from nightlatch.server.page.visits import Notice, Person, Visit
+from nightlatch.server.page.notices import Notice
+from nightlatch.server.page.visits import Person, Visit
 from nightlatch.undo.actions import Doubt
 
 _OUTPUT_LINES = 200

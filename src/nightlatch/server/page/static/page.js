@@ -78,7 +78,7 @@ async function stayLive() {
   setTimeout(stayLive, PULSE_MS);
 }
 
-if (home) setTimeout(stayLive, PULSE_MS);
+if (home !== undefined) setTimeout(stayLive, PULSE_MS);
 
 // An approved command may take a while, and a second click would only bury its output.
 addEventListener("submit", (event) => {
