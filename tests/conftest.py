@@ -41,11 +41,22 @@ def scratch(monkeypatch):
     shutil.rmtree(top, ignore_errors=True)  # a daemon exits when its state folder is gone
 
 
+@pytest.fixture(params=["sqlite", "postgres"])
+def both_databases(request, scratch, monkeypatch):
+    """Runs a test twice: on SQLite, and with every ledger that it opens in PostgreSQL. Gives the URL."""
+    url = request.getfixturevalue("postgres_url") if request.param == "postgres" else ""
+    if url:
+        monkeypatch.setenv("NIGHTLATCH_DATABASE_URL", url)
+    return url
+
+
 @pytest.fixture
-def night(scratch, monkeypatch):
+def night(request, scratch, monkeypatch):
     """A guarded workspace, which is also the current folder."""
     from support.night import Night
 
+    if "both_databases" in request.fixturenames:
+        request.getfixturevalue("both_databases")  # before the ledger is opened
     made = Night(scratch)
     monkeypatch.chdir(made.workspace)
     return made

@@ -1,34 +1,17 @@
-import sqlite3
-from contextlib import closing
 from decimal import Decimal
 from importlib.resources import files
 
 import pytest
 from alembic.script import ScriptDirectory
+from support.ledgers import tamper
 
+from nightlatch.ledger import integrity, queries
 from nightlatch.ledger.chain import Chain
 from nightlatch.ledger.database import REVISION
+from nightlatch.ledger.head import START
 from nightlatch.ledger.integrity import repair, verify
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import NightlatchError
-
-
-def fill(state, text="entry"):
-    ledger = Ledger(Chain(state), "/work/app")
-    for number in range(5):
-        spent = [[ledger.fingerprint("refunds"), "0.1"]]
-        ledger.append("note", {"text": f"{text} {number}", "spent": spent}, subject="note:a", status="open")
-    return ledger
-
-
-@pytest.fixture
-def ledger(tmp_path):
-    return fill(tmp_path / "state")
-
-
-def tamper(ledger, script):
-    with closing(sqlite3.connect(ledger.chain.state / "ledger.db")) as connection:
-        connection.executescript(script)
 
 
 def test_an_untouched_ledger_verifies(ledger):
@@ -43,11 +26,11 @@ def test_an_untouched_ledger_verifies(ledger):
         ("UPDATE events SET body = replace(body, 'entry', 'other') WHERE seq = 2", "Event 2 has been edited"),
         ("UPDATE events SET at = at + 1 WHERE seq = 5", "Event 5 has been edited"),
         ("UPDATE events SET status = 'approved' WHERE seq = 1", "Event 1 has been edited"),
-        ("UPDATE events SET run = x'00' WHERE seq = 1", "Event 1 has been edited"),
+        ("UPDATE events SET run = 'other' WHERE seq = 1", "Event 1 has been edited"),
         ("DELETE FROM events WHERE seq = 3", "missing between 2 and 4"),
         ("DELETE FROM events WHERE seq = 1", "missing between 0 and 2"),
         (
-            "DELETE FROM events WHERE seq = 3; UPDATE events SET seq = seq - 1 WHERE seq > 3",
+            "DELETE FROM events WHERE seq = 3; UPDATE events SET seq = 3 WHERE seq = 4",
             "Event 3 has been",
         ),
         ("DELETE FROM events WHERE seq > 3", "cut short"),
@@ -61,21 +44,52 @@ def test_tampering_is_found(ledger, script, fault):
     assert fault in " ".join(verify(ledger.chain).faults)
 
 
-def test_a_chain_made_again_with_the_key_is_found_by_its_head(ledger, tmp_path):
-    forged = tmp_path / "forged"
-    forged.mkdir()
-    (forged / "ledger.key").write_bytes((ledger.chain.state / "ledger.key").read_bytes())
-    fill(forged, "forged")
-    tamper(
-        ledger,
-        f"ATTACH '{forged}/ledger.db' AS f; DELETE FROM events; INSERT INTO events SELECT * FROM f.events",
-    )
-    assert "re-chained" in " ".join(verify(ledger.chain).faults)
+def test_a_chain_made_again_with_the_key_is_found_by_its_head(ledger):
+    chain, previous = ledger.chain, START.mac
+    for *fields, body, _ in list(queries.event_rows(chain.database, {})):
+        forged = body.replace("entry", "forged")
+        previous = chain.mac(previous, (*fields, forged))
+        tamper(ledger, f"UPDATE events SET body = '{forged}', mac = '{previous}' WHERE seq = {fields[0]}")
+    assert verify(chain).faults == [
+        "The ledger has been re-chained: event 5 is not the one recorded as its head."
+    ]
 
 
 def test_a_missing_head_is_found(ledger):
-    (ledger.chain.state / "ledger.head").unlink()
+    if ledger.chain.url:
+        tamper(ledger, "UPDATE anchor SET head = ''")
+    else:
+        (ledger.chain.state / "ledger.head").unlink()
     assert "head is missing" in " ".join(verify(Chain(ledger.chain.state)).faults)
+
+
+def test_a_lost_key_is_never_replaced(ledger):
+    if ledger.chain.url:
+        tamper(ledger, "DELETE FROM anchor")
+    else:
+        (ledger.chain.state / "ledger.key").unlink()
+    with pytest.raises(NightlatchError, match="Restore it from a backup"):
+        Chain(ledger.chain.state)
+
+
+@pytest.mark.parametrize("body", ["not JSON", "[]", '{"spent": [["meter", "much"]]}'])
+def test_an_illegible_event_does_not_stop_a_repair(ledger, body):
+    tamper(ledger, f"UPDATE events SET body = '{body}' WHERE seq = 2; DELETE FROM events WHERE seq = 5")
+    assert "cut short" in repair(ledger.chain)
+    assert ledger.spent("refunds", 0) == Decimal("0.3")
+    assert verify(ledger.chain).faults == ["Event 2 has been edited, or was chained without the key."]
+
+
+def test_writers_go_on_while_the_chain_is_verified(ledger, monkeypatch):
+    other, compare = Ledger(Chain(ledger.chain.state), ledger.workspace), integrity._compare_derived
+
+    def write_first(*databases):
+        other.append("note", {}, subject="note:b", status="open")
+        return compare(*databases)
+
+    monkeypatch.setattr(integrity, "_compare_derived", write_first)
+    found = verify(ledger.chain)
+    assert (found.events, found.faults, ledger.chain.end().seq) == (5, [], 6)
 
 
 def test_new_events_cannot_bury_a_truncation_until_a_person_accepts_it(ledger):
@@ -129,7 +143,7 @@ def test_bulk_lies_beside_the_chain_and_can_expire(ledger):
 
 def test_an_altered_payload_is_found(ledger):
     ledger.keep(b"policy")
-    tamper(ledger, "UPDATE payloads SET sealed = sealed || x'00'")
+    tamper(ledger, "UPDATE payloads SET sealed = sealed || sealed")
     assert "altered" in " ".join(verify(ledger.chain).faults)
 
 
@@ -142,3 +156,10 @@ def test_a_ledger_from_a_newer_release_is_left_alone(ledger):
     tamper(ledger, "UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(NightlatchError, match="newer Nightlatch"):
         Chain(ledger.chain.state)
+
+
+@pytest.mark.parametrize("both_databases", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("value", ["x'00'", "CAST(x'ff' AS TEXT)"])
+def test_bytes_where_text_belongs_are_an_edit(ledger, value):
+    tamper(ledger, f"UPDATE events SET run = {value} WHERE seq = 1")
+    assert "Event 1 has been edited" in " ".join(verify(ledger.chain).faults)

@@ -21,11 +21,12 @@ from nightlatch.cli.terminal import (
     say,
 )
 from nightlatch.cli.workspace import open_chain
-from nightlatch.model.errors import Refusal
+from nightlatch.model.errors import NightlatchError, Refusal, Unavailable
 from nightlatch.model.events import Event
 
 if TYPE_CHECKING:
     from nightlatch.guard.gate import Gate
+    from nightlatch.ledger.chain import Chain
     from nightlatch.review.timeline import Entry
 
 _STYLES = {"plain": "", "good": "green", "warning": "yellow", "bad": "red"}
@@ -48,13 +49,15 @@ def log(
     workspace = None if everywhere else find_workspace(Path.cwd())
     project = workspace and Ledger(chain, str(workspace)).project
     rows = queries.event_rows(
-        chain.database, {}, containing=timeline.as_stored(search), newest_first=bool(last)
+        chain.database,
+        {} if run is None else {"run": run},
+        containing=timeline.as_stored(search),
+        newest_first=bool(last),
     )
     events: Iterable[Event] = (
         event
         for event in map(queries.to_event, rows)
         if (project is None or event.workspace in (project, EVERYWHERE))
-        and run in (None, event.run)
         and (as_json or timeline.is_worth_telling(event))
     )
     for event in reversed(list(islice(events, last))) if last else events:
@@ -65,11 +68,21 @@ def log(
             print_entry(timeline.describe(ledger, event))
 
 
-def verify(as_json: Json = False) -> None:
+def verify(
+    head: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="VALUE_OR_FILE", help="A head from `ledger head` that the chain must still hold."
+        ),
+    ] = None,
+    as_json: Json = False,
+) -> None:
     """Check that nothing in the ledger has been edited, removed, cut off or re-chained."""
     from nightlatch.ledger import integrity
+    from nightlatch.ledger.kept_heads import read_heads
 
-    found = integrity.verify(open_chain())
+    kept = {link for given in head or () for link in read_heads(given)}
+    found = integrity.verify(open_chain(), kept)
     if as_json:
         print_json({"ok": not found.faults, **asdict(found)})
     else:
@@ -81,19 +94,46 @@ def verify(as_json: Json = False) -> None:
         raise Refusal("The ledger does not verify.")
     if not as_json:
         say(f"The ledger is intact: {counted(found.events, 'event')}, ending in {found.head}.")
+    if kept and not as_json:
+        say(f"It holds the {counted(len(kept), 'head')} given, up to event {max(kept).seq:,}.")
 
 
-def repair(yes: Yes = False) -> None:
+def repair(
+    no_owner: Annotated[
+        bool, typer.Option("--no-owner", help="For when the damage keeps every owner from signing in.")
+    ] = False,
+    yes: Yes = False,
+) -> None:
     """Go on from a ledger that has lost its end, and rebuild the tables derived from it."""
     from nightlatch.ledger import integrity
 
     chain = open_chain()
-    if loss := chain.loss(chain.end()):
+    with chain.transaction(despite_loss=True):
+        loss = chain.loss(chain.end())
+    _require_owner(chain, excused=no_owner and bool(loss))
+    if loss:
         say((loss, "red"))
         say("The lost events may include spending, a stop, or the use of an approval. The loss is recorded.")
     confirm("Go on from the events that are left?", yes)
     integrity.repair(chain)
     say("Repaired. An event that was edited or removed from the middle still fails `nightlatch verify`.")
+
+
+def _require_owner(chain: "Chain", *, excused: bool) -> None:
+    """While the ledger takes events, `team recover` is the way for an owner who is locked out."""
+    from nightlatch.approvals.members import Members
+    from nightlatch.ledger.ledger import Ledger
+    from nightlatch.model.places import find_workspace
+
+    members = Members(Ledger(chain, str(find_workspace(Path.cwd()) or Path.cwd())))
+    try:
+        members.all()
+    except Unavailable:
+        raise
+    except (NightlatchError, KeyError, TypeError):
+        return  # the record of who the owners are is what is damaged
+    if not excused:
+        members.require_owner("repair the ledger")
 
 
 def show_event(gate: "Gate", event: Event, *, as_json: bool) -> None:

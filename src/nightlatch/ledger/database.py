@@ -4,11 +4,15 @@ Statements are plain SQL on the driver, with `:name` parameters. SQLAlchemy is l
 importing it would slow every command, and executing through it would cost more than a durable write does.
 """
 
+import copy
 import os
 import threading
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, Any, Self
 
+from nightlatch.ledger.names import check_names
 from nightlatch.model.errors import NightlatchError, Unavailable
 
 if TYPE_CHECKING:
@@ -27,22 +31,41 @@ class Database(ABC):
         self._start()
 
     def _start(self) -> None:
-        self._process = os.getpid()
         self._threads = threading.RLock()
         self._open()
+        self._process = os.getpid()  # last, or a child that failed to connect would use its parent's
 
     @property
     def lock(self) -> threading.RLock:
         """Held by the thread that is using the connection."""
         if self._process != os.getpid():
-            # Closing a connection that came through fork() would drop the locks that are held through it.
-            _inherited.append(vars(self).copy())
-            self._start()
+            self._leave_parent()
         return self._threads
 
+    def _leave_parent(self) -> None:
+        with _one_thread():
+            if self._process != os.getpid():
+                # Closing a connection that came through fork() would drop the locks that are held through it.
+                _inherited.append(vars(self).copy())
+                self._start()
+
     def run(self, statement: str, /, **values: object) -> list[Row]:
+        check_names(values)
         with self.lock:
             return self._execute(statement, values)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Self]:
+        """The database as it is now, to read at leisure on a connection that keeps no writer waiting."""
+        with self.lock:
+            view = copy.copy(self)
+        view._threads = threading.RLock()
+        with view._reading():
+            yield view
+
+    @abstractmethod
+    def load(self, table: str, rows: Iterable[Row]) -> None:
+        """Inserts whole rows in bulk, inside a write."""
 
     @property
     @abstractmethod
@@ -63,6 +86,10 @@ class Database(ABC):
     def _open(self) -> None: ...
 
     @abstractmethod
+    def _reading(self) -> AbstractContextManager[None]:
+        """Replaces the connection with one that is in a read-only transaction, and closes it at the end."""
+
+    @abstractmethod
     def _execute(self, text: str, values: dict[str, object]) -> list[Row]: ...
 
     def _is_current(self, revisions: list[Row]) -> bool:
@@ -81,7 +108,14 @@ def migrate(connection: "Connection") -> None:
     settings = config.Config()
     settings.set_main_option("script_location", "nightlatch.ledger:migrations")
     settings.attributes["connection"] = connection
-    command.upgrade(settings, REVISION)
+    with _one_thread():  # Alembic keeps the connection in a global
+        command.upgrade(settings, REVISION)
 
 
+def _one_thread() -> threading.RLock:
+    """Each process has its own, since fork() may copy one that is held."""
+    return _locks.setdefault(os.getpid(), threading.RLock())
+
+
+_locks: dict[int, "threading.RLock"] = {}
 _inherited: list[object] = []

@@ -8,11 +8,19 @@ from typing import NamedTuple
 
 from nightlatch.ledger.database import Database
 from nightlatch.ledger.key import Key
+from nightlatch.model.errors import Unavailable
 
 
 class Link(NamedTuple):
     seq: int
     mac: str
+
+    def __str__(self) -> str:
+        return f"{self.seq}:{self.mac}"
+
+
+class Replaced(Unavailable):
+    """Another chain, with another key, has taken this one's place. Only a new `Chain` can use it."""
 
 
 START = Link(0, "0" * 64)
@@ -89,8 +97,13 @@ class HeadRow(Head):
         self._database = database
 
     def read(self) -> Link | None:
-        rows = self._database.run("SELECT head FROM anchor")
-        return self._parse(rows[0][0]) if rows else None
+        rows = self._database.run("SELECT secret, head FROM anchor")
+        if rows and rows[0][0] != self._key.secret:
+            raise Replaced(
+                f"The ledger at {self._database.place} has been replaced, as by an import, "
+                "since this process opened it. Start the process again."
+            )
+        return self._parse(rows[0][1]) if rows else None
 
     def before_commit(self, link: Link) -> None:
         self._database.run("UPDATE anchor SET head = :line", line=self._line(link))

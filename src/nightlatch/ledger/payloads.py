@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator
 
-from nightlatch.ledger.database import Database
+from nightlatch.ledger.database import Database, Row
 from nightlatch.ledger.key import Key
 
 _INSERT = "INSERT INTO payloads (digest, expires, sealed) VALUES (:digest, :expires, :sealed)"
@@ -12,7 +12,7 @@ _EXTEND = "UPDATE payloads SET expires = :until WHERE digest = :name"
 _FETCH = "SELECT sealed FROM payloads WHERE digest = :name"
 _DISCARD = "DELETE FROM payloads WHERE digest = :name"
 _EXPIRE = "DELETE FROM payloads WHERE expires < :now"
-_DIGESTS = "SELECT digest FROM payloads"
+_PAGE = "SELECT digest, expires, sealed FROM payloads WHERE digest > :after ORDER BY digest LIMIT 200"
 
 
 class Payloads:
@@ -22,8 +22,11 @@ class Payloads:
         self._database = database
         self._key = key
 
+    def digest(self, data: bytes) -> str:
+        return self._key.mac(b"payload", data)
+
     def keep(self, data: bytes, until: float) -> str:
-        digest = self._key.mac(b"payload", data)
+        digest = self.digest(data)
         kept = self._database.run(_EXPIRY, name=digest)
         if not kept:
             sealed = self._key.seal(zlib.compress(data, 1), digest)
@@ -43,5 +46,9 @@ class Payloads:
     def expire(self, now: float) -> None:
         self._database.run(_EXPIRE, now=now)
 
-    def __iter__(self) -> Iterator[str]:
-        return (digest for (digest,) in self._database.run(_DIGESTS))
+
+def payload_rows(database: Database) -> Iterator[Row]:
+    after = ""
+    while rows := database.run(_PAGE, after=after):
+        yield from rows
+        after = rows[-1][0]

@@ -3,7 +3,8 @@
 import os
 import re
 import weakref
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -13,6 +14,7 @@ from nightlatch.model.errors import NightlatchError
 try:
     import psycopg
     from psycopg.conninfo import conninfo_to_dict
+    from psycopg.errors import InsufficientPrivilege, InvalidSchemaName, ReadOnlySqlTransaction
 except ImportError as error:
     raise NightlatchError(
         "A team's database needs the `postgres` extra: `pip install '.[postgres]'` in Nightlatch's folder."
@@ -21,26 +23,49 @@ except ImportError as error:
 SCHEMA = "nightlatch"
 
 _ONLY_WRITER = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'nightlat')})"
-_PATIENCE = {"connect_timeout": 5, "tcp_user_timeout": 15_000, "keepalives_idle": 10}
+_DEFAULTS = {
+    "application_name": "nightlatch",
+    "connect_timeout": 5,
+    "tcp_user_timeout": 15_000,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "target_session_attrs": "read-write",  # a standby may not have heard of a stop, or of a revoked token
+}
 # Every writer in the fleet waits for one lock, so a machine that freezes while it holds that is cut off.
+# A plan outlives the statistics that it was made from, so the planner is left no choice but an index.
 _SESSION = f"""
     SET search_path = {SCHEMA};
     SET default_transaction_isolation = 'read committed';
     SET idle_in_transaction_session_timeout = '30s';
+    SET tcp_user_timeout = '30s';
     SET lock_timeout = '40s';
+    SET enable_seqscan = off;
+    SET enable_bitmapscan = off;
+    SET jit = off;
     SET extra_float_digits = 3;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
+_SNAPSHOT = (
+    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET idle_in_transaction_session_timeout = '10min'"
+)
 
 
 def connection_settings(url: str) -> dict[str, Any]:
     """For psycopg. The URL may be spelled as SQLAlchemy has it, too."""
     url = re.sub(r"^postgresql\+\w+://", "postgresql://", url.strip())
-    with suppress(psycopg.Error):  # its message may quote the password
-        if url.startswith(("postgresql://", "postgres://")):
-            given = conninfo_to_dict(url)
-            return {"application_name": "nightlatch", **_PATIENCE, **given, "client_encoding": "UTF8"}
-    raise NightlatchError("NIGHTLATCH_DATABASE_URL has to look like postgresql://USER@HOST/DATABASE.")
+    with suppress(psycopg.Error, UnicodeError):  # the message may quote the password
+        if url.startswith(("postgresql://", "postgres://")) and _is_sound(given := conninfo_to_dict(url)):
+            return {**_DEFAULTS, **given, "client_encoding": "UTF8"}
+    raise NightlatchError(
+        "NIGHTLATCH_DATABASE_URL has to look like postgresql://USER:PASSWORD@HOST/DATABASE, "
+        "with any @, / or % in the password written as %40, %2F or %25."
+    )
+
+
+def _is_sound(given: dict[str, Any]) -> bool:
+    """A bare @ or / in a password spills the rest of it into parts that messages show."""
+    host, port, name = (given.get(part, "") for part in ("host", "port", "dbname"))
+    return bool(re.fullmatch(r"[\d,]*", port)) and "@" not in name and ("@" not in host or host[0] == "/")
 
 
 class Postgres(Database):
@@ -63,7 +88,7 @@ class Postgres(Database):
 
     def _reconnect(self) -> None:
         self._cursor = self._connect().cursor()
-        weakref.finalize(self._cursor, _close_in, self._process, self._cursor.connection)
+        weakref.finalize(self._cursor, _close_in, os.getpid(), self._cursor.connection)
 
     def _migrate(self) -> None:
         versioned = self._execute("SELECT 1 WHERE to_regclass('alembic_version') IS NOT NULL", {})
@@ -79,7 +104,32 @@ class Postgres(Database):
                     connection.execute(sa.schema.CreateSchema(SCHEMA))
                 migrate(connection)
         except sa.exc.DBAPIError as error:
+            if isinstance(error.orig, InsufficientPrivilege | InvalidSchemaName):
+                raise NightlatchError(
+                    f"This role may not set up the ledger at {self.place}. Connect as the owner of "
+                    f"the schema `{SCHEMA}`, or have one made: `CREATE SCHEMA {SCHEMA} AUTHORIZATION role`."
+                ) from error
             raise self._failure(error.orig if isinstance(error.orig, Exception) else error) from error
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            self._reconnect()
+        except psycopg.Error as error:
+            raise self._failure(error) from error
+        with closing(self._cursor.connection):
+            self._writing = True  # so that a lost connection is not replaced by one that sees a later time
+            self._execute(_SNAPSHOT, {})
+            yield
+
+    def load(self, table: str, rows: Iterable[Row]) -> None:
+        try:
+            with self._cursor.copy(f"COPY {table} FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row(row)
+        except psycopg.Error as error:
+            raise self._failure(error) from error
+        self._execute(f"ANALYZE {table}", {})
 
     @property
     def writing(self) -> bool:
@@ -98,13 +148,18 @@ class Postgres(Database):
     def finish(self) -> None:
         self._writing = False
         if self._cursor.connection.pgconn.transaction_status != psycopg.pq.TransactionStatus.IDLE:
-            with suppress(psycopg.Error):  # a connection that is gone has been rolled back
+            try:
                 self._cursor.execute("ROLLBACK")
+            except psycopg.Error:
+                self._cursor.connection.close()  # which rolls back too
 
     def _execute(self, text: str, values: dict[str, object]) -> list[Row]:
         try:
             try:
                 return self._fetch(text, values)
+            except ReadOnlySqlTransaction:
+                self._cursor.connection.close()  # the next one looks for the primary again
+                raise
             except psycopg.Error:
                 # Outside a write nothing is lost with a connection, so a restart costs no call.
                 if self._writing or not self._cursor.connection.closed:

@@ -7,13 +7,19 @@ from dataclasses import fields
 from functools import cache
 
 from nightlatch.ledger.database import Database, Row
+from nightlatch.ledger.names import BadName
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.events import Event, Subject
 
 EVENT_COLUMNS = ("seq", "id", "at", "kind", "workspace", "run", "subject", "status", "body", "mac")
 FIRST_PAGE = 4
 _LARGEST_PAGE = 1024
+_LONGEST_SEARCH = 20_000
 LAST_SEQ = 2**62
+
+# Given `ORDER BY seq LIMIT 1`, a planner may walk the whole chain by its primary key, expecting an early
+# match. The indexes of runs and subjects hold this expression instead, which that key cannot serve.
+_INDEXED_SEQ = "seq + 0"
 
 # Events are indexed by run and kind, so these go run by run and never read the whole chain.
 _RUNS = "subjects WHERE subjects.workspace = :workspace AND topic = 'run'"
@@ -24,7 +30,7 @@ _ACROSS_RUNS = f"""
 _LATEST_CALLS = f"""
     SELECT name, coalesce((
         SELECT seq FROM events WHERE events.run = name AND kind = 'call' AND events.workspace = :workspace
-        ORDER BY seq DESC LIMIT 1
+        ORDER BY {_INDEXED_SEQ} DESC LIMIT 1
     ), opened) FROM {_RUNS}
 """
 
@@ -40,10 +46,13 @@ def event_rows(
     page: int = FIRST_PAGE,
 ) -> Iterator[Row]:
     """Reads growing pages: a glance is cheap, memory stays flat, and no writer waits for the reader."""
+    if len(containing) > _LONGEST_SEARCH:
+        raise NightlatchError("That is too long a text to search for.")
+    after, before, page = min(after, LAST_SEQ), min(before, LAST_SEQ), min(page, _LARGEST_PAGE)
     statement = _events_where(tuple(where), newest_first, bool(containing))
     where = where | ({"containing": re.sub(r"[%_^]", r"^\g<0>", containing)} if containing else {})
     while True:
-        rows = database.run(statement, after=after, before=before, page=page, **where)
+        rows = _find(database, statement, after=after, before=before, page=page, **where)
         yield from rows
         if len(rows) < page:
             return
@@ -52,17 +61,18 @@ def event_rows(
 
 
 def count_events(database: Database, where: dict[str, object], after: int) -> int:
-    statement = f"SELECT count(*) FROM events WHERE {_equal(tuple(where))} seq > :after"
-    return int(database.run(statement, after=after, **where)[0][0])
+    columns = tuple(where)
+    statement = f"SELECT count(*) FROM events WHERE {_equal(columns)} {_order(columns)} > :after"
+    return sum(count for (count,) in _find(database, statement, after=after, **where))
 
 
 def across_runs(database: Database, workspace: str, kind: str) -> list[Event]:
-    rows = database.run(_ACROSS_RUNS, workspace=workspace, kind=kind)
+    rows = _find(database, _ACROSS_RUNS, workspace=workspace, kind=kind)
     return [to_event(row) for row in sorted(rows)]
 
 
 def latest_calls(database: Database, workspace: str) -> dict[str, int]:
-    return dict(database.run(_LATEST_CALLS, workspace=workspace))
+    return dict(_find(database, _LATEST_CALLS, workspace=workspace))
 
 
 def to_event(row: Row) -> Event:
@@ -76,9 +86,20 @@ def to_event(row: Row) -> Event:
 def find_subjects(database: Database, where: dict[str, object], after: int) -> list[Subject]:
     bound = {"after": after} if after else {}
     found = [
-        Subject(*row) for row in database.run(_subjects_where(tuple(where), bool(after)), **where, **bound)
+        Subject(*row) for row in _find(database, _subjects_where(tuple(where), bool(after)), **where, **bound)
     ]
     return sorted(found, key=lambda subject: subject.opened)
+
+
+def _find(database: Database, statement: str, /, **values: object) -> list[Row]:
+    try:
+        return database.run(statement, **values)
+    except BadName:
+        return []
+
+
+def _order(columns: tuple[str, ...]) -> str:
+    return _INDEXED_SEQ if {"id", "run", "subject"}.intersection(columns) else "seq"
 
 
 def _equal(columns: tuple[str, ...]) -> str:
@@ -90,10 +111,11 @@ def _equal(columns: tuple[str, ...]) -> str:
 def _events_where(columns: tuple[str, ...], newest_first: bool, searching: bool) -> str:
     text = "id || ' ' || kind || ' ' || run || ' ' || coalesce(subject, '') || ' ' || body"
     search = f"AND {text} LIKE '%' || :containing || '%' ESCAPE '^'"
+    seq = _order(columns)
     return f"""
         SELECT {", ".join(EVENT_COLUMNS)} FROM events
-        WHERE {_equal(columns)} seq > :after AND seq < :before {search if searching else ""}
-        ORDER BY seq {"DESC" if newest_first else "ASC"} LIMIT :page
+        WHERE {_equal(columns)} {seq} > :after AND {seq} < :before {search if searching else ""}
+        ORDER BY {seq} {"DESC" if newest_first else "ASC"} LIMIT :page
     """
 
 

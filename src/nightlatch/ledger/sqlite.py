@@ -2,6 +2,9 @@
 
 import fcntl
 import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from nightlatch.ledger.database import Database, Row, migrate
@@ -45,6 +48,25 @@ class Sqlite(Database):
         except sa.exc.DBAPIError as error:
             raise self._failure(error) from error
 
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            self._connection = self._connect()
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
+        self._connection.text_factory = partial(bytes.decode, errors="replace")  # damage is for the reader
+        with closing(self._connection):
+            self._execute("BEGIN", {})
+            yield
+
+    def load(self, table: str, rows: Iterable[Row]) -> None:
+        for row in rows:
+            self._execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+
+    def close(self) -> None:
+        self._connection.close()
+        self._writers.close()
+
     @property
     def writing(self) -> bool:
         return self._connection.in_transaction
@@ -63,7 +85,7 @@ class Sqlite(Database):
         finally:
             fcntl.flock(self._writers, fcntl.LOCK_UN)
 
-    def _execute(self, text: str, values: dict[str, object]) -> list[Row]:
+    def _execute(self, text: str, values: dict[str, object] | Row) -> list[Row]:
         try:
             return self._connection.execute(text, values).fetchall()
         except (sqlite3.Error, UnicodeError) as error:

@@ -15,6 +15,7 @@ from nightlatch.ledger.sqlite import Sqlite
 from nightlatch.model.errors import NightlatchError
 
 URL_VARIABLE = "NIGHTLATCH_DATABASE_URL"
+DATABASE_FILE, KEY_FILE, HEAD_FILE = "ledger.db", "ledger.key", "ledger.head"
 
 
 class Store(NamedTuple):
@@ -43,12 +44,12 @@ def machine_name(state: Path) -> str:
 
 
 def _local(state: Path) -> Store:
-    key_file, head_file = state / "ledger.key", state / "ledger.head"
-    if not (state / "ledger.db").exists():
+    key_file, head_file = state / KEY_FILE, state / HEAD_FILE
+    if not (state / DATABASE_FILE).exists():
         _create(key_file, os.urandom(KEY_BYTES))
         _create(head_file, head_line(Key.read(key_file), START))
     key = Key.read(key_file)
-    return Store(Sqlite(state / "ledger.db"), key, HeadFile(head_file, key))
+    return Store(Sqlite(state / DATABASE_FILE), key, HeadFile(head_file, key))
 
 
 def _shared(url: str) -> Store:

@@ -24,11 +24,12 @@ def upgrade() -> None:
         *_texts("status", "body", "mac"),
     )
     op.create_index("events_by_id", "events", ["id"], unique=True)
-    op.create_index("events_by_run", "events", ["run", "kind", "seq"])
+    seq = sa.text("(seq + 0)")  # `queries` says why
+    op.create_index("events_by_run", "events", ["run", "kind", seq])
     # Most events have no subject, and each index that they skip is one page less to write.
     about = sa.text("subject IS NOT NULL")
     op.create_index(
-        "events_by_subject", "events", ["subject", "seq"], sqlite_where=about, postgresql_where=about
+        "events_by_subject", "events", ["subject", seq], sqlite_where=about, postgresql_where=about
     )
 
     op.create_table(

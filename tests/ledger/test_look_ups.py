@@ -1,0 +1,71 @@
+import os
+
+import pytest
+
+from nightlatch.ledger.integrity import verify
+from nightlatch.ledger.names import LONGEST_NAME
+from nightlatch.model.errors import NightlatchError, Unavailable
+
+ODD = ["夜 🌙", "it's", '"', "100%", "%(run)s", ":run", "back\\slash", "a\nb", " ", "É", "\ufffd"]
+UNSTORABLE = ["a\0b", "a\udcffb", "\ud83c", "é" * (LONGEST_NAME // 2 + 1)]
+
+
+def test_odd_names_come_back_as_they_went_in(ledger):
+    names = [*ODD, os.urandom(LONGEST_NAME // 2 - 2).hex()]
+    events = [ledger.append("call", {}, run=name, subject=f"odd:{name}", status="on") for name in names]
+    for name, event in zip(names, events, strict=True):
+        assert list(ledger.events(run=name)) == ledger.history(f"odd:{name}") == [event]
+        assert [subject.name for subject in ledger.subjects("odd", run=name)] == [name]
+    assert verify(ledger.chain).faults == []
+
+
+def test_a_body_holds_any_text(ledger):
+    body = {text: text for text in (*ODD, *UNSTORABLE)}
+    assert ledger.event(id=ledger.append("note", body).id).body == body
+    assert verify(ledger.chain).faults == []
+
+
+def test_a_name_that_cannot_be_stored_is_refused_for_good_and_finds_nothing(ledger):
+    for name in UNSTORABLE:
+        for column in ("run", "subject"):
+            with pytest.raises(NightlatchError, match=f"The {column} .* cannot be recorded") as refused:
+                ledger.append("note", {}, **{column: name})
+            assert not isinstance(refused.value, Unavailable)
+        with ledger.transaction():
+            assert ledger.event(id=name) is ledger.event(run=name) is ledger.subject("note", name) is None
+            assert (ledger.count(run=name), list(ledger.events(containing=name))) == (0, [])
+            ledger.append("note", {})
+    assert (verify(ledger.chain).faults, ledger.count()) == ([], 5 + len(UNSTORABLE))
+
+
+def test_a_search_ignores_case_and_has_no_wildcards(ledger):
+    texts = ["100% Done", "1000 done", "a_b", "axb", "a^b", "a LIKE :b"]
+    for text in texts:
+        ledger.append("found", {"text": text})
+
+    def search(text):
+        return [event.body["text"] for event in ledger.events(containing=text, kind="found")]
+
+    assert search("DONE") == texts[:2]
+    assert [search(text) for text in ("0%", "a_b", "^", " LIKE :")] == [[texts[i]] for i in (0, 2, 4, 5)]
+    with pytest.raises(NightlatchError, match="too long"):
+        search("x" * 60_000)
+
+
+def test_pages_join_up_in_both_directions(ledger):
+    with ledger.transaction():
+        calls = [ledger.append("call", {}, run=f"r{n % 2}", subject=f"s:{n % 2}").seq for n in range(90)][::2]
+    for where in ({"run": "r0"}, {"run": "r0", "kind": "call"}, {"subject": "s:0"}):
+        assert [event.seq for event in ledger.events(**where)] == calls
+        newest = ledger.events(**where, newest_first=True, after=calls[1], before=calls[-1])
+        assert [event.seq for event in newest] == calls[-2:1:-1]
+    assert list(ledger.events(after=10**30)) == []
+    assert len(list(ledger.events(before=10**30))) == 95
+
+
+def test_a_payload_comes_back_exactly_and_lasts_as_long_as_its_longest_keeper(ledger):
+    data = bytes(range(256)) * 100
+    assert (digest := ledger.keep(data, 10)) == ledger.keep(data) == ledger.keep(data, 10)
+    with ledger.transaction():
+        ledger.chain.payloads.expire(1e300)
+    assert ledger.fetch(digest) == data

@@ -1,0 +1,70 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+
+import pytest
+from support.ledgers import open_ledger, start_writer
+
+from nightlatch.ledger.integrity import verify
+
+
+def spend_up_to(ledger, limit):
+    with ledger.transaction():
+        if ledger.spent("refunds", 0) < limit:
+            ledger.append("note", {"spent": [[ledger.fingerprint("refunds"), "0.1"]]})
+
+
+def test_processes_that_race_to_open_a_new_ledger_share_one_chain(scratch, both_databases):
+    program = """
+import alembic.command
+print("ready")
+input()
+ledger = open_ledger()
+for _ in range(20):
+    with ledger.transaction():
+        if ledger.spent("refunds", 0) < 50:
+            ledger.append("note", {"spent": [[ledger.fingerprint("refunds"), "1"]]})
+"""
+    writers = [start_writer(scratch / "state", program) for _ in range(4)]
+    assert [writer.stdout.readline() for writer in writers] == ["ready\n"] * 4
+    for writer in writers:
+        print(file=writer.stdin, flush=True)
+    assert [(writer.communicate()[0], writer.returncode) for writer in writers] == [("", 0)] * 4
+    found = verify(open_ledger(scratch / "state").chain)
+    assert (found.events, found.faults) == (50, [])
+
+
+def test_threads_take_turns_and_may_verify_at_once(ledger):
+    with ThreadPoolExecutor(6) as pool:
+        checks = [pool.submit(verify, ledger.chain) for _ in range(3)]
+        list(pool.map(spend_up_to, [ledger] * 60, [3] * 60))
+    assert [check.result().faults for check in checks] == [[]] * 3
+    assert ledger.spent("refunds", 0) == Decimal(3)
+
+
+def test_a_forked_child_writes_on_a_connection_of_its_own(ledger):
+    program = """
+import os
+ledger = open_ledger()
+child = os.fork()
+for _ in range(30):
+    ledger.append("note", {})
+if child:
+    print(os.waitpid(child, 0)[1], ledger.append("note", {}).seq)
+"""
+    assert start_writer(ledger.chain.state, program).communicate()[0] == "0 66\n"
+    assert verify(ledger.chain).faults == []
+
+
+@pytest.mark.parametrize(("point", "events"), [("ledger.before-commit", 5), ("ledger.after-commit", 6)])
+def test_a_kill_leaves_all_of_a_write_or_none_and_frees_the_lock(ledger, point, events):
+    program = """
+ledger = open_ledger()
+ledger.append("note", {"text": "x" * 5000, "spent": [[ledger.fingerprint("refunds"), "0.1"]]})
+"""
+    writer = start_writer(ledger.chain.state, program, env=os.environ | {"NIGHTLATCH_CRASH_AT": point})
+    writer.communicate()
+    found = verify(ledger.chain)
+    assert (writer.returncode, found.events, found.faults) == (-9, events, [])
+    assert ledger.spent("refunds", 0) == Decimal(events) / 10
+    assert ledger.append("note", {}).seq == events + 1
