@@ -59,7 +59,7 @@ def run(
             raise NightlatchError("--worktree, --fresh and --json are for task files.")
         raise typer.Exit(run_command(command, confine))
     night = _night(open_gate(), confine)
-    _conclude(night.gate, night.run(files or [], worktree=worktree, fresh=fresh), as_json=as_json)
+    conclude(night.gate, night.run(files or [], worktree=worktree, fresh=fresh), as_json=as_json)
 
 
 def redo(
@@ -69,16 +69,24 @@ def redo(
     as_json: Json = False,
 ) -> None:
     """Send finished work back: roll it back and run the task again."""
-    night = _night(open_gate(), confine)
-    night.redo(run, reason)
-    _conclude(night.gate, [run], as_json=as_json)
+    from nightlatch.runs.journal import Journal
+    from nightlatch.runs.night import Night
+
+    gate = open_gate()
+    is_here = Journal(gate.ledger, run).is_here
+    (_night(gate, confine) if is_here else Night(gate, watcher=show_progress)).redo(run, reason)
+    conclude(gate, [run], as_json=as_json, judged=is_here)
 
 
 def abort(run: Run, reason: Annotated[str, typer.Option(help="For the record.")] = "") -> None:
     """End an unfinished task and roll its work back. The attempt is kept."""
     from nightlatch.runs.night import Night
+    from nightlatch.runs.views import summarise
 
-    Night(open_gate(), watcher=_show_progress).abort(run, reason)
+    gate = open_gate()
+    Night(gate, watcher=show_progress).abort(run, reason)
+    if place := summarise(gate, run).elsewhere:
+        say(f"Any work of it stays in {one_line(place, 300)} until `nightlatch abort {run}` is run there.")
 
 
 def answer(name: CallId, text: Annotated[str, typer.Argument(help="Your answer.")]) -> None:
@@ -99,17 +107,17 @@ def close_call(gate: "Gate", name: str, decision: Callable[["OpenCall"], None]) 
     from nightlatch.runs.night import Night
     from nightlatch.runs.views import summarise
 
-    task = summarise(gate, Night(gate, watcher=_show_progress).decide(name, decision))
+    task = summarise(gate, Night(gate, watcher=show_progress).decide(name, decision))
     print_task(task, brief=True)
 
 
 def _night(gate: "Gate", confine: bool | None) -> "Night":
     from nightlatch.runs.night import Night
 
-    return Night(gate, protect(gate, confine), _show_progress, _show_output)
+    return Night(gate, protect(gate, confine), show_progress, show_output)
 
 
-def _show_progress(event: Event) -> None:
+def show_progress(event: Event) -> None:
     from nightlatch.runs.timeline import moment
 
     if found := moment(event):
@@ -118,12 +126,13 @@ def _show_progress(event: Event) -> None:
         say((f"  {one_line(warning, 300)}", "yellow"), stderr=True)
 
 
-def _show_output(text: str) -> None:
+def show_output(text: str) -> None:
     for line in text.split("\n"):
         say((f"  │ {one_line(line, 200)}", "dim"), stderr=True)
 
 
-def _conclude(gate: "Gate", runs: list[str], *, as_json: bool) -> None:
+def conclude(gate: "Gate", runs: list[str], *, as_json: bool, judged: bool = True) -> None:
+    """Unless `judged`, the work was only handed on, so the exit code says nothing of it."""
     from nightlatch.runs.views import summarise
 
     tasks = [summarise(gate, run) for run in runs]
@@ -132,5 +141,5 @@ def _conclude(gate: "Gate", runs: list[str], *, as_json: bool) -> None:
     else:
         for task in tasks:
             print_task(task)
-    unverified = {task.status for task in tasks if not task.verified}
+    unverified = {task.status for task in tasks if judged and not task.verified}
     raise typer.Exit(_WAITING if unverified - {"aborted", "stale"} else int(bool(unverified)))

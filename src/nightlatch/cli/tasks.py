@@ -47,9 +47,15 @@ def salvage(
     folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
 ) -> None:
     """Write out the files of a discarded attempt."""
-    from nightlatch.runs.views import export_attempt
+    from nightlatch.fleet import results
+    from nightlatch.runs import views
 
-    export_attempt(open_gate(), name, folder)
+    gate = open_gate()
+    journal, point = views.find_attempt(gate, name)
+    if journal.is_queued:
+        results.export_point(journal, point, folder)
+    else:
+        views.export_point(gate, journal, point, folder)
     say(f"The attempt is in {folder}.")
 
 
@@ -86,7 +92,10 @@ def print_task(task: "TaskSummary", *, brief: bool = False) -> None:
         say("  ", (call.id, "cyan"), "  ", (f"{call.title.split()[0]}: {one_line(call.text, 300)}", "yellow"))
         hint(f"nightlatch {', or '.join(call.choices)}")
     if task.status in ("ready", "interrupted"):
-        hint(f"To carry on: nightlatch run {one_line(shlex.quote(task.file), 300)}")
+        where = f" in {one_line(task.elsewhere, 300)}" if task.elsewhere else ""
+        hint(f"To carry on{where}: nightlatch run {one_line(shlex.quote(task.file), 300)}")
+    if task.on_workers and task.verified:
+        hint(f"To get the branch: nightlatch fetch {task.run}")
 
 
 def print_moment(moment: "Moment", *, stderr: bool = False) -> None:
@@ -126,6 +135,8 @@ def _print_details(task: "TaskSummary") -> None:
         task.failures and counted(task.failures, "failed gate"),
         task.errors and counted(task.errors, "infrastructure error"),
         task.branch and f"on the branch {task.branch}",
+        task.worker and f"on the worker {task.worker}",
+        task.elsewhere and f"in {one_line(task.elsewhere, 300)}",
     )
     hint(" · ".join(fact for fact in facts if fact))
     if task.stale:

@@ -52,6 +52,8 @@ def _follows_a_cut(journal: Journal) -> bool:
     state = journal.state
     endings = [move.ending for _, move in journal.moves() if isinstance(move, moves.AgentEnded)]
     unfinished = state.shifts[state.checkpoint_shifts :]
+    if journal.is_queued and all(shift.before == shift.after for shift in unfinished):
+        return False  # whatever it did went with its worker
     return bool(unfinished) and endings[-1] in (moves.Ending.INTERRUPTED, moves.Ending.USAGE_LIMIT)
 
 

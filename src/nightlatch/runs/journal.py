@@ -14,7 +14,7 @@ from nightlatch.model.errors import NightlatchError
 from nightlatch.model.events import Event
 from nightlatch.model.faults import crash_point
 from nightlatch.runs.machine import advance
-from nightlatch.runs.moves import KINDS, Answered, Called, Move, Need
+from nightlatch.runs.moves import KINDS, Aborted, Answered, Called, Move, Need
 from nightlatch.runs.risk import Route
 from nightlatch.runs.state import State, Status
 from nightlatch.runs.task_file import Orders
@@ -23,6 +23,8 @@ from nightlatch.scoring.results import Baseline, Pins
 TOPIC = "task"
 STARTED = "task.started"
 ORDERS_CHANGED = "task.file-changed"
+ABORT_ASKED = "task.abort-asked"
+CHECKPOINT = "task.checkpoint"
 _PINNED = "task.pinned"
 _FORMAT = 1
 _MOVES = {kind: move for move, kind in KINDS.items()}
@@ -58,6 +60,8 @@ class Journal:
                 "version": _FORMAT,
                 "fingerprint": ledger.fingerprint(str(orders.path)),
                 "file": str(orders.path),
+                "machine": ledger.chain.machine,
+                "folder": ledger.workspace,
                 "goal": orders.task.goal,
                 "workflow": orders.workflow.name,
                 "route": route,
@@ -74,8 +78,32 @@ class Journal:
 
     @classmethod
     def latest_of(cls, ledger: Ledger, file: Path) -> "Journal | None":
-        found = ledger.subjects(TOPIC, fingerprint=ledger.fingerprint(str(file)))
-        return cls(ledger, found[-1].name) if found else None
+        """In this workspace. Another machine may have another file at that path."""
+        return next((journal for journal in _runs_of(ledger, file) if journal.is_here), None)
+
+    def latest_of_its_file(self) -> "Journal":
+        others = _runs_of(self.ledger, self.orders.path)
+        return next((other for other in others if not other.is_queued and other.home == self.home), self)
+
+    @property
+    def is_queued(self) -> bool:
+        """Whether it is for workers to run."""
+        return "shipment" in self.start.body
+
+    @property
+    def home(self) -> tuple[str, str]:
+        """The machine and the workspace that it began in. One from before the team names no machine."""
+        return self.start.body.get("machine", ""), self.start.body.get("folder", self.start.workspace)
+
+    @property
+    def is_here(self) -> bool:
+        """Whether this workspace has its files and restore points."""
+        ledger, (machine, folder) = self.ledger, self.home
+        if self.is_queued or folder != ledger.workspace:
+            return False
+        if machine or not ledger.chain.url:
+            return machine == ledger.chain.machine
+        return (ledger.chain.state / "task-points").is_dir()
 
     @property
     def state(self) -> State:
@@ -98,6 +126,19 @@ class Journal:
     def was_cut_off(self) -> bool:
         """The runner was at work, as opposed to waiting for a person or for its turn."""
         return self.state.status is Status.RUNNING and not isinstance(self.last_move, Answered | None)
+
+    @property
+    def asked_abort(self) -> Aborted | None:
+        """One that a person asked for on another machine, while the files were not in order."""
+        events = self.events(ABORT_ASKED, KINDS[Aborted])
+        if not events or events[-1].kind != ABORT_ASKED:
+            return None
+        return Aborted(events[-1].body["by"], events[-1].body["reason"])
+
+    @property
+    def is_aborted(self) -> bool:
+        """Even if its work is still to be rolled back."""
+        return self.state.outcome is Status.ABORTED or self.asked_abort is not None
 
     def record(self, move: Move, **extra: object) -> Event:
         """Makes a move, if it is legal. `extra` is kept with it, and means nothing to the machine."""
@@ -136,9 +177,17 @@ class Journal:
         pinned = [e for e in self.events(_PINNED) if (e.body["phase"], e.body["point"]) in standing]
         return Pins.model_validate_json(self.text((pinned[-1] if pinned else self.start).body["pins"]))
 
-    def pin(self, pins: Pins, phase: str = "", point: str = "") -> None:
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """From the first run of the checks."""
+        return tuple(
+            text for event in self.events(STARTED, _PINNED) for text in event.body.get("warnings", ())
+        )
+
+    def pin(self, pins: Pins, phase: str = "", point: str = "", **extra: object) -> None:
         """For as long as that checkpoint stands, or without one from the start."""
-        self.note(_PINNED, {"phase": phase, "point": point, "pins": self.keep(pins.model_dump_json())})
+        kept = self.keep(pins.model_dump_json())
+        self.note(_PINNED, {"phase": phase, "point": point, "pins": kept, **extra})
 
     def keep(self, text: str) -> str:
         return self.ledger.keep(text.encode(errors="surrogateescape"))
@@ -155,6 +204,12 @@ class Journal:
             if event.kind in _MOVES:
                 self._state = advance(self._state, _read_move(event))
             self._events.append(event)
+
+
+def _runs_of(ledger: Ledger, file: Path) -> Iterator[Journal]:
+    """Newest first."""
+    found = ledger.subjects(TOPIC, fingerprint=ledger.fingerprint(str(file)))
+    return (Journal(ledger, subject.name) for subject in reversed(found))
 
 
 def _read_move(event: Event) -> Move:

@@ -25,7 +25,8 @@ _LEGAL_WHEN: dict[type[Move], tuple[Due, ...]] = {
     moves.GatePassed: (Due.GATE,),
     moves.GateFailed: (Due.GATE,),
     moves.GateBroke: (Due.GATE,),
-    moves.Rerouted: (Due.GATE,),
+    moves.Stalled: (Due.AGENT, Due.GATE, Due.RELEASE, Due.FINISH),
+    moves.Rerouted: (Due.AGENT, Due.GATE),
     moves.Discarded: (Due.DISCARD,),
     moves.RolledBack: (Due.ROLLBACK,),
     moves.Called: (Due.END_OF_AGENT, Due.GATE, Due.PAUSE, Due.RELEASE, Due.PERSON),
@@ -57,6 +58,8 @@ def advance(state: State, move: Move) -> State:  # noqa: C901 (one line for each
             return _gate_failed(replace(state, errors=0), move)
         case moves.GateBroke():
             return _error(state, move.detail)
+        case moves.Stalled():
+            return replace(state, pause=move.reason)
         case moves.Rerouted():
             return _rerouted(state, move)
         case moves.Discarded():

@@ -67,6 +67,13 @@ class GateBroke:
 
 
 @dataclass(frozen=True)
+class Stalled:
+    """A worker cannot go on, for a reason that only a person can remove."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
 class Rerouted:
     route: str
     phases: tuple[str, ...]
@@ -136,6 +143,7 @@ Move = (
     | GatePassed
     | GateFailed
     | GateBroke
+    | Stalled
     | Rerouted
     | Discarded
     | RolledBack
@@ -153,6 +161,7 @@ KINDS: dict[type[Move], str] = {
     GatePassed: "task.gate-passed",
     GateFailed: "task.gate-failed",
     GateBroke: "task.gate-broke",
+    Stalled: "task.stalled",
     Rerouted: "task.rerouted",
     Discarded: "task.discarded",
     RolledBack: "task.rolled-back",

@@ -10,7 +10,10 @@ from nightlatch.guard.gate import Gate
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.events import Event
 from nightlatch.model.people import person
+from nightlatch.model.places import POLICY_FILE
+from nightlatch.runs import afar
 from nightlatch.runs.decisions import OpenCall, said
+from nightlatch.runs.homes import seen_at_work
 from nightlatch.runs.journal import ORDERS_CHANGED, Journal
 from nightlatch.runs.locks import Busy, Lock
 from nightlatch.runs.moves import Aborted, Rechecked, SentBack
@@ -36,6 +39,7 @@ class Night:
 
     def run(self, files: Sequence[Path], *, worktree: bool = False, fresh: bool = False) -> list[str]:
         """Returns each task's run. A mistake in any file shows before the first agent starts."""
+        require_workspace(self.gate)
         paths = list(dict.fromkeys(map(locate, files)))
         with ExitStack() as locks:
             for path in paths:
@@ -46,26 +50,33 @@ class Night:
         return [journal.run for journal in journals]
 
     def redo(self, run: str, reason: str) -> None:
-        journal = Journal(self.gate.ledger, run)
+        journal = self._journal(run)
+        if not journal.is_here:
+            afar.redo(journal, reason)
+            return
         with Lock(self.gate.ledger, journal.orders.path).held():
-            latest = Journal.latest_of(self.gate.ledger, journal.orders.path)
-            if latest and latest.run != run:
-                raise Refusal(
-                    f"The task has run again since, as {latest.run}. Only that run can be sent back."
-                )
+            afar.require_latest(journal)
             runner = self._runner(journal)
             runner.settle()
             journal.record(SentBack(person(), said(reason)))
             self._work([runner])
 
     def abort(self, run: str, reason: str) -> None:
-        journal = Journal(self.gate.ledger, run)
+        journal = self._journal(run)
+        if not journal.is_here:
+            afar.abort(journal, reason)
+            return
         with Lock(self.gate.ledger, journal.orders.path).held():
             self._abort(journal, reason)
 
     def decide(self, name: str, decision: Callable[[OpenCall], None]) -> str:
         """Closes a call for a person, does what follows if that takes no agent, and returns the run."""
         call = OpenCall(self.gate.ledger, name)
+        if not call.journal.is_here:
+            call.journal.watcher = self.watcher
+            decision(call)
+            afar.settle(call.journal)
+            return call.journal.run
         runner = self._runner(call.journal)
         decision(call)
         with suppress(Busy), Lock(self.gate.ledger, call.journal.orders.path).held():
@@ -79,9 +90,16 @@ class Night:
 
     def _abort(self, journal: Journal, reason: str) -> None:
         runner = self._runner(journal)
+        only_the_rollback_is_left = journal.is_aborted and journal.state.status is Status.RUNNING
         runner.settle()
-        journal.record(Aborted(person(), reason))
-        runner.settle()
+        if not only_the_rollback_is_left:
+            journal.record(Aborted(person(), reason))
+            runner.settle()
+
+    def _journal(self, run: str) -> Journal:
+        journal = Journal(self.gate.ledger, run)
+        journal.watcher = self.watcher
+        return journal
 
     def _runner(self, journal: Journal) -> Runner:
         journal.watcher = self.watcher
@@ -89,7 +107,7 @@ class Night:
 
     def _open(self, path: Path, *, worktree: bool, fresh: bool) -> Journal:
         last = Journal.latest_of(self.gate.ledger, path)
-        if last and last.state.outcome:
+        if last and (last.state.outcome or last.is_aborted):
             self._runner(last).settle()
         if last and not fresh and self._goes_on(last):
             return last
@@ -126,6 +144,10 @@ class Night:
         return not is_stale(self.gate, last) or (not base and self._runner(last).renew())
 
     def _work(self, runners: list[Runner]) -> None:
+        with seen_at_work([runner.journal for runner in runners]):
+            self._take_turns(runners)
+
+    def _take_turns(self, runners: list[Runner]) -> None:
         """A task that a person answers while others are still at work gets another turn."""
         errors: dict[Runner, str] = {}
         ready = runners
@@ -143,6 +165,11 @@ class Night:
                 time.sleep(_POLL_SECONDS)
         if errors:
             raise NightlatchError("\n".join(errors.values()))
+
+
+def require_workspace(gate: Gate) -> None:
+    if not gate.has_workspace:
+        raise NightlatchError(f"That takes the project's files. Run it in a folder that has {POLICY_FILE}.")
 
 
 def _can_go_on(runner: Runner) -> bool:

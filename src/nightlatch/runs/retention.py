@@ -21,7 +21,11 @@ def drop_old_points(gate: Gate) -> None:
     for task in ledger.subjects(TOPIC):
         start = ledger.event(subject=f"{TOPIC}:{task.name}", kind=STARTED)
         ended = task.status in (Status.VERIFIED, Status.ABORTED) and task.name in reviewed
-        if start is None:
+        if (
+            start is None
+            or start.body.get("folder", start.workspace) != ledger.workspace
+            or "shipment" in start.body
+        ):
             continue
         if not ended or task.latest_at >= horizon:
             needed.add(start.body["origin"])

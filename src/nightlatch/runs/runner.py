@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 from nightlatch.guard.gate import Gate
 from nightlatch.model.errors import NightlatchError
-from nightlatch.runs import moves
+from nightlatch.runs import moves, shared_diffs
 from nightlatch.runs.gates import PhaseJudge, Ruling
 from nightlatch.runs.journal import Journal
 from nightlatch.runs.locks import Lock
@@ -18,13 +18,12 @@ from nightlatch.runs.moves import Ending, Need
 from nightlatch.runs.routing import stricter_route
 from nightlatch.runs.site import Site
 from nightlatch.runs.starting import pin_checks
-from nightlatch.runs.state import Due
+from nightlatch.runs.state import HEAVY, UNSETTLED, Due
 from nightlatch.runs.turns import Turns
 from nightlatch.scoring import Status
 
 _MOST_RECHECKS = 3
 _AT_REST = (Due.PERSON, Due.NOTHING)
-_HEAVY = (Due.AGENT, Due.GATE)
 
 
 class Runner:
@@ -37,10 +36,11 @@ class Runner:
         *,
         confined: bool = False,
         on_output: Callable[[str], None] | None = None,
+        site: Site | None = None,
     ) -> None:
         self.journal = journal
         self._gate = gate
-        self._site = Site.of(gate, journal, confined=confined)
+        self._site = site or Site.of(gate, journal, confined=confined)
         self._turns = Turns(gate, journal, self._site, confined, on_output)
         self._rechecks = 0
         self._steps: dict[Due, Callable[[], object]] = {
@@ -65,13 +65,13 @@ class Runner:
             self.journal.record(moves.Rechecked("the runner was cut off after it"))
         self._go_on(
             lambda due: (
-                due not in _HEAVY or (self.journal.state.not_before <= time.time() and not self.stopped())
+                due not in HEAVY or (self.journal.state.not_before <= time.time() and not self.stopped())
             )
         )
 
     def settle(self) -> None:
         """Only what needs no agent and no gate, such as a rollback that a person has decided on."""
-        self._go_on(lambda due: due not in _HEAVY)
+        self._go_on(lambda due: due not in HEAVY)
 
     def renew(self) -> bool:
         """Checks verified work again if only the files around it have changed. A failure records nothing."""
@@ -106,8 +106,10 @@ class Runner:
                     worktree.open()
             while (due := self.journal.state.due) not in _AT_REST and may(due):
                 self._steps[due]()
-        if worktree and self.journal.state.due is Due.NOTHING:
-            worktree.close()
+                if self.journal.state.due not in UNSETTLED and (abort := self.journal.asked_abort):
+                    self.journal.record(abort)
+        if self.journal.state.due is Due.NOTHING:
+            self._site.clear_away()
 
     def _start_agent(self) -> None:
         if self._starts_afresh():
@@ -167,6 +169,7 @@ class Runner:
         state = self.journal.state
         shifts = state.shifts[state.keep_shifts :]
         kept = shifts[-1].after if self._site.worktree else self._site.take()
+        shared_diffs.share(self.journal, self._site.points, shifts[0].before, kept)
         self.journal.record(moves.Discarded(kept), since=shifts[0].before)
 
     def _roll_back(self) -> None:
@@ -184,10 +187,9 @@ class Runner:
         if not self._is_fresh():
             return
         journal, worktree = self.journal, self._site.worktree
-        extra = {}
-        if worktree:
-            worktree.commit(f"{journal.orders.task.goal}\n\nVerified by Nightlatch in run {journal.run}.\n")
-            extra = {"commit": worktree.tip()}
+        extra = self._site.deliver(
+            f"{journal.orders.task.goal}\n\nVerified by Nightlatch in run {journal.run}.\n"
+        )
         journal.record(
             moves.Verified(journal.state.passed[-1].point, worktree.branch if worktree else ""), **extra
         )

@@ -3,11 +3,15 @@
 import os
 import time
 from collections.abc import Collection, Sequence
+from math import inf
 from pathlib import Path
 
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.memory import RunMemory
+from nightlatch.model.errors import Unavailable
 from nightlatch.runs.journal import Journal
+from nightlatch.runs.leases import reason_to_let_go
+from nightlatch.runs.locks import BEAT_SECONDS, Lock
 from nightlatch.runs.state import Shift
 from nightlatch.runs.task_file import Orders
 from nightlatch.runs.worktrees import BRANCHES, Worktree
@@ -17,6 +21,8 @@ from nightlatch.undo.workspace import Conflict, RestorePoints, Step
 from nightlatch.undo.workspace.repository import Repository, run_git
 
 _LITTER = (".coverage", ".coverage.*", ".DS_Store", "*.pyc", "*.egg-info/", ".hypothesis/")
+_DYING_SECONDS = 4 * BEAT_SECONDS
+"""How long after the runner's last beat its agent may still have written."""
 
 
 def store_of(gate: Gate, folder: Path) -> Path:
@@ -29,9 +35,13 @@ def points_of(gate: Gate, folder: Path) -> RestorePoints:
 
 
 class Site:
+    checkpoint_seconds = inf
+    """How often a point is taken while an agent works."""
+
     def __init__(self, gate: Gate, run: str, orders: Orders, base: str, *, confined: bool = False) -> None:
         """`base` is the commit that the run's worktree starts from, and empty for work in the workspace."""
         worktree = Worktree(gate.workspace, run, base) if base else None
+        self._ledger, self._orders = gate.ledger, orders
         self._memory = RunMemory(gate.ledger, run)
         self.worktree = worktree
         self.folder = worktree.folder if worktree else gate.workspace
@@ -42,7 +52,7 @@ class Site:
             self.folder,
             env=os.environ,
             terms=gate.policies.in_force().policy.confinement if confined else None,
-            should_stop=self.stopped,
+            should_stop=self._ends_the_checks,
             task_folder=orders.path.parent,
             project=gate.workspace,
         )
@@ -52,9 +62,9 @@ class Site:
         return cls(gate, journal.run, journal.orders, journal.start.body["base"], confined=confined)
 
     def stopped(self) -> str:
-        """Why no work may be done here for now, if a person has thrown a switch."""
+        """Why no work may be done here for now, if anything says so."""
         standing = self._memory.standing()
-        return standing.stopped or standing.frozen
+        return standing.stopped or standing.frozen or reason_to_let_go(self._ledger)
 
     def take(self) -> str:
         return self.points.take().id
@@ -97,8 +107,32 @@ class Site:
             for path in self._ignored([path for path in changed if os.path.lexists(self.folder / path)]):
                 (self.folder / path).unlink()
 
-    def written_after(self, point: str, moment: float) -> tuple[str, ...]:
-        """What differs from the point and was written after that moment."""
+    def deliver(self, message: str) -> dict[str, object]:
+        """Puts verified work where the person gets it, and returns what is to be recorded of that."""
+        if not self.worktree:
+            return {}
+        self.worktree.commit(message)
+        return {"commit": self.worktree.tip()}
+
+    def clear_away(self) -> None:
+        if self.worktree:
+            self.worktree.close()
+
+    def aftermath(self, point: str) -> tuple[float, tuple[str, ...]]:
+        """When a runner that was cut off died, and what a person has written since then."""
+        died = Lock(self._ledger, self._orders.path).last_beat() + _DYING_SECONDS
+        return died, self._written_after(point, died)
+
+    def _ends_the_checks(self) -> str:
+        """Checks change nothing, so they go on while a team's database restarts."""
+        try:
+            return self.stopped()
+        except Unavailable:
+            if self._ledger.chain.url:
+                return ""
+            raise
+
+    def _written_after(self, point: str, moment: float) -> tuple[str, ...]:
         names = (change.name for change in self.points.changes(point, self.take()) if not change.is_git)
         return tuple(
             name

@@ -58,6 +58,11 @@ class Due(StrEnum):
     NOTHING = "nothing"
 
 
+UNSETTLED = (Due.END_OF_AGENT, Due.DISCARD, Due.ROLLBACK)
+"""The files have to be put in order before anything else can happen."""
+HEAVY = (Due.AGENT, Due.GATE)
+
+
 class Status(StrEnum):
     RUNNING = "running"
     WAITING = "waiting"

@@ -57,7 +57,7 @@ class TaskSummary:
     workflow: str
     route: str
     status: str
-    """running, ready or interrupted (`run` picks these up), waiting, verified, stale or aborted."""
+    """queued, running, ready or interrupted (`run` picks these up), waiting, verified, stale or aborted."""
     verified: bool
     stale: bool
     """Files have changed since the last gate, so the evidence no longer speaks for them."""
@@ -82,3 +82,8 @@ class TaskSummary:
     suggestions: tuple[str, ...]
     decisions: tuple[Decision, ...]
     warnings: tuple[str, ...]
+    on_workers: bool
+    worker: str
+    """The one that has it now."""
+    elsewhere: str
+    """MACHINE:FOLDER, if `run` began it in another workspace. Only there can it go on, or be found stale."""

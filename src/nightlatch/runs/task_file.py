@@ -155,6 +155,11 @@ class Orders:
         return parse_workflow(self.workflow_text, self.task.workflow, self.notes)
 
     @property
+    def holdout(self) -> Path | None:
+        holdout = self.task.holdout
+        return (self.path.parent / Path(holdout.path).expanduser()).resolve() if holdout else None
+
+    @property
     def edition(self) -> str:
         return hashlib.sha256(repr((self.task_text, self.workflow_text)).encode()).hexdigest()[:16]
 

@@ -21,6 +21,10 @@ _SENTENCES: dict[str, tuple[Tone, str]] = {
     "task.verified": ("good", "Verified."),
     "task.sent-back": ("warning", "{by} sent it back: {reason}"),
     "task.aborted": ("warning", "{by} aborted it. {reason}"),
+    "task.abort-asked": ("warning", "{by} asked from another machine to abort it. {reason}"),
+    "task.taken": ("plain", "The worker {worker} took it."),
+    "task.taken-over": ("warning", "The worker {worker} took it over from {silent}, which had gone silent."),
+    "task.cloned": ("plain", "Fetched {branch}, at {commit}."),
     "task.file-changed": ("bad", "{file} was changed while the agent worked."),
     "task.suggested": ("plain", "SUGGEST: {text}"),
     "task.no-question": ("plain", "NO_NEED_CONFIRM"),
@@ -48,6 +52,8 @@ def moment(event: Event) -> Moment | None:
 def _words(event: Event) -> tuple[Tone, str] | None:
     body = event.body
     match event.kind:
+        case "task.started" if "shipment" in body:
+            return "plain", f"{body['by']} queued {body['workflow']}: {body['goal']}"
         case "task.gate-failed" if body["tampering"]:
             return "bad", f"{body['phase']}: tampering. {body['summary']}"
         case "task.agent-ended" if body["not_before"]:

@@ -5,6 +5,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,10 +13,10 @@ from nightlatch.guard.gate import Gate
 from nightlatch.guard.memory import RunMemory
 from nightlatch.hosts.presets import load_preset
 from nightlatch.model.errors import NightlatchError
-from nightlatch.runs import supervision, voice
+from nightlatch.runs import shared_diffs, supervision, voice
 from nightlatch.runs.briefs import write_brief
 from nightlatch.runs.journal import ORDERS_CHANGED, Journal
-from nightlatch.runs.locks import BEAT_SECONDS, Lock
+from nightlatch.runs.locks import Lock
 from nightlatch.runs.moves import KINDS, AgentEnded, AgentStarted, Ending
 from nightlatch.runs.site import Site
 from nightlatch.runs.supervision import How
@@ -27,8 +28,6 @@ from nightlatch.undo.actions import Doubt, find_actions
 USAGE_WAIT_SECONDS = 15 * 60
 """When the provider does not say when its limit lifts."""
 _LEAST_WAIT_SECONDS = 2
-_DYING_SECONDS = 4 * BEAT_SECONDS
-"""How long after the runner's last beat its agent may still have written."""
 _ENDINGS = {
     How.STOPPED: Ending.INTERRUPTED,
     How.BUDGET_SPENT: Ending.OVER_BUDGET,
@@ -69,7 +68,9 @@ class Turns:
                     vacate(self.site.folder, check.file)  # an earlier verdict was on other work
             worked = sum(event.body.get("seconds", 0) for event in journal.events(KINDS[AgentEnded]))
             RunMemory(self.gate.ledger, journal.run).resume_after(worked)
-            ending = supervision.supervise(self.gate, job, on_message=self._hear, on_output=self.on_output)
+            ending = supervision.supervise(
+                self.gate, job, on_message=self._hear, on_output=self.on_output, meanwhile=self._saver()
+            )
         after = self.site.take()
         self._note_changed_orders()
         how, detail = self._read(ending, did_nothing=not self.site.keeper.changed_files(before, after))
@@ -81,6 +82,7 @@ class Turns:
         not_before = time.time() + wait if how is Ending.USAGE_LIMIT else 0
         is_shared = job.preset and ending.hooked and not self.site.worktree
         theirs = self._unaccounted(before, after, started.seq) if is_shared else ()
+        self._share_diff(after)
         journal.record(
             AgentEnded(after, how, detail, not_before, theirs),
             said=ending.summary,
@@ -89,13 +91,31 @@ class Turns:
 
     def close_interrupted(self) -> None:
         """What was written after the runner died is a person's, and no rollback takes it."""
-        died = Lock(self.gate.ledger, self.journal.orders.path).last_beat() + _DYING_SECONDS
-        theirs = self.site.written_after(self.journal.state.working_from, died)
+        died, theirs = self.site.aftermath(self.journal.state.working_from)
         self._note_changed_orders()
+        after = self.site.take()
+        self._share_diff(after)
         self.journal.record(
-            AgentEnded(self.site.take(), Ending.INTERRUPTED, "The runner was cut off.", 0, theirs),
+            AgentEnded(after, Ending.INTERRUPTED, "The runner was cut off.", 0, theirs),
             seconds=max(0, died - self.journal.events(KINDS[AgentStarted])[-1].at),
         )
+
+    def _saver(self) -> Callable[[], None]:
+        last = time.monotonic()
+
+        def save() -> None:
+            nonlocal last
+            if time.monotonic() - last > self.site.checkpoint_seconds:
+                with suppress(NightlatchError):  # only the point after the agent has to succeed
+                    self.site.take()
+                last = time.monotonic()
+
+        return save
+
+    def _share_diff(self, after: str) -> None:
+        state = self.journal.state
+        before = state.shifts[0].before if state.shifts else state.working_from
+        shared_diffs.share(self.journal, self.site.points, before, after)
 
     def _job(self) -> supervision.Job:
         orders, state = self.journal.orders, self.journal.state
@@ -115,9 +135,7 @@ class Turns:
                 never_uses=role.never_uses,
             ),
             timeout=task.agent.timeout,
-            hidden=((orders.path.parent / Path(task.holdout.path).expanduser()).resolve(),)
-            if task.holdout
-            else (),
+            hidden=(orders.holdout,) if orders.holdout else (),
             env={"PATH": _agent_path(), "NIGHTLATCH_PHASE": phase.name, "NIGHTLATCH_NOTES": orders.notes},
         )
 

@@ -9,9 +9,9 @@ from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.events import Event, timestamp
-from nightlatch.runs import moves, voice
+from nightlatch.runs import moves, shared_diffs, voice
+from nightlatch.runs.homes import at_work, worker_of
 from nightlatch.runs.journal import TOPIC, Journal
-from nightlatch.runs.locks import Lock
 from nightlatch.runs.moves import KINDS, Need
 from nightlatch.runs.reliability import Attempt, Reliability, measure
 from nightlatch.runs.results import Judgement, gate_results
@@ -19,7 +19,6 @@ from nightlatch.runs.site import Site
 from nightlatch.runs.state import Status
 from nightlatch.runs.summaries import Decision, PersonCall, Proof, RejectedOption, TaskSummary
 from nightlatch.runs.timeline import CALL_LABELS, Moment, moment
-from nightlatch.undo.workspace import RestorePoints
 
 _LAST_WORDS = 1000
 _CHOICES = {
@@ -82,9 +81,7 @@ def summarise(gate: Gate, run: str) -> TaskSummary:
     state, orders, gates = journal.state, journal.orders, gate_results(journal)
     standing, stale = _standing(journal), is_stale(gate, journal)
     latest = standing[-1].result if standing else None
-    status: str = state.status
-    if status is Status.RUNNING and not Lock(gate.ledger, orders.path).is_held():
-        status = "interrupted" if journal.was_cut_off else "ready"
+    status = _status(journal)
     ends = journal.events(KINDS[moves.AgentEnded])
     verified = journal.events(KINDS[moves.Verified]) if status is Status.VERIFIED else []
     return TaskSummary(
@@ -116,14 +113,35 @@ def summarise(gate: Gate, run: str) -> TaskSummary:
         calls=tuple(_calls(journal)),
         suggestions=tuple(dict.fromkeys(event.body["text"] for event in journal.events(voice.SUGGESTED))),
         decisions=tuple(map(_decision, journal.events(voice.DECIDED))),
-        warnings=tuple(journal.start.body["warnings"]),
+        warnings=journal.warnings,
+        on_workers=journal.is_queued,
+        worker=worker_of(journal),
+        elsewhere=_elsewhere(journal),
     )
 
 
+def _status(journal: Journal) -> str:
+    if journal.is_aborted and not journal.is_here:
+        return Status.ABORTED
+    if journal.state.status is not Status.RUNNING or at_work(journal):
+        return journal.state.status
+    if journal.is_queued:
+        return "queued"
+    was_cut_off = journal.was_cut_off and not isinstance(journal.last_move, moves.SentBack)
+    return "interrupted" if was_cut_off else "ready"
+
+
+def _elsewhere(journal: Journal) -> str:
+    return "" if journal.is_here or journal.is_queued else ":".join(filter(None, journal.home))
+
+
 def is_stale(gate: Gate, journal: Journal) -> bool:
-    """Whether work that has passed every gate has changed since. What cannot be compared has."""
+    """Whether work that has passed every gate has changed since. What cannot be compared here has.
+
+    Of files on another machine, the evidence speaks as they were verified.
+    """
     state = journal.state
-    if state.phase:
+    if state.phase or not journal.is_here:
         return False
     try:
         site = Site.of(gate, journal)
@@ -138,9 +156,7 @@ def work_diff(gate: Gate, run: str) -> str:
     """From the start to the latest gate or agent."""
     journal = Journal(gate.ledger, run)
     shifts = journal.state.shifts
-    return (
-        redact_text(Site.of(gate, journal).points.diff(shifts[0].before, shifts[-1].after)) if shifts else ""
-    )
+    return _diff(gate, journal, shifts[0].before, shifts[-1].after) if shifts else ""
 
 
 def attempt_diff(gate: Gate, name: str) -> str | None:
@@ -148,14 +164,21 @@ def attempt_diff(gate: Gate, name: str) -> str | None:
     event = gate.ledger.event(id=name, kind=KINDS[moves.Discarded])
     if event is None:
         return None
-    return redact_text(_points(gate, event).diff(event.body["since"], event.body["kept"]))
+    return _diff(gate, Journal(gate.ledger, event.run), event.body["since"], event.body["kept"])
 
 
-def export_attempt(gate: Gate, name: str, folder: Path) -> None:
+def find_attempt(gate: Gate, name: str) -> tuple[Journal, str]:
+    """A discarded attempt's task, and the point that holds its files."""
     event = gate.ledger.event(id=name, kind=KINDS[moves.Discarded])
     if event is None:
         raise NightlatchError(f"There is no discarded attempt {name}. `nightlatch tasks RUN` lists them.")
-    _points(gate, event).export(event.body["kept"], folder)
+    return Journal(gate.ledger, event.run), event.body["kept"]
+
+
+def export_point(gate: Gate, journal: Journal, point: str, folder: Path) -> None:
+    if not journal.is_here:
+        raise NightlatchError(f"The files of run {journal.run} are in {_elsewhere(journal)}. Do that there.")
+    Site.of(gate, journal).points.export(point, folder)
 
 
 def often_rejected(ledger: Ledger) -> list[RejectedOption]:
@@ -236,5 +259,7 @@ def _decision(event: Event) -> Decision:
     return Decision(body["phase"], body["text"], tuple(body["rejected"]), body["why"] or "", body["by"])
 
 
-def _points(gate: Gate, event: Event) -> RestorePoints:
-    return Site.of(gate, Journal(gate.ledger, event.run)).points
+def _diff(gate: Gate, journal: Journal, before: str, after: str) -> str:
+    if journal.is_here:
+        return redact_text(Site.of(gate, journal).points.diff(before, after))
+    return shared_diffs.read(journal, before, after)

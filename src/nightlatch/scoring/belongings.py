@@ -28,12 +28,23 @@ def borrow(shelf: Shelf, spec: GateSpec, project: Path) -> str:
     return name
 
 
-def hide(shelf: Shelf, holdout: Path) -> str:
+def borrow_as(name: str, shelf: Shelf, spec: GateSpec, project: Path) -> None:
+    """For a copy of the project on another machine, under the name that the first one gave it."""
+    shelf.get(name, lambda folder: _copy(project, sorted(_parts(spec, project, shelf.folder)), folder))
+
+
+def hidden_parts(holdout: Path) -> tuple[Path, list[str]]:
+    """A folder, and the hidden tests' paths from there."""
     top = holdout if holdout.is_dir() else holdout.parent
     files = [str(file.relative_to(top)) for file in walk(holdout) if file.is_file()]
     parts = [part for part in files if not re.search(r"(^|/)(__pycache__|\.pytest_cache|\.git)/", part)]
     if not parts:
         raise NightlatchError(f"holdout: There are no hidden tests at {holdout}.")
+    return top, parts
+
+
+def hide(shelf: Shelf, holdout: Path) -> str:
+    top, parts = hidden_parts(holdout)
     name = "hidden-" + digest([(part, (top / part).read_bytes()) for part in parts])[:16]
     shelf.get(name, lambda folder: _copy(top, parts, folder))
     return name

@@ -8,7 +8,7 @@ from nightlatch.model.errors import NightlatchError
 from nightlatch.model.places import state_folder
 from nightlatch.policy.confinement import ConfinementTerms
 from nightlatch.scoring.baseline import take_baseline
-from nightlatch.scoring.belongings import borrow, hide
+from nightlatch.scoring.belongings import borrow, borrow_as, hide
 from nightlatch.scoring.bench import Bench
 from nightlatch.scoring.examination import examine
 from nightlatch.scoring.files import Snapshot, digest
@@ -76,6 +76,12 @@ class Gatekeeper:
             return take_baseline(self._trials(pins))
         except (NightlatchError, OSError) as error:
             return Baseline(pins=pins, problems=(str(error),))
+
+    def shelve_again(self, pins: Pins) -> None:
+        """Lets this machine judge by pins from another. Call it before an agent starts here."""
+        borrow_as(pins.borrowed, self._shelf, self._spec, self._project)
+        if self._holdout:
+            hide(self._shelf, self._holdout)
 
     def judge(
         self,

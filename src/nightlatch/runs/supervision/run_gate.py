@@ -19,6 +19,7 @@ from nightlatch.model.effects import Effect, Kind
 from nightlatch.model.places import is_within
 from nightlatch.model.verdicts import Decision
 from nightlatch.policy.values import matches_any
+from nightlatch.runs.leases import LeasedLedger, put_under
 from nightlatch.runs.supervision.jobs import Job
 from nightlatch.undo.recorder import Recorder
 
@@ -26,6 +27,8 @@ from nightlatch.undo.recorder import Recorder
 class RunGate(Gate):
     def __init__(self, gate: Gate, job: Job) -> None:
         super().__init__(gate.workspace, gate.ledger.chain.state, gate.ledger.chain.url)
+        if isinstance(gate.ledger, LeasedLedger):
+            put_under(self, gate.ledger.lease, gate.ledger.leaving)
         self.judge = Judge(self.ledger, self._effects)
         self.job = job
         self.folder = job.folder.resolve()

@@ -9,12 +9,15 @@ from pathlib import Path
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.memory import RunMemory
 from nightlatch.guard.outside import note_start
-from nightlatch.guard.run_socket import CONFINED_VARIABLE, SOCKET_VARIABLE
+from nightlatch.guard.run_socket import CONFINED_VARIABLE, SOCKET_VARIABLE, TEAM_VARIABLE
 from nightlatch.hosts.presets import Needs, Preset, load_preset, preset_for
 from nightlatch.hosts.settings import hook_command
-from nightlatch.model.errors import NightlatchError
+from nightlatch.ledger.stores import URL_VARIABLE
+from nightlatch.model.errors import NightlatchError, Unavailable
+from nightlatch.model.people import TOKEN_VARIABLE
 from nightlatch.policy.values import spell_seconds
 from nightlatch.runs.findings import record_ending
+from nightlatch.runs.outages import patiently
 from nightlatch.runs.supervision.counter import Counter
 from nightlatch.runs.supervision.inside_view import InsideView
 from nightlatch.runs.supervision.jobs import Ending, How, Job, Message
@@ -27,6 +30,8 @@ from nightlatch.sandbox import Command, CouldNotStart, Finished, Sandbox
 from nightlatch.sandbox.secrets import withheld
 
 _SUMMARY_CHARACTERS = 4000
+_KEYS_TO_THE_TEAM = (URL_VARIABLE, TOKEN_VARIABLE)
+"""With either, an agent could approve its own calls. It needs only the run's socket."""
 
 
 def supervise(
@@ -36,8 +41,12 @@ def supervise(
     on_message: Callable[[Message], str] | None = None,
     on_output: Callable[[str], None] | None = None,
     should_stop: Callable[[], object] | None = None,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> Ending:
-    """Returns once nothing of the agent is left. `on_output` gets its lines, on another thread."""
+    """Returns once nothing of the agent is left.
+
+    `on_output` gets its lines, on another thread. `meanwhile` is called again and again while it works.
+    """
     preset = load_preset(job.preset) if job.preset else None
     if not (preset or job.command):
         raise NightlatchError("Give a command to start as the agent.")
@@ -50,14 +59,16 @@ def supervise(
     ending = Ending(How.STOPPED, reason="The run was interrupted.")
     supervisor = _Supervisor(RunGate(gate, job), preset, on_message, on_output)
     try:
-        ending = supervisor.run(should_stop)
+        ending = supervisor.run(should_stop, meanwhile)
     except CouldNotStart as error:
         ending = Ending(How.COULD_NOT_START, reason=str(error))
     finally:
-        ending = replace(supervisor.with_observations(ending), tampering=seals.broken())
+        ending = replace(supervisor.with_observations(ending), tampering=patiently(gate.ledger, seals.broken))
         try:
-            record_ending(gate.ledger, job, ending)
+            patiently(gate.ledger, lambda: record_ending(gate.ledger, job, ending))
         except NightlatchError as error:
+            if isinstance(error, Unavailable) and gate.ledger.chain.url:
+                raise
             ending = replace(ending, tampering=(*ending.tampering, f"This could not be recorded: {error}"))
     return ending
 
@@ -77,8 +88,13 @@ class _Supervisor:
         self._sandbox = Sandbox()
         self._withheld: tuple[str, ...] = ()
 
-    def run(self, should_stop: Callable[[], object] | None) -> Ending:
+    def run(self, should_stop: Callable[[], object] | None, meanwhile: Callable[[], None]) -> Ending:
         job, watch = self._job, self._watch
+
+        def has_to_end() -> object:
+            meanwhile()
+            return (should_stop and should_stop()) or watch.should_stop()
+
         if obstacle := watch.obstacle():
             return Ending(obstacle[0], reason=obstacle[1])
         with ExitStack() as stack:
@@ -86,9 +102,7 @@ class _Supervisor:
             command = self._open_sandbox(address, stack)
             process = self._sandbox.start(command)
             try:
-                finished = process.wait(
-                    job.timeout, lambda: (should_stop and should_stop()) or watch.should_stop()
-                )
+                finished = process.wait(job.timeout, has_to_end)
                 watch.finish()
                 if self._switchboard.has_reported:
                     self._gate.pause_run(job.run)  # while the sandbox's placeholders are still in place
@@ -116,7 +130,9 @@ class _Supervisor:
                 argv = self._preset.command(hook, job.folder, job.command)
             except NightlatchError as error:
                 raise CouldNotStart(str(error)) from error
-        env = {**os.environ, **job.env, SOCKET_VARIABLE: str(address)}
+        env = {name: value for name, value in os.environ.items() if name not in _KEYS_TO_THE_TEAM}
+        env |= {**job.env, SOCKET_VARIABLE: str(address)}
+        env |= {TEAM_VARIABLE: "1"} if gate.ledger.chain.url else {}
         env |= {CONFINED_VARIABLE: "1"} if job.confined else {}
         known = (self._preset or preset_for(argv[0])) if job.confined else None
         needs = known.needs(env) if known else Needs()

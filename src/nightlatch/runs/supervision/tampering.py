@@ -9,7 +9,7 @@ from pathlib import Path
 from nightlatch.effects.files.zones import zones_for
 from nightlatch.guard.gate import Gate
 from nightlatch.ledger.integrity import verify
-from nightlatch.model.errors import NightlatchError
+from nightlatch.model.errors import NightlatchError, Unavailable
 from nightlatch.runs.supervision.jobs import Job
 from nightlatch.sandbox.litter import is_placeholder
 from nightlatch.sandbox.repository import GitStorage
@@ -51,13 +51,15 @@ class Seals:
         return (*files, *self._state_faults())
 
     def _state_faults(self) -> list[str]:
+        chain = self._gate.ledger.chain
         try:
-            chain = self._gate.ledger.chain
             gate = Gate(self._gate.workspace, chain.state, chain.url)  # with nothing remembered
             faults = [f"The ledger does not verify: {fault}" for fault in verify(gate.ledger.chain).faults]
             if gate.policies.in_force().version != self._policy:
                 faults.append("Another policy was adopted during the run.")
         except (NightlatchError, OSError) as error:
+            if isinstance(error, Unavailable) and chain.url:
+                raise  # an outage is not the agent's doing
             return [f"Nightlatch's state was damaged during the run: {error}"]
         return faults
 

@@ -7,8 +7,11 @@ from decimal import Decimal
 from nightlatch.guard.memory import RunMemory
 from nightlatch.hosts.presets import Progress, Reader
 from nightlatch.model.calls import Call
+from nightlatch.model.errors import Unavailable
 from nightlatch.policy.facts import Facts
 from nightlatch.policy.gates import budgets
+from nightlatch.runs.leases import reason_to_let_go
+from nightlatch.runs.outages import patience, patiently
 from nightlatch.runs.supervision.jobs import How
 from nightlatch.runs.supervision.run_gate import RunGate
 
@@ -37,7 +40,7 @@ class Watch:
         self.progress = reader.progress if reader else Progress()
         self._recorded = Progress()
         self._unfinished_line = bytearray()
-        self._started = self._next_look = time.monotonic()
+        self._started = self._next_look = self._last_look = time.monotonic()
         self._spent_at: float | None = None
         self.interruption: tuple[How, str] | None = None
 
@@ -56,8 +59,7 @@ class Watch:
             self.interruption = (How.NO_HOOKS, NO_HOOKS)
         elif now >= self._next_look:
             self._next_look = now + _LOOK_SECONDS
-            self._record_usage()
-            self.interruption = self.obstacle()
+            self.interruption = self._look(now)
             if self.interruption and self.interruption[0] is How.BUDGET_SPENT:
                 self._spent_at = self._spent_at or now
                 if now < self._spent_at + LAST_WORDS_SECONDS:
@@ -69,6 +71,8 @@ class Watch:
         standing, now = self._memory.standing(), time.time()
         if standing.stopped:
             return How.STOPPED, f"The run was stopped: {standing.stopped}"
+        if reason := reason_to_let_go(self._gate.ledger):
+            return How.STOPPED, reason
         started = standing.started + standing.idle if standing.started else now
         facts = Facts(now=now, run_started=started, money=standing.money, tokens=standing.tokens)
         policy = self._gate.policies.in_force().policy
@@ -81,7 +85,18 @@ class Watch:
     def finish(self) -> None:
         if self._unfinished_line:
             self._show(bytes(self._unfinished_line))
-        self._record_usage()
+        patiently(self._gate.ledger, self._record_usage)
+
+    def _look(self, now: float) -> tuple[How, str] | None:
+        try:
+            self._record_usage()
+            obstacle = self.obstacle()
+        except Unavailable:
+            if now - self._last_look >= patience(self._gate.ledger):
+                raise
+            return None
+        self._last_look = now
+        return obstacle
 
     def _show(self, line: bytes) -> None:
         text = self._reader.read(line) if self._reader else line.decode(errors="replace")
