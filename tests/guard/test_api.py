@@ -113,6 +113,7 @@ def test_threads_share_a_limit(refund, paid):
     assert len(paid) == 6
 
 
+@pytest.mark.usefixtures("both_databases")
 def test_eight_processes_never_overspend_a_limit_nor_reuse_an_approval(night, refund):
     night.cli("approve", held(refund, "approved", 900), "--yes")
     racer = """

@@ -58,6 +58,7 @@ def test_approve_carries_a_command_out_exactly_once(night):
     assert night.hold(f"echo ran >> {log}") != request
 
 
+@pytest.mark.usefixtures("both_databases")
 def test_eight_racing_approvals_run_it_once(night):
     log = outside(night, "log")
     request = night.hold(f"echo ran >> {log}")
@@ -230,6 +231,7 @@ def test_a_group_is_decided_as_one_but_never_with_a_latecomer(night, push):
     assert push in night.queue()
 
 
+@pytest.mark.usefixtures("both_databases")
 def test_stop_refuses_every_call_and_every_approval_until_resume(night, push):
     night.cli("stop", "--reason", "Smoke")
     assert "Smoke" in night.ask("ls").message
@@ -265,6 +267,7 @@ def test_a_mistaken_approval_is_rolled_back_or_withdrawn_where_it_can_be(night):
     assert not night.gate.ask(call).allowed
 
 
+@pytest.mark.usefixtures("both_databases")
 def test_one_grant_covers_any_timeout_until_it_ends_and_never_a_push(night, later):
     night.write({"Makefile": "check:\n\tpytest\n"})
     night.adopt("extends: strict")

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from nightlatch.approvals.binding import Binding, Touched
-from nightlatch.approvals.requests import Request, Stage
+from nightlatch.approvals.quorum import ENDORSED, Quorum
+from nightlatch.approvals.requests import UNDECIDED, Request, Stage
 from nightlatch.ledger.redaction import redact, redact_text
 from nightlatch.model.effects import Effect, Level, Undo
-from nightlatch.model.events import timestamp
+from nightlatch.model.events import Event, timestamp
 from nightlatch.model.verdicts import Verdict
 
 NOT_GIVEN = "not given"
@@ -22,6 +23,12 @@ HOW_UNDONE = {
     Undo.TOOL: "by the tool's own undo",
     Undo.IMPOSSIBLE: "it cannot be undone",
 }
+
+
+@dataclass(frozen=True)
+class Yes:
+    by: str
+    at: str
 
 
 @dataclass(frozen=True)
@@ -47,15 +54,27 @@ class Card:
     asked: int
     expires: str
     divisible: bool
+    machine: str = ""
+    """Where it was asked and will run, in a team."""
+    requester: str = ""
+    needs: tuple[str, ...] = ()
+    """Who has to approve it, where a rule says."""
+    approvals: tuple[Yes, ...] = ()
 
 
 def make_card(
-    request: Request, verdict: Verdict, binding: Binding | None, *, divisible: bool = False
+    request: Request,
+    verdict: Verdict,
+    binding: Binding | None,
+    *,
+    divisible: bool = False,
+    quorum: Quorum | None = None,
 ) -> Card:
     """`binding` is None for a request that is closed, whose state no longer matters."""
     claim = request.latest("request.explained")
     asked = request.asked.body
     gravest_first = sorted(verdict.effects, key=lambda effect: -effect.level)
+    needs = tuple(dict.fromkeys(map(str, quorum.demands.values()))) if quorum else ()
     return Card(
         id=request.id,
         status=describe_stage(request),
@@ -75,17 +94,32 @@ def make_card(
         asked=asked["asked"],
         expires=timestamp(request.expires),
         divisible=divisible,
+        machine=request.asker.machine,
+        requester=", ".join(request.asker.requesters) if request.asker.machine or needs else "",
+        needs=needs,
+        approvals=tuple(Yes(event.body["by"], timestamp(event.at)) for event in _yeses(request, quorum)),
     )
 
 
 def describe_stage(request: Request) -> str:
     if request.outcome_unknown:
         return "outcome unknown"
-    return (
-        "approved, and waiting for the agent to call again"
-        if request.stage is Stage.APPROVED
-        else request.stage
-    )
+    if request.stage is not Stage.APPROVED:
+        return request.stage
+    if (approval := request.latest("request.approved")) and approval.body.get("errand"):
+        return f"approved, and waiting for {request.asker.machine} to carry it out"
+    return "approved, and waiting for the agent to call again"
+
+
+def _yeses(request: Request, quorum: Quorum | None) -> list[Event]:
+    if quorum:
+        return list(quorum.endorsements)
+    approval = None if request.stage in UNDECIDED else request.latest("request.approved")
+    if approval is None:
+        return []
+    earlier = request.ledger.events(subject=approval.subject, kind=ENDORSED, before=approval.seq)
+    by_name = {event.body["by"]: event for event in (*earlier, approval)}
+    return [by_name[name] for name in approval.body["approvers"]]
 
 
 def _redacted(touched: Touched) -> Touched:

@@ -157,7 +157,7 @@ class Members:
     def _write(self, kind: str, member: Member) -> None:
         body = {
             "by": person(),
-            "agent": member.is_agent,
+            "is_agent": member.is_agent,
             "roles": member.roles,
             "email": member.email,
             "for": member.works_for,
@@ -181,7 +181,7 @@ class Members:
             for found in ledger.subjects("member", status=_ACTIVE)
         )
         return {
-            name: Member(name, body["agent"], tuple(body["roles"]), body["email"], body["for"])
+            name: Member(name, body["is_agent"], tuple(body["roles"]), body["email"], body["for"])
             for name, event in latest
             if event and (body := event.body)
         }

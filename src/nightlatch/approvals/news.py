@@ -7,20 +7,22 @@ _READ_BY_ANOTHER = "read by another run"
 _READ = "read"
 
 
-def post(ledger: Ledger, run: str, agent: str, text: str, *, approval: str = "") -> None:
+def post(ledger: Ledger, run: str, agent: str, text: str, *, machine: str = "", approval: str = "") -> None:
     """`approval` names a request. The news is dropped once that no longer waits for the agent to call."""
     news_id = new_id()
-    body = {"agent": agent, "text": text} | ({"approval": approval} if approval else {})
+    body = {"agent": agent, "text": text, "fingerprint": ledger.fingerprint(agent, machine)}
+    body |= {"approval": approval} if approval else {}
     ledger.append("news.posted", body, run=run, subject=f"news:{news_id}", status=_UNREAD, event_id=news_id)
 
 
-def deliver(ledger: Ledger, run: str, agent: str) -> list[str]:
-    """News goes to the agent's next run, and also to the run that it is about, should that be resumed."""
-    told = []
+def deliver(ledger: Ledger, run: str, agent: str, machine: str | None = None) -> list[str]:
+    """News goes to the agent's next run on its machine, and to the run that it is about."""
+    told, address = [], ledger.fingerprint(agent, ledger.chain.machine if machine is None else machine)
     with ledger.transaction():
-        waiting = ledger.subjects("news", status=_UNREAD) + ledger.subjects(
-            "news", status=_READ_BY_ANOTHER, run=run
-        )
+        waiting = {
+            *ledger.subjects("news", status=_UNREAD, fingerprint=address),
+            *(subject for subject in ledger.subjects("news", run=run) if subject.status != _READ),
+        }
         for subject in sorted(waiting, key=lambda subject: subject.opened):
             posted = ledger.event(seq=subject.opened)
             if posted and posted.body["agent"] == agent:

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from nightlatch.model.effects import Effect, Kind, Level, Undo
+
 
 @dataclass(frozen=True)
 class Preview:
@@ -44,6 +46,24 @@ class Declared:
     untrusted: bool = False
     remote: bool = False
     """It runs on another machine, so no argument names a file on this one."""
+
+    def effect(self, tool: str) -> Effect:
+        """All that is known of a call until a rule describes its tool."""
+        preview = self.preview
+        summary = (
+            f"uses {tool} on {preview.total:,} items"
+            if preview
+            else f"uses {tool}, a tool that no rule describes"
+        )
+        return Effect(
+            Kind.UNKNOWN,
+            Level.L3,
+            "tool.unknown",
+            summary,
+            Undo.TOOL if self.undo else Undo.IMPOSSIBLE,
+            count=preview.total if preview else 0,
+            critical=bool(preview and preview.critical),
+        )
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> "Declared":

@@ -2,6 +2,7 @@
 
 pending ─┬─ approved ── used               a tool's call, which the agent makes again
          ├─ running ─── done | failed      a shell command, which `approve` carries out
+         ├─ approved ── running | pending  another machine's command, which that carries out or hands back
          ├─ rejected | edited | withdrawn
          └─ expired ─── pending            with a fresh card
 """
@@ -16,16 +17,20 @@ from typing import Any
 from nightlatch.approvals import news
 from nightlatch.approvals.binding import Binding
 from nightlatch.approvals.previews import Declared
+from nightlatch.ledger.askers import Asker
 from nightlatch.ledger.calls import call_fields, effect_fields, read_call, read_effect
+from nightlatch.ledger.connection import connection_of
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Effect
-from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.model.errors import NightlatchError, NotFound, Refusal
 from nightlatch.model.events import Event, Subject
 from nightlatch.undo.actions import title
 
 KEPT_SECONDS = 30 * 86400
 """How long the exact call is kept, and so how long an expired request can be renewed."""
+
+_UNHEARD_SECONDS = 3600
 
 
 class Stage(StrEnum):
@@ -95,6 +100,25 @@ class Request:
         return self.asked.run
 
     @property
+    def asker(self) -> Asker:
+        return Asker.of(self.ledger, self.asked)
+
+    @property
+    def is_from_here(self) -> bool:
+        return self.asker.is_at(Asker.here(self.ledger))
+
+    @property
+    def surveyed(self) -> Event:
+        """The latest word on its effects and what it touches, from the machine that asked."""
+        again = self.latest("request.surveyed")
+        return again if again and again.seq > self.asked.seq else self.asked
+
+    @property
+    def started(self) -> Event | None:
+        """The event with which it began to be carried out."""
+        return self.latest("request.collected") or self.latest("request.approved")
+
+    @property
     def expires(self) -> float:
         renewed = self.latest("request.renewed")
         return float(max(self.asked.body["expires"], renewed.body["expires"] if renewed else 0))
@@ -110,14 +134,18 @@ class Request:
     @property
     def outcome_unknown(self) -> bool:
         """The process that was carrying it out died on the way."""
-        approval = self.latest("request.approved") if self.stage is Stage.RUNNING else None
-        return approval is not None and not _is_alive(*approval.body["process"])
+        started = self.started if self.stage is Stage.RUNNING else None
+        if started is None:
+            return False
+        if self.asker.machine == self.ledger.chain.machine:
+            return not is_alive(*started.body["process"])
+        return self.latest("request.lost") is not None or time.time() - started.at > _UNHEARD_SECONDS
 
     def latest(self, kind: str) -> Event | None:
         return self.ledger.event(subject=f"request:{self.id}", kind=kind)
 
     def original(self) -> Original:
-        return Original.decode(self._fetch(self.asked.body["original"]), self.run)
+        return Original.decode(self._fetch(self.surveyed.body["original"]), self.run)
 
     def binding(self, event: Event) -> Binding:
         return Binding.decode(self._fetch(event.body["binding"]))
@@ -135,8 +163,8 @@ class Request:
     def tell(self, what_happened: str, *, invites_retry: bool = False) -> str:
         """Leaves word for the agent, and returns it."""
         text = f"Request {self.id} (`{title(self.asked.body)[:200]}`) {what_happened}"
-        agent = self.asked.body.get("agent", "")
-        news.post(self.ledger, self.run, agent, text, approval=self.id if invites_retry else "")
+        agent, approval = self.asked.body.get("agent", ""), self.id if invites_retry else ""
+        news.post(self.ledger, self.run, agent, text, machine=self.asker.machine, approval=approval)
         return text
 
     def reloaded(self) -> "Request":
@@ -154,9 +182,11 @@ def get_request(ledger: Ledger, event_id: str) -> Request:
     topic, _, name = event.subject.partition(":") if event else ("", "", "")
     subject = ledger.subject("request", name) if topic == "request" else None
     if subject is None:
-        raise NightlatchError(
-            f"There is no request {event_id} in this workspace. `nightlatch review` lists them."
-        )
+        if connection := connection_of(ledger):
+            raise NotFound(
+                f"This workspace's requests wait at {connection.server}, where a person decides them."
+            )
+        raise NotFound(f"There is no request {event_id} in this workspace. `nightlatch review` lists them.")
     return Request.load(ledger, subject)
 
 
@@ -170,13 +200,21 @@ def queue(ledger: Ledger) -> list[Request]:
     ]
 
 
-def earlier_request(ledger: Ledger, call: Call, fingerprint: str) -> Request | None:
-    """The latest request for this very call. The place matters only to calls that can depend on it."""
+def earlier_request(
+    ledger: Ledger, call: Call, fingerprint: str, asker: Asker | None = None
+) -> Request | None:
+    """The latest request for this very call. The place matters only to calls that can depend on it.
+
+    An approval is of no use on another machine, unless the run that asked has moved there.
+    """
     for subject in reversed(ledger.subjects("request", fingerprint=fingerprint)):
         request = Request.load(ledger, subject)
-        asked = request.asked.body
-        same_place = asked.get("cwd", "") == call.cwd or not (call.tool == SHELL or call.acts)
-        if same_place and asked.get("agent", "") == call.agent:
+        asked, same_checkout = request.asked.body, request.asker.is_at(asker or Asker.here(ledger))
+        if call.tool == SHELL or call.acts:
+            is_same = same_checkout and asked.get("cwd", "") == call.cwd
+        else:
+            is_same = same_checkout or request.run == call.run
+        if is_same and asked.get("agent", "") == call.agent:
             return request
     return None
 
@@ -197,7 +235,7 @@ def this_process() -> tuple[int, float]:
     return psutil.Process().pid, psutil.Process().create_time()
 
 
-def _is_alive(pid: int, created: float) -> bool:
+def is_alive(pid: int, created: float) -> bool:
     import psutil
 
     try:

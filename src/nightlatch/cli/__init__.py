@@ -13,12 +13,16 @@ from nightlatch.cli import (
     audit,
     cases,
     checking,
+    connecting,
     demo,
+    errands,
     evals,
+    fleet,
     goals,
     grants,
     identity,
     inside,
+    ledger,
     mcp,
     morning,
     notify,
@@ -63,6 +67,15 @@ _GROUPS = {
     "At any time": (switches.stop, switches.resume, switches.freeze, switches.thaw),
     "Check the checks": (evals.eval, evals.grade, evals.calibrate),
     "The record": (records.log, records.verify, records.repair),
+    "Teams": (
+        connecting.connect,
+        connecting.disconnect,
+        errands.collect,
+        fleet.queue,
+        fleet.worker,
+        fleet.fleet,
+        fleet.fetch,
+    ),
     "For agents": (
         setup.hook,
         mcp.mcp,
@@ -85,7 +98,9 @@ app.add_typer(cases.app, name="case", rich_help_panel="Check the checks")
 app.add_typer(redteam.app, name="redteam", rich_help_panel="Check the checks")
 app.add_typer(audit.app, name="audit", rich_help_panel="Check the checks")
 app.add_typer(notify.app, name="notify", rich_help_panel="Set up")
+app.add_typer(ledger.app, name="ledger", rich_help_panel="The record")
 app.add_typer(team.app, name="team", rich_help_panel="Teams")
+app.add_typer(fleet.schedule, name="schedule", rich_help_panel="Teams")
 app.add_typer(grants.app, name="grant", rich_help_panel="In the morning")
 app.add_typer(undoing.trash, name="trash", rich_help_panel="Take it back")
 

@@ -19,6 +19,8 @@ def print_card(card: "Card", *, everything: bool = False) -> None:
     asked = f", asked {card.asked} times" if card.asked > 1 else ""
     expiry = f", expires {local_time(card.expires)}" if card.status == "pending" else ""
     hint(f"Run {one_line(card.run)}{asked}{expiry}")
+    if card.machine:
+        hint(f"On {one_line(card.machine)}{f', for {one_line(card.requester)}' if card.requester else ''}")
 
     heading("What")
     for summary in card.what:
@@ -31,6 +33,8 @@ def print_card(card: "Card", *, everything: bool = False) -> None:
 
     heading("Why it waits")
     say(f"  {one_line(card.reason, 1000)} ", (f"({card.level}, rule {card.rule})", "dim"))
+
+    _print_approvers(card)
 
     if card.touches:
         heading("What it touches")
@@ -61,3 +65,10 @@ def print_card(card: "Card", *, everything: bool = False) -> None:
         hint(
             f"To approve part of it: nightlatch approve {card.id} --skip-critical, --skip ITEM or --only ITEM"
         )
+
+
+def _print_approvers(card: "Card") -> None:
+    for needed in card.needs:
+        say(f"  It needs {one_line(needed)}.")
+    for yes in card.approvals:
+        say((f"  Approved by {one_line(yes.by)}, {local_time(yes.at)}.", "green"))

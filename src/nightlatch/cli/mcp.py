@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from nightlatch.cli.identity import require_owner
 from nightlatch.cli.terminal import Yes, confirm, counted, heading, one_line, quote, say
 from nightlatch.model.errors import NightlatchError
 
@@ -50,7 +51,9 @@ def _adopt(server: "Server", workspace: Path, yes: bool) -> None:
     from nightlatch.hosts.mcp import listing
     from nightlatch.hosts.mcp.definitions import Pins
 
-    pins, differing = Pins(Gate.around(workspace).ledger, server.name), {}
+    gate = Gate.around(workspace)
+    require_owner(gate, "adopt a tool's definition")
+    pins, differing = Pins(gate.ledger, server.name), {}
     for tool, definition in listing.fetch(server).items():
         pin = pins.get(tool)
         adopted = pin.definition if pin and (pin.is_adopted or pin.definition != definition) else None

@@ -84,6 +84,7 @@ def adopt(
     if not gate.policies.differs_from_file():
         say(f"{POLICY_FILE} is already in force, as version {new.version}.")
         return
+    gate.policies.require_say()
     old = gate.policies.adopted_text() or ""
     quote(
         "\n".join(unified_diff(old.splitlines(), new.text.splitlines(), "in force", POLICY_FILE, lineterm=""))

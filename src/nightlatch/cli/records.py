@@ -110,7 +110,7 @@ def repair(
     chain = open_chain()
     with chain.transaction(despite_loss=True):
         loss = chain.loss(chain.end())
-    _require_owner(chain, excused=no_owner and bool(loss))
+    _require_owner(chain, is_blocked=bool(loss), no_owner=no_owner)
     if loss:
         say((loss, "red"))
         say("The lost events may include spending, a stop, or the use of an approval. The loss is recorded.")
@@ -119,7 +119,7 @@ def repair(
     say("Repaired. An event that was edited or removed from the middle still fails `nightlatch verify`.")
 
 
-def _require_owner(chain: "Chain", *, excused: bool) -> None:
+def _require_owner(chain: "Chain", *, is_blocked: bool, no_owner: bool) -> None:
     """While the ledger takes events, `team recover` is the way for an owner who is locked out."""
     from nightlatch.approvals.members import Members
     from nightlatch.ledger.ledger import Ledger
@@ -132,8 +132,13 @@ def _require_owner(chain: "Chain", *, excused: bool) -> None:
         raise
     except (NightlatchError, KeyError, TypeError):
         return  # the record of who the owners are is what is damaged
-    if not excused:
+    try:
         members.require_owner("repair the ledger")
+    except Refusal as refusal:
+        if not is_blocked:
+            raise
+        if not no_owner:
+            raise Refusal(f"{refusal} If their tokens are among the lost events, add --no-owner.") from None
 
 
 def show_event(gate: "Gate", event: Event, *, as_json: bool) -> None:

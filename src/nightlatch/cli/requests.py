@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nightlatch.cli.cards import print_card
+from nightlatch.cli.errands import follow_errand
 from nightlatch.cli.running import close_call
 from nightlatch.cli.tasks import show_task_event
 from nightlatch.cli.terminal import (
@@ -91,14 +92,21 @@ def approve(
     rules = list(dict.fromkeys(rule for request in requests for rule in lessons(request))) if teach else []
     if teach and not rules:
         raise NightlatchError("There is nothing to teach: the request runs no unknown program.")
+    if teach:
+        gate.policies.require_say()
     if not yes and has_person():
         for request in requests:
             Desk.require_undecided(request)
             print_card(Desk(gate).show(request))
     confirm("Approve?" if len(requests) == 1 else f"Approve all {len(requests)}?", yes)
+    settled = []
     for request in requests:
         current = request.reloaded()
-        _approve_one(gate, current, _chosen_items(current, only, skip, skip_critical=skip_critical))
+        settled.append(
+            _approve_one(gate, current, _chosen_items(current, only, skip, skip_critical=skip_critical))
+        )
+    if not all(settled):
+        raise typer.Exit(3)
     if rules:
         gate.policies.add_rules([rule.to_rule() for rule in rules])
         say(f"The policy now lets {', '.join(rule.program for rule in rules)} run behind a restore point.")
@@ -142,7 +150,7 @@ def edit(
     if new := Desk(gate).edit(request, call, reason):
         say(f"The edited call is request {new.id}, and has not run. See it with: nightlatch show {new.id}")
     else:
-        say("The policy allows the edited call. The agent is told to make it instead.")
+        say("The agent is told to make the edited call instead.")
 
 
 def explain(
@@ -162,10 +170,13 @@ def explain(
     if inside_run():
         say(send_message("explain", id=name, why=why, if_declined=if_declined))
         return
-    request = get_request(open_gate().ledger, name)
-    Desk.require_undecided(request)
-    request.explain(why, if_declined)
-    say(f"Added to the card of request {request.id}. Carry on with other work.")
+    gate = open_gate()
+    if remote := gate.remote:
+        remote.explain(name, why, if_declined)
+    else:
+        Desk.require_undecided(request := get_request(gate.ledger, name))
+        request.explain(why, if_declined)
+    say(f"Added to the card of request {name}. Carry on with other work.")
 
 
 def _is_task_call(gate: "Gate", name: str) -> bool:
@@ -174,8 +185,9 @@ def _is_task_call(gate: "Gate", name: str) -> bool:
     return gate.ledger.event(id=name, kind=KINDS[Called]) is not None
 
 
-def _approve_one(gate: "Gate", request: "Request", only: list[str] | None) -> None:
-    from nightlatch.guard.desk import Desk, Stale
+def _approve_one(gate: "Gate", request: "Request", only: list[str] | None) -> bool:
+    """Returns whether it needs nobody else."""
+    from nightlatch.guard.desk import Desk, Pending, Stale
 
     try:
         done = Desk(gate).approve(request, quote, only=only)
@@ -186,6 +198,11 @@ def _approve_one(gate: "Gate", request: "Request", only: list[str] | None) -> No
         print_card(stale.fresh.card)
         complain(f"{stale} If the card above is right, approve it again.")
         raise typer.Exit(1) from None
+    if isinstance(done, Pending):
+        say(done.text)
+        if done.machine:
+            follow_errand(request)
+        return not done.needs
     if done is None:
         extent = "" if only is None else f" for {len(only)} of its items"
         say(f"Approved {request.id}{extent}. The call runs, once, when the agent makes it again.")
@@ -195,6 +212,7 @@ def _approve_one(gate: "Gate", request: "Request", only: list[str] | None) -> No
         )
     else:
         say((f"Carried out {request.id}.", "green"))
+    return True
 
 
 def _chosen_items(

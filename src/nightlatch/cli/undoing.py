@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from nightlatch.cli.identity import require_owner
 from nightlatch.cli.terminal import (
     Json,
     Yes,
@@ -150,6 +151,7 @@ def empty(yes: Yes = False) -> None:
     from nightlatch.undo import trash as contents
 
     gate = open_gate()
+    require_owner(gate, "delete for good")
     keep_seconds = gate.policies.in_force().policy.restore_points.keep_seconds
     total = sum(len(entry.items) for entry in contents.entries(gate.recorder, keep_seconds))
     say(f"This destroys {counted(total, 'item')}. Nothing before the last file deletion can be undone then.")

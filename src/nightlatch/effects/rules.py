@@ -25,6 +25,7 @@ RULES = {
     "mcp.additive": Rule(Kind.WRITE, Level.L2, Undo.IMPOSSIBLE),
     "mcp.changed": _held(Kind.UNKNOWN),
     "call.malformed": _held(Kind.UNKNOWN),
+    "call.unseen": _held(Kind.UNKNOWN),
     "call.too-deep": _red_line(Kind.UNKNOWN),
     "call.too-large": _red_line(Kind.UNKNOWN),
     "analysis.failed": _held(Kind.UNKNOWN),

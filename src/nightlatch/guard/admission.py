@@ -2,8 +2,8 @@
 
 import json
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from nightlatch.approvals.binding import Touched
@@ -15,15 +15,16 @@ from nightlatch.approvals.requests import (
     Stage,
     earlier_request,
 )
-from nightlatch.approvals.survey import survey
 from nightlatch.guard import messages, receipts
 from nightlatch.guard.judge import Examined, Judge, Judged
+from nightlatch.guard.policies import Policies
+from nightlatch.ledger.askers import Asker
 from nightlatch.ledger.ledger import Ledger, new_id
 from nightlatch.model.effects import Level
 from nightlatch.model.faults import crash_point
+from nightlatch.model.people import person, signed_in
 from nightlatch.model.verdicts import Decision, Verdict
 from nightlatch.undo.actions import Status
-from nightlatch.undo.recorder import Recorder
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,19 +42,30 @@ class Answer:
         return self.verdict.decision is Decision.ALLOW
 
 
+@dataclass(frozen=True, slots=True)
+class Groundwork:
+    """The slow work that a verdict may call for, on the machine where the call was made."""
+
+    survey: Callable[[Examined], list[Touched]]
+    save: Callable[[Examined], dict[str, Any]]
+    """Takes a restore point, and returns the fields that undo needs."""
+    event_id: str = ""
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    """Recorded with the verdict, whatever that is."""
+
+
 class Admission:
     """Slow work must not hold the ledger's lock, yet only a verdict says which is needed.
 
     So a pass that finds something missing records nothing, and the call is judged again once that is at hand.
     """
 
-    def __init__(
-        self, ledger: Ledger, judge: Judge, examined: Examined, recorder: Callable[[], Recorder]
-    ) -> None:
+    def __init__(self, ledger: Ledger, judge: Judge, examined: Examined, groundwork: Groundwork) -> None:
         self._ledger = ledger
         self._judge = judge
         self._examined = examined
-        self._recorder = recorder
+        self._groundwork = groundwork
+        self._id = groundwork.event_id or new_id()
         self._touches: list[Touched] | None = None
         self._saved: dict[str, Any] | None = None
 
@@ -73,7 +85,7 @@ class Admission:
         judged = self._judge.judge(examined)
         if judged.verdict.decision is Decision.DENY:
             return self._deny(judged)
-        request = earlier_request(self._ledger, examined.call, examined.fingerprint)
+        request = earlier_request(self._ledger, examined.call, examined.fingerprint, examined.asker)
         if judged.verdict.decision is Decision.ALLOW:
             return self._allow(judged, request)
         if request and (declined := self._declined(request)):
@@ -87,12 +99,10 @@ class Admission:
         return self._hold(judged, request, self._touches)
 
     def _survey(self) -> None:
-        self._touches = survey(self._examined.effects, self._examined.declared, self._ledger.workspace)
+        self._touches = self._groundwork.survey(self._examined)
 
     def _save(self) -> None:
-        examined = self._examined
-        needless = examined.declared and examined.declared.saves_rows
-        self._saved = {} if needless else self._recorder().prepare(examined.effects, examined.call.env)
+        self._saved = self._groundwork.save(self._examined)
         crash_point("gate.after-restore-point")
 
     def _declined(self, request: Request) -> str:
@@ -109,19 +119,21 @@ class Admission:
 
     def _deny(self, judged: Judged) -> Answer:
         subject = f"refusal:{self._examined.call.run}"
-        event = self._judge.record(judged, {}, event_id=new_id(), subject=subject, status="refused")
+        event = self._judge.record(
+            judged, self._groundwork.fields, event_id=self._id, subject=subject, status="refused"
+        )
         return Answer(event.id, judged.verdict, messages.denied(judged.verdict))
 
     def _allow(self, judged: Judged, request: Request | None) -> Answer | Callable[[], None]:
-        examined, event_id = self._examined, new_id()
+        examined, event_id = self._examined, self._id
         acts = judged.verdict.level > Level.L0 or judged.verdict.observed is not None
         if acts and self._saved is None:
             return self._save
-        extra = dict(self._saved or {})
+        extra = {**(self._saved or {}), **self._groundwork.fields}
         only = None
         if request and request.stage is Stage.APPROVED:
             extra["request"] = request.id
-            only = self._approved_items(request)
+            only = approved_items(request)
             request.note("request.used", {"action": event_id}, Stage.USED)
         elif request and request.stage in UNDECIDED:
             # Approving it after this would do the same thing twice.
@@ -135,35 +147,81 @@ class Admission:
         self._judge.record(judged, extra, event_id=event_id, subject=subject, status=status)
         return Answer(event_id, judged.verdict, only=only)
 
-    def _approved_items(self, request: Request) -> tuple[str, ...] | None:
-        approval = request.latest("request.approved")
-        if approval is None or "only" not in approval.body:
-            return None
-        return tuple(json.loads(self._ledger.fetch(approval.body["only"]) or "[]"))
-
     def _hold(self, judged: Judged, request: Request | None, touches: list[Touched]) -> Answer:
         merged = request if request and request.stage in (*UNDECIDED, Stage.APPROVED) else None
-        request_id = record_hold(self._ledger, self._judge, judged, touches, merged)
-        examined = self._examined
-        carried_out = Original(examined.call, examined.effects, examined.declared).is_command
-        message = messages.held(request_id, examined.call, judged.verdict, carried_out=carried_out)
-        return Answer(request_id, judged.verdict, message)
+        request_id = record_hold(
+            self._ledger,
+            self._judge,
+            judged,
+            touches,
+            merged,
+            event_id=self._id,
+            fields=self._groundwork.fields,
+        )
+        return held(request_id, judged.examined, judged.verdict)
+
+
+def held(request_id: str, examined: Examined, verdict: Verdict) -> Answer:
+    is_command = Original(examined.call, examined.effects, examined.declared).is_command
+    has_nightlatch = examined.asker.runs_errands
+    message = messages.held(
+        request_id,
+        examined.call,
+        verdict,
+        carried_out=is_command and has_nightlatch,
+        can_explain=has_nightlatch,
+    )
+    return Answer(request_id, verdict, message)
+
+
+def approved_items(request: Request) -> tuple[str, ...] | None:
+    approval = request.latest("request.approved")
+    if approval is None or "only" not in approval.body:
+        return None
+    return tuple(json.loads(request.ledger.fetch(approval.body["only"]) or "[]"))
 
 
 def record_hold(
-    ledger: Ledger, judge: Judge, judged: Judged, touches: list[Touched], merged: Request | None
+    ledger: Ledger,
+    judge: Judge,
+    judged: Judged,
+    touches: list[Touched],
+    merged: Request | None,
+    *,
+    event_id: str,
+    fields: Mapping[str, Any] | None = None,
 ) -> str:
     """Opens a request, or asks an open one again. Returns its id."""
-    examined, event_id = judged.examined, new_id()
+    examined = judged.examined
     request_id = merged.id if merged else event_id
+    named = (*(merged.asker.requesters if merged else ()), *requesters(ledger, examined))
     extra = {
+        **(fields or {}),
         "request": request_id,
+        "requesters": sorted(set(named)),
         "asked": merged.asked.body["asked"] + 1 if merged else 1,
         "expires": time.time() + examined.edition.policy.approvals.expire_seconds,
-        "original": ledger.keep(
-            Original(examined.call, examined.effects, examined.declared).encode(), KEPT_SECONDS
-        ),
-        "binding": ledger.keep(judged.binding(touches).encode(), KEPT_SECONDS),
+        **keep_survey(ledger, judged, touches),
     }
     judge.record(judged, extra, event_id=event_id, subject=f"request:{request_id}", status=Stage.PENDING)
     return request_id
+
+
+def keep_survey(ledger: Ledger, judged: Judged, touches: list[Touched]) -> dict[str, str]:
+    examined = judged.examined
+    original = Original(examined.call, examined.effects, examined.declared)
+    return {
+        "original": ledger.keep(original.encode(), KEPT_SECONDS),
+        "binding": ledger.keep(judged.binding(touches).encode(), KEPT_SECONDS),
+    }
+
+
+def requesters(ledger: Ledger, examined: Examined) -> set[str]:
+    """Nobody signs in to a hook, so here it is whoever set the workspace up or started the run."""
+    if not examined.asker.is_at(Asker.here(ledger)):
+        return set(examined.asker.requesters)
+    starts = ledger.events(subject=f"run:{examined.call.run}", kind="run.started", limit=1)
+    members = {signed_in(), Policies(ledger).joined_by(), *(start.body.get("by", "") for start in starts)} - {
+        ""
+    }
+    return {*examined.asker.requesters, *(members or {person()})}

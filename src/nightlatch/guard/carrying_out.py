@@ -9,23 +9,27 @@ import subprocess
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from nightlatch.approvals.git import Push
 from nightlatch.approvals.requests import Request, Stage, this_process
 from nightlatch.guard.gate import Gate
-from nightlatch.guard.judge import Judged
+from nightlatch.guard.judge import Examined, Judged
 from nightlatch.guard.outside import Outside
 from nightlatch.ledger.ledger import new_id
 from nightlatch.ledger.redaction import redact_text
-from nightlatch.model.calls import Outcome
+from nightlatch.ledger.stores import URL_VARIABLE
+from nightlatch.model.calls import Call, Outcome
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.faults import crash_point
-from nightlatch.model.people import person
+from nightlatch.model.people import TOKEN_VARIABLE
 from nightlatch.model.places import trusted_path
-from nightlatch.model.verdicts import Decision
+from nightlatch.model.verdicts import Decision, Verdict
 from nightlatch.undo.actions import Status
 
 _LINES_KEPT = 20
+_OUTPUT_KEPT = 2000
+_OWN_SECRETS = (TOKEN_VARIABLE, URL_VARIABLE)
 
 
 @dataclass(frozen=True)
@@ -38,45 +42,60 @@ def carry_out(
     gate: Gate,
     request: Request,
     judged: Judged,
-    claim: Callable[[Stage, dict[str, object]], Judged],
+    claim: Callable[[Mapping[str, object]], Judged],
     on_output: Callable[[str], None],
 ) -> CarriedOut:
-    call, effects = judged.examined.call, judged.examined.effects
-    cwd = call.cwd or str(gate.workspace)
-    if not os.path.isdir(cwd):
-        raise NightlatchError(f"The command was to run in {cwd}, which is gone.")
-    bash = shutil.which("bash", path=trusted_path(str(gate.workspace))) or "/bin/bash"
-    rollback = [
-        line
-        for effect in effects
-        if effect.rule == "git.push"
-        for line in Push.of(effect, str(gate.workspace)).rollback()
-    ]
-    saved = gate.recorder.prepare(effects, os.environ)
-    action_id = new_id()
+    call, action_id = judged.examined.call, new_id()
+    fields = get_ready(gate, judged.examined)
     with gate.ledger.transaction():
-        judged = claim(Stage.RUNNING, {"action": action_id, "process": this_process()})
-        allowed = judged.overruled(Decision.ALLOW, f"Approved by {person()} as request {request.id}.")
-        extra = {**saved, "request": request.id, "rollback": rollback}
-        gate.judge.record(
-            allowed, extra, event_id=action_id, subject=f"action:{action_id}", status=Status.OPEN
-        )
-    crash_point("approve.before-command")
-    env = Outside.environment() if Outside.of(gate.ledger, request.run) else {}
-    outcome = run_as_person([bash, "-c", call.args["command"]], cwd, str(gate.workspace), on_output, env)
-    crash_point("approve.after-command")
-    with gate.ledger.transaction():
-        request.note(
-            "request.finished", {"exit_code": outcome.exit_code}, Stage.DONE if outcome.ok else Stage.FAILED
-        )
-        ending = (
-            "succeeded."
-            if outcome.ok
-            else f"failed with exit code {outcome.exit_code}: {outcome.output[-500:]}"
-        )
-        request.tell(f"was approved, and Nightlatch ran it for you. Do not run it again. It {ending}")
+        judged = claim({"action": action_id, "process": this_process()})
+        record_start(gate, request, judged, action_id, fields)
+    outcome = run_command(gate, call, on_output)
+    record_end(request, outcome)
     gate.report(call, outcome, action_id)
     return CarriedOut(action_id, outcome.exit_code or 0)
+
+
+def get_ready(gate: Gate, examined: Examined) -> dict[str, Any]:
+    """Takes the restore point. Returns the fields that the action needs for undo and rollback."""
+    workspace = str(gate.workspace)
+    if not os.path.isdir(cwd := examined.call.cwd or workspace):
+        raise NightlatchError(f"The command was to run in {cwd}, which is gone.")
+    pushes = (Push.of(effect, workspace) for effect in examined.effects if effect.rule == "git.push")
+    rollback = [line for push in pushes for line in push.rollback()]
+    return {**gate.recorder.prepare(examined.effects, os.environ), "rollback": rollback}
+
+
+def record_start(
+    gate: Gate, request: Request, judged: Judged, action_id: str, fields: Mapping[str, Any]
+) -> Verdict:
+    approval = request.latest("request.approved")
+    approvers = " and ".join(approval.body["approvers"] if approval else ())
+    allowed = judged.overruled(Decision.ALLOW, f"Approved by {approvers} as request {request.id}.")
+    extra = {**fields, "request": request.id}
+    gate.judge.record(allowed, extra, event_id=action_id, subject=f"action:{action_id}", status=Status.OPEN)
+    return allowed.verdict
+
+
+def run_command(gate: Gate, call: Call, on_output: Callable[[str], None]) -> Outcome:
+    workspace = str(gate.workspace)
+    bash = shutil.which("bash", path=trusted_path(workspace)) or "/bin/bash"
+    crash_point("approve.before-command")
+    env = Outside.environment() if Outside.of(gate.ledger, call.run) else {}
+    outcome = run_as_person(
+        [bash, "-c", call.args["command"]], call.cwd or workspace, workspace, on_output, env
+    )
+    crash_point("approve.after-command")
+    return outcome
+
+
+def record_end(request: Request, outcome: Outcome) -> None:
+    failure = f"failed with exit code {outcome.exit_code}: {outcome.output[-500:]}"
+    body = {"exit_code": outcome.exit_code, "output": redact_text(outcome.output)[-_OUTPUT_KEPT:]}
+    with request.ledger.transaction():
+        request.note("request.finished", body, Stage.DONE if outcome.ok else Stage.FAILED)
+        ending = "succeeded." if outcome.ok else failure
+        request.tell(f"was approved, and Nightlatch ran it for you. Do not run it again. It {ending}")
 
 
 def run_as_person(
@@ -87,11 +106,12 @@ def run_as_person(
     env: Mapping[str, str] | None = None,
 ) -> Outcome:
     last_lines: deque[str] = deque(maxlen=_LINES_KEPT)
+    inherited = {name: value for name, value in os.environ.items() if name not in _OWN_SECRETS}
     try:
         process = subprocess.Popen(
             argv,
             cwd=cwd,
-            env={**os.environ, **(env or {}), "PATH": trusted_path(workspace)},
+            env={**inherited, **(env or {}), "PATH": trusted_path(workspace)},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

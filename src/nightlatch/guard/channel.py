@@ -8,11 +8,9 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from nightlatch.approvals import news
 from nightlatch.approvals.previews import Declared
 from nightlatch.guard import receipts
 from nightlatch.guard.admission import Answer
-from nightlatch.guard.memory import RunMemory
 from nightlatch.model.calls import Call, Outcome
 from nightlatch.model.effects import Effect
 from nightlatch.policy.settings import Database
@@ -101,13 +99,13 @@ class LocalChannel:
         return self.gate.policies.in_force().policy.databases
 
     def news(self, agent: str) -> list[str]:
-        return news.deliver(self.gate.ledger, self.run, agent)
+        return self.gate.news(self.run, agent)
 
     def note_task(self, text: str) -> None:
         self.gate.note_task(self.run, text)
 
     def add_usage(self, money: Decimal | None, tokens: int | None) -> None:
-        RunMemory(self.gate.ledger, self.run).add_usage(money, tokens)
+        self.gate.add_usage(self.run, money, tokens)
 
     @property
     def _keep_seconds(self) -> float:

@@ -1,12 +1,15 @@
-"""Starts the process that delivers a workspace's notifications, so that no verdict ever waits for one."""
+"""Starts a workspace's background processes, so that no verdict ever waits for what they do."""
 
 import fcntl
+import os
 import subprocess
 import sys
 from contextlib import suppress
 from typing import BinaryIO
 
 from nightlatch.ledger.ledger import Ledger
+from nightlatch.ledger.stores import URL_VARIABLE
+from nightlatch.model.people import TOKEN_VARIABLE
 
 SETTINGS = "notify:settings"
 ON = "on"
@@ -17,9 +20,9 @@ def is_wanted(ledger: Ledger) -> bool:
     return subject is not None and subject.status == ON
 
 
-def take_post(ledger: Ledger) -> BinaryIO | None:
-    """The lock that one courier holds while it delivers. None if another has it."""
-    lock = (ledger.chain.state / f"courier-{ledger.fingerprint(ledger.workspace)[:16]}.lock").open("ab")
+def take_post(ledger: Ledger, post: str = "courier") -> BinaryIO | None:
+    """The lock that one process holds while it does that job. None if another has it."""
+    lock = _lock_file(ledger, post)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -29,26 +32,40 @@ def take_post(ledger: Ledger) -> BinaryIO | None:
 
 
 def ensure_courier(ledger: Ledger) -> None:
-    """The courier inherits the lock as its standard input, so two are never started."""
+    """For notifications."""
     with suppress(OSError):
-        if is_wanted(ledger) and (lock := take_post(ledger)):
-            module, state = "nightlatch.review.notifications.courier", str(ledger.chain.state)
-            with lock:
-                subprocess.run(
-                    [
-                        "/bin/sh",
-                        "-c",
-                        'exec 3<&0; "$@" <&3 &',
-                        "sh",
-                        sys.executable,
-                        "-EPm",
-                        module,
-                        state,
-                        ledger.workspace,
-                    ],
-                    cwd="/",
-                    stdin=lock,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    start_new_session=True,
-                )
+        if is_wanted(ledger):
+            _start(ledger, "courier", "nightlatch.review.notifications.courier")
+
+
+def ensure_errand_runner(ledger: Ledger) -> None:
+    with suppress(OSError):
+        if not _start(ledger, "errands", "nightlatch.guard.errand_runner"):
+            with _lock_file(ledger, "errands") as nudge:
+                nudge.write(b".")
+
+
+def _lock_file(ledger: Ledger, post: str) -> BinaryIO:
+    return (ledger.chain.state / f"{post}-{ledger.fingerprint(ledger.workspace)[:16]}.lock").open("a+b")
+
+
+def _start(ledger: Ledger, post: str, module: str) -> bool:
+    """The process inherits the lock as its standard input, so two are never started."""
+    lock = take_post(ledger, post)
+    if lock is None:
+        return False
+    env = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
+    command = [sys.executable, "-EPm", module, str(ledger.chain.state), ledger.workspace]
+    with lock:
+        lock.truncate(0)
+        lock.seek(0)
+        subprocess.run(
+            ["/bin/sh", "-c", 'exec 3<&0; "$@" <&3 &', "sh", *command],
+            cwd="/",
+            env={**env, URL_VARIABLE: ledger.chain.url},
+            stdin=lock,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    return True

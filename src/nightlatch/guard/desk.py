@@ -1,13 +1,13 @@
 """The person's side of a request: see its card, then approve, reject or edit it."""
 
 import json
-import os
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
-from nightlatch.approvals.binding import Binding, Touched
 from nightlatch.approvals.cards import Card, describe_stage, make_card
+from nightlatch.approvals.quorum import ENDORSED, Quorum
 from nightlatch.approvals.requests import (
     KEPT_SECONDS,
     UNDECIDED,
@@ -17,21 +17,21 @@ from nightlatch.approvals.requests import (
     earlier_request,
     get_request,
 )
-from nightlatch.approvals.survey import depends_on_workspace, survey
 from nightlatch.guard.admission import record_hold
 from nightlatch.guard.carrying_out import CarriedOut, carry_out
 from nightlatch.guard.gate import Gate
-from nightlatch.guard.judge import Examined, Judged
-from nightlatch.guard.outside import Outside
-from nightlatch.ledger.calls import call_fields, read_verdict
+from nightlatch.guard.judge import Judged
+from nightlatch.guard.looks import Look, examine_here, judge_now, look_at
+from nightlatch.ledger.calls import call_fields, essence, read_verdict
+from nightlatch.ledger.ledger import new_id
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.model.events import Event
 from nightlatch.model.people import person
 from nightlatch.model.verdicts import Decision
-from nightlatch.undo.actions import find_actions, title
-
-_MOST_FILES_LISTED = 200
+from nightlatch.policy.entries import Approval
+from nightlatch.undo.actions import title
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,14 @@ class Stale(Refusal):
 
 
 @dataclass(frozen=True)
-class _Look:
-    """A request as things stand now."""
+class Pending:
+    """The person's yes is recorded, and the call has not run."""
 
-    original: Original
-    judged: Judged
-    binding: Binding
+    text: str
+    needs: int = 0
+    """How many more people have to approve it."""
+    machine: str = ""
+    """The one that is to carry it out, now that all have."""
 
 
 class Desk:
@@ -74,7 +76,7 @@ class Desk:
 
     def present(self, request: Request) -> Showing:
         """From here on, an approval is for the state that this card shows."""
-        return self._present(request, self._look(request))
+        return self._present(request, look_at(self._gate, request))
 
     def approve(
         self,
@@ -83,50 +85,84 @@ class Desk:
         *,
         only: Collection[str] | None = None,
         showing: str | None = None,
-    ) -> CarriedOut | None:
+    ) -> CarriedOut | Pending | None:
         """Carries out a shell command. Any other call is let through, once, when the agent makes it again.
 
-        `showing` is the id of the showing that the person answers. Without it, that is the latest.
+        `showing` is the id of the showing that the person answers. Without it, that is their latest.
         """
         self.require_undecided(request)
-        look = self._look(request)
+        look = look_at(self._gate, request)
         if look.judged.verdict.decision is Decision.DENY:
             raise Refusal(f"Request {request.id} cannot be approved now. {look.judged.verdict.reason}")
+        self._quorum(request, look).require_a_say()
         if changes := self._changes(request, look, showing):
             raise Stale(changes, self._present(request, look))
         if only is not None and not (look.original.declared and look.original.declared.divisible):
             raise NightlatchError("This call cannot be approved in part.")
+        runs_here = look.original.is_command and request.is_from_here
+        with self._ledger.transaction():
+            _, yes, lacking = self._say_yes(request, look, only)
+            if lacking:
+                request.note(ENDORSED, yes)
+                others = "; and ".join(map(str, lacking))
+                text = f"Your approval of {request.id} is recorded. It still needs {others}."
+                return Pending(text, needs=max(demand.people for demand in lacking))
+            if not runs_here:
+                was_shown = self._shown(request, showing) is not None
+                return self._leave_approved(request, look, {**yes, "shown": was_shown}, only)
 
-        def claim(stage: Stage, extra: dict[str, object]) -> Judged:
-            """In the transaction that acts on it, so that of racing approvals one wins."""
-            current = request.reloaded()
-            self.require_undecided(current)
-            judged = self._judge(request, look.judged)
-            if judged.verdict.decision is Decision.DENY or (
-                current.asked.body["original"] != request.asked.body["original"]
-                or judged.binding(list(look.binding.touches)) != look.binding
-            ):
-                raise Refusal(f"Request {request.id} changed while it was being approved. Look at it again.")
-            binding = self._ledger.keep(look.binding.encode(), KEPT_SECONDS)
-            request.note("request.approved", {"by": person(), "binding": binding, **extra}, stage)
+        def claim(started: Mapping[str, object]) -> Judged:
+            judged, yes, lacking = self._say_yes(request, look, None)
+            if lacking:
+                raise _changed(request)
+            request.note("request.approved", {**yes, **started}, Stage.RUNNING)
             return judged
 
-        if look.original.is_command:
-            return carry_out(self._gate, request, look.judged, claim, on_output)
-        with self._ledger.transaction():
-            expires = time.time() + look.judged.examined.edition.policy.approvals.expire_seconds
-            part = (
-                {}
-                if only is None
-                else {"only": self._ledger.keep(json.dumps(list(only)).encode(), KEPT_SECONDS)}
-            )
-            claim(Stage.APPROVED, {"expires": expires, **part})
-            extent = "" if only is None else f", for {len(only)} of its items"
-            request.tell(
-                f"was approved{extent}. Make the same call again, with the same arguments: it runs once.",
-                invites_retry=True,
-            )
+        return carry_out(self._gate, request, look.judged, claim, on_output)
+
+    def _say_yes(
+        self, request: Request, look: Look, only: Collection[str] | None
+    ) -> tuple[Judged, dict[str, Any], list[Approval]]:
+        """In the transaction that acts on it, so that of racing approvals one wins."""
+        current = request.reloaded()
+        self.require_undecided(current)
+        judged = judge_now(self._gate, request, look.judged.examined)
+        if judged.verdict.decision is Decision.DENY or (
+            current.asked.body["original"] != request.asked.body["original"]
+            or judged.binding(list(look.binding.touches)) != look.binding
+        ):
+            raise _changed(request)
+        yes: dict[str, Any] = {
+            "by": person(),
+            "binding": self._ledger.keep(look.binding.encode(), KEPT_SECONDS),
+        }
+        if only is not None:
+            yes["only"] = self._ledger.keep(json.dumps(list(only)).encode(), KEPT_SECONDS)
+        quorum = self._quorum(current, look)
+        quorum.require_a_say()
+        yes["approvers"] = list(dict.fromkeys((*quorum.agreeing(yes.get("only")), person())))
+        return judged, yes, quorum.lacking(yes["approvers"])
+
+    def _leave_approved(
+        self, request: Request, look: Look, yes: dict[str, Any], only: Collection[str] | None
+    ) -> Pending | None:
+        yes["expires"] = time.time() + look.judged.examined.edition.policy.approvals.expire_seconds
+        if look.original.is_command and request.asker.runs_errands:
+            request.note("request.approved", {**yes, "errand": True}, Stage.APPROVED)
+            machine = request.asker.machine
+            return Pending(f"Approved {request.id}. It runs once, on {machine}.", machine=machine)
+        request.note("request.approved", yes, Stage.APPROVED)
+        extent = "" if only is None else f", for {len(only)} of its items"
+        request.tell(
+            f"was approved{extent}. Make the same call again, with the same arguments: it runs once.",
+            invites_retry=True,
+        )
         return None
+
+    def _quorum(self, request: Request, look: Look) -> Quorum:
+        seconds = look.judged.examined.edition.policy.approvals.expire_seconds
+        binding = self._ledger.chain.payloads.digest(look.binding.encode())
+        return Quorum.of(request, look.judged.demands, binding, seconds)
 
     def reject(self, request: Request, reason: str) -> None:
         with self._ledger.transaction():
@@ -137,10 +173,22 @@ class Desk:
             request.note("request.rejected", {"by": person(), "reason": reason, "told": told}, Stage.REJECTED)
 
     def edit(self, request: Request, call: Call, reason: str) -> Request | None:
-        """Sends a call back with changes. Returns the request for the new call, if that needs approving."""
+        """Sends a call back with changes. Returns the request for the new call, if that needs approving.
+
+        Only the machine that asked can analyse the new call, so from any other the agent is told to make it.
+        """
         original = request.original()
+        if essence(call) == essence(original.call):
+            raise NightlatchError("The edited call is the same as the one that was asked for.")
+        if not request.is_from_here:
+            with self._ledger.transaction():
+                self.require_undecided(request.reloaded())
+                self._send_back(request, call, reason, "")
+            return None
         declared = original.declared and replace(original.declared, preview=None, digest="", divisible=False)
-        examined, touches = self._examine(Original(call, (), declared))
+        examined, touches = examine_here(self._gate, Original(call, (), declared))
+        authors = (*request.asker.requesters, person())
+        examined = replace(examined, asker=replace(examined.asker, requesters=authors))
         with self._ledger.transaction():
             self.require_undecided(request.reloaded())
             judged = self._gate.judge.judge(examined)
@@ -148,66 +196,41 @@ class Desk:
                 raise Refusal(
                     f"The edited call would be refused, so the request stands. {judged.verdict.reason}"
                 )
-            if examined.fingerprint == request.asked.body["fingerprint"]:
-                raise NightlatchError("The edited call is the same as the one that was asked for.")
-            new_id = ""
+            into = ""
             # Nobody would make a command again, so even a harmless one waits here to be carried out.
             if judged.verdict.decision is Decision.HOLD or (call.tool == SHELL and not declared):
                 twin = earlier_request(self._ledger, call, examined.fingerprint)
                 held = judged.overruled(Decision.HOLD, judged.verdict.reason)
                 merged = twin if twin and twin.stage in UNDECIDED else None
-                new_id = record_hold(self._ledger, self._gate.judge, held, touches, merged)
-            next_step = f"That is now request {new_id}." if new_id else "Make that call instead."
-            change = f"`{title(call_fields(call))}`{f' ({reason})' if reason else ''}"
-            told = request.tell(f"did not run, and was sent back as {change}. {next_step}")
-            request.note("request.edited", {"by": person(), "into": new_id, "told": told}, Stage.EDITED)
-        return get_request(self._ledger, new_id) if new_id else None
+                # The agent's own work moves some things all night, so those are bound once the card is shown.
+                bound = [touched for touched in touches if not touched.from_showing]
+                into = record_hold(self._ledger, self._gate.judge, held, bound, merged, event_id=new_id())
+            self._send_back(request, call, reason, into)
+        return get_request(self._ledger, into) if into else None
 
-    def _look(self, request: Request) -> _Look:
-        original = request.original()
-        examined, touches = self._examine(original)
-        judged = self._gate.judge.judge(examined, waited=time.time() - request.asked.at)
-        if original.is_command and depends_on_workspace(examined.effects, self._ledger.workspace):
-            touches.append(self._workspace(request))
-        return _Look(original, judged, judged.binding(touches))
+    def _send_back(self, request: Request, call: Call, reason: str, into: str) -> None:
+        next_step = f"That is now request {into}." if into else "Make that call instead."
+        change = f"`{title(call_fields(call))}`{f' ({reason})' if reason else ''}"
+        told = request.tell(f"did not run, and was sent back as {change}. {next_step}")
+        request.note("request.edited", {"by": person(), "into": into, "told": told}, Stage.EDITED)
 
-    def _examine(self, original: Original) -> tuple[Examined, list[Touched]]:
-        """As it would run: a command in the person's hands, and any other call in the agent's."""
-        call, edition = replace(original.call, env=os.environ), self._gate.policies.in_force()
-        known = original.effects if original.declared else ()
-        outside = Outside.of(self._ledger, call.run) if original.is_command else None
-        effects = outside.effects(call, edition.policy) if outside else known
-        examined = self._gate.judge.examine(call, edition, original.declared, effects)
-        touches = survey(examined.effects, original.declared, self._ledger.workspace)
-        return examined, list(dict.fromkeys((*touches, *(outside.touches(examined) if outside else ()))))
-
-    def _judge(self, request: Request, judged: Judged) -> Judged:
-        examined = replace(judged.examined, edition=self._gate.policies.in_force())
-        return self._gate.judge.judge(examined, waited=time.time() - request.asked.at)
-
-    def _workspace(self, request: Request) -> Touched:
-        points = self._gate.recorder.points
-        now = points.take().id
-        actions = find_actions(self._ledger, run=request.run)
-        start = next((action.before for action in actions if points.has(action.before)), now)
-        files = [
-            f"{change.name} ({change.what})" for change in points.changes(start, now) if not change.is_git
-        ]
-        lines = (f"{len(files)} changed since the run began", *files[:_MOST_FILES_LISTED])
-        return Touched("Workspace files, which it may run or send", lines, now, from_showing=True)
-
-    def _changes(self, request: Request, look: _Look, showing: str | None) -> list[str]:
+    def _changes(self, request: Request, look: Look, showing: str | None) -> list[str]:
         if request.stage is Stage.EXPIRED:
             return ["The request had expired. It is pending again, with this card."]
-        if showing is None:
-            shown = request.latest("request.shown")
-        else:
-            shown = self._ledger.event(id=showing, kind="request.shown")
-            if shown is None or shown.subject != f"request:{request.id}":
-                raise Refusal(f"That approval was not made from a card of request {request.id}.")
+        shown = self._shown(request, showing)
         return look.binding.changes_since(request.binding(shown or request.asked), shown=shown is not None)
 
-    def _present(self, request: Request, look: _Look) -> Showing:
+    def _shown(self, request: Request, showing: str | None) -> Event | None:
+        subject = f"request:{request.id}"
+        if showing is None:
+            showings = self._ledger.events(subject=subject, kind="request.shown", newest_first=True)
+            return next((event for event in showings if event.body["by"] == person()), None)
+        shown = self._ledger.event(id=showing, kind="request.shown")
+        if shown is None or shown.subject != subject:
+            raise Refusal(f"That approval was not made from a card of request {request.id}.")
+        return shown
+
+    def _present(self, request: Request, look: Look) -> Showing:
         with self._ledger.transaction():
             if request.reloaded().stage is Stage.EXPIRED:
                 expires = time.time() + look.judged.examined.edition.policy.approvals.expire_seconds
@@ -215,7 +238,13 @@ class Desk:
             binding = self._ledger.keep(look.binding.encode(), KEPT_SECONDS)
             shown = request.note("request.shown", {"by": person(), "binding": binding})
         divisible = bool(look.original.declared and look.original.declared.divisible)
-        card = make_card(request.reloaded(), look.judged.verdict, look.binding, divisible=divisible)
+        card = make_card(
+            request.reloaded(),
+            look.judged.verdict,
+            look.binding,
+            divisible=divisible,
+            quorum=self._quorum(request, look),
+        )
         return Showing(shown.id, card)
 
     @staticmethod
@@ -227,3 +256,7 @@ class Desk:
             )
         if request.stage not in UNDECIDED:
             raise Refusal(f"Request {request.id} is already {describe_stage(request)}.")
+
+
+def _changed(request: Request) -> Refusal:
+    return Refusal(f"Request {request.id} changed while it was being approved. Look at it again.")

@@ -9,28 +9,37 @@ Invariants:
 import os
 import time
 from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from nightlatch.approvals import news, requests
+from nightlatch.approvals.binding import Touched
 from nightlatch.approvals.previews import Declared
+from nightlatch.approvals.survey import survey
 from nightlatch.guard import messages
-from nightlatch.guard.admission import Admission, Answer
-from nightlatch.guard.couriers import ensure_courier
-from nightlatch.guard.judge import Judge, Judged
+from nightlatch.guard.admission import Admission, Answer, Groundwork
+from nightlatch.guard.couriers import ensure_courier, ensure_errand_runner
+from nightlatch.guard.judge import Examined, Judge, Judged
 from nightlatch.guard.memory import REVIEWED, RunMemory
 from nightlatch.guard.policies import Policies
 from nightlatch.guard.results import record_result
+from nightlatch.ledger.askers import Asker
 from nightlatch.ledger.calls import call_fields
 from nightlatch.ledger.chain import Chain
+from nightlatch.ledger.connection import connection_of
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.stores import URL_VARIABLE
-from nightlatch.model.calls import Call, Outcome
+from nightlatch.model.calls import SHELL, Call, Outcome
 from nightlatch.model.effects import Effect, Level
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.places import POLICY_FILE, find_workspace, state_folder
 from nightlatch.model.verdicts import Decision, Verdict
 from nightlatch.undo import retention
 from nightlatch.undo.recorder import Recorder
+
+if TYPE_CHECKING:
+    from nightlatch.guard.remote import Remote
 
 _NO_WORKSPACE = "no-workspace"
 
@@ -45,6 +54,8 @@ class Gate:
         self.policies = Policies(self.ledger)
         self.judge = Judge(self.ledger)
         self._recorders: dict[int, Recorder] = {}
+        self._remote: Remote | None = None
+        self._groundwork = Groundwork(self.survey, self.save)
         ensure_courier(self.ledger)
 
     @classmethod
@@ -80,30 +91,70 @@ class Gate:
         """The verdict that the call would get. Records nothing."""
         return self.judge.judge(self.judge.examine(call, self.policies.in_force()))
 
+    @property
+    def remote(self) -> "Remote | None":
+        """The team's server, for a workspace that is connected to one."""
+        connection = connection_of(self.ledger)
+        if connection is None:
+            return None
+        if self._remote is None or self._remote.connection != connection:
+            from nightlatch.guard.remote import Remote
+
+            self._remote = Remote(self, connection)
+        return self._remote
+
     def ask(self, call: Call, declared: Declared | None = None, effects: tuple[Effect, ...] = ()) -> Answer:
         try:
-            examined = self.judge.examine(call, self.policies.in_force(), declared, effects)
-            return Admission(self.ledger, self.judge, examined, lambda: self.recorder).answer()
+            if remote := self.remote:
+                answer = remote.ask(call, declared, effects)
+            else:
+                examined = self.judge.examine(call, self.policies.in_force(), declared, effects)
+                answer = Admission(self.ledger, self.judge, examined, self._groundwork).answer()
         except Exception as error:
             self._record_failure(call, error)
             raise
+        is_held_command = answer.verdict.decision is Decision.HOLD and call.tool == SHELL and not declared
+        if is_held_command and (remote or self.ledger.chain.url):
+            ensure_errand_runner(self.ledger)
+        return answer
+
+    def survey(self, examined: Examined) -> list[Touched]:
+        return survey(examined.effects, examined.declared, self.ledger.workspace)
+
+    def save(self, examined: Examined) -> dict[str, Any]:
+        is_needless = examined.declared and examined.declared.saves_rows
+        return {} if is_needless else self.recorder.prepare(examined.effects, examined.call.env)
 
     def report(self, call: Call, outcome: Outcome, answer_id: str = "", *, untrusted: bool = False) -> None:
         """How an allowed call ended. A host that has no `answer_id` repeats the call instead."""
         policy = self.policies.in_force().policy
-        record_result(
+        result = record_result(
             self.ledger, lambda: self.recorder, policy, call, outcome, answer_id, untrusted=untrusted
         )
+        if remote := self.remote:
+            remote.report(self.ledger.whole(result), outcome, untrusted=untrusted)
 
     def begin_run(self, run: str, agent: str) -> str:
         """Returns what the agent has yet to hear of a person's decisions."""
         RunMemory(self.ledger, run).note_activity(agent)
         ensure_courier(self.ledger)
+        if self.remote or self.ledger.chain.url:
+            ensure_errand_runner(self.ledger)  # the last one may have gone with a restart
         requests.record_expiries(self.ledger)
-        return messages.news(news.deliver(self.ledger, run, agent))
+        return messages.news(self.news(run, agent))
+
+    def news(self, run: str, agent: str) -> list[str]:
+        return news.deliver(self.ledger, run, agent) + (remote.news(run) if (remote := self.remote) else [])
 
     def note_task(self, run: str, text: str) -> None:
         RunMemory(self.ledger, run).note_task(text)
+        if remote := self.remote:
+            remote.note_task(run, text)
+
+    def add_usage(self, run: str, money: Decimal | None, tokens: int | None) -> None:
+        RunMemory(self.ledger, run).add_usage(money, tokens)
+        if remote := self.remote:
+            remote.add_usage(run, money, tokens)
 
     def pause_run(self, run: str) -> None:
         self.recorder.settle(run=run)
@@ -123,7 +174,12 @@ class Gate:
         verdict = Verdict(Decision.DENY, Level.L3, "guard.error", reason, undoable=False)
         with suppress(Exception), self.ledger.transaction():
             RunMemory(self.ledger, call.run).note_activity(call.agent)
-            body = {**call_fields(call), **verdict.to_json(), "effects": []}
+            body = {
+                **call_fields(call),
+                **verdict.to_json(),
+                "effects": [],
+                **Asker.here(self.ledger).fields(),
+            }
             self.ledger.append("call", body, run=call.run, subject=f"refusal:{call.run}", status="refused")
 
 

@@ -12,6 +12,7 @@ from nightlatch.approvals.previews import Declared
 from nightlatch.guard.memory import RunMemory
 from nightlatch.guard.named_files import Analyser, grave_file_effects
 from nightlatch.guard.policies import Edition
+from nightlatch.ledger.askers import Asker
 from nightlatch.ledger.calls import call_fields, effect_fields, essence
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.calls import Call
@@ -19,10 +20,12 @@ from nightlatch.model.effects import Effect, Level
 from nightlatch.model.events import Event
 from nightlatch.model.verdicts import Decision, Verdict
 from nightlatch.policy.decide import asks_provenance, decide, output_marks
+from nightlatch.policy.entries import Approval
 from nightlatch.policy.facts import Facts
+from nightlatch.policy.levels import demands
 from nightlatch.policy.limits import Meter, meters
 from nightlatch.policy.schema import Policy
-from nightlatch.policy.subject import UNKNOWN_TOOL
+from nightlatch.policy.subject import UNKNOWN_TOOL, Subject
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +38,7 @@ class Examined:
     effects: tuple[Effect, ...]
     fingerprint: str
     untrusted: frozenset[str]
+    asker: Asker
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +54,11 @@ class Judged:
             self.examined.edition.version, tuple(sorted(grave | {self.verdict.rule})), tuple(touches)
         )
 
+    @property
+    def demands(self) -> dict[str, Approval]:
+        examined = self.examined
+        return demands(Subject(examined.call, self.facts), examined.effects, examined.edition.policy)
+
     def overruled(self, decision: Decision, reason: str, rule: str = "") -> "Judged":
         verdict = replace(self.verdict, decision=decision, reason=reason, rule=rule or self.verdict.rule)
         return replace(self, verdict=verdict)
@@ -60,6 +69,7 @@ class Judge:
         """`analyser` is for an agent that does not see the workspace as this process does."""
         self._ledger = ledger
         self._analyser = analyser
+        self._here = Asker.here(ledger)
 
     def analyse(self, call: Call, policy: Policy) -> tuple[Effect, ...]:
         if self._analyser:
@@ -81,14 +91,27 @@ class Judge:
         self, call: Call, edition: Edition, declared: Declared | None = None, effects: tuple[Effect, ...] = ()
     ) -> Examined:
         """`effects` stands in for analysis, where the tool knows better."""
-        memory = RunMemory(self._ledger, call.run)
         policy = edition.policy
         effects = effects or self.analyse(call, policy)
         if len(effects) == 1 and effects[0].rule == UNKNOWN_TOOL and not (declared and declared.remote):
             analyser = partial(self.analyse, policy=policy)
             effects += grave_file_effects(call, effects[0], policy, self._ledger.workspace, analyser)
-        untrusted = memory.untrusted_arguments(call) if asks_provenance(policy) else frozenset()
-        return Examined(call, declared, edition, effects, self._ledger.fingerprint(*essence(call)), untrusted)
+        return self.take_word(call, edition, declared, effects, self._here)
+
+    def take_word(
+        self,
+        call: Call,
+        edition: Edition,
+        declared: Declared | None,
+        effects: tuple[Effect, ...],
+        asker: Asker,
+    ) -> Examined:
+        """For effects that were found where the call was made. Looks at no file."""
+        untrusted: frozenset[str] = frozenset()
+        if asks_provenance(edition.policy):
+            untrusted = RunMemory(self._ledger, call.run).untrusted_arguments(call)
+        fingerprint = self._ledger.fingerprint(*essence(call))
+        return Examined(call, declared, edition, effects, fingerprint, untrusted, asker)
 
     def judge(self, examined: Examined, *, waited: float = 0) -> Judged:
         """`waited` is time spent waiting for a person, which does not count against the run's budget."""
@@ -126,6 +149,7 @@ class Judge:
             "effects": [effect_fields(effect) for effect in examined.effects],
             "facts": judged.facts.to_json(),
             "fingerprint": examined.fingerprint,
+            **examined.asker.fields(),
             **extra,
         }
         if verdict.decision is Decision.ALLOW:

@@ -10,6 +10,7 @@ from nightlatch.guard import switches
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect, Kind
+from nightlatch.model.people import signed_in
 from nightlatch.policy.provenance import untrusted_arguments
 
 UNREVIEWED = "unreviewed"
@@ -68,7 +69,7 @@ class RunMemory:
         )
 
     def start(self, agent: str, *, confined: bool = False) -> None:
-        body = {"agent": agent, "confined": confined}
+        body = {"agent": agent, "confined": confined} | ({"by": signed_in()} if signed_in() else {})
         self._ledger.append("run.started", body, run=self._run, subject=f"run:{self._run}", status=UNREVIEWED)
 
     def note_activity(self, agent: str) -> None:
@@ -91,7 +92,7 @@ class RunMemory:
                 "run.tainted", {"source": source}, run=self._run, subject=subject, status="tainted"
             )
 
-    def add_usage(self, money: Decimal | None, tokens: int | None) -> None:
+    def add_usage(self, money: Decimal | None, tokens: int | None, event_id: str = "") -> None:
         with self._ledger.transaction():
             so_far = self.standing()
             all_money = so_far.money if money is None else (so_far.money or 0) + money
@@ -100,7 +101,12 @@ class RunMemory:
                 "tokens": so_far.tokens if tokens is None else (so_far.tokens or 0) + tokens,
             }
             self._ledger.append(
-                "run.usage", body, run=self._run, subject=f"usage:{self._run}", status="observed"
+                "run.usage",
+                body,
+                run=self._run,
+                subject=f"usage:{self._run}",
+                status="observed",
+                event_id=event_id,
             )
 
     def resume_after(self, worked: float) -> None:

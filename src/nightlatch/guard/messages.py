@@ -10,7 +10,9 @@ from nightlatch.model.effects import Level
 from nightlatch.model.verdicts import Verdict
 
 
-def held(request_id: str, call: Call, verdict: Verdict, *, carried_out: bool) -> str:
+def held(
+    request_id: str, call: Call, verdict: Verdict, *, carried_out: bool, can_explain: bool = True
+) -> str:
     lines = [
         f"Nightlatch held this call for a person, as request {request_id} (rule {verdict.rule}).",
         verdict.reason,
@@ -20,13 +22,16 @@ def held(request_id: str, call: Call, verdict: Verdict, *, carried_out: bool) ->
         lines.append(
             "No part of this command ran. Run its local part alone, then ask for the rest on its own."
         )
-    lines += [
+    lines.append(
         "If it is approved, Nightlatch runs it for you."
         if carried_out
-        else "If it is approved, the same call with the same arguments will run, once.",
-        f"To help the person decide, run: {_command(call)} explain {request_id}"
-        " --why 'why you need it now' --if-declined 'what follows if they decline'",
-    ]
+        else "If it is approved, the same call with the same arguments will run, once."
+    )
+    if can_explain:
+        lines.append(
+            f"To help the person decide, run: {_command(call)} explain {request_id}"
+            " --why 'why you need it now' --if-declined 'what follows if they decline'"
+        )
     return redact_text("\n".join(lines))
 
 

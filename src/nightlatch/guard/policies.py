@@ -9,9 +9,11 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from nightlatch.approvals.members import Members
+from nightlatch.ledger.connection import connection_of
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import NightlatchError, Refusal
-from nightlatch.model.people import person
+from nightlatch.model.people import person, signed_in
 from nightlatch.model.places import POLICY_FILE
 from nightlatch.policy.floors import lowered_floors
 from nightlatch.policy.loading import parse_policy, read_policy_text
@@ -63,11 +65,15 @@ class Policies:
         return ledger.subject("workspace", _place(ledger)) is not None
 
     def note_workspace(self) -> None:
-        """So that the folder stays a workspace if it loses its policy file."""
-        if self.is_shared and not self.was_adopted_here():
-            self._ledger.append(
-                "workspace.joined", {}, subject=f"workspace:{_place(self._ledger)}", status="on"
-            )
+        """So that the folder stays a workspace without its policy file, and its calls have a requester."""
+        is_new = self.is_shared and not self.was_adopted_here()
+        if is_new or (signed_in() and not self.joined_by()):
+            subject = f"workspace:{_place(self._ledger)}"
+            self._ledger.append("workspace.joined", {"by": signed_in()}, subject=subject, status="on")
+
+    def joined_by(self) -> str:
+        joined = self._ledger.event(subject=f"workspace:{_place(self._ledger)}")
+        return str(joined.body["by"]) if joined else ""
 
     def differs_from_file(self) -> bool:
         try:
@@ -84,21 +90,33 @@ class Policies:
     def adopt(self, text: str, *, lower_floors: bool = False) -> Edition:
         new = edition(text)
         with self._ledger.transaction():
+            self.require_say()
             lowered = self.lowered_by(new.policy)
             if lowered and not lower_floors:
                 advice = "If the owner means to, add --lower-floors."
                 raise Refusal(
                     "\n".join(("This policy lowers what the one in force guarantees.", *lowered, advice))
                 )
-            body = {
-                "by": person(),
-                "policy": new.version,
-                "text": self._ledger.keep(text.encode()),
-                "lowered": lowered,
-            }
-            self._ledger.append("policy.adopted", body, subject=_SUBJECT, status="in force")
+            self._record(new, {"by": person(), "lowered": lowered})
             self.note_workspace()
         return new
+
+    def require_say(self) -> None:
+        if connection := connection_of(self._ledger):
+            raise Refusal(
+                f"This workspace takes its policy from {connection.server}. An owner changes it there."
+            )
+        Members(self._ledger).require_owner("change the policy")
+
+    def follow(self, text: str, server: str) -> None:
+        """Puts a team's policy in force in this machine's own ledger."""
+        if text != self.adopted_text():
+            self._record(edition(text, "the team's policy"), {"by": server, "lowered": []})
+
+    def _record(self, new: Edition, fields: Mapping[str, object]) -> None:
+        with self._ledger.transaction():
+            body = {**fields, "policy": new.version, "text": self._ledger.keep(new.text.encode())}
+            self._ledger.append("policy.adopted", body, subject=_SUBJECT, status="in force")
 
     def add_rules(self, rules: Sequence[Mapping[str, str]]) -> Edition:
         """Appends rules and adopts the file, which must be the one in force, or edits would ride along."""

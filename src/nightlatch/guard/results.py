@@ -1,7 +1,7 @@
 """Records how an allowed call ended, and what it changed."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import Any
 
@@ -32,8 +32,12 @@ def record_result(
     answer_id: str,
     *,
     untrusted: bool,
-) -> None:
-    fingerprint = ledger.fingerprint(*essence(call))
+    fingerprint: str = "",
+    observed: Mapping[str, Any] | None = None,
+    event_id: str = "",
+) -> Event:
+    """The last three are for a call on another machine, which saw for itself what changed."""
+    fingerprint = fingerprint or ledger.fingerprint(*essence(call))
     allowed = ledger.event(id=answer_id) if answer_id else _allowance(ledger, call, fingerprint)
     body: dict[str, Any] = {"call": allowed.id if allowed else None, "ok": outcome.ok}
     if outcome.exit_code is not None:
@@ -44,11 +48,12 @@ def record_result(
     subject = status = ""
     action = load_action(ledger, allowed.id) if allowed and allowed.subject else None
     if action and action.status in (Status.OPEN, Status.UNKNOWN):
-        body |= recorder().observe(action)
+        body |= recorder().observe(action) if observed is None else observed
         crash_point("gate.before-result")
         ended = Status.DONE if outcome.ok else Status.FAILED
         subject = f"action:{action.id}"
-        status = Status.BACKGROUND if recorder().left_running(action, time.time()) else ended
+        goes_on = observed is None and recorder().left_running(action, time.time())
+        status = Status.BACKGROUND if goes_on else ended
 
     memory = RunMemory(ledger, call.run)
     output = ledger.fingerprint(outcome.output)
@@ -58,10 +63,13 @@ def record_result(
     with ledger.transaction():
         repeats = 0 if progress else memory.repeats(fingerprint, output) + 1
         body |= {"of": fingerprint, "output": output, "repeats": repeats}
-        ledger.append("result", body, run=call.run, subject=subject, status=status)
+        result = ledger.append(
+            "result", body, run=call.run, subject=subject, status=status, event_id=event_id
+        )
         fetched = any(effect.kind is Kind.FETCH for effect in effects)
         if asks_provenance(policy) and (untrusted or fetched or output_marks(call, policy, effects)[1]):
             memory.note_untrusted(outcome.output)
+    return result
 
 
 def _allowance(ledger: Ledger, call: Call, fingerprint: str) -> Event | None:

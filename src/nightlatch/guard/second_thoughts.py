@@ -7,6 +7,7 @@ from nightlatch.approvals import news
 from nightlatch.approvals.requests import Request, Stage
 from nightlatch.guard import switches
 from nightlatch.guard.gate import Gate
+from nightlatch.ledger.askers import Asker
 from nightlatch.model.effects import Level
 from nightlatch.model.errors import Refusal
 from nightlatch.model.people import person
@@ -40,7 +41,8 @@ def record_veto(gate: Gate, action: Action, reason: str) -> None:
     with gate.ledger.transaction():
         gate.ledger.append("action.vetoed", body, run=action.run, subject=f"action:{action.id}")
         told = f"A person vetoed `{action.title[:200]}`. Do not do it again. {reason}".strip()
-        news.post(gate.ledger, action.run, action.start.body.get("agent", ""), told)
+        agent, machine = action.start.body.get("agent", ""), Asker.of(gate.ledger, action.start).machine
+        news.post(gate.ledger, action.run, agent, told, machine=machine)
 
 
 def record_mistake(gate: Gate, request: Request, cause: Cause) -> bool:

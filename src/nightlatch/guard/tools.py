@@ -14,7 +14,7 @@ from nightlatch.guard.arguments import named_arguments
 from nightlatch.guard.calling import Caller, calling_as, failing_closed, log
 from nightlatch.guard.receipts import Repeated
 from nightlatch.model.calls import SHELL, Call
-from nightlatch.model.effects import Effect, Kind, Level, Undo
+from nightlatch.model.effects import Level
 
 Function = Callable[..., Any]
 
@@ -117,30 +117,15 @@ class GuardedTool:
                 replace(self.declared, preview=preview) if isinstance(preview, Preview) else self.declared
             )
             call = self.caller.call(self.name, named_arguments(bound))
-        answer = self.caller.admit(call, declared, () if self.name == SHELL else (self._effect(declared),))
+        answer = self.caller.admit(
+            call, declared, () if self.name == SHELL else (declared.effect(self.name),)
+        )
         if self.only and declared.preview:
             kwargs = {
                 **kwargs,
                 self.only: list(declared.preview.items if answer.only is None else answer.only),
             }
         return _Admitted(call, declared, answer, args, kwargs)
-
-    def _effect(self, declared: Declared) -> Effect:
-        preview = declared.preview
-        summary = (
-            f"uses {self.name} on {preview.total:,} items"
-            if preview
-            else f"uses {self.name}, a tool that no rule describes"
-        )
-        return Effect(
-            Kind.UNKNOWN,
-            Level.L3,
-            "tool.unknown",
-            summary,
-            Undo.TOOL if declared.undo else Undo.IMPOSSIBLE,
-            count=preview.total if preview else 0,
-            critical=bool(preview and preview.critical),
-        )
 
     def _finish(self, admitted: _Admitted, result: object, error: Exception | None) -> None:
         if self.declared.undo and error is None and admitted.answer.verdict.level > Level.L0:

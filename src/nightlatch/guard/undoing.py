@@ -11,6 +11,7 @@ from nightlatch.approvals import news
 from nightlatch.guard.carrying_out import run_as_person
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.undo_planning import Functions, UndoPlan, UndoPlanner, beyond_reach
+from nightlatch.ledger.askers import Asker
 from nightlatch.ledger.ledger import new_id
 from nightlatch.model.effects import Level
 from nightlatch.model.errors import NightlatchError, Refusal
@@ -34,6 +35,7 @@ class Undoer:
         subject, points = f"action:{undo_id}", self.planner.points_for(plan)
         body = {
             "by": person(),
+            **Asker.here(self._ledger).fields(),
             "tool": "undo",
             "args": {"id": " ".join(action.id for action in plan.actions[:3])},
             "level": Level.L1.label,
@@ -106,7 +108,9 @@ class Undoer:
                     f" and {len(plan.actions) - 1} later calls" if plan.actions[1:] else ""
                 )
                 text = f"A person undid {what}{' in part' if plan.conflicts else ''}."
-                news.post(ledger, first.run, first.start.body.get("agent", ""), text)
+                news.post(
+                    ledger, first.run, first.start.body.get("agent", ""), text, machine=ledger.chain.machine
+                )
 
     def _mark(self, action: Action, plan: UndoPlan, undo_id: str) -> None:
         note = partial(self._ledger.append, run=action.run, subject=f"action:{action.id}")

@@ -21,9 +21,11 @@ _CARRIED_OUT = (Stage.RUNNING, Stage.DONE, Stage.FAILED)
 def put_to_prompt(gate: Gate, call: Call, answer: Answer) -> str:
     """Moves a request from the queue to the prompt, so that it can be approved in one place only.
 
-    Returns the question, or nothing if it has just been decided. No hook fires between the person's yes and
-    the tool, so it saves now.
+    Returns the question, or nothing if it has just been decided or a rule names its approvers. No hook fires
+    between the person's yes and the tool, so it saves now.
     """
+    if gate.explain(call).demands:
+        return ""
     saved = gate.recorder.prepare(answer.verdict.effects, call.env)
     with gate.ledger.transaction():
         request = get_request(gate.ledger, answer.id)

@@ -16,6 +16,7 @@ from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.calls import Call
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.verdicts import Decision
+from nightlatch.policy.holds import Holds
 
 UNGUARDED = "Nightlatch is not guarding this folder, which has no policy. `nightlatch init` gives it one."
 
@@ -76,7 +77,7 @@ class Responder:
 
 
 def _ask(host: Host, gate: Gate, call: Call, handover: Handover | None) -> str:
-    terms = gate.policies.in_force().policy.holds
+    terms = Holds() if gate.remote else gate.policies.in_force().policy.holds  # its requests are not here
     deferred = holds.deferred_request(gate, call) if terms.defer else None
     if deferred and (told := holds.already_carried_out(gate, deferred)):
         return host.refusal(told)

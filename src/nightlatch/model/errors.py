@@ -9,6 +9,10 @@ class Unavailable(NightlatchError):
     """The ledger, or the team's server, cannot be used now. Trying again later may work."""
 
 
+class NotFound(NightlatchError):
+    """An id names nothing, or nothing that is the asker's to see."""
+
+
 class Refusal(NightlatchError):
     """Nightlatch understood the request and declines it. Commands exit 1."""
 

@@ -2,7 +2,7 @@
 
 - The stop button, a red line and a freeze refuse, even in observe mode.
 - A refusal outranks a hold, and a hold outranks running. A held call is L3.
-- A grant lifts only holds, and only on a call that can be undone.
+- A grant lifts only holds, and only on a call that can be undone and that names no approvers.
 - A failure in here is a refusal.
 """
 
@@ -15,7 +15,7 @@ from nightlatch.policy import gates
 from nightlatch.policy.conditions import compiled
 from nightlatch.policy.facts import Facts
 from nightlatch.policy.grants import covering_grant
-from nightlatch.policy.levels import Judged, judge
+from nightlatch.policy.levels import Judged, demands, judge
 from nightlatch.policy.limits import over_limits
 from nightlatch.policy.objections import Objection, sentence
 from nightlatch.policy.schema import Policy
@@ -72,7 +72,8 @@ def _decide(subject: Subject, found: Sequence[Effect], policy: Policy) -> Verdic
     if not objections:
         return Verdict(Decision.ALLOW, level, worst.effect.rule, worst.reason, undoable, effects)
 
-    grants = [covering_grant(subject, objection) if undoable else None for objection in objections]
+    grantable = undoable and subject.facts.grants and not demands(subject, found, policy)
+    grants = [covering_grant(subject, objection) if grantable else None for objection in objections]
     standing = [objection for objection, grant in zip(objections, grants, strict=True) if grant is None]
     if not standing and (grant := grants[0]):
         reason = f"This call {worst.effect.summary}. The grant `{grant.id}` covers it."

@@ -65,6 +65,26 @@ class Selector(Section):
     """Shown to the agent and on the card."""
 
 
+class Approval(Section):
+    """Who has to approve a call. They sign in, as members of the team."""
+
+    role: Names = ()
+    """Each of them holds one of these roles."""
+    people: Annotated[int, Field(ge=1, le=10, strict=True)] = 1
+    """How many different people."""
+    not_requester: bool = False
+    """Whoever the agent was working for does not count."""
+
+    def __str__(self) -> str:
+        count = "one person" if self.people == 1 else f"{self.people} people"
+        role = f" with the role {' or '.join(self.role)}" if self.role else ""
+        return f"{count}{role}{', other than the requester' if self.not_requester else ''}"
+
+    def is_as_tight_as(self, old: "Approval") -> bool:
+        as_few_roles = not old.role or bool(self.role and set(self.role) <= set(old.role))
+        return as_few_roles and self.people >= old.people and self.not_requester >= old.not_requester
+
+
 class Rule(Selector):
     when: Condition = ""
     """A condition in CEL."""
@@ -77,9 +97,18 @@ class Rule(Selector):
         tuple[Literal["sensitive", "untrusted"], ...], BeforeValidator(listed), ONE_OR_MORE
     ] = ()
     """Marks what the tool returns as `sensitive`, `untrusted` or both."""
+    approval: Approval | None = None
+    """Holds the call until these people have approved it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _approval_holds(cls, fields: object) -> object:
+        return {"level": "L3", **fields} if isinstance(fields, dict) and "approval" in fields else fields
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
+        if self.approval and self.level is not Level.L3:
+            raise Mistake("Only an L3 call waits for approval. Leave the level out.", "level")
         if not (self.tool or self.program or self.effect or self.when or self.overrides):
             raise Mistake("Say what the rule is about, with tool, program, effect or when.")
         if self.level is None and (self.overrides or (self.outward is None and not self.output)):

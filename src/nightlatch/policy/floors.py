@@ -60,8 +60,15 @@ def _rule_kept(old: Rule, new: Rule) -> bool:
         and set(new.overrides) == set(old.overrides)
         and set(old.output) <= set(new.output)
         and new.outward in (old.outward, True)
+        and _approval_kept(old, new)
         and not _allows_more(old, new)
     )
+
+
+def _approval_kept(old: Rule, new: Rule) -> bool:
+    if old.approval is None or new.level is Level.FORBIDDEN:
+        return True
+    return new.approval is not None and new.approval.is_as_tight_as(old.approval)
 
 
 def _allows_more(old: Rule, new: Rule) -> bool:

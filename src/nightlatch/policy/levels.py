@@ -5,13 +5,14 @@ tool or program that Nightlatch does not know. A condition that fails can raise 
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from nightlatch.model.effects import Effect, Kind, Level, Undo
-from nightlatch.policy.entries import Rule
+from nightlatch.policy.entries import Approval, Rule
 from nightlatch.policy.objections import sentence
 from nightlatch.policy.schema import Policy
-from nightlatch.policy.subject import UNKNOWN_PROGRAM, UNKNOWN_TOOL, Subject, program_of
+from nightlatch.policy.subject import NO_EFFECT, UNKNOWN_PROGRAM, UNKNOWN_TOOL, Subject, program_of
 
 _UNKNOWN = (UNKNOWN_TOOL, UNKNOWN_PROGRAM)
 _NETWORK_KINDS = frozenset({Kind.FETCH, Kind.SEND, Kind.INSTALL})
@@ -65,6 +66,17 @@ def judge(subject: Subject, effect: Effect, policy: Policy) -> Judged:
     if effect.rule in _UNKNOWN and judged.effect is not effect:
         judged.effect = _classified(subject, judged)
     return judged
+
+
+def demands(subject: Subject, found: Sequence[Effect], policy: Policy) -> dict[str, Approval]:
+    """By rule, who has to approve the call. Every rule that matches counts, and so does one in doubt."""
+    matching = (
+        rule
+        for effect in found or (NO_EFFECT,)
+        for rules in _matching(subject, effect, policy)
+        for rule in rules
+    )
+    return {rule.id: rule.approval for rule in matching if rule.approval}
 
 
 def _matching(subject: Subject, effect: Effect, policy: Policy) -> tuple[list[Rule], list[Rule]]:

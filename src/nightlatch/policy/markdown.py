@@ -65,6 +65,8 @@ def _selection(entry: Rule | Limit) -> str:
 
 def _rule(rule: Rule) -> str:
     says = [] if rule.level is None else [_OUTCOMES[rule.level]]
+    if rule.approval:
+        says.append(f"needs {_text(str(rule.approval))}")
     if rule.outward is not None:
         says.append("counts as outward" if rule.outward else "counts as local")
     if rule.output:

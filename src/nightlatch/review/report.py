@@ -1,5 +1,6 @@
 """Gathers the morning report. Its cost follows the size of the night, not that of the ledger."""
 
+import time
 from collections.abc import Iterator
 
 from nightlatch.approvals.groups import groups
@@ -8,6 +9,7 @@ from nightlatch.audit.standing import due
 from nightlatch.evals.morning import eval_news
 from nightlatch.guard import couriers, switches
 from nightlatch.guard.gate import Gate
+from nightlatch.ledger.connection import connection_of
 from nightlatch.review import spot_checks, trouble, waiting, work
 from nightlatch.review.answer import answer
 from nightlatch.review.habits import habits
@@ -18,6 +20,7 @@ from nightlatch.runs.summaries import RejectedOption, TaskSummary
 
 MOST_RUNS = 20
 MOST_ACTIONS = 100
+_RECOVERY_TOLD_SECONDS = 7 * 86400
 
 
 def build_report(gate: Gate, *, everything: bool = False) -> Report:
@@ -87,7 +90,16 @@ def alerts(gate: Gate) -> Iterator[Alert]:
     if couriers.is_wanted(ledger) and ledger.subjects("delivery", status="failing"):
         text = "A notification could not be delivered, and is being retried. Try `nightlatch notify digest`."
         yield Alert("undelivered", {}, text)
-    if gate.has_workspace and gate.policies.differs_from_file():
+    recovered = ledger.event(subject="team:recovered")
+    if recovered and time.time() - recovered.at < _RECOVERY_TOLD_SECONDS:
+        names = {"by": recovered.body["by"], "name": recovered.body["name"]}
+        yield Alert(
+            "recovered", names, "{by} made {name} an owner with `nightlatch team recover`.".format(**names)
+        )
+    if connection := connection_of(ledger):
+        text = f"This is one machine's part. What waits for a person is at {connection.server}."
+        yield Alert("connected", {"server": connection.server}, text)
+    elif gate.has_workspace and gate.policies.differs_from_file():
         text = "nightlatch.yaml differs from the policy in force. See `nightlatch policy diff`."
         yield Alert("policy-differs", {}, text)
 

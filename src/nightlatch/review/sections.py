@@ -158,7 +158,17 @@ class Habit:
 class Alert:
     """Something amiss with the guard. The report has its `text`, as a warning."""
 
-    code: Literal["loss", "observe", "stopped", "run-stopped", "frozen", "undelivered", "policy-differs"]
+    code: Literal[
+        "loss",
+        "observe",
+        "stopped",
+        "run-stopped",
+        "frozen",
+        "undelivered",
+        "policy-differs",
+        "recovered",
+        "connected",
+    ]
     facts: Mapping[str, str]
     text: str
 

@@ -20,12 +20,27 @@ from nightlatch.runs.views import proofs
 from nightlatch.undo.actions import load_action, title
 
 _TONES: dict[str, Tone] = {"allow": "plain", "hold": "warning", "deny": "bad"}
-_DETAILS = ("by", "agent", "reason", "cause", "source", "policy", "told", "fault", "why", "error")
+_DETAILS = (
+    "by",
+    "member",
+    "server",
+    "agent",
+    "reason",
+    "cause",
+    "source",
+    "policy",
+    "told",
+    "fault",
+    "why",
+    "error",
+)
 _BOOKKEEPING = (
     "result",
     "delivery.sent",
     "delivery.opened",
     "news.",
+    "request.surveyed",
+    "workspace.joined",
     "receipt.",
     "rows.",
     "tool.returned",
@@ -88,7 +103,7 @@ def as_stored(text: str) -> str:
 
 def action_diff(gate: Gate, action_id: str) -> str:
     """Empty if it changed no file, or its restore points have expired."""
-    if (action := load_action(gate.ledger, action_id)) is None:
+    if (action := load_action(gate.ledger, action_id)) is None or action.elsewhere:
         return ""
     points = gate.recorder.of(action).points
     if not (points.has(action.before) and points.has(action.after)):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from nightlatch.ledger.askers import Asker
 from nightlatch.ledger.calls import read_effect
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.calls import SHELL
@@ -53,6 +54,8 @@ class Action:
     """The files and rows that have been taken back out of the trash."""
     ended: int | None
     """The sequence number of the event after which it changed nothing more."""
+    elsewhere: str = ""
+    """The machine that it ran on, and that has its restore points, if not this one."""
 
     @property
     def id(self) -> str:
@@ -122,7 +125,10 @@ def load_action(ledger: Ledger, action_id: str) -> Action | None:
     rows = tuple(SavedRows(**event.body["rows"]) for event in events if event.kind == "rows.saved")
     restored = frozenset(name for event in events for name in event.body.get("restored", ()))
     going = status in (Status.OPEN, Status.BACKGROUND)
-    return Action(events[0], status, result, rows, restored, None if result is None or going else result.seq)
+    ended, machine = None if result is None or going else result.seq, Asker.of(ledger, events[0]).machine
+    return Action(
+        events[0], status, result, rows, restored, ended, "" if machine == ledger.chain.machine else machine
+    )
 
 
 def find_actions(ledger: Ledger, *, after: int = 0, since: float = 0, **where: str) -> list[Action]:

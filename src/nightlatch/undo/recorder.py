@@ -18,6 +18,7 @@ SILENT_SECONDS = 3600
 """A call that has not reported back by now never will: its host declined it, or died."""
 
 _START_SLACK_SECONDS = 2
+_GONE_SECONDS = 7 * 86400
 
 
 def store_for(ledger: Ledger, folder: Path) -> Path:
@@ -55,7 +56,7 @@ class Recorder:
 
     def observe(self, action: Action, caution: str = "") -> dict[str, Any]:
         """Takes the point after an action. Returns the fields that its result needs for undo."""
-        if not (action.before and os.path.isdir(action.folder)):
+        if action.elsewhere or not (action.before and os.path.isdir(action.folder)):
             return {}
         points = self.of(action).points
         after = points.take().id
@@ -72,7 +73,10 @@ class Recorder:
 
     def left_running(self, action: Action, returned: float) -> bool:
         """Whether a process that the action started in the background still works in the workspace."""
-        if not (action.start.body.get("background") or any(effect.background for effect in action.effects)):
+        in_background = action.start.body.get("background") or any(
+            effect.background for effect in action.effects
+        )
+        if action.elsewhere or not in_background:
             return False
         import psutil
 
@@ -92,10 +96,14 @@ class Recorder:
         """
         for subject in self.ledger.subjects("action", status=Status.OPEN):
             silent = subject.run == run or time.time() - subject.opened_at > SILENT_SECONDS
-            if silent and (action := load_action(self.ledger, subject.name)):
+            if silent and (action := load_action(self.ledger, subject.name)) and _is_ours_to_close(action):
                 self.close(action)
         for action in find_actions(self.ledger, status=Status.BACKGROUND):
-            if action.result and not self.left_running(action, action.result.at):
+            if (
+                action.result
+                and _is_ours_to_close(action)
+                and not self.left_running(action, action.result.at)
+            ):
                 self.close(action)
 
     def close(self, action: Action) -> None:
@@ -122,5 +130,11 @@ class Recorder:
             *find_actions(self.ledger, status=Status.BACKGROUND),
         ]
         overlapping = (other for other in found if other.ended is None or other.ended > action.start.seq)
-        beside = (other for other in overlapping if other.before and other.folder == action.folder)
+        here = (other for other in overlapping if other.before and not other.elsewhere)
+        beside = (other for other in here if other.folder == action.folder)
         return list({other.id: other for other in beside if other.id != action.id}.values())
+
+
+def _is_ours_to_close(action: Action) -> bool:
+    """Another machine's is left for it to take the last restore point, unless that machine seems gone."""
+    return not (action.elsewhere and action.before) or time.time() - action.start.at > _GONE_SECONDS

@@ -20,7 +20,7 @@ def enforce(recorder: Recorder, keep_seconds: float, max_bytes: int, reviewed: C
     recent = find_actions(recorder.ledger, since=now - keep_seconds)
     kept: list[Action] = []
     evictable: defaultdict[str, list[Action]] = defaultdict(list)
-    for action in recent:
+    for action in (action for action in recent if not action.elsewhere):
         in_trash = any(change.what == "deleted" for change in action.changes)
         (evictable[action.run] if action.run in reviewed and not in_trash else kept).append(action)
 

@@ -43,7 +43,7 @@ def empty(recorder: Recorder, keep_seconds: float) -> None:
 
 
 def _items(recorder: Recorder, action: Action) -> Iterator[str]:
-    if action.status is Status.UNDONE:
+    if action.status is Status.UNDONE or action.elsewhere:
         return
     names = [c.name for c in action.changes if c.what == "deleted" and not c.name.startswith("git:")]
     if names and not recorder.points.has(action.before):

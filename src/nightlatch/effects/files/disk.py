@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from nightlatch.effects.files.sight import may_look
 from nightlatch.effects.files.zones import Zones
 from nightlatch.effects.inspection import UNKNOWN
 from nightlatch.effects.limits import MAX_BYTES, MAX_ENTRIES, TooMuch
@@ -27,7 +28,7 @@ def status(path: str) -> os.stat_result | None:
 
 def read_text(path: str) -> str | None:
     """None unless it is an ordinary text file. One too large to read is UNKNOWN."""
-    found = status(path)
+    found = status(path) if may_look(path) else None
     if not found or not stat.S_ISREG(found.st_mode) or path.startswith(("/proc/", "/sys/")):
         return None
     try:
@@ -141,7 +142,7 @@ class Disk:
     def entries(self, folder: str) -> list[os.DirEntry[str]]:
         """What the folder holds now, and what the call copies into it."""
         found: dict[str, os.DirEntry[str]] = {}
-        for source in dict.fromkeys((self.origin(folder), folder)):
+        for source in filter(may_look, dict.fromkeys((self.origin(folder), folder))):
             with suppress(OSError, ValueError), os.scandir(source) as scan:
                 found.update((entry.name, entry) for entry in scan)
         self._look(len(found) + len(self._made.get(folder, ())))

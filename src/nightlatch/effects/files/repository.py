@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 
+from nightlatch.effects.files.sight import may_look
 from nightlatch.effects.survey import Survey
 from nightlatch.model.places import trusted_path
 
@@ -14,7 +15,7 @@ def ask_git(survey: Survey, folder: str, *args: str) -> list[str] | None:
     """The NUL-separated answer, or None if git gives none."""
     zones = survey.zones
     git = shutil.which("git", path=trusted_path(zones.workspace)) or shutil.which("git", path=os.defpath)
-    if git is None:
+    if git is None or not may_look(folder):
         return None
     survey.spend(250)
     try:

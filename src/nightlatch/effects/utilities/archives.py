@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 
 from nightlatch.effects.files.disk import status
+from nightlatch.effects.files.sight import may_look
 from nightlatch.effects.inspection import UNKNOWN
 from nightlatch.effects.invocation import Invocation
 from nightlatch.effects.options import Options
@@ -25,7 +26,7 @@ def _members(run: Invocation, archive: str) -> list[str]:
     import zipfile
 
     real = run.resolve(archive)
-    found = status(real) if real else None
+    found = status(real) if real and may_look(real) else None
     if not real or not found or not os.path.isfile(real):
         return []
     run.survey.spend(1000)

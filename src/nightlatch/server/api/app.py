@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 
 from fastapi import FastAPI
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from nightlatch.guard.gate import Gate
+from nightlatch.server.api import asking, deciding, errands, errors, monitoring
+from nightlatch.server.api.porter import Porter
 
 PATHS = ("/v1/", "/healthz", "/metrics", "/openapi.json")
 """How the paths that it answers begin."""
@@ -18,4 +21,28 @@ class Limits:
 
 
 def build_api(gate: Gate, limits: Limits) -> FastAPI:
-    return FastAPI()
+    chain = gate.ledger.chain
+    own = Gate(gate.workspace, chain.state, chain.url)  # with a connection that the page cannot hold up
+    app = FastAPI(
+        title="Nightlatch",
+        summary="Verdicts on agents' tool calls, and people's decisions on those that are held.",
+        version="1",
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        responses=errors.RESPONSES,
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "logs": False},
+    )
+    app.state.gate, app.state.metrics = own, monitoring.Metrics()
+    for routes in (asking, deciding, errands, monitoring):
+        app.include_router(routes.router)
+    for kind in errors.KINDS:
+        app.add_exception_handler(kind, errors.explain)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=limits.body_bytes)
+    app.add_middleware(Porter, gate=own, rate=limits.rate)
+    app.add_middleware(monitoring.Timer, metrics=app.state.metrics)
+    document = app.openapi()
+    document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    document["security"] = [{"token": []}]
+    return app

@@ -1,0 +1,74 @@
+"""Whether enough of the right people have approved a request."""
+
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from nightlatch.approvals.members import Member, Members
+from nightlatch.approvals.requests import Request
+from nightlatch.model.errors import Refusal
+from nightlatch.model.events import Event
+from nightlatch.model.people import TOKEN_VARIABLE
+from nightlatch.policy.entries import Approval
+
+ENDORSED = "request.endorsed"
+"""One person's yes, where more are needed."""
+
+
+@dataclass(frozen=True)
+class Quorum:
+    request: Request
+    demands: Mapping[str, Approval]
+    """By rule."""
+    endorsements: tuple[Event, ...]
+
+    @classmethod
+    def of(cls, request: Request, demands: Mapping[str, Approval], binding: str, seconds: float) -> "Quorum":
+        """A yes counts while the card stays as that person saw it, and for as long as a request waits."""
+        events = request.ledger.events(subject=f"request:{request.id}", kind=ENDORSED) if demands else ()
+        last_round = request.latest("request.approved") if demands else None
+        standing = (
+            event
+            for event in events
+            if event.body["binding"] == binding
+            and time.time() - event.at < seconds
+            and (last_round is None or event.seq > last_round.seq)
+        )
+        return cls(request, demands, tuple({event.body["by"]: event for event in standing}.values()))
+
+    def require_a_say(self) -> None:
+        """Refuses the person who is acting, unless their yes would bring approval nearer."""
+        if not self.demands:
+            return
+        wanted = "; and ".join(f"{demand} (rule {rule})" for rule, demand in self.demands.items())
+        member, name = Members(self.request.ledger).acting(), self.request.id
+        if member is None:
+            raise Refusal(
+                f"Request {name} needs {wanted}. Sign in as a member, with {TOKEN_VARIABLE} or on the page."
+            )
+        if not any(self._counts(member, demand) for demand in self.demands.values()):
+            why = (
+                "requested it" if member.name in self.request.asker.requesters else "does not hold that role"
+            )
+            raise Refusal(f"Request {name} needs {wanted}, and {member.name} {why}.")
+
+    def agreeing(self, only: str | None) -> list[str]:
+        """Those who said yes to the same items. `only` is their digest, or None for all."""
+        return [event.body["by"] for event in self.endorsements if event.body.get("only") == only]
+
+    def lacking(self, names: Collection[str]) -> list[Approval]:
+        """Who is still needed, if these people approve. Their roles are those that they hold now."""
+        members = Members(self.request.ledger).all() if self.demands else {}
+        people = [members[name] for name in set(names) if name in members]
+        short = (
+            (demand, demand.people - sum(self._counts(member, demand) for member in people))
+            for demand in self.demands.values()
+        )
+        return [demand.model_copy(update={"people": missing}) for demand, missing in short if missing > 0]
+
+    def _counts(self, member: Member, demand: Approval) -> bool:
+        return (
+            not member.is_agent
+            and (not demand.role or not set(demand.role).isdisjoint(member.roles))
+            and not (demand.not_requester and member.name in self.request.asker.requesters)
+        )

@@ -1,0 +1,78 @@
+"""A held call as things stand now, which may be hours after it was made."""
+
+import os
+import time
+from dataclasses import dataclass, replace
+
+from nightlatch.approvals.binding import Binding, Touched
+from nightlatch.approvals.requests import Original, Request
+from nightlatch.approvals.survey import depends_on_workspace, survey
+from nightlatch.guard.gate import Gate
+from nightlatch.guard.judge import Examined, Judged
+from nightlatch.guard.outside import Outside
+from nightlatch.model.effects import Effect
+from nightlatch.undo.actions import find_actions
+
+_MOST_FILES_LISTED = 200
+
+
+@dataclass(frozen=True)
+class Look:
+    original: Original
+    judged: Judged
+    binding: Binding
+
+
+def look_at(gate: Gate, request: Request) -> Look:
+    """Another machine's files are out of sight, so there its own latest survey stands."""
+    original = request.original()
+    if request.is_from_here:
+        examined, touches = examine_here(gate, original)
+        judged = judge_now(gate, request, examined)
+    else:
+        touches = list(request.binding(request.surveyed).touches)
+        judged = judge_word(gate, request, original, original.effects)
+    return Look(original, judged, judged.binding(touches))
+
+
+def judge_now(gate: Gate, request: Request, examined: Examined) -> Judged:
+    current = replace(examined, edition=gate.policies.in_force())
+    return gate.judge.judge(current, waited=time.time() - request.asked.at)
+
+
+def judge_word(gate: Gate, request: Request, original: Original, effects: tuple[Effect, ...]) -> Judged:
+    edition = gate.policies.in_force()
+    examined = gate.judge.take_word(original.call, edition, original.declared, effects, request.asker)
+    return judge_now(gate, request, examined)
+
+
+def examine_here(gate: Gate, original: Original) -> tuple[Examined, list[Touched]]:
+    """As it would run: a command in the person's hands, and any other call in the agent's."""
+    call, edition, workspace = (
+        replace(original.call, env=os.environ),
+        gate.policies.in_force(),
+        gate.ledger.workspace,
+    )
+    known = original.effects if original.declared else ()
+    outside = Outside.of(gate.ledger, call.run) if original.is_command else None
+    effects = outside.effects(call, edition.policy) if outside else known
+    examined = gate.judge.examine(call, edition, original.declared, effects)
+    found = (
+        *survey(examined.effects, original.declared, workspace),
+        *(outside.touches(examined) if outside else ()),
+    )
+    touches = list(dict.fromkeys(found))
+    if original.is_command and depends_on_workspace(examined.effects, workspace):
+        touches.append(_workspace(gate, call.run))
+    return examined, touches
+
+
+def _workspace(gate: Gate, run: str) -> Touched:
+    points = gate.recorder.points
+    now = points.take().id
+    start = next(
+        (action.before for action in find_actions(gate.ledger, run=run) if points.has(action.before)), now
+    )
+    files = [f"{change.name} ({change.what})" for change in points.changes(start, now) if not change.is_git]
+    lines = (f"{len(files)} changed since the run began", *files[:_MOST_FILES_LISTED])
+    return Touched("Workspace files, which it may run or send", lines, now, from_showing=True)
