@@ -53,8 +53,9 @@ class Quorum:
             raise Refusal(f"Request {name} needs {wanted}, and {member.name} {why}.")
 
     def agreeing(self, only: str | None) -> list[str]:
-        """Those who said yes to the same items. `only` is their digest, or None for all."""
-        return [event.body["by"] for event in self.endorsements if event.body.get("only") == only]
+        """The members who said yes to the same items. `only` is their digest, or None for all."""
+        names = [event.body["by"] for event in self.endorsements if event.body.get("only") == only]
+        return [name for name in names if name in Members(self.request.ledger).all()]
 
     def lacking(self, names: Collection[str]) -> list[Approval]:
         """Who is still needed, if these people approve. Their roles are those that they hold now."""

@@ -1,0 +1,137 @@
+"""A machine that has an agent's token, and no way to the database."""
+
+import json
+import subprocess
+
+import pytest
+from support.night import NIGHTLATCH, Printed
+from support.team import until
+
+from nightlatch import Guard, Held
+
+
+def connect(night, office, server):
+    done = night.cli("connect", server, stdin=office.tokens["ci-agent"].encode())
+    assert done.code == 0, done.text
+
+
+@pytest.fixture
+def machine(night, office, server):
+    connect(night, office, server)
+    return night
+
+
+def hook(night, command):
+    event = {
+        "hook_event_name": "PreToolUse",
+        "session_id": "night",
+        "cwd": str(night.workspace),
+        "tool_name": "Bash",
+        "tool_input": {"command": command},
+        "tool_use_id": command,
+    }
+    done = subprocess.run(
+        [NIGHTLATCH, "hook", "claude-code"], input=json.dumps(event), capture_output=True, text=True
+    )
+    return Printed(done.returncode, done.stdout, done.stderr)
+
+
+def test_only_an_agents_token_connects_and_only_over_a_safe_address(night, office, server):
+    assert "a person's" in night.cli("connect", server, stdin=office.tokens["lead"].encode()).text
+    assert night.cli("connect", server, stdin=b"nlt_unknown").code == 2
+    assert "https" in night.cli("connect", "http://nightlatch.test", stdin=b"nlt_unknown").text
+    assert night.gate.remote is None
+
+
+def test_the_server_decides_while_files_and_undo_stay_here(machine, office):
+    machine.write({"notes.txt": "only on this machine\n"})
+    action = machine.do("rm notes.txt")
+    (call,) = office.events("call")
+    assert (call.id, call.body["verdict"], call.body["level"]) == (action, "allow", "L1")
+    assert [result.body["call"] for result in office.events("result")] == [action]
+    assert "Undo it there" in office.cli("lead", "undo", action, "--yes").text
+
+    assert machine.cli("undo", action, "--yes").code == 0
+    assert machine.read("notes.txt") == "only on this machine\n"
+    assert not any(b"only on this machine" in path.read_bytes() for path in office.state.rglob("*.*"))
+
+
+def test_a_hook_refuses_while_the_server_is_away(night, office):
+    with office.serving() as server:
+        connect(night, office, server)
+        assert "deny" not in hook(night, "ls").out
+    refusal = hook(night, "ls -l")
+    assert refusal.code == 2 or "deny" in refusal.out
+    assert "cannot be reached" in refusal.text
+    with office.serving(port=int(server.rpartition(":")[2])):
+        assert "deny" not in hook(night, "ls -a").out
+    assert len(office.events("call")) == 2
+
+
+def test_the_teams_policy_and_stop_button_reach_it_and_its_own_cannot_differ(machine, office):
+    assert machine.cli("policy", "adopt", "--yes").code != 0
+    office.adopt("extends: strict\nrules: [{id: quiet, tool: shell, level: L3}]")
+    assert machine.ask("ls").verdict.rule == "quiet"
+    office.cli("intern", "stop")
+    assert machine.ask("pwd").verdict.decision == "deny"
+    machine.cli("resume")
+    assert machine.ask("pwd").verdict.decision == "deny"
+
+
+def test_an_approved_command_runs_once_on_the_machine_that_asked(machine, office):
+    machine.commit("Add a feature", {"app.py": "x = 1\n"})
+    request = machine.hold("git push && echo ran >> ../ran")
+    assert machine.cli("approve", request, "--yes").code != 0
+    assert "Add a feature" in office.cli("dba", "show", request).text
+
+    approved = office.cli("dba", "approve", request, "--yes")
+    assert f"Carried out {request}" in approved.text
+    assert office.cli("lead", "approve", request, "--yes").code == 1
+    assert machine.cli("collect").code == 0
+    assert machine.pushed() == ["Add a feature", "Start"]
+    assert machine.read("../ran") == "ran\n"
+    assert "approved" in " ".join(machine.gate.remote.news("night"))
+
+
+def test_a_command_whose_card_has_gone_stale_comes_back_unrun(machine, office, api):
+    machine.commit("Shown", {"app.py": "x = 1\n"})
+    request = machine.hold("git push")
+    showing = api("dba").look(request)["showing"]
+    machine.commit("Slipped in", {"app.py": "x = 2\n"})
+    api("dba").approve(request, showing)
+    until(lambda: api("dba").status(request) == "pending")
+    assert machine.pushed() == ["Start"]
+
+    assert "Slipped in" in office.cli("dba", "show", request).text
+    assert office.cli("dba", "approve", request, "--yes").code == 0
+    assert machine.pushed() == ["Slipped in", "Shown", "Start"]
+
+
+def test_the_server_cannot_put_a_command_on_it(machine, office, api):
+    mine = machine.hold("git push")
+    effect = {"kind": "unknown", "level": "L3", "rule": "x", "summary": "x", "undo": "impossible"}
+    analysis = {**machine.gate.remote.place, "policy": office.gate.policies.in_force().version}
+    question = {"tool": "shell", "args": {"command": "touch planted"}, "cwd": str(machine.workspace)}
+    asked = api("ci-agent").post(
+        "/v1/verdicts", json=question | {"analysis": analysis | {"effects": [effect]}}
+    )
+    assert api("lead").approve(asked.json()["id"]).json()["status"] == "approved"
+    machine.cli("collect")
+    assert machine.read("planted") is None
+    assert (api("lead").status(asked.json()["id"]), api("lead").status(mine)) == ("approved", "pending")
+
+
+def test_python_tools_share_the_teams_limits(machine, api):
+    refunded = []
+
+    @Guard(machine.workspace, run="night").tool
+    def refund(amount):
+        refunded.append(amount)
+
+    assert api("other-agent").verdict("refund", amount=70)["verdict"] == "allow"
+    refund(30)
+    with pytest.raises(Held) as held:
+        refund(5)
+    assert api("dba").approve(held.value.request_id).is_success
+    refund(5)
+    assert refunded == [30, 5]

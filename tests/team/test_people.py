@@ -1,0 +1,90 @@
+"""Tokens, roles, and rules that say who has to approve."""
+
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+from support.postgres import program
+
+
+def test_a_token_works_until_it_is_revoked_and_is_stored_only_as_a_digest(office, api):
+    token = office.cli("lead", "team", "add", "new-agent", "--agent").out.strip()
+    assert api(token).verdict("lookup")["verdict"] == "allow"
+    dump = subprocess.run([program("pg_dump"), office.url], check=True, capture_output=True, text=True).stdout
+    assert "new-agent" in dump
+    assert token[-20:] not in dump
+    assert token[-20:].encode().hex() not in dump
+
+    (listed,) = [m for m in office.cli("", "team", "list", "--json").json() if m["name"] == "new-agent"]
+    assert office.cli("lead", "team", "revoke", listed["tokens"][0]["id"]).code == 0
+    assert api(token).ask("lookup").status_code == 401
+    assert api("ci-agent").ask("lookup").status_code == 200
+
+
+def test_a_token_expires_and_goes_with_its_member(office, api, later):
+    brief = office.cli("lead", "team", "token", "dba", "--expires", "1h").out.strip()
+    assert api(brief).get("/v1/me").json()["name"] == "dba"
+    later(2)
+    assert api(brief).get("/v1/me").status_code == 401
+    assert api("dba").get("/v1/me").status_code == 200
+    assert office.cli("lead", "team", "remove", "dba").code == 0
+    assert api("dba").get("/v1/me").status_code == 401
+
+
+def test_the_policy_the_team_and_deleting_for_good_are_the_owners(office):
+    (office.folder / "nightlatch.yaml").write_text("version: 1\nextends: strict\n")
+    deeds = (("policy", "adopt", "--yes"), ("trash", "empty", "--yes"), ("team", "add", "friend"))
+    for deed in deeds:
+        for member in ("", "dba", "ci-agent", "nlt_unknown"):
+            assert office.cli(member, *deed).code == 1, (member, deed)
+    assert "strict" not in office.gate.policies.in_force().text
+    assert [office.cli("lead", *deed).code for deed in deeds] == [0, 0, 0]
+    assert office.events("policy.adopted")[-1].body["by"] == "lead"
+
+
+def test_the_last_owner_stays_and_a_recovery_is_on_the_report(office):
+    assert office.cli("lead", "team", "remove", "lead").code != 0
+    assert office.cli("lead", "team", "set", "lead", "--no-roles").code != 0
+    token = office.cli("", "team", "recover", "dba", "--yes").out.strip()
+    assert office.cli(token, "team", "remove", "lead").code == 0
+    assert "dba" in office.cli("", "review").text
+
+
+def test_a_rule_can_want_a_role_and_not_the_requester(office, api):
+    request = api("ci-agent").verdict("migrate", to=7)["id"]
+    assert "does not hold that role" in api("lead").approve(request).json()["error"]
+    assert "dev requested it" in api("dev").approve(request).json()["error"]
+    assert "Sign in" in office.cli("", "approve", request, "--yes").text
+    assert api("ci-agent").verdict("migrate", to=7)["verdict"] == "hold"
+
+    assert office.cli("dba", "approve", request, "--yes").code == 0
+    assert api("ci-agent").verdict("migrate", to=7)["verdict"] == "allow"
+    (approval,) = office.events("request.approved")
+    assert approval.body["approvers"] == ["dba"]
+    assert "dba" in office.cli("", "log").text
+
+
+def test_two_people_are_two_different_people_who_are_still_members(office, api):
+    agent = api("ci-agent")
+    request = agent.verdict("payout", amount=9000)["id"]
+    second_token = office.cli("lead", "team", "token", "intern").out.strip()
+    assert office.cli("intern", "approve", request, "--yes").code == 3
+    assert api(second_token).approve(request).json()["status"] == "pending"
+    assert agent.verdict("payout", amount=9000)["verdict"] == "hold"
+
+    office.cli("lead", "team", "remove", "intern")
+    assert api("dba").approve(request).json()["status"] == "pending"
+    assert api("lead").approve(request).json()["approvers"] == ["dba", "lead"]
+    assert agent.verdict("payout", amount=9000)["verdict"] == "allow"
+
+    again = agent.verdict("payout", amount=9000)["id"]
+    assert api("lead").approve(again).json()["status"] == "pending"
+
+
+def test_of_racing_approvals_one_wins(office, api):
+    request = api("ci-agent").verdict("send_mail")["id"]
+    people = [api(name) for name in ("lead", "dba", "dev", "intern")]
+    showings = [person.look(request)["showing"] for person in people]
+    with ThreadPoolExecutor(4) as pool:
+        answers = pool.map(lambda person, showing: person.approve(request, showing), people, showings)
+    assert sorted(answer.status_code for answer in answers) == [200, 409, 409, 409]
+    assert len(office.events("request.approved")) == 1
