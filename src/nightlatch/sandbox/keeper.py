@@ -129,25 +129,26 @@ def _end_descendants(mark: str) -> dict[int, int]:
     deadline = time.monotonic() + GRACE_SECONDS
     while (left := _descendants(mark)) and time.monotonic() < deadline + GRACE_SECONDS:
         overdue = time.monotonic() > deadline
-        for pid in left if overdue else left - asked:
+        for pid in (pid for pid in left if overdue or pid not in asked):
             try:
                 os.kill(pid, signal.SIGKILL if overdue else signal.SIGTERM)
             except OSError:
                 continue
-        asked |= left
+        asked.update(left)
         time.sleep(0.005)
         ended |= _reap()
     return ended
 
 
-def _descendants(mark: str) -> set[int]:
+def _descendants(mark: str) -> list[int]:
+    """Parents first: a shell that saw its child end would go on to its next command."""
     if sys.platform == "linux" and not _has_children():
-        return set()
+        return []
     marked, children = _family(mark)
     found = [*children.pop(os.getpid(), ()), *marked]
     for pid in found:
         found += children.pop(pid, ())
-    return set(found)
+    return list(reversed(dict.fromkeys(reversed(found))))
 
 
 def _family(mark: str) -> tuple[list[int], dict[int, list[int]]]:
