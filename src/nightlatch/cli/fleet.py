@@ -71,6 +71,7 @@ def worker(
     from nightlatch.fleet.folders import usual_place, yard_in
     from nightlatch.fleet.stints import Post
     from nightlatch.guard.gate import Gate
+    from nightlatch.model.people import acting_as
     from nightlatch.policy.values import seconds
 
     try:
@@ -89,7 +90,8 @@ def worker(
     protect(gate, confine)
     name = f"{chain.machine}/{os.getpid()}"
     post = Post(gate, name, yard, lease_seconds, confine, show_progress, show_output)
-    Worker(post, lambda text: say(one_line(text, 500), stderr=True)).run()
+    with acting_as(""):  # it works for whoever queued each task, and not for whoever started it
+        Worker(post, lambda text: say(one_line(text, 500), stderr=True)).run()
 
 
 def fleet(as_json: Json = False) -> None:

@@ -9,8 +9,9 @@ from pathlib import Path
 import platformdirs
 
 from nightlatch.approvals import requests
-from nightlatch.approvals.requests import Stage
+from nightlatch.approvals.requests import Request, Stage
 from nightlatch.fleet.shipments import Shipment
+from nightlatch.guard.couriers import ensure_errand_runner
 from nightlatch.guard.gate import Gate
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.runs.journal import TOPIC, Journal
@@ -50,8 +51,11 @@ class Berth:
     def lock(self) -> Lock:
         return Lock(self.ledger, self.private)
 
+    def workspace(self, journal: Journal) -> Path:
+        return self.top / Shipment.kept_as(self.ledger, journal.start.body["shipment"]).workspace
+
     def clear(self, gate: Gate, journal: Journal) -> None:
-        inside = Shipment.kept_as(self.ledger, journal.start.body["shipment"]).workspace
+        inside = self.workspace(journal).relative_to(self.top)
         worktree = self.top / inside / FOLDER / journal.run / inside
         for store in (store_of(gate, worktree), store_for(self.ledger, worktree), self.private):
             shutil.rmtree(store, ignore_errors=True)
@@ -61,10 +65,18 @@ class Berth:
 def clear_finished(gate: Gate, yard: Path) -> None:
     """Removes the clones that no worker will use again, and that no held call may still run in."""
     for top in yard.glob("*.*"):
-        berth, run = Berth(gate.ledger, top), top.stem
+        berth = Berth(gate.ledger, top)
         with suppress(Busy), berth.lock.held():
-            if _is_done_with(gate.ledger, top) and not _has_open_requests(gate.ledger, run):
-                berth.clear(gate, Journal(gate.ledger, run))
+            if _is_done_with(gate.ledger, top) and not _has_open_requests(gate.ledger, top):
+                berth.clear(gate, Journal(gate.ledger, top.stem))
+
+
+def attend_requests(ledger: Ledger, yard: Path) -> None:
+    """What carries out a clone's approved commands does not outlive a restart of the machine."""
+    for top in yard.glob("*.*"):
+        if _has_open_requests(ledger, top):
+            workspace = Berth(ledger, top).workspace(Journal(ledger, top.stem))
+            ensure_errand_runner(Ledger(ledger.chain, str(workspace), ledger.project))
 
 
 def _is_done_with(ledger: Ledger, top: Path) -> bool:
@@ -74,9 +86,11 @@ def _is_done_with(ledger: Ledger, top: Path) -> bool:
     return task.status in (Status.VERIFIED, Status.ABORTED) or lease.body.get("folder") != str(top)
 
 
-def _has_open_requests(ledger: Ledger, run: str) -> bool:
+def _has_open_requests(ledger: Ledger, top: Path) -> bool:
+    """Those that were made in this clone. The run may have had others."""
     renewable_since = time.time() - requests.KEPT_SECONDS
     return any(
-        request.status not in _CLOSED and request.latest_at > renewable_since
-        for request in ledger.subjects("request", run=run)
+        Path(Request.load(ledger, subject).asker.checkout).is_relative_to(top)
+        for subject in ledger.subjects("request", run=top.stem)
+        if subject.status not in _CLOSED and subject.latest_at > renewable_since
     )

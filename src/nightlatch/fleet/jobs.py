@@ -35,7 +35,8 @@ class Jobs:
         self._ledger = ledger
         self._queue = ledger.fingerprint("queue", ledger.project)
         settings = connection_settings(ledger.chain.url)
-        self._settings = settings | {"options": f"{settings.get('options', '')} {_OPTIONS}".strip()}
+        options = f"{settings.get('options', '')} {_OPTIONS}".strip()
+        self._settings: dict[str, Any] = settings | {"options": options}
         for name in ("procrastinate", "psycopg.pool"):  # an outage is reported once, by whoever calls
             logging.getLogger(name).setLevel(logging.CRITICAL)
         try:

@@ -5,6 +5,7 @@ import time
 from nightlatch.fleet.shipments import Shipment
 from nightlatch.guard.memory import RunMemory
 from nightlatch.ledger.ledger import Ledger, new_id
+from nightlatch.model.people import acting_as
 from nightlatch.runs.homes import at_work
 from nightlatch.runs.journal import Journal
 from nightlatch.runs.risk import Route
@@ -24,7 +25,8 @@ def enqueue(ledger: Ledger, shipment: Shipment, by: str) -> str:
     with ledger.transaction():
         facts = {"agent": agent, "base": base, "by": by, "shipment": shipment.keep(ledger)}
         Journal.begin(ledger, run, orders, orders.task.route or Route.STANDARD, _UNPINNED, **facts)
-        RunMemory(ledger, run).note_activity(agent)
+        with acting_as(shipment.requester):  # the guard takes the requester from a run's first start
+            RunMemory(ledger, run).start(agent)
     return run
 
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from nightlatch.fleet import cargo, schedules
-from nightlatch.fleet.folders import clear_finished
+from nightlatch.fleet.folders import attend_requests, clear_finished
 from nightlatch.fleet.jobs import Jobs
 from nightlatch.fleet.queueing import needs_a_worker
 from nightlatch.fleet.shipments import Shipment
@@ -24,7 +24,7 @@ class Rounds:
     @property
     def steps(self) -> tuple[Callable[[], None], ...]:
         """One that fails must not keep the others from their turn."""
-        return self._follow_schedules, self._wake_workers, self._clear_folders, self._keep_cargo
+        return self._follow_schedules, self._wake_workers, self._clear_folders, self._keep_up
 
     def _follow_schedules(self) -> None:
         for event in schedules.queue_those_due(self._ledger):
@@ -43,11 +43,15 @@ class Rounds:
     def _clear_folders(self) -> None:
         clear_finished(self._post.gate, self._post.yard)
 
+    def _keep_up(self) -> None:
+        if time.monotonic() >= self._next_upkeep:
+            attend_requests(self._ledger, self._post.yard)
+            self._keep_cargo()
+            self._next_upkeep = time.monotonic() + _UPKEEP_SECONDS
+
     def _keep_cargo(self) -> None:
         """Only what belongs to a task that has ended is left to expire."""
         ledger = self._ledger
-        if time.monotonic() < self._next_upkeep:
-            return
         schedules.renew_cargo(ledger)
         for status in (Status.RUNNING, Status.WAITING):
             for journal in (Journal(ledger, task.name) for task in ledger.subjects(TOPIC, status=status)):
@@ -55,7 +59,6 @@ class Rounds:
                     cargo.renew(ledger, _pieces_of(journal))
         with ledger.transaction():
             ledger.chain.payloads.expire(time.time())
-        self._next_upkeep = time.monotonic() + _UPKEEP_SECONDS
 
 
 def _pieces_of(journal: Journal) -> list[str]:

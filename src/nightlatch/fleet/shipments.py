@@ -14,6 +14,7 @@ from nightlatch.fleet.clones import History, remote_url, send_history
 from nightlatch.guard.gate import Gate
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import NightlatchError
+from nightlatch.model.people import person, signed_in
 from nightlatch.runs.night import require_workspace
 from nightlatch.runs.task_file import Orders, Task
 from nightlatch.scoring.belongings import hidden_parts
@@ -23,6 +24,8 @@ from nightlatch.undo.workspace.repository import Repository
 
 class Shipment(Record):
     version: Literal[1] = 1
+    requester: str
+    """Whom its agents work for, and who therefore cannot be the second pair of eyes."""
     file: str
     task_text: str
     workflow_text: str
@@ -91,6 +94,7 @@ def ship(gate: Gate, orders: Orders, follow: str = "") -> Shipment:
         )
     is_inside = holdout and holdout.is_relative_to(gate.workspace)
     return Shipment(
+        requester=signed_in() or gate.policies.joined_by() or person(),
         file=str(orders.path),
         task_text=orders.task_text,
         workflow_text=orders.workflow_text,

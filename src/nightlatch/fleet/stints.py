@@ -76,7 +76,7 @@ def history_of(journal: Journal, shipment: Shipment) -> History | None:
 
 
 def _berth(post: Post, journal: Journal, lease: Lease, last: Event | None, locks: ExitStack) -> Berth:
-    """The clone that this machine left the task in, if nothing has happened to it since, or else a new one."""
+    """The clone that this machine left the task in, if nothing has happened since, or else a new one."""
     left = last.body if last else {}
     if left.get("point") == afar.last_checkpoint(journal) and Path(left["folder"]).parent == post.yard:
         berth = Berth(journal.ledger, Path(left["folder"]))
