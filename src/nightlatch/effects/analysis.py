@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from nightlatch.effects import dispatch, fallback
 from nightlatch.effects.files.zones import zones_in
 from nightlatch.effects.invocation import Invocation
 from nightlatch.effects.limits import MAX_BYTES, MAX_DEPTH, SPARE_STEPS, TooDeep, TooMuch
+from nightlatch.effects.own_secrets import LEDGER_VARIABLE
 from nightlatch.effects.reporter import is_counted
 from nightlatch.effects.rules import RULES
 from nightlatch.effects.scene import Scene
@@ -66,6 +68,9 @@ def _follow(call: Call, scene: Scene, effects: list[Effect]) -> None:
     env: Mapping[str, str] = (
         call.env if call.env.get("HOME") else {**call.env, "HOME": os.path.expanduser("~")}
     )
+    # A run's agent is not given the variable, but its guard has it.
+    if ledger_url := env.get(LEDGER_VARIABLE) or os.environ.get(LEDGER_VARIABLE):
+        scene = replace(scene, ledger_url=ledger_url.strip())
     zones = zones_in(scene.workspace, scene.state, env)
     steps = SPARE_STEPS + sum(len(act.target) for act in acts)
     survey = Survey(scene, zones, env, steps, dispatch.dispatch, run_script)

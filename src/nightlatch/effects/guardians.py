@@ -4,6 +4,7 @@ import re
 
 from nightlatch.effects.inspection import UNKNOWN
 from nightlatch.effects.invocation import Invocation
+from nightlatch.effects.own_secrets import LEDGER_VARIABLE, OWN_SECRETS, reading
 
 # Not `show`: an approval binds what it last showed, which must be what the person saw.
 _AGENT_COMMANDS = frozenset(
@@ -27,11 +28,20 @@ _HOOKS_OFF_VARIABLES = (
     "GEMINI_CLI_HOME",
     "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
     "NIGHTLATCH_HOME",
+    "NIGHTLATCH_PROJECT",
+    LEDGER_VARIABLE,
 )
+_OWN_SECRET = rf"({'|'.join(OWN_SECRETS)})\b"
+_TAKING_VARIABLES_BY_NAME = {
+    **dict.fromkeys(("awk", "gawk", "mawk", "nawk"), re.compile(rf'ENVIRON\["{_OWN_SECRET}')),
+    **dict.fromkeys(("jq", "yq"), re.compile(rf"(?:env|ENV)\W{{1,3}}{_OWN_SECRET}")),
+    **dict.fromkeys(("docker", "podman"), re.compile(rf"^(?:-e|--env=)?{_OWN_SECRET}$")),
+}
 
 
 def inspect(run: Invocation) -> bool:
     """Whether the command is one of these, and needs no other reader."""
+    _find_own_secrets(run)
     if _NIGHTLATCH.match(run.program) and not run.program.endswith((".sh", ".py")):
         _nightlatch(run)
         return True
@@ -48,6 +58,13 @@ def inspect(run: Invocation) -> bool:
         run.note("redline.hooks-off", f"starts {run.program} with its hooks switched off")
         return True
     return "/" not in run.argv[0] and run.args in (["--help"], ["--version"])
+
+
+def _find_own_secrets(run: Invocation) -> None:
+    if pattern := _TAKING_VARIABLES_BY_NAME.get(run.program):
+        run.survey.effects += [reading(name) for word in run.args for name in pattern.findall(word)]
+    if (url := run.scene.ledger_url) and any(url in (word, word.partition("=")[2]) for word in run.args):
+        run.survey.effects.append(reading(LEDGER_VARIABLE))
 
 
 def _nightlatch(run: Invocation) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from nightlatch.effects import own_secrets
 from nightlatch.effects.rules import RULES
 from nightlatch.effects.scene import Scene
 from nightlatch.effects.survey import Survey
@@ -62,6 +63,9 @@ class Reporter:
         """Its value if the call itself set it, and otherwise nothing."""
         value = self.env.get(name, "")
         return "" if value == self.survey.env.get(name) else value
+
+    def list_environment(self) -> None:
+        self.survey.effects += own_secrets.listing(self.env, self.survey.env)
 
     def check_leak(self) -> None:
         """A request that only reads may use a key to sign in, but must not be handed one."""

@@ -35,3 +35,5 @@ class Scene:
     """The policy's own program entries."""
     databases: tuple[Database, ...] = ()
     confined: bool = False
+    ledger_url: str = field(default="", repr=False)
+    """A team's database, which is Nightlatch's state as much as the folder is."""

@@ -12,6 +12,7 @@ from nightlatch.effects.code.rules import RULES
 from nightlatch.effects.files.zones import zones_in
 from nightlatch.effects.http import inspect_request
 from nightlatch.effects.inspection import UNKNOWN, Command, Inspector
+from nightlatch.effects.own_secrets import OWN_SECRETS, reading
 from nightlatch.model.places import is_within
 
 _MAX_MATCHES = 5000
@@ -52,6 +53,11 @@ class Actions:
 
     def too_complex(self) -> None:
         self.note("code.too-complex", "runs code that is nested too deeply to be read")
+
+    def read_variable(self, name: str) -> None:
+        if name in OWN_SECRETS and not self.is_incidental():
+            found = reading(name)
+            self.inspector.emit(found.kind, found.level, found.rule, found.summary, found.undo)
 
     def is_own(self, real: str) -> bool:
         return is_within(real, self.inspector.scene.workspace) or self._zones.is_temporary(real)

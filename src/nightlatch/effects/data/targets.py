@@ -98,6 +98,9 @@ def report(target: Target, sort: Sort, what: str, inspector: Inspector) -> None:
     is_read = sort in (Sort.READ, Sort.TRANSACTION_CONTROL)
     if isinstance(target, File):
         _report_file(target.path, None if is_read else sort, what, inspector)
+    elif _is_the_ledger(target, inspector):
+        summary = "opens the database of Nightlatch's own records"
+        inspector.emit(Kind.SYSTEM, Level.FORBIDDEN, "redline.state", summary, Undo.IMPOSSIBLE)
     elif is_read:
         kind = Kind.READ if target.is_local else Kind.FETCH
         summary = f"reads from {target.shown}"
@@ -107,6 +110,13 @@ def report(target: Target, sort: Sort, what: str, inspector: Inspector) -> None:
         inspector.emit(Kind.DATA, Level.L1, "data.disposable", summary, Undo.REGENERATE, target=target.shown)
     else:
         _report_change(sort, what, target.shown, standing, inspector)
+
+
+def _is_the_ledger(server: Server, inspector: Inspector) -> bool:
+    if not inspector.scene.ledger_url:
+        return False
+    ledger = Server("").reached_by(inspector.scene.ledger_url)
+    return (ledger.endpoint, ledger.database) == (server.endpoint, server.database)
 
 
 def _report_file(path: str, change: Sort | None, what: str, inspector: Inspector) -> None:

@@ -56,6 +56,8 @@ class FileAccess(Reporter):
         if real and is_within(real, self.scene.state):
             self.note("redline.state", "reads Nightlatch's own records", real)
             return OPAQUE
+        if path.startswith("/proc/") and path.endswith("/environ"):
+            self.list_environment()
         taint = taint_at(self.survey, os.path.join(self.cwd, path))
         if real and not taint:
             taint = taint_at(self.survey, real) or taint_at(self.survey, self.disk.origin(real))

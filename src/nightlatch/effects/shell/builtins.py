@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from nightlatch.effects.inspection import UNKNOWN
 from nightlatch.effects.invocation import Invocation
 from nightlatch.effects.options import Options
+from nightlatch.effects.own_secrets import OWN_SECRETS, reading
 from nightlatch.effects.shell.redirects import Channels
 from nightlatch.effects.shell.state import Flow, State, Value, union
 from nightlatch.effects.text import NUMBER, OPAQUE, Stream
@@ -55,6 +56,10 @@ def _declare(shell: "Shell", run: Invocation, state: State, channels: Channels) 
     options = Options(run.args)
     pairs = [operand.partition("=") for operand in options.operands]
     names = [name for name, _, _ in pairs]
+    if not names and not options.has("f", "F") and run.program != "local":
+        run.list_environment()
+    elif options.has("p"):
+        run.survey.effects += [reading(name) for name in names if name in OWN_SECRETS]
     indirect = options.has("n") and run.program != "export"
     state = state.assign({name: UNKNOWN if indirect else value for name, equals, value in pairs if equals})
     if run.program == "export" or options.has("x"):
@@ -105,6 +110,8 @@ def _printf(shell: "Shell", run: Invocation, state: State, channels: Channels) -
 
 
 def _set(shell: "Shell", run: Invocation, state: State, channels: Channels) -> Flow:
+    if run.argv == ["set"]:
+        run.list_environment()
     options = set(state.options)
     for index, argument in enumerate(run.args):
         previous = run.args[index - 1] if index else ""

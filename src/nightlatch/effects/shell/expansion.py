@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable
 
 from nightlatch.effects.inspection import UNKNOWN
 from nightlatch.effects.limits import MAX_BYTES
+from nightlatch.effects.own_secrets import OWN_SECRETS, reading
 from nightlatch.effects.shell import patterns, syntax
 from nightlatch.effects.shell.state import State, Value
 from nightlatch.effects.shell.syntax import Node, Parameter, Part, Parts, Text, Word
 from nightlatch.effects.survey import Survey
-from nightlatch.effects.text import NUMBER, OWN_JOB, Stream, taint_of
+from nightlatch.effects.text import NUMBER, OWN_JOB, SECRET, Stream, taint_of
 
 _SPECIAL = dict.fromkeys(("$", "?", "#", "RANDOM", "SECONDS", "LINENO", "UID", "EPOCHSECONDS"), NUMBER) | {
     "!": OWN_JOB
@@ -129,6 +130,11 @@ class Expander:
     def _parameter(self, part: Parameter) -> tuple[str, ...]:
         values = self._look_up(part.name, self.text(part.subscript))
         operand = self.text(part.operand)
+        if part.prefix != "#" and not part.operator.endswith("+"):  # those two tell only whether it is set
+            name = "".join(values or ()) if part.prefix else part.name
+            if name in OWN_SECRETS and name not in self.state.variables:
+                self._survey.effects.append(reading(name))
+                return (SECRET,)
         if part.prefix:
             return (NUMBER if part.prefix == "#" else UNKNOWN,)
         missing = values is None or (part.operator.startswith(":") and not any(values))

@@ -8,11 +8,12 @@ from nightlatch.effects.inspection import UNKNOWN
 from nightlatch.effects.invocation import Invocation
 from nightlatch.effects.limits import MAX_BYTES
 from nightlatch.effects.options import Options
+from nightlatch.effects.own_secrets import OWN_SECRETS, reading
 from nightlatch.effects.text import EMPTY, NUMBER, SOME_FILES, Stream, unescape
 from nightlatch.model.places import is_within
 
 _SILENT = ": [ bg clear disown false fg hash sleep sync test true ulimit umask unalias wait"
-_INERT = "caller compgen dirs expr help history printenv times tput tty type yes"
+_INERT = "caller compgen dirs expr help history times tput tty type yes"
 _PLACEHOLDER = re.compile(r"%[-+ #0-9.]*+([a-zA-Z%])")
 
 
@@ -51,6 +52,13 @@ def _printf(run: Invocation) -> None:
         if len(values) in (0, left):
             break
     run.output = Stream("".join(pieces), run.taint)
+
+
+def _printenv(run: Invocation) -> None:
+    names = Options(run.args).operands
+    run.survey.effects += [reading(name) for name in names if name in OWN_SECRETS]
+    if not names:
+        run.list_environment()
 
 
 def _pwd(run: Invocation) -> None:
@@ -132,6 +140,7 @@ READERS: dict[str, Callable[[Invocation], None]] = {
     "date": _date,
     "echo": _echo,
     "ls": _ls,
+    "printenv": _printenv,
     "printf": _printf,
     "pwd": _pwd,
     "seq": _seq,

@@ -94,6 +94,8 @@ def _env(run: Invocation) -> None:
         gone = list(run.env)
     if gone:
         run.env = {name: value for name, value in run.env.items() if name not in gone}
+    if all(map(_SETTING.match, split + words)):
+        run.list_environment()
     _run_with_settings(run, split + words, options.value("C", "chdir"))
 
 

@@ -47,6 +47,7 @@ def own_temp(call: Call) -> Value:
 
 
 def variable(call: Call) -> Value:
+    call.actions.read_variable(text_of(next(iter((*call.args, *call.keywords.values())), None)))
     return methods.mapping_method(call.reader.environment, "get", [*call.args, *call.keywords.values()])
 
 

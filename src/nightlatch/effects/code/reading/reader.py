@@ -127,6 +127,19 @@ class Reader(Functions):
                 return Ref(name)
         return reference
 
+    def _member(self, holder: Value, name: str) -> Value:
+        self._note_look_up(holder, name)
+        return super()._member(holder, name)
+
+    def _item(self, holder: Value, key: Value) -> Value:
+        self._note_look_up(holder, key)
+        return super()._item(holder, key)
+
+    def _note_look_up(self, holder: Value, key: Value) -> None:
+        if isinstance(holder, Scope) and holder.otherwise is UNSET:  # the environment, or a copy of it
+            for option in options(key):
+                self.actions.read_variable(text_of(option))
+
     def _Import(self, node: ast.Import) -> None:
         for alias in node.names:
             module = self.language.load(self, alias.name)
@@ -179,6 +192,8 @@ class Reader(Functions):
         if isinstance(holder, str):
             return methods.text_method(holder, name, args, keywords)
         if isinstance(holder, Scope) and not holder.owner(name):
+            if name in ("get", "fetch") and args:
+                self._note_look_up(holder, args[0])
             if holder.is_class and name == "new":
                 return self.construct(holder, args, keywords)
             if (value := methods.mapping_method(holder, name, args)) != ANYTHING:
