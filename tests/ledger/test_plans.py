@@ -19,8 +19,10 @@ def grow(ledger, events):
         ALTER TABLE events SET (autovacuum_enabled = off);
         ALTER TABLE subjects SET (autovacuum_enabled = off);
         INSERT INTO events SELECT n, 'e' || n, n, CASE n % 2 WHEN 0 THEN 'call' ELSE 'result' END,
-            '{WORKSPACE}', run, CASE n % 4 WHEN 0 THEN 'action:e' || n WHEN 1 THEN 'usage:' || run END, '', '{{}}', ''
-        FROM generate_series(6, {events}) n, coalesce(CASE WHEN n < {events // 2} THEN 'early' END, 'late') run;
+            '{WORKSPACE}', run, CASE n % 4 WHEN 0 THEN 'action:e' || n WHEN 1 THEN 'usage:' || run END,
+            '', '{{}}', ''
+        FROM generate_series(6, {events}) n,
+            coalesce(CASE WHEN n < {events // 2} THEN 'early' END, 'late') run;
         INSERT INTO subjects SELECT workspace, 'action', id, run, 'done', id, seq, at, seq, at
         FROM events WHERE subject LIKE 'action:%';
         INSERT INTO subjects SELECT '{WORKSPACE}', 'run', run, run, 'unreviewed', '', 6, 6, 6, 6

@@ -1,5 +1,7 @@
+import ctypes
 import os
 import socket
+import sys
 from dataclasses import replace
 
 import pytest
@@ -171,12 +173,29 @@ def test_export_refuses_a_folder_that_is_in_use(ws):
         ws.points.export(ws.points.take().id, ws.path)
 
 
-def test_making_things_unreadable_is_undone(ws):
+@pytest.fixture
+def bound_by_modes():
+    """Root reads anything, so this thread puts down the two capabilities that let it."""
+    if os.geteuid() or sys.platform != "linux":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    header, sets = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()  # see capget(2)
+    assert libc.capget(header, sets) == 0
+    effective = sets[0]
+    sets[0] &= ~0b110  # CAP_DAC_OVERRIDE and CAP_DAC_READ_SEARCH
+    assert libc.capset(header, sets) == 0
+    yield
+    sets[0] = effective
+    assert libc.capset(header, sets) == 0
+
+
+def test_making_things_unreadable_is_undone(ws, bound_by_modes):
     ws.sh("mkdir d; echo a > a; echo b > d/b")
     state = on_disk(ws.path)
     step = ws.act("chmod 0 a d")
-    if os.access(ws / "a", os.R_OK):
-        pytest.skip("root can read anything")
+    with pytest.raises(PermissionError):
+        (ws / "a").read_text()
     assert ws.points.take().unsaved == ("a", "d")
     ws.undo(step)
     assert on_disk(ws.path) == state
