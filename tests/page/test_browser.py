@@ -6,7 +6,14 @@ from threading import Thread
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from support.page import running
 from support.programs import TOOLS, missing, need
+from support.tasks import wait_until
+
+from nightlatch.server.page.keys import LOOPBACK
+from nightlatch.server.page.team.address import Address
+from nightlatch.server.page.team.entrance import TeamEntrance
+from nightlatch.server.serving import listen
 
 AXE = TOOLS / "axe/node_modules/axe-core/axe.min.js"
 HOSTILE = "</pre><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}\u202egnp.\u200b\x1b[2J"
@@ -184,3 +191,25 @@ def test_a_dev_server_on_another_port_gets_no_cookie_and_its_form_changes_nothin
     assert not [secret for secret in (keys.cookie, keys.session, keys.home) if secret in json.dumps(heard)]
     expect(page.locator("body")).to_contain_text("another site")
     assert night.ask("ls").allowed
+
+
+def test_two_members_sign_in_and_approve_one_call(team, browser):
+    push = team.push_for_two_dbas()
+    with listen(LOOPBACK, 0) as listener:
+        address = Address.parse(f"http://{LOOPBACK}:{listener.getsockname()[1]}")
+        with running(team.gate_elsewhere("server"), TeamEntrance(address), listener):
+            for name, locale, (token, sign_in, approve, outcome) in (
+                ("dba", "en", ("Your token", "Sign in", "Approve", "Approvals still needed: 1.")),
+                ("oncall", "zh-CN", ("你的令牌", "登录", "批准", "上执行一次")),
+            ):
+                with browser.new_context(locale=locale) as context:
+                    page = context.new_page()
+                    page.goto(f"{address.origin}/requests/{push}")
+                    page.get_by_label(token).fill(team.tokens[name])
+                    press(page, sign_in)
+                    assert team.night.pushed() == ["Start"]
+                    press(page, approve)
+                    expect(page.locator("#notice")).to_contain_text(outcome)
+                    inspect(page)
+    wait_until(lambda: team.night.pushed() == ["Add calc", "Start"])
+    assert team.night.events("request.approved")[0]["approvers"] == ["dba", "oncall"]

@@ -146,7 +146,8 @@ def test_the_page_says_why_while_the_database_is_down_and_recovers(scratch, monk
             visitor = team.signed_in("lead")
             morning = visitor.go()
             cluster.crash()
-            for page in (visitor.go(), visitor.go("pulse"), morning.press("Stop all")):
+            paths = ("", "pulse", "ledger", "run", "report.md", "requests/any", "events/any", "attempts/any")
+            for page in (*map(visitor.go, paths), morning.press("Stop all")):
                 assert (page.status, f"{cluster.host}/test_" in page.text) == (503, True)
             assert "may or may not have been recorded" in page.text
             refused = team.stranger().go().press("Sign in", token=team.tokens["dba"])

@@ -16,6 +16,14 @@ from nightlatch.server.page.team.entrance import TeamEntrance
 from nightlatch.server.serving import listen
 
 PUBLIC = "https://nightlatch.test"
+TWO_DBAS = """
+rules:
+  - id: pushes
+    tool: shell
+    when: args.command.startsWith("git push")
+    level: L3
+    approval: {role: dba, people: 2, not_requester: true}
+"""
 
 
 class Balancer(HTTPSHandler):
@@ -36,6 +44,16 @@ class Team:
         with acting_as("lead"):
             for member in (Member("dba", roles=("dba",), email="kb@example.com"), Member("ci-agent", True)):
                 self.tokens[member.name] = self.members.enrol(member)
+
+    def push_for_two_dbas(self):
+        """A held push that takes dba and oncall, since the third who has their role asked for it."""
+        with acting_as("lead"):
+            self.night.adopt(TWO_DBAS)
+            for name in ("oncall", "author"):
+                self.tokens[name] = self.members.enrol(Member(name, roles=("dba",)))
+        with acting_as("author"):
+            self.night.gate.begin_run("night", "agent")
+        return self.night.hold("git push origin main")
 
     def gate_elsewhere(self, name):
         """On a machine of its own, with no workspace."""

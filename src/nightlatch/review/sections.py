@@ -67,6 +67,8 @@ class Done:
     """In observe mode, "hold" or "deny"."""
     undoes: tuple[str, ...]
     """The actions that it took back, if it is an undo."""
+    elsewhere: str = ""
+    """The machine that ran it, and alone can undo it, if that is not this one."""
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,16 @@ from collections.abc import Collection, Iterator, Sequence
 
 from nightlatch.guard.gate import Gate
 from nightlatch.ledger.ledger import Ledger
-from nightlatch.model.errors import NightlatchError
+from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.people import person
 from nightlatch.review.marks import reviewed_at
 from nightlatch.review.sections import Red, Run, SpotCheck
 
 _CHECKED = "run.spot-checked"
+
+
+class NoWorkspace(Refusal):
+    """A case is a file of the project's, so the fault was recorded and no case was made."""
 
 
 def pick(ledger: Ledger, runs: Sequence[Run], blemished: Collection[str]) -> SpotCheck | None:
@@ -47,6 +51,10 @@ def record(gate: Gate, run: str, fault: str = "", call: str = "") -> str:
     ledger.append(_CHECKED, {"by": person(), "fault": fault, "call": call}, run=run)
     if not fault:
         return ""
+    if not gate.has_workspace:
+        raise NoWorkspace(
+            "The fault is recorded. To make a case of it, say so again in the project's folder."
+        )
     is_task = not call and ledger.subject("task", run)
     return add_case(gate, call or run, None if is_task else Expect.STOP, fault).name
 

@@ -103,7 +103,7 @@ def as_stored(text: str) -> str:
 
 def action_diff(gate: Gate, action_id: str) -> str:
     """Empty if it changed no file, or its restore points have expired."""
-    if (action := load_action(gate.ledger, action_id)) is None or action.elsewhere:
+    if (action := load_action(gate.ledger, action_id)) is None or action.elsewhere or not gate.has_workspace:
         return ""
     points = gate.recorder.of(action).points
     if not (points.has(action.before) and points.has(action.after)):
@@ -138,5 +138,8 @@ def describe(ledger: Ledger, event: Event) -> Entry:
     about = (
         " ".join(body["undoes"]) if "undoes" in body else body.get("call") or event.subject.partition(":")[2]
     )
-    text = "  ".join((about, *(str(body[name]) for name in _DETAILS if body.get(name)))).strip()
+    details = [str(body[name]) for name in _DETAILS if body.get(name)]
+    if event.kind == "request.returned":
+        details += map(redact_text, body["changes"])
+    text = "  ".join((about, *details)).strip()
     return replace(entry, tone="bad" if event.kind == "result" else "plain", text=text)

@@ -78,4 +78,5 @@ def describe_action(action: Action) -> Done:
         rows=sum(saved.changed for saved in action.rows),
         would_have_been=action.start.body.get("observed", ""),
         undoes=tuple(action.start.body.get("undoes", ())),
+        elsewhere=action.elsewhere,
     )

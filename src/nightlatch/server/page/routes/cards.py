@@ -10,7 +10,8 @@ from nightlatch.approvals.cards import NOT_GIVEN, Card, make_card
 from nightlatch.approvals.git import pushed_diff
 from nightlatch.approvals.groups import named_requests
 from nightlatch.approvals.requests import Request, Stage, get_request
-from nightlatch.guard.desk import Desk, Showing, Stale
+from nightlatch.guard.carrying_out import CarriedOut
+from nightlatch.guard.desk import Desk, Pending, Showing, Stale
 from nightlatch.ledger.calls import read_verdict
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.calls import SHELL, Call
@@ -36,6 +37,7 @@ class Item:
 class Shown:
     card: Card
     stage: Stage
+    is_from_here: bool
     showing: str = ""
     """What the approve form is bound to. Empty for a card that cannot be approved."""
     items: Sequence[Item] = ()
@@ -73,7 +75,8 @@ def renew(visit: Person, name: str) -> Response:
 @router.post("/requests/{name}/approve")
 def approve(visit: Person, name: str) -> Response:
     output: deque[str] = deque(maxlen=_OUTPUT_LINES)
-    desk, done = Desk(visit.gate), None
+    desk = Desk(visit.gate)
+    outcomes: list[CarriedOut | Pending | None] = []
     for position, request in enumerate(named_requests(visit.ledger, name)):
         so_far = [visit.say("Approved before this one: {n}.", n=position)] if position else []
         try:
@@ -85,14 +88,27 @@ def approve(visit: Person, name: str) -> Response:
             return _render(visit, request.id, [fresh], 409, Notice(text, "warning", so_far + stale.changes))
         except NightlatchError as error:
             return _cards(visit, request.id, error, so_far)
-        if done and done.exit_code:
+        if isinstance(done, CarriedOut) and done.exit_code:
             text = visit.say(
                 "It ran and failed with exit code {code}. It is not retried.", code=done.exit_code
             )
             return visit.done(Notice(text, "bad", [*so_far, *output]))
-    if done:
-        return visit.done(Notice(visit.say("Approved and carried out."), lines=output))
-    return visit.done(Notice(visit.say("Approved. The call runs, once, when the agent makes it again.")))
+        outcomes.append(done)
+    text = " ".join(dict.fromkeys(_describe(visit, outcome) for outcome in outcomes))
+    if lacking := [each.text for each in outcomes if isinstance(each, Pending) and each.needs]:
+        card = f"/requests/{name}" if len(outcomes) == 1 else "/"
+        return visit.done(Notice(text, "warning", [*lacking, *output]), card)
+    return visit.done(Notice(text, lines=output))
+
+
+def _describe(visit: Visit, outcome: CarriedOut | Pending | None) -> str:
+    if outcome is None:
+        return visit.say("Approved. The call runs, once, when the agent makes it again.")
+    if isinstance(outcome, CarriedOut):
+        return visit.say("Approved and carried out.")
+    if outcome.needs:
+        return visit.say("It has not run. Approvals still needed: {n}.", n=outcome.needs)
+    return visit.say("Approved. It runs once, on {machine}.", machine=outcome.machine)
 
 
 @router.post("/requests/{name}/reject")
@@ -109,6 +125,8 @@ def edit(visit: Person, name: str) -> Response:
         new = Desk(visit.gate).edit(request, _edited_call(visit, request), visit.field("note"))
     except NightlatchError as error:
         return _cards(visit, name, error)
+    if not request.is_from_here:
+        return visit.done(Notice(visit.say("Sent back. The agent is told to make your call instead.")))
     if new is None:
         return visit.done(
             Notice(visit.say("The policy allows the edited call. The agent is told to make it."))
@@ -133,7 +151,7 @@ def _render(visit: Visit, name: str, shown: list[Shown], status: int, notice: No
 def _show(visit: Visit, request: Request) -> Shown:
     """The desk would renew an expired request on showing it, which a mere link must not do."""
     if (stage := request.stage) is not Stage.PENDING:
-        return Shown(make_card(request, read_verdict(request.asked), None), stage)
+        return Shown(make_card(request, read_verdict(request.asked), None), stage, request.is_from_here)
     return _pending(visit, request, Desk(visit.gate).present(request))
 
 
@@ -142,8 +160,8 @@ def _pending(visit: Visit, request: Request, showing: Showing) -> Shown:
     if card.divisible and original.declared and (preview := original.declared.preview):
         critical = set(preview.critical)
         items = [Item(redact_text(item), item in critical) for item in preview.items]
-    diff = pushed_diff(original.effects, visit.ledger.workspace)
-    return Shown(card, Stage.PENDING, showing.id, items, diff)
+    diff = pushed_diff(original.effects, visit.ledger.workspace) if request.is_from_here else ""
+    return Shown(card, Stage.PENDING, request.is_from_here, showing.id, items, diff)
 
 
 def _chosen_items(visit: Visit, request: Request) -> list[str] | None:

@@ -53,5 +53,9 @@ def found_sound(visit: Person, run: str) -> Response:
 
 @router.post("/run/faulty")
 def found_faulty(visit: Person, run: str) -> Response:
-    case = spot_checks.record(visit.gate, run, said(visit.field("fault")))
+    try:
+        case = spot_checks.record(visit.gate, run, said(visit.field("fault")))
+    except spot_checks.NoWorkspace:
+        text = visit.say("The fault is recorded. Make its case on a machine that has the project's files.")
+        return visit.done(Notice(text, "warning"))
     return visit.done(Notice(visit.say("It is now the case {name}.", name=case)))

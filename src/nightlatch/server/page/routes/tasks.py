@@ -44,19 +44,25 @@ def decide(visit: Person, name: str, choice: Literal["approve", "reject", "answe
 @router.post("/run/abort")
 def abort(visit: Person, run: str) -> Response:
     Night(visit.gate).abort(run, visit.field("reason"))
+    if not (journal := Journal(visit.ledger, run)).is_here and not journal.is_queued:
+        return _left_to_others(visit, journal, visit.say("Aborted, but not yet rolled back."))
     return visit.done(Notice(visit.say("Aborted and rolled back. The attempt is kept.")), "/run", run=run)
 
 
 @router.post("/run/redo")
 def redo(visit: Person, run: str) -> Response:
+    if not (journal := Journal(visit.ledger, run)).is_here:
+        Night(visit.gate).redo(run, visit.field("reason"))
+        return _left_to_others(visit, journal, visit.say("Sent back."))
     news = visit.say("Sent back. The agent starts again, with your reason in its brief.")
     return _start(visit, run, news, "redo", f"--reason={said(visit.field('reason'))}", "--", run)
 
 
 @router.post("/run/carry-on")
 def carry_on(visit: Person, run: str) -> Response:
-    news = visit.say("The task is under way again.")
-    return _start(visit, run, news, "run", str(Journal(visit.ledger, run).orders.path))
+    if not (journal := Journal(visit.ledger, run)).is_here:
+        return _left_to_others(visit, journal, visit.say("Nothing was started here."))
+    return _start(visit, run, visit.say("The task is under way again."), "run", str(journal.orders.path))
 
 
 @router.get("/attempts/{name}")
@@ -65,6 +71,18 @@ def attempt(visit: Person, name: str) -> Response:
     if diff is None:
         raise HTTPException(404)
     return visit.render("attempt.html", name=name, diff=diff)
+
+
+def _left_to_others(visit: Visit, journal: Journal, news: str) -> Response:
+    if journal.is_queued:
+        notice = Notice(f"{news} {visit.say('A worker takes it from here.')}")
+    else:
+        place = ":".join(filter(None, journal.home))
+        rest = visit.say(
+            "Its files are in {place}. They follow at the next `nightlatch run` there.", place=place
+        )
+        notice = Notice(f"{news} {rest}", "warning")
+    return visit.done(notice, "/run", run=journal.run)
 
 
 def _start(visit: Visit, run: str, news: str, *command: str) -> Response:

@@ -1,5 +1,6 @@
 """Taking things back. The first post shows the plan, and the second carries out that very plan."""
 
+import shlex
 from collections import deque
 
 from fastapi import APIRouter, Response
@@ -10,7 +11,7 @@ from nightlatch.guard.undo_planning import UndoPlan
 from nightlatch.guard.undoing import Undoer
 from nightlatch.server.page.notices import Notice
 from nightlatch.server.page.visits import Person, Visit
-from nightlatch.undo.actions import Doubt
+from nightlatch.undo.actions import Action, Doubt, Status, find_actions
 
 _OUTPUT_LINES = 200
 _REACHES = {"certain": (), "uncertain": (Doubt.UNCERTAIN,), "all": tuple(Doubt)}
@@ -35,6 +36,10 @@ def mistake(visit: Person, name: str, cause: Cause) -> Response:
 
 def _take_back(visit: Visit, name: str, *, veto: bool = False, notice: Notice | None = None) -> Response:
     undoer = Undoer(visit.gate)
+    found = [one] if (one := undoer.planner.action(name)) else find_actions(visit.ledger, run=name)
+    standing = [action for action in found if action.status is not Status.UNDONE]
+    if afar := [action for action in standing if action.elsewhere or not visit.gate.has_workspace]:
+        return _from_afar(visit, name, afar, veto, notice)
     actions = undoer.planner.actions(name)
     for action in actions if veto else ():
         require_vetoable(visit.gate, action)
@@ -54,6 +59,28 @@ def _take_back(visit: Visit, name: str, *, veto: bool = False, notice: Notice | 
     for action in actions if veto else ():
         record_veto(visit.gate, action, visit.field("reason"))
     return visit.done(_apply(visit, undoer, plan))
+
+
+def _from_afar(visit: Visit, name: str, actions: list[Action], veto: bool, notice: Notice | None) -> Response:
+    """Restore points stay on the machine that took them, but a veto reaches the agent from anywhere."""
+    machine = actions[0].elsewhere or visit.ledger.chain.machine
+    command = shlex.join(("nightlatch", "undo", name))
+    for action in actions if veto else ():
+        require_vetoable(visit.gate, action)
+    if veto and visit.field("without_undo"):
+        for action in actions:
+            record_veto(visit.gate, action, visit.field("reason"))
+        text = visit.say("Vetoed, and the agent is told. To undo it, run this on {machine}:", machine=machine)
+        return visit.done(Notice(text, "warning", [command]))
+    return visit.render(
+        "elsewhere.html",
+        notice=notice,
+        name=name,
+        veto=veto,
+        actions=actions,
+        machine=machine,
+        command=command,
+    )
 
 
 def _apply(visit: Visit, undoer: Undoer, plan: UndoPlan) -> Notice:

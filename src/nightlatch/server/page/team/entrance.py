@@ -67,7 +67,7 @@ class TeamEntrance(Entrance):
     def admit(self, request: Request, ledger: Ledger) -> Pass | None:
         sessions, cookie = Sessions(ledger), request.cookies[self._session]
         member = sessions.member(cookie)
-        return member and Pass(member.name, sessions.csrf(cookie))
+        return Pass(member.name, sessions.csrf(cookie)) if member else None
 
     def ask_to_sign_in(self, request: Request) -> Response:
         visit = Visit(request)
