@@ -11,6 +11,7 @@ def test_a_token_works_until_it_is_revoked_and_is_stored_only_as_a_digest(office
     assert api(token).verdict("lookup")["verdict"] == "allow"
     dump = subprocess.run([program("pg_dump"), office.url], check=True, capture_output=True, text=True).stdout
     assert "new-agent" in dump
+    assert api(token[:-64] + "0" * 64).ask("lookup").status_code == 401
     assert token[-20:] not in dump
     assert token[-20:].encode().hex() not in dump
 

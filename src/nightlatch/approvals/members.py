@@ -12,11 +12,13 @@ from dataclasses import dataclass
 
 from nightlatch.ledger.ledger import Ledger, new_id
 from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.model.events import Event
 from nightlatch.model.people import TOKEN_VARIABLE, person, signed_in
 
 OWNER = "owner"
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
+_TOKEN = re.compile(r"nlt_([a-z0-9]{10})_[0-9a-f]{64}")
 _EMAIL = re.compile(r"[^\s@]{1,64}@[^\s@]{1,255}")
 _ACTIVE = "active"
 
@@ -45,20 +47,26 @@ class Members:
         self._ledger = ledger
 
     def all(self) -> dict[str, Member]:
-        return self._ledger.remember("members", self._look_up_members)
+        return {member.name: member for member in map(_member, self._all_active("member"))}
 
     def tokens(self) -> dict[str, Token]:
         """Those that are not revoked, by digest."""
-        return self._ledger.remember("tokens", self._look_up_tokens)
+        return {issued.body["digest"]: _token(issued) for issued in self._all_active("key")}
 
     def token(self, secret: str) -> Token | None:
         """None unless it is good now."""
-        found = self.tokens().get(_digest(secret))
-        return found if found and (found.expires is None or time.time() < found.expires) else None
+        spelt = _TOKEN.fullmatch(secret.strip())
+        issued = self._active(f"key:{spelt[1]}") if spelt else None
+        if issued is None or not secrets.compare_digest(issued.body["digest"], _digest(secret)):
+            return None
+        found = _token(issued)
+        return found if found.expires is None or time.time() < found.expires else None
 
     def bearer_of(self, secret: str) -> Member | None:
+        """Every request asks this, so its cost does not grow with the team."""
         token = self.token(secret)
-        return self.all().get(token.member) if token else None
+        latest = self._active(f"member:{token.member}") if token else None
+        return _member(latest) if latest else None
 
     def acting(self) -> Member | None:
         """The person who is signed in."""
@@ -174,27 +182,25 @@ class Members:
         )
         return secret
 
-    def _look_up_members(self) -> dict[str, Member]:
-        ledger = self._ledger
-        latest = (
-            (found.name, ledger.event(seq=found.latest))
-            for found in ledger.subjects("member", status=_ACTIVE)
-        )
-        return {
-            name: Member(name, body["is_agent"], tuple(body["roles"]), body["email"], body["for"])
-            for name, event in latest
-            if event and (body := event.body)
-        }
+    def _active(self, subject: str) -> Event | None:
+        latest = self._ledger.remember(subject, lambda: self._ledger.event(subject=subject))
+        return latest if latest and latest.status == _ACTIVE else None
 
-    def _look_up_tokens(self) -> dict[str, Token]:
-        issued = (
-            self._ledger.event(seq=found.opened) for found in self._ledger.subjects("key", status=_ACTIVE)
-        )
-        return {
-            event.body["digest"]: Token(event.id, event.body["member"], event.at, event.body["expires"])
-            for event in issued
-            if event
-        }
+    def _all_active(self, topic: str) -> list[Event]:
+        def look_up() -> list[Event]:
+            subjects = self._ledger.subjects(topic, status=_ACTIVE)
+            return [event for found in subjects if (event := self._ledger.event(seq=found.latest))]
+
+        return self._ledger.remember(("active", topic), look_up)
+
+
+def _member(event: Event) -> Member:
+    body, name = event.body, event.subject.partition(":")[2]
+    return Member(name, body["is_agent"], tuple(body["roles"]), body["email"], body["for"])
+
+
+def _token(issued: Event) -> Token:
+    return Token(issued.id, issued.body["member"], issued.at, issued.body["expires"])
 
 
 def _digest(secret: str) -> str:
