@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import unquote
 
 from nightlatch.model.calls import Act
@@ -37,6 +38,8 @@ _COPIES = frozenset({"copy", "cp"})
 _WRITES = frozenset({"append", "edit", "overwrite", "write"})
 _SENDS = frozenset({"archive", "attach", "backup", "publish", "send", "share", "sync", "upload", "zip"})
 _READS = frozenset({"get", "list", "read", "search", "show", "view"})
+_WEB_ADDRESS = re.compile(r"(?!file:)[a-z][a-z\d+.-]+://", re.IGNORECASE)
+_FILE_URI = re.compile(r"file:(?://[^/]*)?(/[^?#]*)", re.IGNORECASE)
 _LONGEST_PATH = 4096
 _MOST_STARTS = 8
 
@@ -141,16 +144,17 @@ def _verbs(tool: str) -> set[str]:
     return set(_words(tool.split("__", 2)[-1] if tool.startswith("mcp__") else tool))
 
 
+@lru_cache(maxsize=1024)
 def _words(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name))
 
 
 def _could_be_path(words: Sequence[str], text: str) -> bool:
-    is_web_address = re.match(r"(?!file:)[a-z][a-z\d+.-]+://", text, re.IGNORECASE) and "/../" not in text
+    is_web_address = _WEB_ADDRESS.match(text) and "/../" not in text
     return 0 < len(text) <= _LONGEST_PATH and not is_web_address and _PROSE_WORDS.isdisjoint(words[-1:])
 
 
 def _as_path(text: str) -> str:
-    if uri := re.match(r"file:(?://[^/]*)?(/[^?#]*)", text, re.IGNORECASE):
+    if uri := _FILE_URI.match(text):
         text = unquote(uri[1])
     return os.path.expanduser(text.partition("\0")[0])

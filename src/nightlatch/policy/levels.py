@@ -145,14 +145,14 @@ def _quoted(condition: str) -> str:
 def _classified(subject: Subject, judged: Judged) -> Effect:
     """What a rule's level says about something that is no longer unknown."""
     effect, is_tool = judged.effect, judged.found.rule == UNKNOWN_TOOL
-    if effect.kind is Kind.UNKNOWN and not effect.count:
-        name = subject.call.tool if is_tool else program_of(effect)
-        effect = replace(effect, summary=f"{'uses' if is_tool else 'runs'} `{name}`")
+    summary, kind, undo = effect.summary, effect.kind, effect.undo
+    if kind is Kind.UNKNOWN and not effect.count:
+        summary = f"uses `{subject.call.tool}`" if is_tool else f"runs `{program_of(effect)}`"
     if effect.level is Level.L0:
-        return replace(effect, kind=Kind.FETCH if judged.outward else Kind.READ, undo=Undo.NOT_NEEDED)
-    if effect.level is Level.L1 and not is_tool:
-        return replace(effect, kind=Kind.RUN, undo=Undo.RESTORE_POINT)
-    return effect
+        kind, undo = Kind.FETCH if judged.outward else Kind.READ, Undo.NOT_NEEDED
+    elif effect.level is Level.L1 and not is_tool:
+        kind, undo = Kind.RUN, Undo.RESTORE_POINT
+    return replace(effect, summary=summary, kind=kind, undo=undo)
 
 
 def _is_outward(effect: Effect) -> bool:

@@ -20,7 +20,7 @@ from nightlatch.policy.facts import Facts
 from nightlatch.policy.objections import Objection, sentence
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import NO_EFFECT, UNKNOWN_TOOL, Subject
-from nightlatch.policy.values import spell_amount, spell_seconds
+from nightlatch.policy.values import matches_any, spell_amount, spell_seconds
 
 MAX_CHANNELS = 1000
 _ZERO, _ONE = Decimal(0), Decimal(1)
@@ -49,7 +49,7 @@ def meters(call: Call, effects: Sequence[Effect], policy: Policy, now: float) ->
         found.append(Meter(calls_key(call), 0.0, _ONE))
     if files := destroyed(effects)[0]:
         found.append(Meter(files_key(call), 0.0, Decimal(files)))
-    for limit in policy.limits:
+    for limit in _about(call, policy):
         if limit.total is not None:
             amounts = _charge(Subject(call, Facts(now)), effects, limit).amounts
             found += [Meter(key, window_start(limit, policy, now), amounts[key]) for key in amounts]
@@ -100,9 +100,14 @@ def spell_window(limit: Limit) -> str:
 
 
 def over_limits(subject: Subject, effects: Sequence[Effect], policy: Policy) -> Iterator[Objection]:
-    for limit in sorted(policy.limits, key=lambda limit: limit.id):
+    for limit in sorted(_about(subject.call, policy), key=lambda limit: limit.id):
         if reason := _excess(_charge(subject, effects, limit), limit, subject.facts):
             yield Objection(Decision.HOLD, limit.id, reason + sentence(limit.why))
+
+
+def _about(call: Call, policy: Policy) -> list[Limit]:
+    """Spares most calls the working out of a charge."""
+    return [limit for limit in policy.limits if not limit.tool or matches_any(call.tool, limit.tool)]
 
 
 def _excess(charge: _Charge, limit: Limit, facts: Facts) -> str:
