@@ -71,6 +71,7 @@ def test_an_agent_can_only_ask_and_sees_only_its_own(api):
         agent.post(f"/v1/requests/{request}/rejection", json={"reason": "No"}),
         agent.put("/v1/stop", json={"reason": "No"}),
         agent.delete("/v1/stop"),
+        agent.post(f"/v1/verdicts/{call}/undoing", json={}),
     )
     assert {response.status_code for response in refused} == {403}
     assert other.get(f"/v1/requests/{request}").status_code == 404

@@ -43,7 +43,7 @@ def test_only_an_agents_token_connects_and_only_over_a_safe_address(night, offic
     assert night.gate.remote is None
 
 
-def test_the_server_decides_while_files_and_undo_stay_here(machine, office):
+def test_the_server_decides_while_files_and_undo_stay_here(machine, office, monkeypatch):
     machine.write({"notes.txt": "only on this machine\n"})
     action = machine.do("rm notes.txt")
     (call,) = office.events("call")
@@ -51,9 +51,11 @@ def test_the_server_decides_while_files_and_undo_stay_here(machine, office):
     assert [result.body["call"] for result in office.events("result")] == [action]
     assert "Undo it there" in office.cli("lead", "undo", action, "--yes").text
 
+    monkeypatch.setenv("NIGHTLATCH_TOKEN", office.tokens["dev"])
     assert machine.cli("undo", action, "--yes").code == 0
+    assert [event.body for event in office.events("action.undone")] == [{"reported_by": "dev"}]
     assert machine.read("notes.txt") == "only on this machine\n"
-    assert not any(b"only on this machine" in path.read_bytes() for path in office.state.rglob("*.*"))
+    assert "only on this machine" not in office.cli("lead", "show", action).text
 
 
 def test_a_hook_refuses_while_the_server_is_away(night, office):

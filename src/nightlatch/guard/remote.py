@@ -4,6 +4,7 @@ The call is analysed here and decided by the team's server. The restore point, a
 `undo` to find, stay in this machine's own ledger. No answer from the server means no call.
 """
 
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -27,7 +28,7 @@ from nightlatch.model.events import Event
 from nightlatch.model.people import TOKEN_VARIABLE
 from nightlatch.model.verdicts import Decision, Verdict
 from nightlatch.policy.decide import asks_provenance
-from nightlatch.undo.actions import Status
+from nightlatch.undo.actions import Action, Status, load_action
 
 if TYPE_CHECKING:
     from nightlatch.guard.gate import Gate
@@ -141,6 +142,18 @@ class Remote:
             "changes": result.body.get("changes", [])[:_MOST_CHANGES_SENT],
         }
         self.client.post(f"verdicts/{result.body['call']}/result", body)
+
+    def report_undoing(self, action: Action) -> None:
+        """It takes a person's word. Without that, or the server, the team just goes on listing the action."""
+        if not (token := os.environ.get(TOKEN_VARIABLE, "").strip()):
+            return
+        for name in action.undoes or (action.id,):
+            if (now := load_action(self.gate.ledger, name)) and not now.undoes:
+                with suppress(NightlatchError):
+                    client = TeamClient(Connection(self.connection.server, token))
+                    client.post(f"verdicts/{name}/undoing", {"undone": now.status is Status.UNDONE})
+            elif now:
+                self.report_undoing(now)
 
     def news(self, run: str) -> list[str]:
         with suppress(Unavailable):  # it keeps, and the run's first call will say what is wrong

@@ -37,6 +37,8 @@ def server_address(text: str, *, insecure: bool = False) -> str:
 
 class TeamClient:
     def __init__(self, connection: Connection) -> None:
+        if not (connection.token.isascii() and connection.token.isidentifier()):
+            raise NightlatchError("That is not a token. One looks like nlt_….")
         self._server = connection.server
         self._http = httpx.Client(
             base_url=f"{connection.server}/v1/",

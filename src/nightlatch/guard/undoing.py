@@ -54,6 +54,9 @@ class Undoer:
             except NightlatchError as error:
                 plan.conflicts.append(str(error))
         self._finish(plan, undo_id)
+        if remote := self._gate.remote:
+            for action in plan.actions:
+                remote.report_undoing(action)
         return undo_id
 
     def _undo_rows(self, saved: SavedRows, only: Collection[str] | None, undo_id: str, run: str) -> None:

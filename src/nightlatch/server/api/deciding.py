@@ -10,13 +10,14 @@ from nightlatch.approvals.cards import Card
 from nightlatch.approvals.requests import UNDECIDED, get_request, queue
 from nightlatch.guard import switches
 from nightlatch.guard.desk import Desk, Stale
-from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.model.errors import NightlatchError, NotFound, Refusal
 from nightlatch.review.sections import Waiting
 from nightlatch.review.waiting import describe_request
 from nightlatch.server.api import schemas
 from nightlatch.server.api.errors import as_json
 from nightlatch.server.api.porter import person_of
 from nightlatch.server.api.terms import standing
+from nightlatch.undo.actions import Status, load_action
 
 router = APIRouter(prefix="/v1", tags=["People"])
 
@@ -89,6 +90,23 @@ async def reject(request: Request, id: schemas.Id, rejection: Reason) -> Respons
         return standing(found.reloaded())
 
     return as_json(await caller.do(say_no))
+
+
+@router.post("/verdicts/{id}/undoing", status_code=204)
+async def report_undoing(request: Request, id: schemas.Id, undoing: schemas.Undoing) -> None:
+    """Says that a call has been taken back where it ran. An agent could hide its calls by saying so."""
+    caller = person_of(request)
+    ledger = caller.gate.ledger
+
+    def record() -> None:
+        if (action := load_action(ledger, id)) is None:
+            raise NotFound(f"There is no action {id}.")
+        if undoing.undone != (action.status is Status.UNDONE):
+            kind, status = ("undone", Status.UNDONE) if undoing.undone else ("redone", Status.DONE)
+            body = {"reported_by": caller.member.name}
+            ledger.append(f"action.{kind}", body, run=action.run, subject=f"action:{id}", status=status)
+
+    await caller.do(record)
 
 
 @router.put("/stop", status_code=204)

@@ -154,6 +154,10 @@ class Result(OutcomeBody):
     changes: tuple[tuple[str, Claim, Literal["", "uncertain", "unlikely"]], ...] = Field((), max_length=1000)
 
 
+class Undoing(Body):
+    undone: bool = Field(True, description="False if the undo has itself been undone.")
+
+
 class Task(Body):
     run: Run = "default"
     text: str
