@@ -11,6 +11,7 @@ import json
 import os
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from decimal import Decimal
 from pathlib import Path
 from threading import get_ident
 from typing import Any, TypeVar
@@ -18,6 +19,7 @@ from typing import Any, TypeVar
 from nightlatch.ledger import derived
 from nightlatch.ledger.database import Row
 from nightlatch.ledger.head import START, Link
+from nightlatch.ledger.names import check_names
 from nightlatch.ledger.payloads import Payloads
 from nightlatch.ledger.queries import EVENT_COLUMNS
 from nightlatch.ledger.stores import URL_VARIABLE, machine_name, open_store
@@ -53,16 +55,21 @@ class Chain:
         self._end = START
         self._writer: tuple[int, int] | None = None
         self._remembered: dict[Hashable, Any] = {}
+        self._totals: derived.Totals = {}
 
     def transaction(self, *, despite_loss: bool = False) -> AbstractContextManager[None]:
         """All that is read inside stays true until all that is appended inside is on disk. May be nested."""
-        return _NESTED if self._writer == (os.getpid(), get_ident()) else self._transaction(despite_loss)
+        return _NESTED if self._is_writing() else self._transaction(despite_loss)
+
+    def _is_writing(self) -> bool:
+        return self._writer == (os.getpid(), get_ident())
 
     @contextmanager
     def _transaction(self, despite_loss: bool) -> Iterator[None]:
         with self.database.lock:
             try:
                 self._writer = (os.getpid(), get_ident())
+                self._totals.clear()
                 self.database.begin()
                 start = self._catch_up()
                 if not despite_loss and (loss := self.loss(start)):
@@ -93,11 +100,16 @@ class Chain:
             *(event.subject or None, event.status, encoded_body),
         )
         mac = self.mac(self._end.mac, row)
-        self.database.run(_INSERT, **dict(zip(EVENT_COLUMNS, (*row, mac), strict=True)))
+        values: dict[str, object] = dict(zip(EVENT_COLUMNS, (*row, mac), strict=True))
+        check_names(values)
+        self.database.write([(_INSERT, values), *derived.writes(self.database, event, self._totals)])
         self._end = Link(event.seq, mac)
-        derived.apply(self.database, event)
         if event.subject and not event.subject.startswith(_BUSY):
             self._remembered.clear()
+
+    def spent_since(self, project: str, meter: str, since: float) -> Decimal:
+        known = self._totals if self._is_writing() else {}
+        return derived.spent_since(self.database, project, meter, since, known)
 
     @property
     def next_seq(self) -> int:

@@ -8,7 +8,7 @@ import copy
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, Self
 
@@ -22,6 +22,7 @@ REVISION = "0001"
 """The newest migration."""
 
 Row = tuple[Any, ...]
+Write = tuple[str, dict[str, object]]
 
 
 class Database(ABC):
@@ -53,6 +54,12 @@ class Database(ABC):
         check_names(values)
         with self.lock:
             return self._execute(statement, values)
+
+    def write(self, writes: Sequence[Write]) -> None:
+        """Independent statements, which may travel together. The caller has checked their names."""
+        with self.lock:
+            for statement, values in writes:
+                self._execute(statement, values)
 
     @contextmanager
     def snapshot(self) -> Iterator[Self]:

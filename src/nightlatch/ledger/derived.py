@@ -1,9 +1,10 @@
 """Keeps the tables that are a function of the events alone, so they can be rebuilt and checked."""
 
+from collections.abc import Iterator
 from decimal import Decimal
 from math import inf
 
-from nightlatch.ledger.database import Database
+from nightlatch.ledger.database import Database, Write
 from nightlatch.model.events import Event
 
 TABLES = ("subjects", "spending")
@@ -23,27 +24,39 @@ _TOTAL_BEFORE = """
     ORDER BY at DESC, seq DESC LIMIT 1
 """
 
+Totals = dict[tuple[str, str], tuple[float, Decimal]]
+"""When each meter last moved, and its total, for as long as nobody else can write."""
+
 
 def apply(database: Database, event: Event) -> None:
+    database.write(list(writes(database, event, {})))
+
+
+def writes(database: Database, event: Event, known: Totals) -> Iterator[Write]:
     if event.subject:
-        _move_subject(database, event)
+        yield _MOVE, _move(event)
     for meter, amount in event.body.get("spent", ()):
-        last_at, total = _total_before(database, event.workspace, meter, inf)
-        database.run(
+        last_at, total = _latest(database, event.workspace, meter, known)
+        at = max(event.at, last_at)  # a clock that is set back must not reorder the totals
+        total += Decimal(amount)
+        known[event.workspace, meter] = at, total
+        yield (
             _SPEND,
-            workspace=event.workspace,
-            meter=meter,
-            at=max(event.at, last_at),  # a clock that is set back must not reorder the totals
-            seq=event.seq,
-            total=str(total + Decimal(amount)),
+            {"workspace": event.workspace, "meter": meter, "at": at, "seq": event.seq, "total": str(total)},
         )
 
 
-def spent_since(database: Database, workspace: str, meter: str, since: float) -> Decimal:
-    return (
-        _total_before(database, workspace, meter, inf)[1]
-        - _total_before(database, workspace, meter, since)[1]
-    )
+def spent_since(database: Database, workspace: str, meter: str, since: float, known: Totals) -> Decimal:
+    last_at, total = _latest(database, workspace, meter, known)
+    if last_at < since:
+        return Decimal(0)
+    return total - _total_before(database, workspace, meter, since)[1] if since > 0 else total
+
+
+def _latest(database: Database, workspace: str, meter: str, known: Totals) -> tuple[float, Decimal]:
+    if (workspace, meter) not in known:
+        known[workspace, meter] = _total_before(database, workspace, meter, inf)
+    return known[workspace, meter]
 
 
 def _total_before(database: Database, workspace: str, meter: str, before: float) -> tuple[float, Decimal]:
@@ -51,16 +64,15 @@ def _total_before(database: Database, workspace: str, meter: str, before: float)
     return (rows[0][0], Decimal(rows[0][1])) if rows else (0.0, Decimal(0))
 
 
-def _move_subject(database: Database, event: Event) -> None:
+def _move(event: Event) -> dict[str, object]:
     topic, _, name = event.subject.partition(":")
-    database.run(
-        _MOVE,
-        workspace=event.workspace,
-        topic=topic,
-        name=name,
-        run=event.run,
-        status=event.status,
-        fingerprint=event.body.get("fingerprint", ""),
-        seq=event.seq,
-        at=event.at,
-    )
+    return {
+        "workspace": event.workspace,
+        "topic": topic,
+        "name": name,
+        "run": event.run,
+        "status": event.status,
+        "fingerprint": event.body.get("fingerprint", ""),
+        "seq": event.seq,
+        "at": event.at,
+    }

@@ -12,7 +12,7 @@ from itertools import islice
 from math import inf
 from typing import Any, TypeVar
 
-from nightlatch.ledger import derived, queries
+from nightlatch.ledger import queries
 from nightlatch.ledger.chain import Chain
 from nightlatch.ledger.projects import project_of
 from nightlatch.ledger.redaction import needs_redacting, redact
@@ -170,7 +170,7 @@ class Ledger:
         return next(iter(self.subjects(topic, name=name)), None)
 
     def spent(self, meter: str, since: float) -> Decimal:
-        return derived.spent_since(self.chain.database, self.project, self.fingerprint(meter), since)
+        return self.chain.spent_since(self.project, self.fingerprint(meter), since)
 
     def remember(self, name: Hashable, look_up: Callable[[], T]) -> T:
         return self.chain.remember((self.project, name), look_up)

@@ -3,12 +3,12 @@
 import os
 import re
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
-from nightlatch.ledger.database import Database, Row, migrate
+from nightlatch.ledger.database import Database, Row, Write, migrate
 from nightlatch.model.errors import NightlatchError
 
 try:
@@ -22,6 +22,7 @@ except ImportError as error:
 
 SCHEMA = "nightlatch"
 
+_PARAMETER = re.compile(r"(?<![:\w]):(\w+)")
 _ONLY_WRITER = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'nightlat')})"
 _DEFAULTS = {
     "application_name": "nightlatch",
@@ -122,6 +123,15 @@ class Postgres(Database):
             self._execute(_SNAPSHOT, {})
             yield
 
+    def write(self, writes: Sequence[Write]) -> None:
+        """As one statement, since the whole fleet waits while a writer makes its round trips."""
+        numbered: dict[str, object] = {}
+        for number, (_, values) in enumerate(writes):
+            numbered |= {f"{name}_{number}": value for name, value in values.items()}
+        if writes:
+            with self.lock:
+                self._execute(_as_one(tuple(statement for statement, _ in writes)), numbered)
+
     def load(self, table: str, rows: Iterable[Row]) -> None:
         try:
             with self._cursor.copy(f"COPY {table} FROM STDIN") as copy:
@@ -174,10 +184,17 @@ class Postgres(Database):
         return cursor.fetchall() if cursor.pgresult and cursor.pgresult.nfields else []
 
 
+@lru_cache
+def _as_one(statements: tuple[str, ...]) -> str:
+    *first, last = (_PARAMETER.sub(rf"\g<0>_{number}", text) for number, text in enumerate(statements))
+    parts = ", ".join(f"write_{number} AS ({text})" for number, text in enumerate(first))
+    return f"WITH {parts} {last}" if first else last
+
+
 @cache
 def _in_dialect(statement: str) -> str:
     """SQLite's LIKE ignores case."""
-    return re.sub(r"(?<![:\w]):(\w+)", r"%(\1)s", statement.replace("%", "%%")).replace(" LIKE ", " ILIKE ")
+    return _PARAMETER.sub(r"%(\1)s", statement.replace("%", "%%")).replace(" LIKE ", " ILIKE ")
 
 
 def _close_in(process: int, connection: psycopg.Connection[Row]) -> None:
