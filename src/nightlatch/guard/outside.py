@@ -12,6 +12,7 @@ from nightlatch.guard.memory import RunMemory
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect
+from nightlatch.model.places import is_within
 from nightlatch.policy.schema import Policy
 
 _STARTED = "agent.started"
@@ -35,11 +36,13 @@ class Outside:
     @classmethod
     def of(cls, ledger: Ledger, run: str) -> "Outside | None":
         """None unless `nightlatch run` started the run."""
-        first = next(ledger.events(run=run, kind=_STARTED, limit=1), None)
-        if first is None:
+        starts = [ledger.whole(event) for event in ledger.events(run=run, kind=_STARTED)]
+        if not starts:
             return None
-        body = ledger.whole(first).body
-        return cls(ledger, body["folder"], first.at, frozenset(body["git"]))
+        # A queued task moves between clones, and takes along what its agents have planted since the first.
+        first, folders = starts[0], [start.body["folder"] for start in starts]
+        here = next((folder for folder in folders if is_within(folder, ledger.workspace)), folders[0])
+        return cls(ledger, here, first.at, frozenset(first.body["git"]))
 
     def effects(self, call: Call, policy: Policy) -> tuple[Effect, ...]:
         standing = RunMemory(self.ledger, call.run).standing()
