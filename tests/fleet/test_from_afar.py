@@ -1,7 +1,5 @@
 """What a person can do to a task with only the database's URL."""
 
-import shutil
-
 from support.tasks import FIX, RIGHT, WRONG
 
 PUSH = """git commit -qam Fix; hook Bash '{"command": "git push origin HEAD:refs/heads/main"}'\n"""
@@ -15,8 +13,9 @@ def only_call(fleet, tool):
 
 def test_a_queued_task_is_answered_redirected_sent_back_and_aborted(fleet):
     script = f"""
-        if told "Once more"; then put second.txt "$(cat calc.py)"; nightlatch give-up "No better way"
-        elif told "Use plus"; then {FIX}
+        push() {{ hook Bash '{{"command": "git push"}}'; }}
+        if told "Once more"; then put second.txt "$(cat calc.py)"; push; nightlatch give-up "No better way"
+        elif told "Use plus"; then push; {FIX}
         elif told "Only integers"; then put tried.txt yes; nightlatch give-up "Which operator?"
         else put asked.txt $WORKER; nightlatch ask "Which types?"
         fi
@@ -34,8 +33,13 @@ def test_a_queued_task_is_answered_redirected_sent_back_and_aborted(fleet):
     assert fleet.settled(run)["verified"]
     assert [fleet.fetched(run, path) for path in ("asked.txt", "tried.txt")] == ["one\n", "yes\n"]
 
+    # A held push goes with the work that it was for.
+    two.shut_down()
+    stale = only_call(fleet, "shell")
     fleet.afar("redo", run, "--reason", "Once more")
+    one = fleet.worker("one")
     assert fleet.settled(run)["status"] == "waiting"
+    assert len(fleet.queue()) == 2 and stale not in fleet.queue()
     fleet.afar("abort", run, "--reason", "Enough")
     summary = fleet.settled(run)
     assert (summary["status"], fleet.afar("review", "--json").json()["queue"]) == ("aborted", [])
@@ -46,7 +50,7 @@ def test_a_queued_task_is_answered_redirected_sent_back_and_aborted(fleet):
     fleet.afar("salvage", last, str(fleet.top / "salvaged"))
     assert (fleet.top / "salvaged/second.txt").read_text() == WRONG
     assert not (fleet.top / "salvaged/asked.txt").exists()
-    fleet.until(lambda: not two.clones)
+    fleet.until(lambda: not one.clones)
     fleet.afar("verify")
 
 
@@ -80,6 +84,7 @@ def test_a_held_push_waits_on_its_worker_for_someone_other_than_who_queued_it(fl
     worker.kill()
     for runner in worker.errand_runners():
         runner.kill()
+    fleet.until(lambda: not worker.errand_runners())
     worker = fleet.worker("one", **lead)
     fleet.until(worker.errand_runners)
 
@@ -95,15 +100,23 @@ def test_a_held_push_waits_on_its_worker_for_someone_other_than_who_queued_it(fl
 
 
 def test_a_command_held_after_a_move_is_judged_in_the_new_clone(fleet):
+    script = f"""
+        [ $WORKER = two ] || {{ mark working; await never; }}
+        {FIX}
+        git init -q --bare own.git
+        put own.git/hooks/pre-receive "#!/bin/sh"; chmod +x own.git/hooks/pre-receive
+        hook Bash '{{"command": "git push ./own.git HEAD:refs/heads/main"}}'
+        nightlatch ask "Is it pushed?"
+    """
     one = fleet.worker("one")
-    run = fleet.enqueue(f"[ $WORKER = two ] || {{ mark working; await never; }}\n{FIX}{PUSH}")
+    run = fleet.enqueue(script)
     fleet.until(lambda: fleet.marks("working"))
     one.shut_down()
-    shutil.rmtree(one.top / "home")
     fleet.worker("two")
-    assert fleet.settled(run)["verified"]
-    fleet.afar("approve", only_call(fleet, "shell"), "--yes")
-    assert fleet.pushed() == ["Fix", "Add calc", "Start"]
+    fleet.settled(run)
+    (request,) = fleet.gate.ledger.subjects("request")
+    done = fleet.cli("approve", request.name, "--yes")
+    assert (done.code, "pre-receive" in done.text) == (1, True), done.text
 
 
 def test_stop_reaches_every_worker_and_resume_lets_them_go_on(fleet):
@@ -126,3 +139,17 @@ def test_stop_reaches_every_worker_and_resume_lets_them_go_on(fleet):
     fleet.afar("resume")
     assert [fleet.settled(run)["verified"] for run in runs] == [True] * 3
     assert len(fleet.marks("working")) == 2
+
+
+def test_what_needs_the_projects_files_says_so(fleet):
+    for command in (
+        "case add some-call --expect hold --why Wrong",
+        "case retire some-case --reason Old",
+        "case list",
+        "eval",
+        "policy adopt --yes",
+        "redteam",
+        "audit",
+        "run -- true",
+    ):
+        assert "project's files" in fleet.afar(*command.split(), code=2).err, command

@@ -2,8 +2,16 @@
 
 import json
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
-from support.tasks import FIX, RIGHT, is_alive
+from support.tasks import FIX, PYTEST, RIGHT, TESTS, is_alive
+
+from nightlatch.fleet.checkpoints import WorkerSite
+from nightlatch.fleet.results import export_point
+from nightlatch.fleet.stints import MOST_LOSSES, Post, work_on
+from nightlatch.guard.gate import Gate
+from nightlatch.runs.afar import last_checkpoint
+from nightlatch.runs.leases import Lease
 
 TWO_STEPS = {
     "version": 1,
@@ -94,11 +102,14 @@ def test_a_worker_that_was_only_paused_can_do_nothing_more_for_its_task(fleet):
 def test_a_worker_that_is_shut_down_hands_on_its_unfinished_work(fleet):
     script = f"[ -e half.txt ] || {{ put half.txt $WORKER; mark working; await never; }}\n{FIX}"
     one = fleet.worker("one", lease="1h")
-    run = at_work(fleet, one, script)
+    (fleet.outside / "test_hidden.py").write_text(TESTS.replace("2, 3", "1, 4"))
+    run = at_work(fleet, one, script, check=PYTEST, holdout="test_hidden.py")
+    (fleet.outside / "test_hidden.py").unlink()
     one.shut_down()
     assert fleet.afar("tasks", run, "--json").json()["status"] == "queued"
     fleet.worker("two")
-    assert fleet.settled(run)["failures"] == 0
+    summary = fleet.settled(run)
+    assert summary["failures"] == 0 and "the hidden tests passed" in summary["evidence"][-1]["summary"]
     assert fleet.fetched(run, "half.txt") == "one\n"
 
 
@@ -123,3 +134,29 @@ def test_workers_outlast_a_crash_of_the_database(fleet, cluster):
         assert "The database is back" in worker.said and "Traceback" not in worker.said
         worker.shut_down()
     fleet.afar("verify")
+
+
+def test_a_task_that_keeps_losing_workers_pauses_and_a_long_turn_is_saved_on_the_way(fleet, monkeypatch):
+    run = fleet.enqueue(f"put half.txt x; await go; {FIX}")
+    for number in range(MOST_LOSSES):
+        Lease.take(fleet.gate.ledger, run, f"dead-{number}", 0)
+    gate = Gate(fleet.top, fleet.top / "worker-state")
+    post = Post(gate, "last", fleet.top / "home/yard", 30, False, lambda _: None, print)
+    work_on(post, run)
+    (call,) = fleet.settled(run)["calls"]
+    assert "workers in a row went silent" in call["text"]
+
+    fleet.afar("approve", call["id"], "--yes")
+    monkeypatch.setattr(WorkerSite, "checkpoint_seconds", 0)
+    with ThreadPoolExecutor() as pool:
+        working = pool.submit(work_on, post, run)
+        try:
+            fleet.until(lambda: len(fleet.steps(run, "checkpoint")) > 1)
+        finally:
+            fleet.mark("go")
+        working.result()
+    journal = fleet.journal(run)
+    halfway = [step["point"] for step in fleet.steps(run, "checkpoint")][1]
+    assert fleet.settled(run)["verified"] and halfway != last_checkpoint(journal)
+    export_point(journal, halfway, fleet.top / "halfway")
+    assert (fleet.top / "halfway/half.txt").exists()

@@ -10,18 +10,28 @@ from unittest import mock
 
 import psutil
 from support.night import NIGHTLATCH
-from support.supervised import PRELUDE
 from support.tasks import Project
 
 from nightlatch.model.errors import Unavailable
 from nightlatch.runs.journal import Journal
 
 _HELPERS = """
-mark() {{ echo "$WORKER" >> {marks}/$1; }}
-await() {{ until [ -e {marks}/$1 ]; do sleep 0.05; done; }}
+mark() {{ echo "${{2:-$WORKER}}" >> {marks}/$1; }}
+marked() {{ [ -e {marks}/$1 ]; }}
+await() {{ until marked $1; do sleep 0.05; done; }}
 hook() {{ {python} -IS {hook} "$@"; }}
 """
-_HOOK = "print(hook(sys.argv[1], json.loads(sys.argv[2])))"
+_HOOK = r"""
+import json, os, socket, sys
+event = dict(hook_event_name="PreToolUse", session_id="s", cwd=os.getcwd())
+event.update(tool_name=sys.argv[1], tool_input=json.loads(sys.argv[2]))
+header = "\0".join(["nightlatch/1", "", "claude-code", *map("=".join, os.environ.items())])
+with socket.socket(socket.AF_UNIX) as link:
+    link.connect(os.environ["NIGHTLATCH_SOCKET"])
+    link.sendall((header + "\0\0\0" + json.dumps(event)).encode())
+    link.shutdown(socket.SHUT_WR)
+    sys.exit(link.makefile().read().lstrip(".") != "=\0")
+"""
 _PATIENCE_SECONDS = 90
 
 
@@ -85,7 +95,7 @@ class Fleet(Project):
         self.workers = []
         self._marks = top / "marks"
         self._marks.mkdir()
-        (self.outside / "hook.py").write_text(PRELUDE + _HOOK)
+        (self.outside / "hook.py").write_text(_HOOK)
 
     def close(self):
         for worker in self.workers:
@@ -101,7 +111,8 @@ class Fleet(Project):
         return self.workers[-1]
 
     def task(self, script, **keys):
-        """The script also has `mark NAME`, `await NAME`, `hook TOOL JSON`, and $WORKER."""
+        """The script also has $WORKER, `mark NAME [WORD]`, `marked NAME`, `await NAME`,
+        and `hook TOOL JSON`, which succeeds if the call may run."""
         helpers = _HELPERS.format(marks=self._marks, python=sys.executable, hook=self.outside / "hook.py")
         return super().task(helpers + script, **keys)
 
@@ -109,7 +120,7 @@ class Fleet(Project):
         (self._marks / name).touch()
 
     def marks(self, name):
-        """The workers on which an agent has made that mark, in order."""
+        """The words that agents have put under that mark, in order: as a rule, their workers."""
         file = self._marks / name
         return file.read_text().split() if file.exists() else []
 

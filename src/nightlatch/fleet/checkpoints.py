@@ -6,7 +6,7 @@ from nightlatch.fleet import cargo
 from nightlatch.fleet.clones import send_commits
 from nightlatch.guard.gate import Gate
 from nightlatch.model.errors import NightlatchError
-from nightlatch.runs.afar import last_checkpoint
+from nightlatch.runs.afar import last_checkpoint, withdraw_commands
 from nightlatch.runs.journal import CHECKPOINT, Journal
 from nightlatch.runs.site import Site, store_of
 from nightlatch.runs.state import Shift
@@ -51,6 +51,7 @@ class WorkerSite(Site):
     def roll_back(self, shifts: Sequence[Shift], only: Collection[str] | None = None) -> tuple[Conflict, ...]:
         conflicts = super().roll_back(shifts, only)
         self.take()
+        withdraw_commands(self._journal, but_in=str(self._workspace))
         return conflicts
 
     def deliver(self, message: str) -> dict[str, object]:

@@ -1,5 +1,7 @@
 """What a person does to a task whose files are elsewhere. It is recorded, and the files follow there."""
 
+from nightlatch.approvals.requests import UNDECIDED, Stage, find_requests
+from nightlatch.model.calls import SHELL
 from nightlatch.model.errors import Refusal
 from nightlatch.model.people import person
 from nightlatch.runs.decisions import said
@@ -9,6 +11,8 @@ from nightlatch.runs.leases import Lease
 from nightlatch.runs.locks import Busy
 from nightlatch.runs.moves import KINDS, Aborted, AgentEnded, Discarded, Ending, RolledBack, SentBack
 from nightlatch.runs.state import UNSETTLED, Due, Status
+
+_ROLLED_BACK = "The work that it was asked for has been rolled back."
 
 
 def redo(journal: Journal, reason: str) -> None:
@@ -53,6 +57,16 @@ def write_off(journal: Journal) -> None:
             journal.record(Discarded(shifts[-1].after), since=shifts[0].before)
         else:
             journal.record(RolledBack(), point=shifts[0].before)
+            withdraw_commands(journal)
+
+
+def withdraw_commands(journal: Journal, *, but_in: str = "") -> None:
+    """A clone that a rollback did not reach still has the discarded work, and a held push would send it."""
+    with journal.ledger.transaction():
+        for request in find_requests(journal.ledger, run=journal.run):
+            is_open = request.stage in (*UNDECIDED, Stage.APPROVED)
+            if is_open and request.asked.body["tool"] == SHELL and request.asker.checkout != but_in:
+                request.note("request.withdrawn", {"reason": _ROLLED_BACK}, Stage.WITHDRAWN)
 
 
 def last_checkpoint(journal: Journal) -> str:
