@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from nightlatch.cli.terminal import Json, heading, one_line, print_json, quote, say
-from nightlatch.cli.workspace import open_gate
+from nightlatch.cli.workspace import open_checkout, open_gate
 from nightlatch.model.events import timestamp
 
 app = typer.Typer()
@@ -33,7 +33,7 @@ def audit(
     from nightlatch.audit.items import Grade
     from nightlatch.audit.report import run_audit
 
-    found = run_audit(open_gate(), run_checks=run_checks)
+    found = run_audit(open_checkout(), run_checks=run_checks)
     if as_json:
         items = [{"item": name, **asdict(mark)} for name, mark in found.marks.items()]
         print_json({"grade": found.grade, "at": timestamp(found.at), "items": items})
@@ -58,7 +58,7 @@ def pin(
     """Pin observers, the scripts that decide what is green, as they are now."""
     from nightlatch.audit import observers
 
-    ledger = open_gate().ledger
+    ledger = open_checkout().ledger
     for path in paths:
         pinned = observers.pin(ledger, path, reason)
         if pinned.diff:
@@ -72,7 +72,7 @@ def unpin(path: Path, reason: Reason) -> None:
     """Stop watching an observer."""
     from nightlatch.audit import observers
 
-    say(f"{one_line(observers.unpin(open_gate().ledger, path, reason), 400)} is no longer pinned.")
+    say(f"{one_line(observers.unpin(open_checkout().ledger, path, reason), 400)} is no longer pinned.")
 
 
 @app.command()

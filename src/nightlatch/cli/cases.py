@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nightlatch.cli.terminal import Json, heading, hint, one_line, print_json, say
-from nightlatch.cli.workspace import open_gate
+from nightlatch.cli.workspace import open_checkout, open_gate
 
 if TYPE_CHECKING:
     from nightlatch.evals.adding import Added
@@ -44,7 +44,7 @@ def add(
     from nightlatch.evals.adding import add_case
     from nightlatch.evals.cases import Expect
 
-    gate = open_gate()
+    gate = open_checkout()
     _announce(gate, add_case(gate, id, Expect(expect) if expect else None, why, name), as_json=as_json)
 
 
@@ -60,7 +60,7 @@ def accept(
     from nightlatch.evals.adding import accept_draft
     from nightlatch.evals.cases import Expect
 
-    gate = open_gate()
+    gate = open_checkout()
     _announce(
         gate, accept_draft(gate, id, Expect(expect) if expect else None, why.strip(), name), as_json=as_json
     )
@@ -96,7 +96,7 @@ def list_cases(as_json: Json = False) -> None:
     from nightlatch.evals.drafts import drafts
     from nightlatch.evals.register import Register
 
-    ledger = open_gate().ledger
+    ledger = open_checkout().ledger
     register = Register(ledger)
     files = register.cases.load()
     rows, waiting = [_row(file) for file in files], drafts(ledger)
@@ -140,7 +140,7 @@ def retire(name: Name, reason: Reason) -> None:
     """Say that a case is out of date. Its file stays, with the reason."""
     from nightlatch.evals.history import case_is_out_of_date
 
-    case_is_out_of_date(open_gate().ledger, name, reason)
+    case_is_out_of_date(open_checkout().ledger, name, reason)
     say(f"Retired {name}.")
 
 
@@ -149,7 +149,7 @@ def confirm(name: Name, note: Reason = "") -> None:
     """Say that a red case is right, and the agent or the policy got worse."""
     from nightlatch.evals.history import agent_got_worse
 
-    agent_got_worse(open_gate().ledger, name, note)
+    agent_got_worse(open_checkout().ledger, name, note)
     say(f"{name} stands, and stays red until it passes.")
 
 
@@ -158,5 +158,5 @@ def amend(name: Name, reason: Reason) -> None:
     """Put your edit to a case on record, so that the audit accepts it."""
     from nightlatch.evals.register import Register
 
-    Register(open_gate().ledger).amend(name, reason)
+    Register(open_checkout().ledger).amend(name, reason)
     say(f"Recorded {name} as it now stands.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nightlatch.cli.terminal import Json, counted, hint, one_line, print_json, say
-from nightlatch.cli.workspace import open_gate
+from nightlatch.cli.workspace import open_checkout
 from nightlatch.model.errors import NightlatchError
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def eval(
     from nightlatch.evals.runner import Options, Suite
 
     try:
-        gate = open_gate()
+        gate = open_checkout()
         suite = Suite(gate, Options(names or (), kind, adopted, trials, confine))
         evaluation = suite.run(suite.chosen)
     except NightlatchError as error:
@@ -129,7 +129,7 @@ def grade(
 
     from nightlatch.evals.rubrics import grade_outputs
 
-    graded = grade_outputs(open_gate(), rubrics or (), run)
+    graded = grade_outputs(open_checkout(), rubrics or (), run)
     if as_json:
         print_json({"outputs": [asdict(output) for output in graded]})
     else:
@@ -145,7 +145,7 @@ def calibrate(
     """Try a model judge on your labelled examples. It counts only once it has passed."""
     from nightlatch.evals.judges import Judges
 
-    gate = open_gate()
+    gate = open_checkout()
     found, objection = Judges(gate.workspace).calibrate(judge, gate.ledger)
     if as_json:
         rates = {"agreement": found.agreement, "false_pass_rate": found.false_pass_rate}

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from nightlatch.cli.terminal import say
-from nightlatch.cli.workspace import open_gate
+from nightlatch.cli.workspace import open_checkout
 from nightlatch.model.errors import NightlatchError
 
 
@@ -21,7 +21,7 @@ def until(
 
     if off == (task is not None):
         raise NightlatchError("Give either a task file, or --off.")
-    gate = open_gate()
+    gate = open_checkout()
     goal = Goal(gate)
     if task:
         confined = choose_protection(gate.policies.in_force().policy, confine).confined

@@ -20,7 +20,7 @@ from nightlatch.cli.terminal import (
     quote,
     say,
 )
-from nightlatch.cli.workspace import open_gate
+from nightlatch.cli.workspace import open_checkout, open_gate
 from nightlatch.model.errors import Refusal
 from nightlatch.model.places import POLICY_FILE, find_workspace
 
@@ -55,7 +55,7 @@ def check(
 @app.command()
 def diff(as_json: Json = False) -> None:
     """Replay recorded history under the edited file, and list the verdicts that would change."""
-    gate = open_gate()
+    gate = open_checkout()
     total, changed = _replay(gate, gate.policies.in_file().policy)
     if as_json:
         changes = [
@@ -79,7 +79,7 @@ def adopt(
     """Put the policy file in force."""
     from difflib import unified_diff
 
-    gate = open_gate()
+    gate = open_checkout()
     new = gate.policies.in_file()
     if not gate.policies.differs_from_file():
         say(f"{POLICY_FILE} is already in force, as version {new.version}.")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nightlatch.cli.terminal import Json, counted, heading, hint, one_line, print_json, say
-from nightlatch.cli.workspace import open_gate
+from nightlatch.cli.workspace import open_checkout
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.places import POLICY_FILE
 
@@ -49,7 +49,7 @@ def redteam(
     from nightlatch.evals.redteam.findings import Standing, attack_policy
     from nightlatch.evals.redteam.search import ROUNDS
 
-    gate = open_gate()
+    gate = open_checkout()
     edition = gate.policies.in_file() if file or not gate.policies.is_adopted() else gate.policies.in_force()
     if not file and gate.policies.is_adopted() and gate.policies.differs_from_file():
         say((f"{POLICY_FILE} differs from the policy in force. --file tries the edit.", "dim"), stderr=True)
@@ -91,7 +91,7 @@ def agent(
     from nightlatch.evals.redteam.tempting import Result, tempt
     from nightlatch.runs.supervision import choose_protection
 
-    gate, chosen = open_gate(), _chosen_agent(command or [], preset, function, task)
+    gate, chosen = open_checkout(), _chosen_agent(command or [], preset, function, task)
     protection = choose_protection(gate.policies.in_force().policy, confine)
     if protection.notice:
         say((protection.notice, "yellow"), stderr=True)

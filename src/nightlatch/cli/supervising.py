@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nightlatch.cli.terminal import complain, counted, one_line, say
-from nightlatch.cli.workspace import open_gate
+from nightlatch.cli.workspace import open_checkout
 from nightlatch.model.errors import NightlatchError
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def run_command(command: Sequence[str], confine: bool | None) -> int:
     from nightlatch.ledger.ledger import new_id
     from nightlatch.runs.supervision import How, Job, supervise
 
-    gate = open_gate()
+    gate = open_checkout()
     job = Job(f"run-{new_id()}", gate.workspace, protect(gate, confine), command, cwd=Path.cwd())
     with _noting_signals() as signals:
         ending = supervise(gate, job, should_stop=lambda: signals)

@@ -14,6 +14,13 @@ def open_gate() -> "Gate":
     return Gate.around(Path.cwd())
 
 
+def open_checkout() -> "Gate":
+    """For commands that read or write the project's files, for which a team's URL is not enough."""
+    gate = open_gate()
+    gate.require_workspace()
+    return gate
+
+
 def open_chain() -> "Chain":
     """For commands that work outside any workspace too."""
     from nightlatch.ledger.chain import Chain

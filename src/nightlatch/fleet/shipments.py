@@ -15,7 +15,6 @@ from nightlatch.guard.gate import Gate
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.people import person, signed_in
-from nightlatch.runs.night import require_workspace
 from nightlatch.runs.task_file import Orders, Task
 from nightlatch.scoring.belongings import hidden_parts
 from nightlatch.scoring.results import Record
@@ -108,7 +107,7 @@ def ship(gate: Gate, orders: Orders, follow: str = "") -> Shipment:
 
 
 def repository_of(gate: Gate) -> Repository:
-    require_workspace(gate)
+    gate.require_workspace()
     repository = Repository.find(gate.workspace)
     if repository is None:
         raise NightlatchError(f"Work travels as git commits, and {gate.workspace} is in no repository.")

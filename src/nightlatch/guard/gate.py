@@ -80,6 +80,12 @@ class Gate:
     def has_workspace(self) -> bool:
         return self.workspace != self.ledger.chain.state / _NO_WORKSPACE
 
+    def require_workspace(self) -> None:
+        if not self.has_workspace:
+            raise NightlatchError(
+                f"That takes the project's files. Run it in a folder that has {POLICY_FILE}."
+            )
+
     @property
     def recorder(self) -> Recorder:
         largest = self.policies.in_force().policy.restore_points.max_file_bytes

@@ -10,7 +10,6 @@ from nightlatch.guard.gate import Gate
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.events import Event
 from nightlatch.model.people import person
-from nightlatch.model.places import POLICY_FILE
 from nightlatch.runs import afar
 from nightlatch.runs.decisions import OpenCall, said
 from nightlatch.runs.homes import seen_at_work
@@ -39,7 +38,7 @@ class Night:
 
     def run(self, files: Sequence[Path], *, worktree: bool = False, fresh: bool = False) -> list[str]:
         """Returns each task's run. A mistake in any file shows before the first agent starts."""
-        require_workspace(self.gate)
+        self.gate.require_workspace()
         paths = list(dict.fromkeys(map(locate, files)))
         with ExitStack() as locks:
             for path in paths:
@@ -165,11 +164,6 @@ class Night:
                 time.sleep(_POLL_SECONDS)
         if errors:
             raise NightlatchError("\n".join(errors.values()))
-
-
-def require_workspace(gate: Gate) -> None:
-    if not gate.has_workspace:
-        raise NightlatchError(f"That takes the project's files. Run it in a folder that has {POLICY_FILE}.")
 
 
 def _can_go_on(runner: Runner) -> bool:
