@@ -2,7 +2,10 @@ import os
 
 import pytest
 
+from nightlatch.ledger.absences import Newcomer
+from nightlatch.ledger.chain import Chain
 from nightlatch.ledger.integrity import verify
+from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.names import LONGEST_NAME
 from nightlatch.model.errors import NightlatchError, Unavailable
 
@@ -69,3 +72,25 @@ def test_a_payload_comes_back_exactly_and_lasts_as_long_as_its_longest_keeper(le
     with ledger.transaction():
         ledger.chain.payloads.expire(1e300)
     assert ledger.fetch(digest) == data
+
+
+def test_looking_ahead_hides_nothing_from_before_during_or_after_the_write(ledger):
+    def ask(on, name):
+        on.append("call", {"fingerprint": f"of-{name}"}, subject=f"request:{name}", event_id=name)
+
+    def found():
+        events = [name for name in names if ledger.event(id=name)]
+        assert events == [name for name in names if ledger.subjects("request", fingerprint=f"of-{name}")]
+        return events
+
+    names = ["before", "during", "after"]
+    other = Ledger(Chain(ledger.chain.state, ledger.chain.url), ledger.workspace, ledger.project)
+    ask(other, "before")
+    with ledger.transaction():
+        ledger.chain.look_ahead(ledger.project, [Newcomer(name, f"of-{name}") for name in names])
+        assert found() == names[:1]
+        ask(ledger, "during")
+        assert found() == names[:2]
+    ask(other, "after")
+    with ledger.transaction():
+        assert found() == names

@@ -7,6 +7,7 @@ from support.ledgers import WORKSPACE, tamper
 from support.postgres import connect
 
 from nightlatch.ledger import chain
+from nightlatch.ledger.absences import Newcomer
 from nightlatch.ledger.ledger import Ledger
 
 EVENTS = 20_000
@@ -23,8 +24,8 @@ def grow(ledger, events):
             '', '{{}}', ''
         FROM generate_series(6, {events}) n,
             coalesce(CASE WHEN n < {events // 2} THEN 'early' END, 'late') run;
-        INSERT INTO subjects SELECT workspace, 'action', id, run, 'done', id, seq, at, seq, at
-        FROM events WHERE subject LIKE 'action:%';
+        INSERT INTO subjects SELECT workspace, topic, id, run, 'done', id, seq, at, seq, at
+        FROM events, unnest(ARRAY['action', 'request']) topic WHERE subject LIKE 'action:%';
         INSERT INTO subjects SELECT '{WORKSPACE}', 'run', run, run, 'unreviewed', '', 6, 6, 6, 6
         FROM unnest(ARRAY['early', 'late', 'new']) run;
         INSERT INTO spending SELECT workspace, '{ledger.fingerprint("calls")}', at, seq, seq FROM events
@@ -41,6 +42,7 @@ def look_ups(ledger, events):
     yield "tail", lambda: list(ledger.events(after=events - 9, containing="L2", newest_first=True, limit=50))
     yield "spent", lambda: ledger.spent("calls", events / 2)
     yield "by id", lambda: (ledger.event(id="e8", kind="call"), ledger.event(id="none"), ledger.event(seq=8))
+    yield "ahead", lambda: ledger.chain.look_ahead(WORKSPACE, [Newcomer("e8", "e8"), Newcomer("a", "b")])
     yield "subject", lambda: (ledger.subject("action", "e8"), ledger.subject("action", "none"))
     for column in ("status", "run", "fingerprint"):
         yield f"subjects by {column}", lambda column=column: ledger.subjects("action", **{column: "none"})

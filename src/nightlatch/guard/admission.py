@@ -52,6 +52,8 @@ class Groundwork:
     event_id: str = ""
     fields: Mapping[str, Any] = field(default_factory=dict)
     """Recorded with the verdict, whatever that is."""
+    is_done: bool = False
+    """Another machine has done it, so asking for it costs nothing."""
 
 
 class Admission:
@@ -66,8 +68,8 @@ class Admission:
         self._examined = examined
         self._groundwork = groundwork
         self._id = groundwork.event_id or new_id()
-        self._touches: list[Touched] | None = None
-        self._saved: dict[str, Any] | None = None
+        self._touches = groundwork.survey(examined) if groundwork.is_done else None
+        self._saved = groundwork.save(examined) if groundwork.is_done else None
 
     def answer(self) -> Answer:
         while True:

@@ -9,7 +9,7 @@ Invariants:
 
 import json
 import os
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from decimal import Decimal
 from pathlib import Path
@@ -17,6 +17,7 @@ from threading import get_ident
 from typing import Any, TypeVar
 
 from nightlatch.ledger import derived
+from nightlatch.ledger.absences import Absences, Newcomer
 from nightlatch.ledger.database import Row
 from nightlatch.ledger.head import START, Link
 from nightlatch.ledger.names import check_names
@@ -56,6 +57,7 @@ class Chain:
         self._writer: tuple[int, int] | None = None
         self._remembered: dict[Hashable, Any] = {}
         self._totals: derived.Totals = {}
+        self._absences: Absences | None = None
 
     def transaction(self, *, despite_loss: bool = False) -> AbstractContextManager[None]:
         """All that is read inside stays true until all that is appended inside is on disk. May be nested."""
@@ -90,7 +92,7 @@ class Chain:
                     raise Unavailable(f"The ledger in {self.state} cannot be written: {error}") from error
                 raise
             finally:
-                self._writer = None
+                self._writer = self._absences = None
                 self.database.finish()
 
     def append(self, event: Event, encoded_body: str) -> None:
@@ -104,8 +106,20 @@ class Chain:
         check_names(values)
         self.database.write([(_INSERT, values), *derived.writes(self.database, event, self._totals)])
         self._end = Link(event.seq, mac)
+        if self._absences:
+            self._absences.note(event)
         if event.subject and not event.subject.startswith(_BUSY):
             self._remembered.clear()
+
+    def look_ahead(self, project: str, calls: Sequence[Newcomer]) -> None:
+        """Inside a transaction. SQLite has no round trips to save."""
+        if self.url and calls:
+            self._absences = Absences()
+            self._absences.learn(self.database, project, calls)
+
+    @property
+    def absences(self) -> Absences | None:
+        return self._absences if self._absences and self._is_writing() else None
 
     def spent_since(self, project: str, meter: str, since: float) -> Decimal:
         known = self._totals if self._is_writing() else {}

@@ -141,6 +141,8 @@ class Ledger:
 
     def event(self, **where: str | int) -> Event | None:
         """The newest event that matches, whole."""
+        if (absent := self.chain.absences) and where.get("id") in absent.events:
+            return None
         found = next(
             self.events(newest_first=True, limit=1, after=0, before=queries.LAST_SEQ, containing="", **where),
             None,
@@ -163,6 +165,9 @@ class Ledger:
 
     def subjects(self, topic: str, *, after: int = 0, **where: str) -> list[Subject]:
         """Oldest first, by `name`, `run`, `status` or `fingerprint`, or those that moved `after` an event."""
+        absent = self.chain.absences
+        if absent and topic == "request" and (self.project, where.get("fingerprint")) in absent.requests:
+            return []
         conditions: dict[str, object] = {"workspace": self.project, "topic": topic, **where}
         return queries.find_subjects(self.chain.database, conditions, after)
 

@@ -16,7 +16,8 @@ from nightlatch.guard.judge import Examined
 from nightlatch.guard.memory import RunMemory
 from nightlatch.guard.results import record_result
 from nightlatch.guard.unseen import unseen_effects
-from nightlatch.ledger.calls import read_call, read_verdict
+from nightlatch.ledger.absences import Newcomer
+from nightlatch.ledger.calls import essence, read_call, read_verdict
 from nightlatch.ledger.ledger import Ledger, new_id, spell_id
 from nightlatch.model.calls import SHELL, Act, Call, Outcome
 from nightlatch.model.effects import Effect
@@ -49,7 +50,10 @@ async def ask(request: Request, question: schemas.Question, key: schemas.Key = N
         effects, policy = await run_in_threadpool(unseen_effects, call, edition.policy), ""
     else:
         effects, policy = ((declared or Declared()).effect(call.tool),), ""
-    answer = await caller.do(lambda: _decide(caller, question, call, declared, effects, policy, key))
+    new = Newcomer(_id_for(caller, "verdict", key), caller.gate.ledger.fingerprint(*essence(call)))
+    answer = await caller.do(
+        lambda: _decide(caller, question, call, declared, effects, policy, new.event_id), new
+    )
     request.app.state.metrics.verdicts.labels(answer.verdict.decision).inc()
     return as_json(spell_answer(answer))
 
@@ -61,20 +65,18 @@ def _decide(
     declared: Declared | None,
     effects: tuple[Effect, ...],
     policy: str,
-    key: str | None,
+    event_id: str,
 ) -> Answer:
     gate, analysis = caller.gate, question.analysis
     edition = gate.policies.in_force()
     examined = gate.judge.take_word(call, edition, declared, effects, asker_of(caller.member, analysis))
-    event_id = _id_for(caller, "verdict", key)
-    if key and (earlier := gate.ledger.event(id=event_id)):
+    if earlier := gate.ledger.event(id=event_id):
         return _again(gate.ledger, earlier, examined)
     if policy not in ("", edition.version):
         raise HTTPException(412, f"The policy in force is version {edition.version}.")
     touches = list(analysis.touches) if analysis and analysis.touches else survey((), declared, "")
-    return Admission(
-        gate.ledger, gate.judge, examined, Groundwork(lambda _: touches, lambda _: {}, event_id)
-    ).answer()
+    groundwork = Groundwork(lambda _: touches, lambda _: {}, event_id, is_done=True)
+    return Admission(gate.ledger, gate.judge, examined, groundwork).answer()
 
 
 def _again(ledger: Ledger, event: Event, examined: Examined) -> Answer:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from nightlatch.ledger.absences import Newcomer
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import Unavailable
 
@@ -24,6 +25,7 @@ _MOST_WAITING = 2000
 class _Job:
     work: Callable[[], Any]
     future: asyncio.Future[Any]
+    call: Newcomer | None
     result: Any = None
     error: Exception | None = None
 
@@ -34,11 +36,11 @@ class Clerk:
         self._waiting: SimpleQueue[_Job] = SimpleQueue()
         threading.Thread(target=self._serve, daemon=True).start()
 
-    async def do(self, work: Callable[[], T]) -> T:
+    async def do(self, work: Callable[[], T], call: Newcomer | None = None) -> T:
         """`work` is quick, changes nothing but the ledger, and may be rolled back and done again."""
         if self._waiting.qsize() >= _MOST_WAITING:
             raise Unavailable("This server has more requests in hand than it can take.")
-        job = _Job(work, asyncio.get_running_loop().create_future())
+        job = _Job(work, asyncio.get_running_loop().create_future(), call)
         self._waiting.put(job)
         result: T = await job.future
         return result
@@ -58,6 +60,9 @@ class Clerk:
         while left := [job for job in jobs if job.error is None]:
             try:
                 with self._ledger.transaction():
+                    self._ledger.chain.look_ahead(
+                        self._ledger.project, [job.call for job in left if job.call]
+                    )
                     for job in left:
                         self._try(job)
                 return

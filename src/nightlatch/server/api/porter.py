@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from nightlatch.approvals.members import Member, Members
 from nightlatch.guard.gate import Gate
+from nightlatch.ledger.absences import Newcomer
 from nightlatch.model.errors import NightlatchError, Unavailable
 from nightlatch.model.people import acting_as
 from nightlatch.server.api import errors
@@ -38,9 +39,9 @@ class Caller:
     _secret: str
     _clerk: Clerk
 
-    async def do(self, work: Callable[[], T]) -> T:
-        """Quick work, in one transaction."""
-        return await self._clerk.do(lambda: self._as_member(work))
+    async def do(self, work: Callable[[], T], call: Newcomer | None = None) -> T:
+        """Quick work, in one transaction. `call` is the one that it will judge."""
+        return await self._clerk.do(lambda: self._as_member(work), call)
 
     async def do_apart(self, work: Callable[[], T]) -> T:
         """Work that may be slow, in a thread of its own."""
