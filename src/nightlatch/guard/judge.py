@@ -155,7 +155,7 @@ class Judge:
         if verdict.decision is Decision.ALLOW:
             if judged.meters:
                 body["spent"] = [
-                    (self._ledger.fingerprint(meter.key), str(meter.amount)) for meter in judged.meters
+                    (self._ledger.meter_name(meter.key), str(meter.amount)) for meter in judged.meters
                 ]
             declared = bool(examined.declared and examined.declared.sensitive)
             body |= {"sensitive": True} if declared else {}

@@ -71,7 +71,6 @@ class Chain:
         with self.database.lock:
             try:
                 self._writer = (os.getpid(), get_ident())
-                self._totals.clear()
                 self.database.begin()
                 start = self._catch_up()
                 if not despite_loss and (loss := self.loss(start)):
@@ -88,6 +87,7 @@ class Chain:
                     self.head.after_commit(self._end)
             except BaseException as error:
                 self._remembered.clear()  # it may follow from events that are now rolled back
+                self._totals.clear()
                 if isinstance(error, OSError):
                     raise Unavailable(f"The ledger in {self.state} cannot be written: {error}") from error
                 raise
@@ -166,6 +166,8 @@ class Chain:
     def _catch_up(self) -> Link:
         """Notices what other processes appended, and what a failed transaction did not."""
         end = self.end()
+        if end != self._end or len(self._totals) > _MOST_REMEMBERED:
+            self._totals.clear()
         if end != self._end:
             is_ahead = self._remembered and 0 < end.seq - self._end.seq < _FURTHEST_AHEAD
             if not is_ahead or self.database.run(_MOVED, after=self._end.seq):

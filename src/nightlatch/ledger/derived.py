@@ -25,7 +25,7 @@ _TOTAL_BEFORE = """
 """
 
 Totals = dict[tuple[str, str], tuple[float, Decimal]]
-"""When each meter last moved, and its total, for as long as nobody else can write."""
+"""When each meter last moved, and its total, for as long as nobody else has written."""
 
 
 def apply(database: Database, event: Event) -> None:

@@ -8,12 +8,14 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from decimal import Decimal
+from functools import lru_cache
 from itertools import islice
 from math import inf
 from typing import Any, TypeVar
 
 from nightlatch.ledger import queries
 from nightlatch.ledger.chain import Chain
+from nightlatch.ledger.key import Key
 from nightlatch.ledger.projects import project_of
 from nightlatch.ledger.redaction import needs_redacting, redact
 from nightlatch.model.errors import NightlatchError
@@ -175,20 +177,17 @@ class Ledger:
         return next(iter(self.subjects(topic, name=name)), None)
 
     def spent(self, meter: str, since: float) -> Decimal:
-        return self.chain.spent_since(self.project, self.fingerprint(meter), since)
+        return self.chain.spent_since(self.project, self.meter_name(meter), since)
+
+    def meter_name(self, meter: str) -> str:
+        return _meter_name(self.chain.key, meter)
 
     def remember(self, name: Hashable, look_up: Callable[[], T]) -> T:
         return self.chain.remember((self.project, name), look_up)
 
     def fingerprint(self, *parts: object) -> str:
         """Names a JSON value without giving away a secret in it. As in JSON, 900 and 900.0 are one number."""
-        try:
-            text = _canonical(parts)
-            if ".0" in text:
-                text = _canonical(json.loads(text, parse_float=_whole_if_it_is))
-            return self.chain.key.mac(b"fingerprint", text.encode())[:32]
-        except RecursionError as error:
-            raise NightlatchError("The call's arguments are nested too deeply.") from error
+        return _fingerprint(self.chain.key, *parts)
 
     def keep(self, data: bytes, seconds: float = inf) -> str:
         with self.transaction():
@@ -196,6 +195,21 @@ class Ledger:
 
     def fetch(self, digest: str) -> bytes | None:
         return self.chain.payloads.fetch(digest)
+
+
+def _fingerprint(key: Key, *parts: object) -> str:
+    try:
+        text = _canonical(parts)
+        if ".0" in text:
+            text = _canonical(json.loads(text, parse_float=_whole_if_it_is))
+        return key.mac(b"fingerprint", text.encode())[:32]
+    except RecursionError as error:
+        raise NightlatchError("The call's arguments are nested too deeply.") from error
+
+
+@lru_cache(maxsize=1024)
+def _meter_name(key: Key, meter: str) -> str:
+    return _fingerprint(key, meter)
 
 
 def _abridge(value: Any, depth: int = 2) -> Any:

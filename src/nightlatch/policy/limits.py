@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from decimal import Decimal
+from functools import lru_cache
 from itertools import product
 from math import prod
 from zoneinfo import ZoneInfo
@@ -174,6 +175,7 @@ def _channels(value: object) -> list[str]:
     return sorted({"".join(str(item).casefold().split()) for item in whole})
 
 
-def _digest(*parts: object) -> str:
+@lru_cache(maxsize=1024)
+def _digest(*parts: str | tuple[str, ...] | None) -> str:
     """Keeps keys short, and recipients out of them."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
