@@ -284,8 +284,11 @@ def test_one_grant_covers_any_timeout_until_it_ends_and_never_a_push(night, late
     night.hold("timeout 30 make check")
 
 
-def test_one_approval_can_teach_a_program(night):
-    night.cli("approve", night.hold("sleep 0 || frobnicate --all"), "--yes", "--teach")
+@pytest.mark.parametrize(
+    ("command", "code"), [("sleep 0 || frobnicate --all", 0), ("false && frobnicate", 1)]
+)
+def test_one_approval_can_teach_a_program_however_it_exits(night, command, code):
+    assert night.cli("approve", night.hold(command), "--yes", "--teach").code == code
     assert night.ask("frobnicate other").verdict.level.label == "L1"
     assert "frobnicate" in night.read("nightlatch.yaml")
 

@@ -1,5 +1,6 @@
 """Deciding requests: `show`, `approve`, `reject` and `edit`, and the agent's `explain`."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -89,8 +90,7 @@ def approve(
         close_call(gate, name, lambda call: call.approve())
         return
     requests = named_requests(gate.ledger, name)
-    rules = list(dict.fromkeys(rule for request in requests for rule in lessons(request))) if teach else []
-    if teach and not rules:
+    if teach and not any(map(lessons, requests)):
         raise NightlatchError("There is nothing to teach: the request runs no unknown program.")
     if teach:
         gate.policies.require_say()
@@ -99,17 +99,9 @@ def approve(
             Desk.require_undecided(request)
             print_card(Desk(gate).show(request))
     confirm("Approve?" if len(requests) == 1 else f"Approve all {len(requests)}?", yes)
-    settled = []
-    for request in requests:
-        current = request.reloaded()
-        settled.append(
-            _approve_one(gate, current, _chosen_items(current, only, skip, skip_critical=skip_critical))
-        )
-    if not all(settled):
-        raise typer.Exit(3)
-    if rules:
-        gate.policies.add_rules([rule.to_rule() for rule in rules])
-        say(f"The policy now lets {', '.join(rule.program for rule in rules)} run behind a restore point.")
+    _approve_each(
+        gate, requests, lambda it: _chosen_items(it, only, skip, skip_critical=skip_critical), teach=teach
+    )
 
 
 def reject(name: Id, reason: Annotated[str, typer.Option(help="What the agent is told.")]) -> None:
@@ -185,6 +177,41 @@ def _is_task_call(gate: "Gate", name: str) -> bool:
     return gate.ledger.event(id=name, kind=KINDS[Called]) is not None
 
 
+class _CommandFailed(Refusal):
+    """An approved command ran, and did not exit 0."""
+
+
+def _approve_each(
+    gate: "Gate",
+    requests: Sequence["Request"],
+    items_of: Callable[["Request"], list[str] | None],
+    *,
+    teach: bool,
+) -> None:
+    settled: list[bool] = []
+    for request in requests:
+        current = request.reloaded()
+        try:
+            settled.append(_approve_one(gate, current, items_of(current)))
+        except _CommandFailed:
+            # A linter that finds faults exits 1, and was approved all the same.
+            if teach and all(settled):
+                _teach(gate, requests[: len(settled) + 1])
+            raise
+    if not all(settled):
+        raise typer.Exit(3)
+    if teach:
+        _teach(gate, requests)
+
+
+def _teach(gate: "Gate", approved: Sequence["Request"]) -> None:
+    from nightlatch.approvals.suggestions import lessons
+
+    if rules := list(dict.fromkeys(rule for request in approved for rule in lessons(request))):
+        gate.policies.add_rules([rule.to_rule() for rule in rules])
+        say(f"The policy now lets {', '.join(rule.program for rule in rules)} run behind a restore point.")
+
+
 def _approve_one(gate: "Gate", request: "Request", only: list[str] | None) -> bool:
     """Returns whether it needs nobody else."""
     from nightlatch.guard.desk import Desk, Pending, Stale
@@ -207,7 +234,7 @@ def _approve_one(gate: "Gate", request: "Request", only: list[str] | None) -> bo
         extent = "" if only is None else f" for {len(only)} of its items"
         say(f"Approved {request.id}{extent}. The call runs, once, when the agent makes it again.")
     elif done.exit_code:
-        raise Refusal(
+        raise _CommandFailed(
             f"Request {request.id} ran and failed with exit code {done.exit_code}. It is not retried."
         )
     else:
