@@ -2,6 +2,7 @@ from datetime import datetime, timedelta
 
 import pytest
 from markdown_it import MarkdownIt
+from support.tasks import FIX, Project
 
 from nightlatch import Guard
 from nightlatch.review import report as reports
@@ -29,6 +30,24 @@ def test_the_first_line_answers_whether_the_work_can_be_used(night):
     night.cli("case", "add", action, "--expect", "hold", "--why", "Ask first")
     night.cli("eval")
     assert answer()[0] == "no"
+
+
+@pytest.mark.parametrize(
+    ("command", "code"), [("", "yes"), ("echo more > half", "yes"), ("git push", "unverified")]
+)
+def test_an_aborted_task_counts_only_for_what_its_rollback_left(scratch, monkeypatch, command, code):
+    project = Project(scratch, monkeypatch)
+    _, paused = project.run(project.task("put half done; nightlatch give-up stuck"))
+    call = project.only_call()["id"]
+    if command == "git push":
+        assert project.cli("approve", project.hold(command, run=paused["run"]), "--yes").code == 0
+    elif command:
+        project.do(command, run=paused["run"])
+    project.cli("reject", call, "--reason", "Try again")
+    assert project.report()["answer"]["code"] == "unverified"
+    assert project.run(project.task(FIX))[0] == 0
+    answer = project.report()["answer"]
+    assert (answer["code"], answer["files"]) == (code, 1)
 
 
 def test_the_parts_come_in_order_in_the_terminal_and_in_markdown(night):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from nightlatch.model.effects import Level
 from nightlatch.model.text import counted
 from nightlatch.review.sections import Answer, Red, Refused, Run, Stopped
 from nightlatch.runs.summaries import TaskSummary
@@ -26,7 +27,10 @@ def answer(
 ) -> Answer:
     """Yes needs evidence. Work that no gate has checked is unverified, however well it went."""
     verified = {task.run for task in tasks if task.verified}
-    files = _count_files(tasks, runs)
+    # Another machine may have yet to roll its task back.
+    rolled_back = {task.run for task in tasks if task.status == "aborted" and not task.elsewhere}
+    left_work = [run for run in runs if run.id not in rolled_back or _outlasts_a_rollback(run)]
+    files = _count_files(tasks, left_work)
     refusals = sum(refusal.times for refusal in refused)
 
     code: Literal["yes", "unverified", "not-yet", "no", "nothing"]
@@ -34,7 +38,7 @@ def answer(
         code = "no"
     elif waiting or stopped or any(task.status == "running" or task.sign_off for task in tasks):
         code = "not-yet"
-    elif any(run.id not in verified and (_has_acted(run) or not verified) for run in runs):
+    elif any(run.id not in verified and _has_acted(run) for run in left_work) or (runs and not verified):
         code = "unverified"
     else:
         code = "yes" if verified else "nothing"
@@ -65,3 +69,9 @@ def _count_files(tasks: Sequence[TaskSummary], runs: Sequence[Run]) -> int:
 
 def _has_acted(run: Run) -> bool:
     return bool(run.actions or run.earlier_actions or run.without_hooks)
+
+
+def _outlasts_a_rollback(run: Run) -> bool:
+    """A rollback restores files, and takes back no push, install or row."""
+    beyond_files = (it.level != Level.L1.label or it.rows or not it.changes for it in run.actions)
+    return bool(run.earlier_actions) or any(beyond_files)
