@@ -65,7 +65,66 @@ def test_a_confined_worker_follows_a_branch_for_a_workspace_below_the_top(fleet,
     assert fleet.git("log", "--format=%s", "-1", f"nightlatch/{run}~") == "Add a part\n"
 
     lost = fleet.cli("queue", task, "--follow", "origin/gone", "--wait", "--json")
+    assert "knows no branch origin/gone" in lost.err
     assert lost.code == 3 and "gone could not be fetched" in lost.json()["calls"][0]["text"]
+
+
+def test_a_clone_has_the_persons_origin_and_knows_what_is_on_it(fleet):
+    upstream = fleet.top / "upstream.git"
+    fleet.git("clone", "-q", "--bare", ".", str(upstream))
+    fleet.git("remote", "add", "upstream", str(upstream))
+    fleet.git("push", "-q")
+    fleet.commit("Only on origin", {"later.txt": "later\n"})
+    fleet.git("push", "-q")
+    fleet.git("switch", "-qc", "feature", "HEAD~")
+    fleet.commit("Only here", {"mine.txt": "mine\n"})
+    fleet.worker("one")
+    task = fleet.task(f"""
+        {{ git config remote.origin.url; git log --format=%s HEAD --not --remotes=origin; }} > seen.txt
+        {FIX}
+    """)
+    for options, unpushed in [
+        ((), ["Only here"]),
+        (("--follow", "origin/main"), []),
+        (("--follow", "upstream/main"), ["Add calc", "Start"]),
+    ]:
+        run = fleet.ok("queue", task, *options, "--wait", "--json").json()["run"]
+        assert fleet.fetched(run, "seen.txt").splitlines() == [str(fleet.remote), *unpushed]
+
+
+def test_queue_says_what_a_worker_will_lack_and_when_none_will_take_it(fleet):
+    task = fleet.task(FIX)
+    assert fleet.ok("queue", task).err.splitlines() == [
+        "No worker is running. Start one with `nightlatch worker`."
+    ]
+
+    fleet.commit("Add a model", {".gitattributes": "*.bin filter=lfs\n", "model.bin": "a pointer\n"})
+    fleet.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},lib")
+    fleet.ok("stop", "--reason", "an incident")
+    said = fleet.ok("queue", task).err
+    assert "Submodules stay here" in said and "Git LFS" in said and "stopped: an incident" in said
+
+
+def test_a_worker_that_lacks_the_agent_names_the_file_as_the_person_does(fleet):
+    fleet.worker("one")
+    paused = fleet.cli("queue", fleet.task("", agent={"command": ["no-such-agent"]}), "--wait", "--json")
+    assert "cannot go on. task.yaml: The agent's program" in paused.json()["calls"][0]["text"]
+
+
+def test_fetch_leaves_a_branch_alone_while_it_is_checked_out(fleet):
+    fleet.worker("one")
+    run = fleet.enqueue(f"{FIX}\ntold again && put more.txt more; true")
+    fleet.settled(run)
+    fleet.ok("fetch", run)
+    fleet.git("switch", "-q", f"nightlatch/{run}")
+    fleet.ok("fetch", run)
+    fleet.afar("redo", run, "--reason", "again")
+    fleet.settled(run)
+
+    refused = fleet.cli("fetch", run)
+    assert (refused.code, "Switch to another branch" in refused.err) == (1, True), refused.text
+    fleet.git("switch", "-q", "main")
+    assert fleet.fetched(run, "more.txt") == "more\n"
 
 
 def test_bad_input_is_explained_and_queues_nothing(fleet, monkeypatch):
@@ -79,6 +138,7 @@ def test_bad_input_is_explained_and_queues_nothing(fleet, monkeypatch):
         (("fetch", "nothing"), "no task run nothing"),
         (("worker", "--lease", "soon"), "--lease"),
         (("worker", "--folder", os.environ["NIGHTLATCH_HOME"]), "outside it"),
+        (("worker", "--folder", "calc.py"), "No clones can be kept"),
         (("schedule", "add", good, "--at", "25:00", "--zone", "UTC"), "not a time of day"),
         (("schedule", "add", good, *at, "Europe/Pariss"), "Europe/Paris"),
         (("schedule", "add", good, *at, "UTC", "--name", "a b"), "A schedule's name"),
@@ -88,6 +148,9 @@ def test_bad_input_is_explained_and_queues_nothing(fleet, monkeypatch):
         assert (done.code, words in " ".join(done.err.split())) == (2, True), (args, done.text)
     assert "project's files" in fleet.afar("queue", good, code=2).err
     assert fleet.ok("tasks", "--json").json() == fleet.ok("schedule", "list", "--json").json() == []
+
+    for args in (("worker",), ("fleet",), ("schedule", "list")):
+        assert "`defualt` has no policy" in fleet.afar(*args, code=2, NIGHTLATCH_PROJECT="defualt").err
 
     monkeypatch.delenv("NIGHTLATCH_DATABASE_URL")
     for args in (("queue", good), ("worker",), ("fleet",)):

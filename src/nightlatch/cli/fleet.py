@@ -41,8 +41,9 @@ def queue(
     """Hand tasks to the team's workers. Each starts from the commit that is checked out."""
     gate = _team_gate()
     from nightlatch.fleet.jobs import Jobs
-    from nightlatch.fleet.queueing import enqueue
+    from nightlatch.fleet.queueing import enqueue, held_back
     from nightlatch.model.people import person
+    from nightlatch.runs.journal import Journal
     from nightlatch.runs.views import summarise
 
     jobs, shipments = Jobs(gate.ledger), _ship(gate, files, follow)
@@ -51,6 +52,8 @@ def queue(
     with suppress(Unavailable):  # the workers find it in the ledger
         jobs.wake(runs)
     _say_if_nobody_works(gate)
+    if reason := held_back(Journal(gate.ledger, runs[0])):
+        _warn(f"No worker takes it while Nightlatch is {one_line(reason, 200)}")
     if wait:
         _follow(gate, runs)
         conclude(gate, runs, as_json=as_json)
@@ -83,10 +86,16 @@ def worker(
     _require_url()
     from nightlatch.fleet.worker import Worker
 
-    gate = Gate.without_workspace()
+    gate = _with_project(Gate.without_workspace())
     chain, yard = gate.ledger.chain, yard_in(folder or usual_place(), gate.ledger)
     if yard.is_relative_to(chain.state):
         raise NightlatchError("--folder: Agents may not touch the state folder, so choose one outside it.")
+    try:
+        yard.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise NightlatchError(
+            f"--folder: No clones can be kept in {yard.parent}: {error.strerror}."
+        ) from None
     protect(gate, confine)
     name = f"{chain.machine}/{os.getpid()}"
     post = Post(gate, name, yard, lease_seconds, confine, show_progress, show_output)
@@ -136,7 +145,8 @@ def add(
     (shipment,) = _ship(gate, [file], follow)
     name = name or shipment.orders.name
     verb = "Replaced" if schedules.add(gate.ledger, name, daily, shipment) else "Added"
-    say(f"{verb} the schedule {name}. Its next run is at {local_time(daily.next(time.time()))}.")
+    when = local_time(daily.next(time.time()))
+    say(f"{verb} the schedule {name}. Its next run is at {when}, by this machine's clock.")
     if shipment.history:
         commit = shipment.history.commit[:12]
         hint(f"Every run starts from {commit}. For the latest of a branch, add --follow origin/BRANCH.")
@@ -164,7 +174,7 @@ def list_schedules(as_json: Json = False) -> None:
                 one_line(shipment.orders.task.goal),
             )
             last = f", last run {each.last_run}" if each.last_run else ""
-            hint(f"From {start}, next at {local_time(when['next'])}{last}")
+            hint(f"From {start}, next at {local_time(when['next'])} here{last}")
             if each.skipped:
                 say(("  Its last time was skipped, as that run had not ended.", "yellow"))
     if as_json:
@@ -191,16 +201,30 @@ def _require_url() -> None:
 
 def _team_gate() -> "Gate":
     _require_url()
-    return open_gate()
+    return _with_project(open_gate())
+
+
+def _with_project(gate: "Gate") -> "Gate":
+    """A wrong database or a mistyped project would otherwise look like an idle fleet."""
+    from nightlatch.ledger.projects import PROJECT_VARIABLE
+
+    if gate.policies.adopted_text() is None:
+        with gate.ledger.transaction():  # raises the real cause, if the ledger has lost its events
+            pass
+        raise NightlatchError(
+            f"The project `{gate.ledger.project}` has no policy in {gate.ledger.chain.database.place}. "
+            f"Check the URL and {PROJECT_VARIABLE}, or run `nightlatch init` in the project's folder."
+        )
+    return gate
 
 
 def _ship(gate: "Gate", files: list[Path], follow: str) -> list["Shipment"]:
-    from nightlatch.fleet.shipments import is_left_behind, read_orders, ship
+    from nightlatch.fleet.shipments import read_orders, ship, warnings
 
     gate.policies.in_force()
     shipments = [ship(gate, orders, follow) for orders in dict.fromkeys(map(read_orders, files))]
-    if not follow and is_left_behind(gate):
-        say(("Your uncommitted changes stay here: a worker gets only commits.", "yellow"), stderr=True)
+    for warning in warnings(gate, follow):
+        _warn(warning)
     return shipments
 
 
@@ -208,7 +232,11 @@ def _say_if_nobody_works(gate: "Gate") -> None:
     from nightlatch.fleet.overview import live_workers
 
     if not live_workers(gate.ledger):
-        say(("No worker is running. Start one with `nightlatch worker`.", "yellow"), stderr=True)
+        _warn("No worker is running. Start one with `nightlatch worker`.")
+
+
+def _warn(text: str) -> None:
+    say((text, "yellow"), stderr=True)
 
 
 def _follow(gate: "Gate", runs: list[str]) -> None:

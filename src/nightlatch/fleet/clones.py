@@ -18,10 +18,11 @@ from nightlatch.undo.workspace.repository import Repository, run_git
 
 _CLONE_SECONDS = 900
 _SHA256_DIGITS = 64
+_ORIGIN = "refs/remotes/origin"
 
 
 class History(Record):
-    """A commit, with its ancestors and their tags."""
+    """A commit, with its ancestors, their tags, and where origin was last known to be."""
 
     commit: str
     branch: str
@@ -38,9 +39,19 @@ def send_history(ledger: Ledger, repository: Repository) -> History:
     return History(
         commit=commit,
         branch=branch or "main",
-        bundle=send_commits(ledger, repository, "HEAD", *tags),
+        bundle=send_commits(
+            ledger, repository, "HEAD", *tags, *_origins_branches(repository, commit, branch)
+        ),
         shallow=shallow.read_text() if shallow.exists() else "",
     )
+
+
+def _origins_branches(repository: Repository, commit: str, branch: str) -> list[str]:
+    """Without them, a push's card would list the whole history as new. Other people's branches stay."""
+    resolved = "--format=%(if)%(symref)%(then)%(symref)%(else)%(refname)%(end)"
+    usual = (f"{_ORIGIN}/{name}" for name in ("HEAD", "main", "master", branch) if name)
+    merged = repository.git("for-each-ref", resolved, f"--merged={commit}", _ORIGIN)
+    return sorted({*merged.split(), *repository.git("for-each-ref", resolved, *usual).split()})
 
 
 def send_commits(ledger: Ledger, repository: Repository, *revisions: str) -> Pieces:
@@ -76,14 +87,14 @@ def check_out(ledger: Ledger, history: History, top: Path, settings: dict[str, s
         repository.git("config", "--", name, value)
 
 
-def send_remote_history(ledger: Ledger, url: str, branch: str) -> History:
+def send_remote_history(ledger: Ledger, url: str, branch: str, *, is_origin: bool) -> History:
     """Fetches with this machine's own git settings and credentials."""
     with tempfile.TemporaryDirectory(prefix="nightlatch-") as folder:
         top = Path(folder).resolve()
         command = ["git", "clone", "--quiet", "--no-checkout", "--single-branch", f"--branch={branch}"]
         try:
             done = subprocess.run(
-                [*command, "--", url, str(top)],
+                [*command, f"--origin={'origin' if is_origin else 'followed'}", "--", url, str(top)],
                 cwd="/",
                 env={**os.environ, "GIT_TERMINAL_PROMPT": "0"},
                 stdin=subprocess.DEVNULL,

@@ -31,6 +31,12 @@ def fetch_branch(gate: Gate, run: str) -> str:
     tip = find(f"refs/heads/{branch}")
     if tip not in ("", *(result["commit"] for result in results)):
         raise Refusal(f"The branch {branch} has moved here since. Rename it, and fetch again.")
+    checked_out = repository.git("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}").strip()
+    if tip != commit and checked_out:
+        raise Refusal(
+            f"The task has run again, and its earlier {branch} is checked out in {checked_out}. "
+            "Switch to another branch there, and fetch again."
+        )
     history = history_of(journal, Shipment.kept_as(ledger, journal.start.body["shipment"]))
     if history and not find(history.commit):
         if history.shallow:

@@ -3,6 +3,7 @@
 import io
 import subprocess
 import zipfile
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,8 @@ from nightlatch.scoring.belongings import hidden_parts
 from nightlatch.scoring.results import Record
 from nightlatch.undo.workspace.repository import Repository
 
+_GITLINK = "160000 "
+
 
 class Shipment(Record):
     version: Literal[1] = 1
@@ -33,6 +36,8 @@ class Shipment(Record):
     history: History | None
     """None if a worker is to fetch the branch in `follows` from the remote."""
     follows: str
+    follows_at: str = ""
+    """That remote's URL, unless it is origin."""
     git_settings: dict[str, str]
     hidden: Pieces
     hidden_at: str
@@ -102,7 +107,8 @@ def ship(gate: Gate, orders: Orders, follow: str = "") -> Shipment:
         hidden_at=str(holdout.relative_to(gate.workspace)) if holdout and is_inside else "",
         history=None if follow else send_history(gate.ledger, repository),
         follows=branch,
-        git_settings={**_author(repository), **_origin(url)},
+        follows_at="" if remote == "origin" else url,
+        git_settings={**_author(repository), **_origin(remote_url(repository, "origin"))},
     )
 
 
@@ -114,11 +120,19 @@ def repository_of(gate: Gate) -> Repository:
     return repository
 
 
-def is_left_behind(gate: Gate) -> bool:
-    """Whether the workspace has changes that no commit holds."""
-    repository = repository_of(gate)
-    status = ("--no-optional-locks", "status", "--porcelain", "--", str(gate.workspace))
-    return bool(repository.git(*status, settings=repository.without_filters()))
+def warnings(gate: Gate, follow: str) -> Iterator[str]:
+    """What a worker will lack, which would otherwise show only when the task fails in the night."""
+    repository, here = repository_of(gate), str(gate.workspace)
+    status = ("--no-optional-locks", "status", "--porcelain", "--", here)
+    if not follow and repository.git(*status, settings=repository.without_filters()):
+        yield "Your uncommitted changes stay here: a worker gets only commits."
+    tracking = ("rev-parse", "--verify", "--quiet", f"refs/remotes/{follow}")
+    if follow and not repository.git(*tracking, may_miss=True):
+        yield f"This clone knows no branch {follow}. If the worker finds none either, the task pauses."
+    if any(line.startswith(_GITLINK) for line in repository.git("ls-files", "--stage").splitlines()):
+        yield "Submodules stay here: on a worker their folders are empty."
+    if repository.git("ls-files", "--", ":(attr:filter=lfs)"):
+        yield "Files in Git LFS stay here: a worker gets only their pointers."
 
 
 def receive_hidden(ledger: Ledger, shipment: Shipment, orders: Orders) -> None:

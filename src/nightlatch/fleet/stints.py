@@ -115,7 +115,8 @@ class _Stint:
         except Exception as error:
             if not isinstance(error, NightlatchError | OSError):
                 logging.exception("Run %s failed", journal.run)
-            self._call_a_person(f"The worker {self._post.name} cannot go on. {error}"[:_LONGEST_REASON])
+            cause = str(error).replace(f"{self._berth.private}/", "")  # the person knows the file by its name
+            self._call_a_person(f"The worker {self._post.name} cannot go on. {cause}"[:_LONGEST_REASON])
             return
         left = {"folder": str(self._berth.top), "point": afar.last_checkpoint(journal)}
         self._lease.end(self._ledger, **left)
@@ -144,9 +145,8 @@ class _Stint:
                 Runner(gate, journal, confined=confined, on_output=self._post.on_output, site=site).run()
 
     def _fetch(self, journal: Journal, shipment: Shipment) -> History:
-        history = send_remote_history(
-            self._ledger, shipment.git_settings["remote.origin.url"], shipment.follows
-        )
+        url = shipment.follows_at or shipment.git_settings["remote.origin.url"]
+        history = send_remote_history(self._ledger, url, shipment.follows, is_origin=not shipment.follows_at)
         kept = journal.keep(history.model_dump_json())
         journal.note(_CLONED, {"branch": shipment.follows, "commit": history.commit, "history": kept})
         return history

@@ -30,7 +30,6 @@ class Worker:
     def run(self) -> None:
         """Until SIGTERM or Ctrl-C. It then ends its agent, and leaves the task for another worker."""
         post = self._post
-        post.yard.mkdir(mode=0o700, parents=True, exist_ok=True)
         rounds = threading.Thread(target=self._make_rounds, daemon=True)
         with Pulse(post.gate.ledger, WORKER_PULSE + post.name, post.lease_seconds).beating():
             rounds.start()
