@@ -38,9 +38,18 @@ def hook(night, command):
 
 def test_only_an_agents_token_connects_and_only_over_a_safe_address(night, office, server):
     assert "a person's" in night.cli("connect", server, stdin=office.tokens["lead"].encode()).text
-    assert night.cli("connect", server, stdin=b"nlt_unknown").code == 2
+    unknown = night.cli("connect", server, stdin=b"nlt_unknown")
+    assert (unknown.code, "does not accept the token" in unknown.err) == (2, True)
+    agent = office.tokens["ci-agent"].encode()
+    assert "does not answer at" in night.cli("connect", f"{server}/v1", stdin=agent).err
     assert "https" in night.cli("connect", "http://nightlatch.test", stdin=b"nlt_unknown").text
     assert night.gate.remote is None
+
+
+def test_the_team_is_not_managed_from_here(machine, server):
+    for args in (("list",), ("add", "me", "--role", "owner"), ("recover", "me", "--yes")):
+        done = machine.cli("team", *args)
+        assert (done.code, done.out, server in done.err) == (2, "", True)
 
 
 def test_the_server_decides_while_files_and_undo_stay_here(machine, office, monkeypatch):

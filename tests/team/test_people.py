@@ -64,6 +64,17 @@ def test_a_rule_can_want_a_role_and_not_the_requester(office, api):
     assert "dba" in office.cli("", "log").text
 
 
+def test_a_requester_who_lacks_the_role_is_told_of_the_role(office, api):
+    office.adopt("rules: [{id: audits, tool: audit, level: L3, approval: {role: auditor}}]")
+    request = api("ci-agent").verdict("audit")["id"]
+    assert "dev does not hold that role" in api("dev").approve(request).json()["error"]
+
+
+def test_removing_a_person_names_the_agents_that_remain(office):
+    assert "remove them too: ci-agent." in office.cli("lead", "team", "remove", "dev").out
+    assert "agents" not in office.cli("lead", "team", "remove", "dba").out
+
+
 def test_two_people_are_two_different_people_who_are_still_members(office, api):
     agent = api("ci-agent")
     request = agent.verdict("payout", amount=9000)["id"]

@@ -47,9 +47,8 @@ class Quorum:
                 f"Request {name} needs {wanted}. Sign in as a member, with {TOKEN_VARIABLE} or on the page."
             )
         if not any(self._counts(member, demand) for demand in self.demands.values()):
-            why = (
-                "requested it" if member.name in self.request.asker.requesters else "does not hold that role"
-            )
+            has_role = any(_holds_role(member, demand) for demand in self.demands.values())
+            why = "requested it" if has_role else "does not hold that role"
             raise Refusal(f"Request {name} needs {wanted}, and {member.name} {why}.")
 
     def agreeing(self, only: str | None) -> list[str]:
@@ -70,6 +69,10 @@ class Quorum:
     def _counts(self, member: Member, demand: Approval) -> bool:
         return (
             not member.is_agent
-            and (not demand.role or not set(demand.role).isdisjoint(member.roles))
+            and _holds_role(member, demand)
             and not (demand.not_requester and member.name in self.request.asker.requesters)
         )
+
+
+def _holds_role(member: Member, demand: Approval) -> bool:
+    return not demand.role or not set(demand.role).isdisjoint(member.roles)

@@ -10,7 +10,7 @@ import typer
 
 from nightlatch.cli.terminal import has_person, say
 from nightlatch.cli.workspace import open_gate
-from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.model.errors import NightlatchError, NotFound, Refusal
 from nightlatch.model.people import TOKEN_VARIABLE
 from nightlatch.model.places import POLICY_FILE, find_workspace
 
@@ -31,7 +31,13 @@ def connect(
             "NIGHTLATCH_DATABASE_URL is set. A machine has the database or a token, not both."
         )
     client = TeamClient(wanted)
-    member, policy = client.get("me"), client.get("policy")["text"]
+    try:
+        member = client.get("me")
+    except NotFound:
+        raise NightlatchError(
+            f"Nightlatch does not answer at {wanted.server}. Give the address that `serve --url` has."
+        ) from None
+    policy = client.get("policy")["text"]
     if not member["is_agent"]:
         raise Refusal("That token is a person's, and could approve. Make one with `team add NAME --agent`.")
     with gate.ledger.transaction():

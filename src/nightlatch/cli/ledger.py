@@ -18,9 +18,16 @@ app = typer.Typer(
 @app.command()
 def head(as_json: Json = False) -> None:
     """Print the end of the chain. Keep it elsewhere, for `verify --head`."""
+    from nightlatch.ledger.stores import URL_VARIABLE
+
     chain = open_chain()
     with chain.transaction():
         end = chain.end()
+    if not end.seq:  # every ledger has that head, so a nightly export of it would prove nothing
+        raise NightlatchError(
+            f"The ledger at {chain.database.place} is empty, so it has no head to keep. "
+            f"Check NIGHTLATCH_HOME, or for a team {URL_VARIABLE}."
+        )
     if as_json:
         print_json({"head": str(end), "events": end.seq})
     else:
@@ -72,6 +79,7 @@ def import_() -> None:
         done = importing.import_history(source, target, workspace)
     say(f"Imported {counted(done.events, 'event')} into {target.database.place}, and they verify.")
     say(f"The history of {done.workspace} is the project `{done.project}`.")
+    hint(f"Agents and commands that start without {URL_VARIABLE} still use this machine's own ledger.")
     if done.others:
         say(f"Reach each of the others from its own folder, or by setting {PROJECT_VARIABLE} to its path:")
         for other in done.others:

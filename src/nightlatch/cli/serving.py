@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -78,17 +79,29 @@ def _serve_one_person(port: int, limits: "Limits") -> None:
 
 def _serve_team(entrance: "TeamEntrance", host: str, port: int, limits: "Limits") -> None:
     from nightlatch.approvals.members import Members
+    from nightlatch.ledger.stores import URL_VARIABLE
+    from nightlatch.model.places import find_workspace
     from nightlatch.server import serving
 
     def announce() -> None:
         print(f"Serving {entrance.address.origin} on port {listener.getsockname()[1]} of {host}.", flush=True)
+        if not gate.ledger.chain.url:
+            say(
+                (f"{URL_VARIABLE} is not set, so this serves the machine's own ledger.", "yellow"),
+                stderr=True,
+            )
         if not entrance.is_secure:
             say(("Without https, tokens and cookies travel in the clear.", "yellow"), stderr=True)
         if not Members(gate.ledger).all():
             say(("Nobody can sign in before `nightlatch team add NAME --role owner`.", "yellow"), stderr=True)
 
     os.environ.pop(TOKEN_VARIABLE, None)  # what a member starts here is not to act as someone else
-    gate = open_gate()
+    try:
+        gate = open_gate()
+    except NightlatchError as error:
+        if os.environ.get(URL_VARIABLE, "").strip() or find_workspace(Path.cwd()):
+            raise
+        raise NightlatchError(f"A team's server needs its database. Set {URL_VARIABLE}.") from error
     with serving.listen(host, port) as listener:
         serving.serve(gate, entrance, limits, listener, announce)
 
@@ -117,6 +130,6 @@ def _limits(rate: int | None, body: str) -> "Limits":
         size = TypeAdapter(ByteSize).validate_python(body or limits.body_bytes)
     except (ValueError, OverflowError):
         size = ByteSize(0)
-    if size < 1:
-        raise NightlatchError("--max-body has to be a size above zero, such as 500KB or 8MiB.")
+    if size < 1 or (body and not body.strip()[-1:].isalpha()):
+        raise NightlatchError("--max-body has to be a size above zero, with its unit, such as 500KB or 8MiB.")
     return replace(limits, body_bytes=int(size))

@@ -1,5 +1,6 @@
 """`team`: people, agents, roles and tokens."""
 
+import os
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -58,8 +59,11 @@ def change(
 @app.command()
 def remove(name: Name) -> None:
     """Remove a member, and revoke their tokens."""
-    _members().remove(name)
+    members = _members()
+    members.remove(name)
     say(f"Removed {name}. Their tokens and sessions no longer work.")
+    if agents := [member.name for member in members.all().values() if member.works_for == name]:
+        say((f"Their agents can still ask, until you remove them too: {', '.join(agents)}.", "yellow"))
 
 
 @app.command()
@@ -87,6 +91,8 @@ def recover(name: Name, yes: Yes = False) -> None:
 @app.command("list")
 def list_members(as_json: Json = False) -> None:
     """List the members and their tokens."""
+    from nightlatch.ledger.stores import URL_VARIABLE
+
     members = _members()
     tokens = members.tokens().values()
     if as_json:
@@ -95,6 +101,8 @@ def list_members(as_json: Json = False) -> None:
         return
     if not members.all():
         say("There are no members. The first is an owner: nightlatch team add NAME --role owner")
+        if not os.environ.get(URL_VARIABLE, "").strip():
+            hint(f"This is the machine's own ledger. For a team's, set {URL_VARIABLE}.")
     for member in members.all().values():
         kind = "agent" if member.is_agent else "person"
         about = (kind, *member.roles, member.email, member.works_for and f"for {member.works_for}")
@@ -106,8 +114,16 @@ def list_members(as_json: Json = False) -> None:
 
 def _members() -> "Members":
     from nightlatch.approvals.members import Members
+    from nightlatch.ledger.connection import connection_of
+    from nightlatch.ledger.stores import URL_VARIABLE
 
-    return Members(open_gate().ledger)
+    ledger = open_gate().ledger
+    if connection := connection_of(ledger):  # members of this machine's own ledger would be of no team
+        raise NightlatchError(
+            f"This workspace's team is at {connection.server}. "
+            f"`team` works on a machine that has {URL_VARIABLE}."
+        )
+    return Members(ledger)
 
 
 def _seconds(lifetime: str) -> float | None:

@@ -80,6 +80,11 @@ class TeamClient:
         said = str(body.get("error", status) if isinstance(body, dict) else status)
         if status in _WORTH_RETRYING:
             raise Unavailable(said)
+        if status == 401:
+            raise NightlatchError(
+                f"The team's server at {self._server} does not accept the token: it is unknown there, "
+                "revoked or expired. A person can `nightlatch connect` with a new one."
+            )
         kind = {404: NotFound, 409: Refusal, 412: PolicyChanged}.get(status, NightlatchError)
         raise kind(f"The team's server at {self._server} says: {said}")
 
