@@ -175,3 +175,32 @@ def test_help_loads_nothing_heavy():
     heavy = {"sqlalchemy", "pydantic", "sqlglot", "tree_sitter"}
     probe = f"import sys, nightlatch.cli; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", probe], env=os.environ, text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("marker", "installer"),
+    [
+        ("pipx_metadata.json", "pipx install --force"),
+        ("uv-receipt.toml", "uv tool install"),
+        ("pyvenv.cfg", "-m pip install"),
+    ],
+)
+def test_a_missing_extra_names_the_installer_in_use(night, tmp_path, monkeypatch, marker, installer):
+    (tmp_path / marker).touch()
+    monkeypatch.setattr(sys, "prefix", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "apprise", None)
+    printed = night.cli("notify", "set", "--to", "json://127.0.0.1/")
+    assert printed.code == 2
+    assert f"{installer} '.[notify]'" in printed.err
+
+
+def test_showing_that_notifications_are_off_is_no_error(night):
+    printed = night.cli("notify", "show")
+    assert (printed.code, printed.out.partition(".")[0]) == (0, "Notifications are off")
+    assert night.cli("notify", "digest").code == 2
+
+
+def test_show_names_the_command_that_reads_a_run(night):
+    night.do("echo hello > a", run="nightly")
+    advice = night.cli("show", "nightly").err.rpartition("nightlatch ")[2].split()
+    assert "+hello" in night.cli(*advice).out

@@ -240,5 +240,5 @@ def test_a_missing_extra_is_named(monkeypatch, module, package, extra):
     monkeypatch.setitem(sys.modules, package, None)
     for home in ("nightlatch.frameworks", "nightlatch.hosts.frameworks"):
         monkeypatch.delitem(sys.modules, f"{home}.{module}", raising=False)
-    with pytest.raises(ImportError, match=rf"pip install .*nightlatch\[{extra}\]"):
+    with pytest.raises(ImportError, match=rf"pip install '\.\[{extra}\]'"):
         importlib.import_module(f"nightlatch.frameworks.{module}")

@@ -10,6 +10,7 @@ import typer
 from nightlatch.cli.serving import DEFAULT_PORT
 from nightlatch.cli.terminal import say
 from nightlatch.cli.workspace import open_gate
+from nightlatch.extras import how_to_add
 from nightlatch.model.errors import NightlatchError, Refusal
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Notifications, the morning digest, and traces.", no_args_is_help=True)
 
+_OFF = "Notifications are off. Switch them on with `nightlatch notify set --to URL`."
 _NONE = "none"
 
 
@@ -65,7 +67,12 @@ def set_up(
 @app.command()
 def show() -> None:
     """Print the settings, without their tokens."""
-    _describe(_in_force(open_gate()))
+    from nightlatch.review.notifications.settings import load
+
+    if settings := load(open_gate().ledger):
+        _describe(settings)
+    else:
+        say(_OFF)
 
 
 @app.command()
@@ -100,7 +107,7 @@ def _in_force(gate: "Gate") -> "Settings":
     from nightlatch.review.notifications.settings import load
 
     if (settings := load(gate.ledger)) is None:
-        raise NightlatchError("Notifications are off. Switch them on with `nightlatch notify set --to URL`.")
+        raise NightlatchError(_OFF)
     return settings
 
 
@@ -159,7 +166,7 @@ def _web_address(url: str) -> str:
 
 def _endpoint(url: str) -> str:
     if url != _NONE and not (find_spec("opentelemetry") and find_spec("opentelemetry.exporter")):
-        raise NightlatchError("Traces need OpenTelemetry: install Nightlatch with its `otel` extra.")
+        raise NightlatchError(f"Traces need OpenTelemetry. {how_to_add('otel')}")
     return "" if url == _NONE else _web_address(url)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from shlex import quote as quoted
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -53,6 +54,10 @@ def show(
     if event and not event.subject.startswith("request:"):
         show_event(gate, event, as_json=as_json)
         return
+    if not event and gate.ledger.subject("run", name):
+        raise NightlatchError(
+            f"{name} is a run. For its calls and their diffs: nightlatch spot-check {quoted(name)}"
+        )
     cards = [Desk(gate).show(request) for request in named_requests(gate.ledger, name)]
     if as_json:
         print_json(asdict(cards[0]) if event else [asdict(card) for card in cards])

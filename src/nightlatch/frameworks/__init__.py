@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from nightlatch.extras import how_to_add
+
 __all__: list[str] = []
 
 
@@ -11,7 +13,6 @@ def _needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        advice = f"pip install --upgrade 'nightlatch[{extra}]'"
         raise ImportError(
-            f"This adapter needs its framework ({error}). Run: {advice}", name=error.name
+            f"This adapter needs its framework ({error}). {how_to_add(extra)}", name=error.name
         ) from error

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from urllib.parse import urlsplit
 
+from nightlatch.extras import how_to_add
 from nightlatch.hosts.mcp import stdio
 from nightlatch.hosts.mcp.messages import Transport
 from nightlatch.model.calls import SHELL
@@ -63,7 +64,7 @@ class Server:
         if self.command:
             return stdio.started(self.command)
         if find_spec("mcp") is None:
-            raise NightlatchError("A server at a URL needs an extra: pip install 'nightlatch[mcp]'")
+            raise NightlatchError(f"A server at a URL needs the MCP SDK. {how_to_add('mcp')}")
         from nightlatch.hosts.mcp import http
 
         return http.connected(self.url, self.headers)

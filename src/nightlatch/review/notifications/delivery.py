@@ -7,6 +7,7 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from nightlatch.extras import how_to_add
 from nightlatch.guard.gate import Gate
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import NightlatchError
@@ -28,9 +29,7 @@ def load_apprise() -> "type[Apprise]":
     try:
         from apprise import Apprise
     except ImportError:
-        raise NightlatchError(
-            "Notifications need Apprise: install Nightlatch with its `notify` extra."
-        ) from None
+        raise NightlatchError(f"Notifications need Apprise. {how_to_add('notify')}") from None
     return Apprise
 
 

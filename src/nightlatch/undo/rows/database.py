@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+from nightlatch.extras import how_to_add
 from nightlatch.model.errors import NightlatchError, Refusal
 
 from . import sqlite
@@ -103,7 +104,7 @@ class Database:
         try:
             from . import postgres
         except ImportError as error:
-            raise NightlatchError("PostgreSQL needs psycopg: pip install 'nightlatch[postgres]'") from error
+            raise NightlatchError(f"PostgreSQL needs psycopg. {how_to_add('postgres')}") from error
         return postgres.connect(self._address, write=write, wait=_WAIT_SECONDS)
 
 
