@@ -14,6 +14,7 @@ from nightlatch.ledger import importing
 from nightlatch.ledger.chain import Chain
 from nightlatch.ledger.head import Replaced
 from nightlatch.ledger.ledger import EVERYWHERE, Ledger
+from nightlatch.model.errors import NightlatchError
 
 URL = "NIGHTLATCH_DATABASE_URL"
 LIMIT = """
@@ -150,6 +151,15 @@ def test_an_imported_history_verifies_and_work_goes_on_from_it(night, postgres_u
     assert night.cli("undo", edit, "--yes").code == night.cli("approve", push, "--yes").code == 0
     assert (night.read("notes"), night.pushed()[0]) == (None, "Fix")
 
+    with monkeypatch.context() as forgetful:
+        forgetful.delenv(URL)
+        with pytest.raises(NightlatchError, match="has moved"):
+            night.gate.ask(night.call("refund", {"amount": 20}))
+        for command in (["stop"], ["approve", push, "--yes"], ["review"]):
+            assert "has moved" in night.cli(*command).err, command
+        assert night.cli("verify", "--head", head).code == 0
+
+    (source.state / "ledger.moved").unlink()
     night.gate.ledger.append("note", {})
     assert "cannot be joined" in night.cli("ledger", "import").err
 

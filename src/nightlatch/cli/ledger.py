@@ -69,6 +69,7 @@ def import_() -> None:
         raise NightlatchError(f"Set {URL_VARIABLE} to the database that is to take the history.")
     source, target = existing_chain(state_folder()), open_chain()
     if importing.is_imported(source, target):
+        importing.retire(source, target)  # an import may have been cut off just after its commit
         say(f"This history is in {target.database.place} already.")
         return
     workspace = importing.main_workspace(source, str(find_workspace(Path.cwd()) or ""))
@@ -79,7 +80,7 @@ def import_() -> None:
         done = importing.import_history(source, target, workspace)
     say(f"Imported {counted(done.events, 'event')} into {target.database.place}, and they verify.")
     say(f"The history of {done.workspace} is the project `{done.project}`.")
-    hint(f"Agents and commands that start without {URL_VARIABLE} still use this machine's own ledger.")
+    hint(f"From now on, agents and commands on this machine need {URL_VARIABLE}.")
     if done.others:
         say(f"Reach each of the others from its own folder, or by setting {PROJECT_VARIABLE} to its path:")
         for other in done.others:

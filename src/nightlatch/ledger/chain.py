@@ -5,6 +5,7 @@ Invariants:
 - Each event's MAC covers its every column and the MAC before it.
 - When a transaction ends without an error, its events are on disk.
 - Nothing is appended to a chain that does not reach its recorded head, since that would hide the loss.
+- Nor to one that has moved to a team's database, since that would escape the team's limits and stop button.
 """
 
 import json
@@ -23,7 +24,7 @@ from nightlatch.ledger.head import START, Link
 from nightlatch.ledger.names import check_names
 from nightlatch.ledger.payloads import Payloads
 from nightlatch.ledger.queries import EVENT_COLUMNS
-from nightlatch.ledger.stores import URL_VARIABLE, machine_name, open_store
+from nightlatch.ledger.stores import MOVED_FILE, URL_VARIABLE, machine_name, open_store
 from nightlatch.model.errors import NightlatchError, Unavailable
 from nightlatch.model.events import Event
 from nightlatch.model.faults import crash_point
@@ -53,6 +54,7 @@ class Chain:
         self.machine = machine_name(state) if self.url else ""
         """Empty for a chain that only this machine writes to."""
         self.payloads = Payloads(self.database, self.key)
+        self._moved = "" if self.url else str(state / MOVED_FILE)
         self._end = START
         self._writer: tuple[int, int] | None = None
         self._remembered: dict[Hashable, Any] = {}
@@ -73,10 +75,8 @@ class Chain:
                 self._writer = (os.getpid(), get_ident())
                 self.database.begin()
                 start = self._catch_up()
-                if not despite_loss and (loss := self.loss(start)):
-                    raise NightlatchError(
-                        f"{loss} Nothing is recorded until a person runs `nightlatch repair`."
-                    )
+                if not despite_loss:
+                    self._require_writable(start)
                 yield
                 if self._end != start:
                     self.head.before_commit(self._end)
@@ -94,6 +94,18 @@ class Chain:
             finally:
                 self._writer = self._absences = None
                 self.database.finish()
+
+    def require_unmoved(self) -> None:
+        if self._moved and os.access(self._moved, os.F_OK):
+            raise NightlatchError(
+                f"This machine's ledger has moved to {Path(self._moved).read_text()}. Set {URL_VARIABLE} to "
+                f"use it there. To start a new one here, move the files ledger.* out of {self.state}."
+            )
+
+    def _require_writable(self, end: Link) -> None:
+        self.require_unmoved()
+        if loss := self.loss(end):
+            raise NightlatchError(f"{loss} Nothing is recorded until a person runs `nightlatch repair`.")
 
     def append(self, event: Event, encoded_body: str) -> None:
         """Inside a transaction, for an event numbered `next_seq`."""

@@ -1,6 +1,6 @@
 """Moves one person's history into a team's database: whole, with its key, or not at all.
 
-The work is done on a copy of the source, so the source is neither changed nor kept waiting.
+The work is done on a copy of the source, so the source keeps its events as they are.
 """
 
 import tempfile
@@ -14,6 +14,7 @@ from nightlatch.ledger.head import START, head_line
 from nightlatch.ledger.integrity import Integrity, examine, verify
 from nightlatch.ledger.ledger import EVERYWHERE, Ledger
 from nightlatch.ledger.payloads import payload_rows
+from nightlatch.ledger.stores import MOVED_FILE
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.faults import crash_point
 from nightlatch.model.people import person
@@ -67,9 +68,14 @@ def import_history(source: Chain, target: Chain, workspace: str) -> Imported:
             _copy(staged, target)
             _require_whole(examine(staged, target.database, [staged.end()]), "The copy")
             crash_point("import.before-commit")
+        retire(source, target)
         return Imported(
             events, name, workspace, [other for other in _workspaces(staged) if other != workspace]
         )
+
+
+def retire(source: Chain, target: Chain) -> None:
+    (source.state / MOVED_FILE).write_text(target.database.place)
 
 
 def _workspaces(chain: Chain) -> list[str]:

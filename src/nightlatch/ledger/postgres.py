@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import cache, lru_cache
 from typing import Any
 
+from nightlatch.extras import how_to_add
 from nightlatch.ledger.database import Database, Row, Write, migrate
 from nightlatch.model.errors import NightlatchError
 
@@ -16,9 +17,7 @@ try:
     from psycopg.conninfo import conninfo_to_dict
     from psycopg.errors import InsufficientPrivilege, InvalidSchemaName, ReadOnlySqlTransaction
 except ImportError as error:
-    raise NightlatchError(
-        "A team's database needs the `postgres` extra: `pip install '.[postgres]'` in Nightlatch's folder."
-    ) from error
+    raise NightlatchError(f"A team's database needs its driver. {how_to_add('postgres')}") from error
 
 SCHEMA = "nightlatch"
 

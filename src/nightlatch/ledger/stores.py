@@ -16,6 +16,8 @@ from nightlatch.model.errors import NightlatchError
 
 URL_VARIABLE = "NIGHTLATCH_DATABASE_URL"
 DATABASE_FILE, KEY_FILE, HEAD_FILE = "ledger.db", "ledger.key", "ledger.head"
+MOVED_FILE = "ledger.moved"
+"""Names the team's database that has taken over this folder's history."""
 
 
 class Store(NamedTuple):

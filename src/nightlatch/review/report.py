@@ -70,6 +70,7 @@ def build_report(gate: Gate, *, everything: bool = False) -> Report:
 
 def alerts(gate: Gate) -> Iterator[Alert]:
     ledger, policy = gate.ledger, gate.policies.in_force().policy
+    ledger.chain.require_unmoved()  # the queue here would be out of date
     with ledger.chain.transaction(despite_loss=True):
         loss = ledger.chain.loss(ledger.chain.end())
     if loss:
