@@ -204,3 +204,10 @@ def test_show_names_the_command_that_reads_a_run(night):
     night.do("echo hello > a", run="nightly")
     advice = night.cli("show", "nightly").err.rpartition("nightlatch ")[2].split()
     assert "+hello" in night.cli(*advice).out
+
+
+def test_doctor_names_a_confinement_path_that_is_not_there(night):
+    night.write({"customers/list.csv": "a\n"})
+    night.adopt("confinement: {hidden: [customers, custmers-old]}\n")
+    said = night.cli("doctor").text
+    assert "names custmers-old" in said and "names customers" not in said

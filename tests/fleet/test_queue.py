@@ -150,7 +150,10 @@ def test_bad_input_is_explained_and_queues_nothing(fleet, monkeypatch):
     assert fleet.ok("tasks", "--json").json() == fleet.ok("schedule", "list", "--json").json() == []
 
     for args in (("worker",), ("fleet",), ("schedule", "list")):
-        assert "`defualt` has no policy" in fleet.afar(*args, code=2, NIGHTLATCH_PROJECT="defualt").err
+        assert (
+            "in force for the project `defualt`"
+            in fleet.afar(*args, code=2, NIGHTLATCH_PROJECT="defualt").err
+        )
 
     monkeypatch.delenv("NIGHTLATCH_DATABASE_URL")
     for args in (("queue", good), ("worker",), ("fleet",)):

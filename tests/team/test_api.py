@@ -83,6 +83,7 @@ def test_a_command_that_was_not_analysed_on_its_machine_runs_only_if_it_plainly_
     commands = ("git status", "rm -rf build", "./deploy.sh", "git push")
     verdicts = [api("ci-agent").verdict("shell", command=command)["verdict"] for command in commands]
     assert verdicts == ["allow", "hold", "hold", "hold"]
+    assert "local part" not in api("ci-agent").verdict("shell", command="touch x")["message"]
 
 
 def test_stop_reaches_every_agent(office, api):
@@ -98,9 +99,9 @@ def test_size_nesting_and_rate_are_limited(office):
     deep = json.loads("[" * 70 + "]" * 70)
     with office.serving(Limits(rate=5, body_bytes=2000)) as address:
         agent = Api(address, office.tokens["ci-agent"])
-        assert agent.ask("lookup", text="x" * 3000).status_code == 413
         in_pieces = iter([b'{"tool": "', b"x" * 3000, b'"}'])
-        assert agent.post("/v1/verdicts", content=in_pieces).status_code == 413
+        for large in (agent.ask("lookup", text="x" * 3000), agent.post("/v1/verdicts", content=in_pieces)):
+            assert (large.status_code, list(large.json())) == (413, ["error"])
         assert "nested" in agent.ask("lookup", deep=deep).json()["error"]
         *_, last = statuses = [agent.ask("lookup", n=n) for n in range(3)]
         assert [response.status_code for response in statuses] == [200, 200, 429]
@@ -155,3 +156,14 @@ def test_without_its_database_a_server_is_unhealthy_and_allows_nothing(scratch):
             cluster.start()
             until(lambda: agent.get("/healthz").is_success)
             assert agent.verdict("lookup")["verdict"] == "allow"
+
+
+def test_a_body_that_is_not_json_is_named_as_the_cause(api):
+    def error(body, kind):
+        response = api("ci-agent").post("/v1/verdicts", content=body, headers={"Content-Type": kind})
+        assert response.status_code == 422
+        return response.json()["error"]
+
+    assert "Content-Type" in error('{"tool": "lookup"}', "application/x-www-form-urlencoded")
+    assert "not JSON" in error("{'tool': 'lookup'}", "application/json")
+    assert "body.tool" in error("{}", "application/json")

@@ -146,3 +146,8 @@ def test_python_tools_share_the_teams_limits(machine, api):
     assert api("dba").approve(held.value.request_id).is_success
     refund(5)
     assert refunded == [30, 5]
+
+
+def test_stop_here_does_not_claim_to_stop_the_team(machine, server):
+    said = machine.cli("stop").out
+    assert "this machine alone" in said and server in said

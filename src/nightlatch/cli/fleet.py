@@ -206,15 +206,7 @@ def _team_gate() -> "Gate":
 
 def _with_project(gate: "Gate") -> "Gate":
     """A wrong database or a mistyped project would otherwise look like an idle fleet."""
-    from nightlatch.ledger.projects import PROJECT_VARIABLE
-
-    if gate.policies.adopted_text() is None:
-        with gate.ledger.transaction():  # raises the real cause, if the ledger has lost its events
-            pass
-        raise NightlatchError(
-            f"The project `{gate.ledger.project}` has no policy in {gate.ledger.chain.database.place}. "
-            f"Check the URL and {PROJECT_VARIABLE}, or run `nightlatch init` in the project's folder."
-        )
+    gate.policies.in_force()
     return gate
 
 

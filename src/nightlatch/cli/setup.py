@@ -14,6 +14,7 @@ from nightlatch.model.places import POLICY_FILE, find_workspace, state_folder
 if TYPE_CHECKING:
     from nightlatch.hosts.host import Finding, Host
     from nightlatch.hosts.install import Installation
+    from nightlatch.policy.confinement import ConfinementTerms
 
 DEFAULT_HOST = "claude-code"
 _HOSTS = "claude-code, codex, gemini or cursor"
@@ -66,6 +67,7 @@ def doctor(host: AnyHost = "") -> None:
     from nightlatch.hosts.doctor import examine
     from nightlatch.hosts.host import Finding
     from nightlatch.hosts.install import Installation, find_installations
+    from nightlatch.policy.confinement import ConfinementTerms
     from nightlatch.sandbox import probe
 
     workspace, state = _workspace(), state_folder()
@@ -81,10 +83,12 @@ def doctor(host: AnyHost = "") -> None:
         findings.append(Finding("No policy is adopted. Run `nightlatch init`.", fault=True))
     elif policies.differs_from_file():
         findings.append(Finding(_NOT_IN_FORCE))
+    terms = policies.in_force().policy.confinement if policies.is_adopted() else ConfinementTerms()
+    findings += _absent(workspace, terms)
     confinement = probe()
     if not confinement.works:
-        required = policies.is_adopted() and policies.in_force().policy.confinement.required
-        findings.append(Finding(f"Runs are guarded but not confined. {confinement.obstacle}", fault=required))
+        text = f"Runs are guarded but not confined. {confinement.obstacle}"
+        findings.append(Finding(text, fault=terms.required))
     _tell(findings)
     if confinement.works:
         say("Runs can be confined: bubblewrap started a sandbox.")
@@ -166,6 +170,18 @@ def _tracked(installation: "Installation") -> list["Finding"]:
         risk = "a commit would share this machine's paths, and a checkout or stash can take the hooks away"
         return [Finding(f"Git tracks {name}, so {risk}.")]
     return []
+
+
+def _absent(workspace: Path, terms: "ConfinementTerms") -> list["Finding"]:
+    """A run passes over them, so a typo in `hidden` would hide nothing."""
+    from nightlatch.hosts.host import Finding
+
+    return [
+        Finding(f"`confinement.{key}` names {name}, which does not exist here.")
+        for key in ("hidden", "readable", "writable")
+        for name in getattr(terms, key)
+        if not os.path.exists(workspace / os.path.expanduser(name))
+    ]
 
 
 def _exposed(workspace: Path, state: Path) -> list["Finding"]:

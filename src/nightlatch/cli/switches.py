@@ -20,7 +20,11 @@ def stop(run: Run = None, reason: Reason = "") -> None:
 
     if run is None:
         switches.stop_button(open_chain()).turn_on(reason)
-        say("Stopped. Every call is refused until `nightlatch resume`.")
+        if find_workspace(Path.cwd()) and (remote := open_gate().remote):
+            say("Stopped this machine alone. Its calls are refused until `nightlatch resume`.")
+            say(f"To stop the whole team, use the button at {remote.connection.server}.")
+        else:
+            say("Stopped. Every call is refused until `nightlatch resume`.")
         return
     ledger = open_gate().ledger
     if ledger.subject("run", run) is None:

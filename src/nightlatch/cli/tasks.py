@@ -38,8 +38,10 @@ def tasks(
     elif not found:
         say("No task has run here yet.")
     else:
+        width = max(len(task.run) for task in found) + 2
         for task in found:
-            say((task.run, "cyan"), "  ", (f"{task.status:<11}", _style(task)), "  ", one_line(task.goal, 80))
+            status = (f"{task.status:<13}", _style(task))
+            say((task.run.ljust(width), "cyan"), status, one_line(task.goal, 80))
 
 
 def salvage(

@@ -171,7 +171,7 @@ def held(request_id: str, examined: Examined, verdict: Verdict) -> Answer:
         examined.call,
         verdict,
         carried_out=is_command and has_nightlatch,
-        can_explain=has_nightlatch,
+        has_nightlatch=has_nightlatch,
     )
     return Answer(request_id, verdict, message)
 

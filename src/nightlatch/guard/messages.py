@@ -11,14 +11,16 @@ from nightlatch.model.verdicts import Verdict
 
 
 def held(
-    request_id: str, call: Call, verdict: Verdict, *, carried_out: bool, can_explain: bool = True
+    request_id: str, call: Call, verdict: Verdict, *, carried_out: bool, has_nightlatch: bool = True
 ) -> str:
+    """A machine without Nightlatch has no `explain`, and no restore point for a command's local part."""
     lines = [
         f"Nightlatch held this call for a person, as request {request_id} (rule {verdict.rule}).",
         verdict.reason,
         "It has not run. Do not retry it or seek another way to the same effect: carry on with other work.",
     ]
-    if call.tool == SHELL and any(Level.L0 < effect.level < Level.L3 for effect in verdict.effects):
+    has_local_part = any(Level.L0 < effect.level < Level.L3 for effect in verdict.effects)
+    if call.tool == SHELL and has_local_part and has_nightlatch:
         lines.append(
             "No part of this command ran. Run its local part alone, then ask for the rest on its own."
         )
@@ -27,7 +29,7 @@ def held(
         if carried_out
         else "If it is approved, the same call with the same arguments will run, once."
     )
-    if can_explain:
+    if has_nightlatch:
         lines.append(
             f"To help the person decide, run: {_command(call)} explain {request_id}"
             " --why 'why you need it now' --if-declined 'what follows if they decline'"

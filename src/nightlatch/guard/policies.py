@@ -12,6 +12,7 @@ from ruamel.yaml import YAML
 from nightlatch.approvals.members import Members
 from nightlatch.ledger.connection import connection_of
 from nightlatch.ledger.ledger import Ledger
+from nightlatch.ledger.projects import PROJECT_VARIABLE
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.people import person, signed_in
 from nightlatch.model.places import POLICY_FILE
@@ -45,6 +46,12 @@ class Policies:
         if text is None:
             with self._ledger.transaction():  # raises the real cause, if the ledger has lost its events
                 pass
+            if self.is_shared:
+                raise NightlatchError(
+                    f"No policy is in force for the project `{self._ledger.project}` in "
+                    f"{self._ledger.chain.database.place}. Check the URL and {PROJECT_VARIABLE}, "
+                    "or have a person run `nightlatch init` in the project's folder."
+                )
             raise NightlatchError(
                 f"No policy is in force in {self._ledger.workspace}. "
                 "A person has to run `nightlatch init` or `nightlatch policy adopt` there."

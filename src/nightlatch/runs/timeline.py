@@ -76,7 +76,7 @@ def _words(event: Event) -> tuple[Tone, str] | None:
         case "task.called":
             return "warning", f"{CALL_LABELS[body['need']]} {event.id}: {body['text']}"
         case "task.answered":
-            verb = "closed" if body["text"] else "approved" if body["yes"] else "rejected"
+            verb = "answered" if body["text"] else "approved" if body["yes"] else "rejected"
             return "plain", f"{body['by']} {verb} {body['call']}. {body['text']}"
     tone, sentence = _SENTENCES.get(event.kind, ("plain", ""))
     return (tone, sentence.format_map({**body, "id": event.id})) if sentence else None

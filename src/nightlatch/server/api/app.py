@@ -40,7 +40,7 @@ def build_api(gate: Gate, limits: Limits) -> FastAPI:
     for kind in errors.KINDS:
         app.add_exception_handler(kind, errors.explain)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=limits.body_bytes)
-    app.add_middleware(Porter, gate=own, rate=limits.rate)
+    app.add_middleware(Porter, gate=own, rate=limits.rate, body_bytes=limits.body_bytes)
     app.add_middleware(monitoring.Timer, metrics=app.state.metrics)
     document = app.openapi()
     document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}

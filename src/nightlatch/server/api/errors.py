@@ -46,12 +46,20 @@ def as_json(body: object, status: int = 200, headers: Mapping[str, str] | None =
     return Response(encode(body), status, headers, "application/json")
 
 
-def explain(_: Request | None, error: Exception) -> Response:
+def explain(request: Request | None, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return as_json({"error": error.detail}, error.status_code, error.headers)
     if isinstance(error, RequestValidationError):
-        faults = (f"{'.'.join(map(str, fault['loc']))[:200]}: {fault['msg']}" for fault in error.errors()[:5])
-        return as_json({"error": "; ".join(faults)}, 422)
+        return as_json({"error": _invalid(request, error)}, 422)
     statuses = ((NotFound, 404), (Refusal, 409), (Unavailable, 503), (Exception, 400))
     status = next(status for kind, status in statuses if isinstance(error, kind))
     return as_json({"error": redact_text(str(error))}, status)
+
+
+def _invalid(request: Request | None, error: RequestValidationError) -> str:
+    faults = error.errors()[:5]
+    if faults[0]["type"] == "json_invalid":
+        return f"The body is not JSON: {faults[0]['ctx']['error']}, at character {faults[0]['loc'][-1]}."
+    if request and error.body and "json" not in request.headers.get("content-type", ""):
+        return "Send the body as JSON, with `Content-Type: application/json`."
+    return "; ".join(f"{'.'.join(map(str, fault['loc']))[:200]}: {fault['msg']}" for fault in faults)

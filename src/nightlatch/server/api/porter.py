@@ -66,15 +66,17 @@ def person_of(request: Request) -> Caller:
 
 
 class Porter:
-    def __init__(self, app: ASGIApp, gate: Gate, rate: int) -> None:
+    def __init__(self, app: ASGIApp, gate: Gate, rate: int, body_bytes: int) -> None:
         self._app, self._gate, self._clerk = app, gate, Clerk(gate.ledger)
         self._limiter, self._rate = FixedWindowRateLimiter(MemoryStorage()), RateLimitItemPerMinute(rate)
+        self._body_bytes = body_bytes
         self._seen: dict[str, tuple[float, Caller]] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and scope["path"] not in PUBLIC:
             try:
                 scope["caller"] = await self._admit(scope)
+                self._weigh(scope)
             except (HTTPException, NightlatchError) as error:
                 await errors.explain(None, error)(scope, receive, send)
                 return
@@ -94,6 +96,12 @@ class Porter:
             self._seen[secret] = (time.monotonic() + _SEEN_SECONDS, caller)
         self._count(secret)
         return caller
+
+    def _weigh(self, scope: Scope) -> None:
+        """Starlette's limit would refuse this too, but not in JSON."""
+        length = next((value for name, value in scope["headers"] if name == b"content-length"), b"0")
+        if int(length) > self._body_bytes:
+            raise HTTPException(413, f"The body is over the limit of {self._body_bytes:,} bytes.")
 
     async def _look_up(self, secret: str) -> Member:
         try:

@@ -9,6 +9,7 @@ from urllib.parse import quote_plus
 
 import httpx
 
+from nightlatch.extras import how_to_add
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.server.page.team.address import is_loopback
 
@@ -18,9 +19,7 @@ try:
     from joserfc.jwk import KeySet
     from joserfc.jws import JWSRegistry
 except ImportError as error:
-    raise NightlatchError(
-        "Signing in through OIDC needs the `oidc` extra: `pip install '.[oidc]'` in Nightlatch's folder."
-    ) from error
+    raise NightlatchError(f"Signing in through OIDC needs more packages. {how_to_add('oidc')}") from error
 
 _ALGORITHMS = [f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)] + ["EdDSA"]
 """Public-key ones alone."""
