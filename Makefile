@@ -2,11 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: test demo lint install pins
+# Few tests and much time: crashes, whole fleets, and real agent clients, browsers and toolchains.
+DRILLS := tests/fleet tests/guard/test_crashes.py tests/runs/test_resuming.py tests/team/test_schema.py \
+	$(wildcard tests/*/test_real_*.py) tests/frameworks/test_claude_agent_sdk.py tests/page/test_browser.py \
+	tests/scoring/test_environments.py tests/scoring/test_node.py
 
-test: $(INSTALLED)
-	$(BIN)/python -m compileall -q src  # the tests start many processes, which may not write bytecode
-	$(BIN)/python -m pytest -n auto
+.PHONY: test drills bytecode demo lint install pins
+
+test: bytecode
+	$(BIN)/python -m pytest -n auto $(addprefix --ignore=,$(DRILLS))
+
+drills: bytecode
+	$(BIN)/python -m pytest -n auto $(DRILLS)
+
+# The tests start many processes, which may not write it.
+bytecode: $(INSTALLED)
+	$(BIN)/python -m compileall -q src
 
 demo: $(INSTALLED)
 	$(BIN)/nightlatch demo
