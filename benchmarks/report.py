@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -74,7 +75,8 @@ def main() -> None:
         folders = [(options.keep or Path(scratch)).resolve() / str(size) for size in sizes]
         for size, folder in zip(sizes, folders, strict=True):
             if not folder.exists():
-                history(size, folder)
+                with ProcessPoolExecutor(1) as pool:  # a child's peak memory starts from its parent's
+                    pool.submit(history, size, folder).result()
         rounds = [[review(folder) for folder in folders] for _ in range(ROUNDS)]
     seconds = [statistics.median(each[side][0] for each in rounds) for side in (0, 1)]
     for side, size in enumerate(sizes):

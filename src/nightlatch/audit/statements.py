@@ -8,7 +8,6 @@ from nightlatch.ledger.ledger import Ledger, new_id
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.people import person
 from nightlatch.policy.values import DAY
-from nightlatch.runs.moves import KINDS, Aborted, Verified
 
 _REVIEW = "audit:policy-review"
 _RETROSPECTIVE = "audit:retrospective"
@@ -55,7 +54,10 @@ def retrospectives(gate: Gate) -> Mark:
 def _since_retrospective(ledger: Ledger) -> list[str]:
     last = ledger.event(subject=_RETROSPECTIVE)
     after = last.seq if last else 0
-    tasks = ledger.subjects("task", after=after)
+    if not (tasks := ledger.subjects("task", after=after)):
+        return []
+    from nightlatch.runs.moves import KINDS, Aborted, Verified  # slow to load, and every review comes here
+
     endings = (
         event
         for task in tasks

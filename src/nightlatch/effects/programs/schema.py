@@ -44,7 +44,7 @@ WrapPatterns = Annotated[tuple[Annotated[str, _pattern_of("wraps")], ...], Befor
 class Program(BaseModel):
     """Each action lists the patterns of arguments that lead to it. The strictest match wins."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     aliases: Names = ()
     """Other programs that this entry describes."""
