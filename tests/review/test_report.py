@@ -37,17 +37,29 @@ def test_the_first_line_answers_whether_the_work_can_be_used(night):
 )
 def test_an_aborted_task_counts_only_for_what_its_rollback_left(scratch, monkeypatch, command, code):
     project = Project(scratch, monkeypatch)
-    _, paused = project.run(project.task("put half done; nightlatch give-up stuck"))
+    _, paused = project.run(project.task("put half more; nightlatch give-up stuck"))
     call = project.only_call()["id"]
     if command == "git push":
         assert project.cli("approve", project.hold(command, run=paused["run"]), "--yes").code == 0
-    elif command:
+    elif command:  # the agent's own write, this time on the record
+        (project.workspace / "half").unlink()
         project.do(command, run=paused["run"])
     project.cli("reject", call, "--reason", "Try again")
+    assert project.read("half") is None
     assert project.report()["answer"]["code"] == "unverified"
     assert project.run(project.task(FIX))[0] == 0
     answer = project.report()["answer"]
     assert (answer["code"], answer["files"]) == (code, 1)
+
+
+def test_an_aborted_task_whose_rollback_left_a_file_is_unverified_work(scratch, monkeypatch):
+    project = Project(scratch, monkeypatch)
+    project.run(project.task("put half done; nightlatch give-up stuck"))
+    project.write({"half": "done, and edited since\n"})
+    project.cli("reject", project.only_call()["id"], "--reason", "Try again")
+    assert project.run(project.task(FIX))[0] == 0
+    assert project.read("half") == "done, and edited since\n"
+    assert project.report()["answer"]["code"] == "unverified"
 
 
 def test_the_parts_come_in_order_in_the_terminal_and_in_markdown(night):

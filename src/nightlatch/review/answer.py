@@ -27,8 +27,7 @@ def answer(
 ) -> Answer:
     """Yes needs evidence. Work that no gate has checked is unverified, however well it went."""
     verified = {task.run for task in tasks if task.verified}
-    # Another machine may have yet to roll its task back.
-    rolled_back = {task.run for task in tasks if task.status == "aborted" and not task.elsewhere}
+    rolled_back = {task.run for task in tasks if _is_wholly_rolled_back(task)}
     left_work = [run for run in runs if run.id not in rolled_back or _outlasts_a_rollback(run)]
     files = _count_files(tasks, left_work)
     refusals = sum(refusal.times for refusal in refused)
@@ -69,6 +68,11 @@ def _count_files(tasks: Sequence[TaskSummary], runs: Sequence[Run]) -> int:
 
 def _has_acted(run: Run) -> bool:
     return bool(run.actions or run.earlier_actions or run.without_hooks)
+
+
+def _is_wholly_rolled_back(task: TaskSummary) -> bool:
+    """Another machine may have yet to roll its task back."""
+    return task.status == "aborted" and not (task.elsewhere or task.not_rolled_back)
 
 
 def _outlasts_a_rollback(run: Run) -> bool:

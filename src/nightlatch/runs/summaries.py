@@ -78,6 +78,8 @@ class TaskSummary:
     tampering: tuple[str, ...]
     discarded: tuple[str, ...]
     """Ids for `show` and `salvage`."""
+    not_rolled_back: tuple[str, ...]
+    """What a rollback left as it was, and why."""
     calls: tuple[PersonCall, ...]
     suggestions: tuple[str, ...]
     decisions: tuple[Decision, ...]
