@@ -1,5 +1,7 @@
 """What a person can do to a task with only the database's URL."""
 
+import shutil
+
 from support.tasks import FIX, RIGHT, WRONG
 
 PUSH = """git commit -qam Fix; hook Bash '{"command": "git push origin HEAD:refs/heads/main"}'\n"""
@@ -97,6 +99,18 @@ def test_a_held_push_waits_on_its_worker_for_someone_other_than_who_queued_it(fl
     assert fleet.pushed() == ["Fix", "Add calc", "Start"]
     assert len(fleet.events("request.collected")) == 1
     fleet.until(lambda: not worker.clones)
+
+
+def test_a_push_held_after_a_move_needs_nothing_of_the_first_machine(fleet):
+    one = fleet.worker("one")
+    run = fleet.enqueue(f"[ $WORKER = two ] || {{ mark working; await never; }}\n{FIX}{PUSH}")
+    fleet.until(lambda: fleet.marks("working"))
+    one.shut_down()
+    shutil.rmtree(one.top / "home")
+    fleet.worker("two")
+    assert fleet.settled(run)["verified"]
+    fleet.afar("approve", only_call(fleet, "shell"), "--yes")
+    assert fleet.pushed() == ["Fix", "Add calc", "Start"]
 
 
 def test_a_command_held_after_a_move_is_judged_in_the_new_clone(fleet):
