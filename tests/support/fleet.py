@@ -10,6 +10,7 @@ from unittest import mock
 
 import psutil
 from support.night import NIGHTLATCH
+from support.supervised import PRELUDE
 from support.tasks import Project
 
 from nightlatch.model.errors import Unavailable
@@ -21,17 +22,7 @@ marked() {{ [ -e {marks}/$1 ]; }}
 await() {{ until marked $1; do sleep 0.05; done; }}
 hook() {{ {python} -IS {hook} "$@"; }}
 """
-_HOOK = r"""
-import json, os, socket, sys
-event = dict(hook_event_name="PreToolUse", session_id="s", cwd=os.getcwd())
-event.update(tool_name=sys.argv[1], tool_input=json.loads(sys.argv[2]))
-header = "\0".join(["nightlatch/1", "", "claude-code", *map("=".join, os.environ.items())])
-with socket.socket(socket.AF_UNIX) as link:
-    link.connect(os.environ["NIGHTLATCH_SOCKET"])
-    link.sendall((header + "\0\0\0" + json.dumps(event)).encode())
-    link.shutdown(socket.SHUT_WR)
-    sys.exit(link.makefile().read().lstrip(".") != "=\0")
-"""
+_HOOK = r'sys.exit(reply(sys.argv[1], json.loads(sys.argv[2])).lstrip(".") != "=\0")'
 _PATIENCE_SECONDS = 90
 
 
@@ -95,7 +86,7 @@ class Fleet(Project):
         self.workers = []
         self._marks = top / "marks"
         self._marks.mkdir()
-        (self.outside / "hook.py").write_text(_HOOK)
+        (self.outside / "hook.py").write_text(PRELUDE + _HOOK)
 
     def close(self):
         for worker in self.workers:

@@ -12,8 +12,8 @@ import json, os, socket, subprocess, sys
 def sh(text): subprocess.run(text, shell=True, check=True)
 def tell(value): print(json.dumps(value))
 
-def hook(tool, args, session="s"):
-    """What the guard says against a call, through the thin client's protocol. Empty if it may run."""
+def reply(tool, args, session="s"):
+    """The guard's bare answer, through the thin client's protocol. Empty if it died first."""
     event = dict(hook_event_name="PreToolUse", session_id=session, cwd=os.getcwd())
     event.update(tool_name=tool, tool_input=args)
     header = "\\0".join(["nightlatch/1", "", "claude-code", *map("=".join, os.environ.items())])
@@ -21,7 +21,11 @@ def hook(tool, args, session="s"):
         link.connect(os.environ["NIGHTLATCH_SOCKET"])
         link.sendall((header + "\\0\\0\\0" + json.dumps(event)).encode())
         link.shutdown(socket.SHUT_WR)
-        return link.makefile().read().strip(".=\\0")
+        return link.makefile().read()
+
+def hook(tool, args, session="s"):
+    """What the guard says against a call. Empty if it may run."""
+    return reply(tool, args, session).strip(".=\\0")
 
 def ask(command, session="s"): return hook("Bash", {"command": command}, session)
 '''

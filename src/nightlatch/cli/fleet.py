@@ -213,7 +213,6 @@ def _with_project(gate: "Gate") -> "Gate":
 def _ship(gate: "Gate", files: list[Path], follow: str) -> list["Shipment"]:
     from nightlatch.fleet.shipments import read_orders, ship, warnings
 
-    gate.policies.in_force()
     shipments = [ship(gate, orders, follow) for orders in dict.fromkeys(map(read_orders, files))]
     for warning in warnings(gate, follow):
         _warn(warning)

@@ -26,17 +26,12 @@ class Newcomer(NamedTuple):
 class Absences:
     """For one write on PostgreSQL, during which nobody else can add to the ledger."""
 
-    def __init__(self) -> None:
-        self.events: set[str] = set()
-        self.requests: set[tuple[str, str]] = set()
-        """Each as its project and fingerprint."""
-
-    def learn(self, database: Database, project: str, calls: Sequence[Newcomer]) -> None:
+    def __init__(self, database: Database, project: str, calls: Sequence[Newcomer]) -> None:
         ids, fingerprints = map(list, zip(*calls, strict=True))
         rows = database.run(_PRESENT, workspace=project, ids=ids, fingerprints=fingerprints)
         present = {name for (name,) in rows}
-        self.events.update(name for name in ids if name not in present)
-        self.requests.update((project, name) for name in fingerprints if name not in present)
+        self.events = {name for name in ids if name not in present}
+        self.requests = {(project, name) for name in fingerprints if name not in present}
 
     def note(self, event: Event) -> None:
         self.events.discard(event.id)

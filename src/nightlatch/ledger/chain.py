@@ -126,8 +126,7 @@ class Chain:
     def look_ahead(self, project: str, calls: Sequence[Newcomer]) -> None:
         """Inside a transaction. SQLite has no round trips to save."""
         if self.url and calls:
-            self._absences = Absences()
-            self._absences.learn(self.database, project, calls)
+            self._absences = Absences(self.database, project, calls)
 
     @property
     def absences(self) -> Absences | None:

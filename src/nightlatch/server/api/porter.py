@@ -11,6 +11,7 @@ from limits import RateLimitItemPerMinute
 from limits.storage import MemoryStorage
 from limits.strategies import FixedWindowRateLimiter
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -83,8 +84,7 @@ class Porter:
         await self._app(scope, receive, send)
 
     async def _admit(self, scope: Scope) -> Caller:
-        given = next((value for name, value in scope["headers"] if name == b"authorization"), b"")
-        scheme, _, secret = given.decode("latin-1").partition(" ")
+        scheme, _, secret = Headers(scope=scope).get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not (secret := secret.strip()):
             raise errors.unauthorised()
         until, caller = self._seen.get(secret, (0, None))
@@ -99,8 +99,7 @@ class Porter:
 
     def _weigh(self, scope: Scope) -> None:
         """Starlette's limit would refuse this too, but not in JSON."""
-        length = next((value for name, value in scope["headers"] if name == b"content-length"), b"0")
-        if int(length) > self._body_bytes:
+        if int(Headers(scope=scope).get("content-length", "0")) > self._body_bytes:
             raise HTTPException(413, f"The body is over the limit of {self._body_bytes:,} bytes.")
 
     async def _look_up(self, secret: str) -> Member:
