@@ -1,6 +1,6 @@
 """A verdict with its durable ledger write, beside a bare durable SQLite insert, and as the ledger grows.
 
-python benchmarks/verdict.py [--events 1000000]
+python benchmarks/verdict.py [--events 1000000] [--folder DIR]
 """
 
 import argparse
@@ -20,15 +20,19 @@ POLICY = """\
 version: 1
 rules:
   - {id: lookups, tool: [lookup_order, lookup_price], level: L0}
+  - {id: quotes, tool: quote, when: args.amount > 0, level: L0}
 limits:
+  - {id: quotes-per-hour, tool: quote, sum: args.amount, per_call: 500, total: 1000000000, window: 1h}
   - {id: prices-per-hour, tool: lookup_price, total: 1000000000, window: 1h}
 """
+ENV = dict(os.environ)
 CALLS = {
     "a tool, by a rule": lambda n: Call("lookup_order", {"order": f"A-{n}"}, run="night"),
     "a tool, with a limit spent": lambda n: Call("lookup_price", {"item": f"B-{n}"}, run="night"),
-    "a shell command, analysed": lambda n: Call("shell", {"command": f"git log -{n}"}, run="night"),
+    "a shell command, analysed": lambda n: Call("shell", {"command": f"git log -{n}"}, run="night", env=ENV),
+    "a tool, with CEL in both": lambda n: Call("quote", {"order": f"C-{n}", "amount": 20}, run="night"),
 }
-ROUNDS, BURST = 40, 50
+ROUNDS, BURST, WARM_UP = 40, 50, 1500
 
 
 def gate_with(events: int, folder: Path) -> Gate:
@@ -47,7 +51,13 @@ def gate_with(events: int, folder: Path) -> Gate:
 def bare_insert(folder: Path, row: str):
     database = sqlite3.connect(folder / "bare.db", isolation_level=None)
     database.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE rows (body)")
-    return lambda number: database.execute("INSERT INTO rows VALUES (?)", (row,))
+
+    def insert(number: int) -> None:
+        database.execute("INSERT INTO rows VALUES (?)", (row,))
+
+    for number in range(WARM_UP):  # a log that is still growing syncs more slowly, which would flatter us
+        insert(number)
+    return insert
 
 
 def asking(gate: Gate, make):
@@ -73,8 +83,10 @@ def medians(jobs: dict) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=1_000_000)
-    sizes = (1000, parser.parse_args().events)
-    with tempfile.TemporaryDirectory() as top:
+    parser.add_argument("--folder", help="on the disk to measure; the temp folder may be in memory")
+    options = parser.parse_args()
+    sizes = (1000, options.events)
+    with tempfile.TemporaryDirectory(dir=options.folder) as top:
         gates = [gate_with(size, Path(top, str(index))) for index, size in enumerate(sizes)]
         row = json.dumps(gates[0].ledger.event(kind="call").to_json())
         jobs = {

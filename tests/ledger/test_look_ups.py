@@ -94,3 +94,26 @@ def test_looking_ahead_hides_nothing_from_before_during_or_after_the_write(ledge
     ask(other, "after")
     with ledger.transaction():
         assert found() == names
+
+
+def test_the_last_events_follow_this_writer_another_one_and_a_rollback(ledger):
+    def last(count=2):
+        return [event.body["n"] for event in ledger.last_events("r", "result", count)]
+
+    other = Ledger(Chain(ledger.chain.state, ledger.chain.url), ledger.workspace, ledger.project)
+    with ledger.transaction():
+        assert last() == []
+        for n in (1, 2, 3):
+            ledger.append("result", {"n": n}, run="r")
+        ledger.append("result", {"n": 0}, run="another")
+        ledger.append("call", {"n": 0}, run="r")
+        Ledger(ledger.chain, "/elsewhere", "elsewhere").append("result", {"n": 0}, run="r")
+        assert last() == [3, 2]
+    other.append("result", {"n": 4}, run="r")
+    assert last() == [4, 3]
+    with pytest.raises(ZeroDivisionError), ledger.transaction():
+        assert last() == [4, 3]
+        ledger.append("result", {"n": 5}, run="r")
+        raise ZeroDivisionError
+    with ledger.transaction():
+        assert (last(), last(3)) == ([4, 3], [4, 3, 2])

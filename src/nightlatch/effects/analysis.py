@@ -10,7 +10,7 @@ from nightlatch.effects.invocation import Invocation
 from nightlatch.effects.limits import MAX_BYTES, MAX_DEPTH, SPARE_STEPS, TooDeep, TooMuch
 from nightlatch.effects.own_secrets import LEDGER_VARIABLE
 from nightlatch.effects.reporter import is_counted
-from nightlatch.effects.rules import RULES
+from nightlatch.effects.rules import RULES, effect_of, plain_effect
 from nightlatch.effects.scene import Scene
 from nightlatch.effects.shell.walker import run_script
 from nightlatch.effects.survey import Survey
@@ -23,16 +23,22 @@ __all__ = ["analyse", "built_in_rules"]
 
 def analyse(call: Call, scene: Scene) -> tuple[Effect, ...]:
     """At least one effect, in the order they would happen. What goes wrong becomes an effect too."""
+    if plain := plain_effect(call):
+        return (plain,)
     effects: list[Effect] = []
     try:
         _follow(call, scene, effects)
     except (TooDeep, RecursionError):
-        effects.append(_effect("call.too-deep", f"is nested more than {MAX_DEPTH} levels deep"))
+        effects.append(effect_of("call.too-deep", f"is nested more than {MAX_DEPTH} levels deep"))
     except TooMuch:
-        effects.append(_effect("shell.too-complex", "expands to more commands or files than can be checked"))
+        effects.append(
+            effect_of("shell.too-complex", "expands to more commands or files than can be checked")
+        )
     except Exception as error:  # a fault of ours must hold the call, not let it through
-        effects.append(_effect("analysis.failed", f"could not be analysed ({type(error).__name__})"))
-    return tuple(_merged(effects)) or (_effect("call.inert", "changes nothing"),)
+        effects.append(effect_of("analysis.failed", f"could not be analysed ({type(error).__name__})"))
+    return tuple(_merged(effects) if len(effects) > 1 else effects) or (
+        effect_of("call.inert", "changes nothing"),
+    )
 
 
 def _merged(effects: list[Effect]) -> Iterator[Effect]:
@@ -49,22 +55,14 @@ def built_in_rules() -> frozenset[str]:
     return frozenset(RULES) | fallback.reader_rules()
 
 
-def _effect(rule: str, summary: str) -> Effect:
-    kind, level, undo = RULES[rule]
-    return Effect(kind, level, rule, summary, undo)
-
-
 def _follow(call: Call, scene: Scene, effects: list[Effect]) -> None:
     acts = call.acts
     if call.tool == SHELL:
         command = call.args.get("command")
         if not isinstance(command, str):
-            effects.append(_effect("call.malformed", "gives the shell no command text"))
+            effects.append(effect_of("call.malformed", "gives the shell no command text"))
             return
         acts = (Act("shell", command),)
-    if not acts:
-        effects.append(_effect("tool.unknown", f"uses {call.tool}, a tool that no rule describes"))
-        return
     env: Mapping[str, str] = (
         call.env if call.env.get("HOME") else {**call.env, "HOME": os.path.expanduser("~")}
     )

@@ -1,8 +1,10 @@
 """The rules for the shell, files, git and processes. Policies name them, so an id never changes."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
-from nightlatch.model.effects import Kind, Level, Undo
+from nightlatch.model.calls import SHELL, Call
+from nightlatch.model.effects import Effect, Kind, Level, Undo
 
 
 class Rule(NamedTuple):
@@ -77,3 +79,18 @@ RULES = {
     "redline.state": _red_line(Kind.SYSTEM),
     "redline.wipe": _red_line(Kind.DELETE),
 }
+
+
+def effect_of(rule: str, summary: str) -> Effect:
+    kind, level, undo = RULES[rule]
+    return Effect(kind, level, rule, summary, undo)
+
+
+def plain_effect(call: Call) -> Effect | None:
+    """The one effect of a tool that only the policy can classify. It takes no look at the machine."""
+    return None if call.tool == SHELL or call.acts else _unknown_tool(call.tool)
+
+
+@lru_cache(maxsize=256)
+def _unknown_tool(name: str) -> Effect:
+    return effect_of("tool.unknown", f"uses {name}, a tool that no rule describes")

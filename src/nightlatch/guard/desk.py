@@ -188,7 +188,7 @@ class Desk:
         declared = original.declared and replace(original.declared, preview=None, digest="", divisible=False)
         examined, touches = examine_here(self._gate, Original(call, (), declared))
         authors = (*request.asker.requesters, person())
-        examined = replace(examined, asker=replace(examined.asker, requesters=authors))
+        examined = examined._replace(asker=replace(examined.asker, requesters=authors))
         with self._ledger.transaction():
             self.require_undecided(request.reloaded())
             judged = self._gate.judge.judge(examined)

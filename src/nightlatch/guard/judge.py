@@ -2,13 +2,15 @@
 
 import os
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 from nightlatch.approvals.binding import Binding, Touched
 from nightlatch.approvals.previews import Declared
+from nightlatch.effects.rules import plain_effect
+from nightlatch.effects.scene import Scene
 from nightlatch.guard.memory import RunMemory
 from nightlatch.guard.named_files import Analyser, grave_file_effects
 from nightlatch.guard.policies import Edition
@@ -23,13 +25,12 @@ from nightlatch.policy.decide import asks_provenance, decide, output_marks
 from nightlatch.policy.entries import Approval
 from nightlatch.policy.facts import Facts
 from nightlatch.policy.levels import demands
-from nightlatch.policy.limits import Meter, meters
+from nightlatch.policy.limits import Meter, charges, meters
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import UNKNOWN_TOOL, Subject
 
 
-@dataclass(frozen=True, slots=True)
-class Examined:
+class Examined(NamedTuple):
     """A call with all that can be found out about it before the ledger is locked."""
 
     call: Call
@@ -41,8 +42,7 @@ class Examined:
     asker: Asker
 
 
-@dataclass(frozen=True, slots=True)
-class Judged:
+class Judged(NamedTuple):
     examined: Examined
     facts: Facts
     meters: tuple[Meter, ...]
@@ -61,7 +61,7 @@ class Judged:
 
     def overruled(self, decision: Decision, reason: str, rule: str = "") -> "Judged":
         verdict = replace(self.verdict, decision=decision, reason=reason, rule=rule or self.verdict.rule)
-        return replace(self, verdict=verdict)
+        return self._replace(verdict=verdict)
 
 
 class Judge:
@@ -74,6 +74,8 @@ class Judge:
     def analyse(self, call: Call, policy: Policy) -> tuple[Effect, ...]:
         if self._analyser:
             return self._analyser(call)
+        if plain := plain_effect(call):
+            return (plain,)
         standing = RunMemory(self._ledger, call.run).standing()
         scene = policy.scene(
             self._ledger.workspace,
@@ -83,9 +85,7 @@ class Judge:
             standing.confined,
             call.env or os.environ,
         )
-        from nightlatch.effects.analysis import analyse  # large, and most commands judge nothing
-
-        return analyse(call, scene)
+        return _analysis()(call, scene)
 
     def examine(
         self, call: Call, edition: Edition, declared: Declared | None = None, effects: tuple[Effect, ...] = ()
@@ -118,7 +118,8 @@ class Judge:
         call, policy, now = examined.call, examined.edition.policy, time.time()
         memory = RunMemory(self._ledger, call.run)
         standing = memory.standing()
-        metered = meters(call, examined.effects, policy, now)
+        charged = charges(call, examined.effects, policy)
+        metered = meters(call, examined.effects, policy, now, charged)
         facts = Facts(
             now=now,
             run_started=standing.started + standing.idle + waited if standing.started else now,
@@ -132,7 +133,7 @@ class Judge:
             tokens=standing.tokens,
             grants=tuple(granted.grant for granted in standing.granted if granted.covers(call.run, now)),
         )
-        return Judged(examined, facts, metered, decide(call, examined.effects, facts, policy))
+        return Judged(examined, facts, metered, decide(call, examined.effects, facts, policy, charged))
 
     def record(
         self, judged: Judged, extra: Mapping[str, Any], *, event_id: str, subject: str = "", status: str = ""
@@ -164,3 +165,10 @@ class Judge:
         return self._ledger.append(
             "call", body, run=call.run, subject=subject, status=status, event_id=event_id
         )
+
+
+@cache
+def _analysis() -> Callable[[Call, Scene], tuple[Effect, ...]]:
+    from nightlatch.effects.analysis import analyse  # large, and most commands judge nothing
+
+    return analyse

@@ -36,7 +36,7 @@ def look_at(gate: Gate, request: Request) -> Look:
 
 
 def judge_now(gate: Gate, request: Request, examined: Examined) -> Judged:
-    current = replace(examined, edition=gate.policies.in_force())
+    current = examined._replace(edition=gate.policies.in_force())
     return gate.judge.judge(current, waited=time.time() - request.asked.at)
 
 

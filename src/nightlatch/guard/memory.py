@@ -131,9 +131,7 @@ class RunMemory:
 
     def repeats(self, fingerprint: str, output: str | None = None) -> int:
         """How many times running this call has given the same output, with no file changed in between."""
-        for result in self._ledger.events(
-            run=self._run, kind="result", newest_first=True, limit=_LONGEST_CYCLE
-        ):
+        for result in self._ledger.last_events(self._run, "result", _LONGEST_CYCLE):
             if result.body.get("changes"):
                 break
             if result.body.get("of") == fingerprint:

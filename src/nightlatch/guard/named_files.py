@@ -7,7 +7,7 @@ from dataclasses import replace
 from nightlatch.guard.paths import Reach, changes_files, names_paths, only_looks, reach
 from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect, Kind, Level, Undo
-from nightlatch.policy.facts import Facts
+from nightlatch.policy.facts import NO_FACTS
 from nightlatch.policy.levels import judge
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import Subject
@@ -17,7 +17,7 @@ Analyser = Callable[[Call], tuple[Effect, ...]]
 
 def level_of(call: Call, own: Effect, policy: Policy) -> Level:
     """The level that the rules give the tool itself."""
-    return judge(Subject(call, Facts(0.0)), own, policy).effect.level
+    return judge(Subject(call, NO_FACTS), own, policy).effect.level
 
 
 def file_effects(call: Call, named: Reach, analyse: Analyser) -> tuple[Effect, ...]:

@@ -75,10 +75,10 @@ def reach(tool: str, args: Mapping[str, object], folders: Sequence[str], *, only
 
 def names_paths(args: Mapping[str, object], folders: Sequence[str]) -> bool:
     """Whether `reach` may find anything. For most calls it cannot."""
-    return any(
-        _PATH_WORDS.intersection(words[-1:]) or any(_readings(text, folders))
-        for words, text in _candidates(args)
-    )
+    for words, text in _candidates(args):
+        if _PATH_WORDS.intersection(words[-1:]) or _readings(text, folders):
+            return True
+    return False
 
 
 def changes_files(tool: str) -> bool:
@@ -99,12 +99,14 @@ def _candidates(args: Mapping[str, object]) -> list[tuple[tuple[str, ...], str]]
     return [(words, _as_path(text)) for words, text in _texts(args, ()) if _could_be_path(words, text)]
 
 
-def _readings(given: str, starts: Iterable[str]) -> Iterator[str]:
-    for text in dict.fromkeys((given, _as_path(given.strip(" \t\r\n'\"")))):  # some tools tidy a path first
-        for start in starts:
-            path = os.path.join(start, text)
-            if "/" in text or text.lower() == POLICY_FILE or os.path.lexists(path):
-                yield path
+def _readings(given: str, starts: Iterable[str]) -> list[str]:
+    tidied = given.strip(" \t\r\n'\"")  # as some tools do first
+    return [
+        os.path.join(start, text)
+        for text in ((given,) if tidied == given else (given, _as_path(tidied)))
+        for start in starts
+        if "/" in text or text.lower() == POLICY_FILE or os.path.lexists(f"{start}/{text}")
+    ]
 
 
 def _changes(verbs: set[str], paths: Sequence[tuple[Sequence[str], str]]) -> Iterator[Act]:

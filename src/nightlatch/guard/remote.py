@@ -62,7 +62,7 @@ class Remote:
         if foreseen.verdict.decision is Decision.DENY and (foreseen.facts.stopped or foreseen.facts.frozen):
             return self._refuse(foreseen, new_id())  # this machine's own switches still count
         reply = self.client.post("verdicts", self._question(examined, foreseen.verdict), key=new_id())
-        judged = replace(foreseen, verdict=read_reply(reply, foreseen.verdict))
+        judged = foreseen._replace(verdict=read_reply(reply, foreseen.verdict))
         if judged.verdict.decision is Decision.ALLOW:
             self._allow(judged, reply["id"])
             return Answer(

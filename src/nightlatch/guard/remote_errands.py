@@ -1,6 +1,6 @@
 """A connected workspace's errands, as its server has them."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 from nightlatch.approvals.requests import Stage
@@ -43,7 +43,7 @@ class RemoteErrands:
         foreseen = judge.judge(
             judge.examine(errand.call, self._gate.policies.in_force(), None, survey.effects)
         )
-        judged = replace(foreseen, verdict=read_reply(reply, foreseen.verdict))
+        judged = foreseen._replace(verdict=read_reply(reply, foreseen.verdict))
         self._remote.record_allowed(judged, attempt.action, {**attempt.fields, "request": errand.id})
         self._running[errand.id] = attempt.action
         return judged.verdict

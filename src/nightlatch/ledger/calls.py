@@ -61,11 +61,11 @@ def effect_fields(effect: Effect) -> dict[str, Any]:
         "background": effect.background,
     }
     return {
-        "kind": effect.kind.value,
+        "kind": str(effect.kind),
         "level": effect.level.label,
         "rule": effect.rule,
         "summary": effect.summary,
-        "undo": effect.undo.value,
+        "undo": str(effect.undo),
         **{name: value for name, value in optional.items() if value},
     }
 

@@ -12,7 +12,6 @@ import json
 import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from decimal import Decimal
 from pathlib import Path
 from threading import get_ident
 from typing import Any, TypeVar
@@ -21,6 +20,7 @@ from nightlatch.ledger import derived
 from nightlatch.ledger.absences import Absences, Newcomer
 from nightlatch.ledger.database import Row
 from nightlatch.ledger.head import START, Link
+from nightlatch.ledger.latest import Latest
 from nightlatch.ledger.names import check_names
 from nightlatch.ledger.payloads import Payloads
 from nightlatch.ledger.queries import EVENT_COLUMNS
@@ -34,6 +34,7 @@ T = TypeVar("T")
 _MOST_REMEMBERED = 1000
 _FURTHEST_AHEAD = 1000
 _NESTED = nullcontext()
+_encode = json.JSONEncoder(check_circular=False).encode
 _INSERT = f"INSERT INTO events ({', '.join(EVENT_COLUMNS)}) VALUES (:{', :'.join(EVENT_COLUMNS)})"
 _LAST = "SELECT seq, mac FROM events ORDER BY seq DESC LIMIT 1"
 _BUSY = ("action:", "news:", "receipt:", "refusal:", "request:")
@@ -58,7 +59,7 @@ class Chain:
         self._end = START
         self._writer: tuple[int, int] | None = None
         self._remembered: dict[Hashable, Any] = {}
-        self._totals: derived.Totals = {}
+        self._latest = Latest()
         self._absences: Absences | None = None
 
     def transaction(self, *, despite_loss: bool = False) -> AbstractContextManager[None]:
@@ -66,7 +67,7 @@ class Chain:
         return _NESTED if self._is_writing() else self._transaction(despite_loss)
 
     def _is_writing(self) -> bool:
-        return self._writer == (os.getpid(), get_ident())
+        return self._writer is not None and self._writer == (os.getpid(), get_ident())
 
     @contextmanager
     def _transaction(self, despite_loss: bool) -> Iterator[None]:
@@ -87,7 +88,7 @@ class Chain:
                     self.head.after_commit(self._end)
             except BaseException as error:
                 self._remembered.clear()  # it may follow from events that are now rolled back
-                self._totals.clear()
+                self._latest.clear()
                 if isinstance(error, OSError):
                     raise Unavailable(f"The ledger in {self.state} cannot be written: {error}") from error
                 raise
@@ -116,8 +117,9 @@ class Chain:
         mac = self.mac(self._end.mac, row)
         values: dict[str, object] = dict(zip(EVENT_COLUMNS, (*row, mac), strict=True))
         check_names(values)
-        self.database.write([(_INSERT, values), *derived.writes(self.database, event, self._totals)])
+        self.database.write([(_INSERT, values), *derived.writes(self.database, event, self._latest.totals)])
         self._end = Link(event.seq, mac)
+        self._latest.note(event)
         if self._absences:
             self._absences.note(event)
         if event.subject and not event.subject.startswith(_BUSY):
@@ -132,9 +134,10 @@ class Chain:
     def absences(self) -> Absences | None:
         return self._absences if self._absences and self._is_writing() else None
 
-    def spent_since(self, project: str, meter: str, since: float) -> Decimal:
-        known = self._totals if self._is_writing() else {}
-        return derived.spent_since(self.database, project, meter, since, known)
+    @property
+    def latest(self) -> Latest:
+        """Outside a transaction it is empty, since anyone may have written."""
+        return self._latest if self._is_writing() else Latest()
 
     @property
     def next_seq(self) -> int:
@@ -143,7 +146,7 @@ class Chain:
     def mac(self, previous: str, row: Row) -> str:
         """`row` is an event's columns, less the MAC."""
         *fields, body = row
-        return self.key.mac(b"event", f"{previous}{json.dumps(fields)}{body}".encode())
+        return self.key.mac(b"event", f"{previous}{_encode(fields)}{body}".encode())
 
     def loss(self, end: Link) -> str:
         """Says how a chain that ends at `end` falls short of the recorded head, if it does."""
@@ -177,8 +180,8 @@ class Chain:
     def _catch_up(self) -> Link:
         """Notices what other processes appended, and what a failed transaction did not."""
         end = self.end()
-        if end != self._end or len(self._totals) > _MOST_REMEMBERED:
-            self._totals.clear()
+        if end != self._end or self._latest.is_full:
+            self._latest.clear()
         if end != self._end:
             is_ahead = self._remembered and 0 < end.seq - self._end.seq < _FURTHEST_AHEAD
             if not is_ahead or self.database.run(_MOVED, after=self._end.seq):

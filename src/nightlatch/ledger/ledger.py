@@ -4,7 +4,8 @@ import json
 import os
 import time
 from bisect import bisect_left
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from decimal import Decimal
@@ -13,7 +14,7 @@ from itertools import islice
 from math import inf
 from typing import Any, TypeVar
 
-from nightlatch.ledger import queries
+from nightlatch.ledger import derived, queries
 from nightlatch.ledger.chain import Chain
 from nightlatch.ledger.key import Key
 from nightlatch.ledger.projects import project_of
@@ -132,6 +133,13 @@ class Ledger:
         )
         return map(queries.to_event, islice(rows, limit))
 
+    def last_events(self, run: str, kind: str, count: int) -> Iterable[Event]:
+        """Newest first. A writer that keeps asking has them without a query."""
+        known, name = self.chain.latest.events, (self.project, run, kind)
+        if name not in known or known[name].maxlen != count:
+            known[name] = deque(self.events(run=run, kind=kind, newest_first=True, limit=count), count)
+        return known[name]
+
     def seq_at(self, at: float) -> int:
         """The number of the last event before a time, in any workspace."""
 
@@ -177,7 +185,8 @@ class Ledger:
         return next(iter(self.subjects(topic, name=name)), None)
 
     def spent(self, meter: str, since: float) -> Decimal:
-        return self.chain.spent_since(self.project, self.meter_name(meter), since)
+        chain, name = self.chain, self.meter_name(meter)
+        return derived.spent_since(chain.database, self.project, name, since, chain.latest.totals)
 
     def meter_name(self, meter: str) -> str:
         return _meter_name(self.chain.key, meter)

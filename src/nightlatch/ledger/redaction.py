@@ -6,7 +6,8 @@ secret ends at an operator or a substitution, even inside quotes. Every pattern 
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 MARK = "[redacted]"
@@ -86,7 +87,16 @@ _SECRET_FIELD = re.compile(rf"(?i:{_NAME}(?:[_-]?key|[_-]?value)?$|^(?:pwd|pass|
 
 def needs_redacting(encoded: str) -> bool:
     """A quick look at JSON text. False means that `redact` would change nothing."""
-    return any(map(encoded.lower().__contains__, _HINTS))
+    return _any_hint()(encoded.lower())
+
+
+@cache
+def _any_hint() -> Callable[[str], bool]:
+    """pydantic's engine finds any of many words in one pass, where `re` tries each at every letter."""
+    from pydantic_core import SchemaValidator, core_schema
+
+    pattern = "|".join(map(re.escape, _HINTS))
+    return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
 
 
 def redact_text(text: str) -> str:

@@ -13,7 +13,7 @@ class Level(IntEnum):
 
     @property
     def label(self) -> str:
-        return "forbidden" if self is Level.FORBIDDEN else self.name
+        return ("L0", "L1", "L2", "L3", "forbidden")[self]
 
     @classmethod
     def from_label(cls, label: str) -> "Level":

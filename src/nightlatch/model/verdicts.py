@@ -28,7 +28,7 @@ class Verdict:
     def to_json(self) -> dict[str, object]:
         observed = {"observed": self.observed.value} if self.observed else {}
         return {
-            "verdict": self.decision.value,
+            "verdict": str(self.decision),
             "level": self.level.label,
             "rule": self.rule,
             "reason": self.reason,

@@ -13,19 +13,22 @@ from nightlatch.model.effects import Effect, Level, Undo
 from nightlatch.model.verdicts import Decision, Verdict
 from nightlatch.policy import gates
 from nightlatch.policy.conditions import compiled
-from nightlatch.policy.facts import Facts
+from nightlatch.policy.facts import NO_FACTS, Facts
 from nightlatch.policy.grants import covering_grant
 from nightlatch.policy.levels import Judged, demands, judge
-from nightlatch.policy.limits import over_limits
+from nightlatch.policy.limits import Charge, charges, over_limits
 from nightlatch.policy.objections import Objection, sentence
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import NO_EFFECT, Subject, is_change
 from nightlatch.policy.templates import off_template
 
 
-def decide(call: Call, effects: Sequence[Effect], facts: Facts, policy: Policy) -> Verdict:
+def decide(
+    call: Call, effects: Sequence[Effect], facts: Facts, policy: Policy, charged: list[Charge] | None = None
+) -> Verdict:
+    """`charged` spares a caller who has the call's `charges` from having them worked out again."""
     try:
-        return _decide(Subject(call, facts), effects, policy)
+        return _decide(Subject(call, facts), effects, policy, charged)
     except Exception as error:
         reason = f"The policy could not be applied to this call ({type(error).__name__}: {error})."
         return Verdict(Decision.DENY, Level.L3, "policy.error", reason, False, tuple(effects))
@@ -36,11 +39,13 @@ def output_marks(call: Call, policy: Policy, effects: Sequence[Effect] = ()) -> 
 
     Rules that select by `program` or `effect` need the analyser's effects.
     """
-    subject = Subject(call, Facts(0.0))
+    marking = [rule for rule in policy.rules if rule.output]
+    if not marking:
+        return False, False
+    subject = Subject(call, NO_FACTS)
     marks = {
         mark
-        for rule in policy.rules
-        if rule.output
+        for rule in marking
         for effect in effects or (NO_EFFECT,)
         if subject.is_selected(rule, effect)
         and (_asks_about_run(rule.when) or subject.holds(rule.when, effect) is not False)
@@ -58,7 +63,9 @@ def _asks_about_run(condition: str) -> bool:
     return bool(condition) and not compiled(condition).variables.isdisjoint(("untrusted", "tainted"))
 
 
-def _decide(subject: Subject, found: Sequence[Effect], policy: Policy) -> Verdict:
+def _decide(
+    subject: Subject, found: Sequence[Effect], policy: Policy, charged: list[Charge] | None
+) -> Verdict:
     judged = [judge(subject, effect, policy) for effect in found or (NO_EFFECT,)]
     gates.apply_taint(judged, subject.facts)
     worst = max(judged, key=_gravity)
@@ -68,7 +75,7 @@ def _decide(subject: Subject, found: Sequence[Effect], policy: Policy) -> Verdic
 
     if refusal := _absolute_refusal(judged, worst, subject.facts, policy):
         return Verdict(Decision.DENY, level, refusal.rule, refusal.reason, undoable, effects)
-    objections = _objections(subject, found, judged, policy)
+    objections = _objections(subject, found, judged, policy, charged)
     if not objections:
         return Verdict(Decision.ALLOW, level, worst.effect.rule, worst.reason, undoable, effects)
 
@@ -112,7 +119,11 @@ def _absolute_refusal(
 
 
 def _objections(
-    subject: Subject, found: Sequence[Effect], judged: Sequence[Judged], policy: Policy
+    subject: Subject,
+    found: Sequence[Effect],
+    judged: Sequence[Judged],
+    policy: Policy,
+    charged: list[Charge] | None,
 ) -> list[Objection]:
     """In the order in which they best explain a verdict."""
     call, facts = subject.call, subject.facts
@@ -125,8 +136,8 @@ def _objections(
         objections += gates.permissions(call, judged, policy)
     if any(effect.count or effect.critical for effect in found):
         objections += gates.thresholds(call, found, facts, policy)
-    if policy.limits:
-        objections += over_limits(subject, found, policy)
+    if charged := charges(call, found, policy) if charged is None else charged:
+        objections += over_limits(charged, facts)
     if policy.templates:
         objections += off_template(call, policy)
     if policy.extends == "strict":

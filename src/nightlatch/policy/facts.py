@@ -85,3 +85,7 @@ class Facts:
             tokens=data.get("tokens"),
             grants=tuple(map(Grant.from_json, data.get("grants", ()))),
         )
+
+
+NO_FACTS = Facts(0.0)
+"""For a question about the call alone."""

@@ -48,23 +48,21 @@ def judge(subject: Subject, effect: Effect, policy: Policy) -> Judged:
         judged.note = f" The rule `{missed.id}` covers it only when `{' '.join(missed.when.split())}`."
     if not sure and not unsure:
         return judged
-    judged.overridden = frozenset(name for rule in sure for name in _lowered_by(subject, rule, effect))
+    matching = sure + unsure
+    for rule in sure:
+        judged.overridden = judged.overridden.union(_lowered_by(subject, rule, effect))
     lowers = effect.rule in judged.overridden
-    winner = max(
-        (rule for rule in sure + unsure if rule.level is not None),
-        key=lambda rule: (rule.level, rule in sure, rule.id),
-        default=None,
-    )
-    if winner is not None and winner.level is not None:
-        if lowers or winner.level >= effect.level:
-            judged.effect = replace(effect, level=winner.level, rule=winner.id)
-        judged.note = _failed(winner) if winner in unsure else _note(winner, judged.effect)
-    if any(rule.outward for rule in sure + unsure):
+    ranked = [(rule.level, rule in sure, rule.id, rule) for rule in matching if rule.level is not None]
+    level, is_sure, _, winner = max(ranked) if ranked else (effect.level, True, "", None)
+    ruling = winner if lowers or level >= effect.level else None
+    if any(rule.outward for rule in matching):
         judged.outward = True
-    elif lowers and _is_local(judged, sure):
+    elif lowers and _is_local(effect, level, sure):
         judged.outward = False
-    if effect.rule in _UNKNOWN and judged.effect is not effect:
-        judged.effect = _classified(subject, judged)
+    if ruling:
+        judged.effect = _ruled(subject, effect, level, ruling.id, outward=judged.outward)
+    if winner:
+        judged.note = _note(winner, judged.effect) if is_sure else _failed(winner)
     return judged
 
 
@@ -142,17 +140,18 @@ def _quoted(condition: str) -> str:
     return " ".join(match[2] for match in re.finditer(r"""(["'])(.*?)\1""", condition))
 
 
-def _classified(subject: Subject, judged: Judged) -> Effect:
-    """What a rule's level says about something that is no longer unknown."""
-    effect, is_tool = judged.effect, judged.found.rule == UNKNOWN_TOOL
+def _ruled(subject: Subject, effect: Effect, level: Level, rule: str, *, outward: bool) -> Effect:
+    """Of something that was unknown, a rule's level also says what kind of thing it is."""
     summary, kind, undo = effect.summary, effect.kind, effect.undo
-    if kind is Kind.UNKNOWN and not effect.count:
-        summary = f"uses `{subject.call.tool}`" if is_tool else f"runs `{program_of(effect)}`"
-    if effect.level is Level.L0:
-        kind, undo = Kind.FETCH if judged.outward else Kind.READ, Undo.NOT_NEEDED
-    elif effect.level is Level.L1 and not is_tool:
-        kind, undo = Kind.RUN, Undo.RESTORE_POINT
-    return replace(effect, summary=summary, kind=kind, undo=undo)
+    if effect.rule in _UNKNOWN:
+        is_tool = effect.rule == UNKNOWN_TOOL
+        if kind is Kind.UNKNOWN and not effect.count:
+            summary = f"uses `{subject.call.tool}`" if is_tool else f"runs `{program_of(effect)}`"
+        if level is Level.L0:
+            kind, undo = Kind.FETCH if outward else Kind.READ, Undo.NOT_NEEDED
+        elif level is Level.L1 and not is_tool:
+            kind, undo = Kind.RUN, Undo.RESTORE_POINT
+    return replace(effect, level=level, rule=rule, summary=summary, kind=kind, undo=undo)
 
 
 def _is_outward(effect: Effect) -> bool:
@@ -164,11 +163,11 @@ def _uses_network(effect: Effect) -> bool:
     return effect.kind in _NETWORK_KINDS or effect.rule == "git.fetch"
 
 
-def _is_local(judged: Judged, rules: list[Rule]) -> bool:
+def _is_local(found: Effect, level: Level, rules: list[Rule]) -> bool:
     """A rule's word counts where Nightlatch does not know better."""
-    if _uses_network(judged.found):
+    if _uses_network(found):
         return False
-    is_lookup = judged.found.rule in _UNKNOWN and judged.effect.level is Level.L0
+    is_lookup = found.rule in _UNKNOWN and level is Level.L0
     return is_lookup or any(rule.outward is False for rule in rules)
 
 

@@ -3,13 +3,14 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from datetime import datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from itertools import product
 from math import prod
+from operator import attrgetter
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from nightlatch.model.calls import Call
@@ -17,7 +18,7 @@ from nightlatch.model.effects import Effect, Kind
 from nightlatch.model.verdicts import Decision
 from nightlatch.policy.conditions import compiled
 from nightlatch.policy.entries import Limit
-from nightlatch.policy.facts import Facts
+from nightlatch.policy.facts import NO_FACTS, Facts
 from nightlatch.policy.objections import Objection, sentence
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import NO_EFFECT, UNKNOWN_TOOL, Subject
@@ -27,8 +28,7 @@ MAX_CHANNELS = 1000
 _ZERO, _ONE = Decimal(0), Decimal(1)
 
 
-@dataclass(frozen=True, slots=True)
-class Meter:
+class Meter(NamedTuple):
     """The guard sums what was recorded under `key` from `since` on, and records `amount` if the call runs."""
 
     key: str
@@ -36,24 +36,36 @@ class Meter:
     amount: Decimal
 
 
-@dataclass(frozen=True, slots=True)
-class _Charge:
+class Charge(NamedTuple):
+    """What a call comes to under one limit. No fact about the run bears on it."""
+
+    limit: Limit
     amounts: dict[str, Decimal]
     """By meter key."""
     problem: str = ""
 
 
-def meters(call: Call, effects: Sequence[Effect], policy: Policy, now: float) -> tuple[Meter, ...]:
+def charges(call: Call, effects: Sequence[Effect], policy: Policy) -> list[Charge]:
+    return [
+        _charge(Subject(call, NO_FACTS), effects, limit)
+        for limit in policy.limits
+        if not limit.tool or matches_any(call.tool, limit.tool)
+    ]
+
+
+def meters(
+    call: Call, effects: Sequence[Effect], policy: Policy, now: float, charged: list[Charge] | None = None
+) -> tuple[Meter, ...]:
     """`effects` are the analyser's, as `decide` gets them."""
     found = []
     if policy.budget.calls is not None:
         found.append(Meter(calls_key(call), 0.0, _ONE))
     if files := destroyed(effects)[0]:
         found.append(Meter(files_key(call), 0.0, Decimal(files)))
-    for limit in _about(call, policy):
+    for limit, amounts, _ in charges(call, effects, policy) if charged is None else charged:
         if limit.total is not None:
-            amounts = _charge(Subject(call, Facts(now)), effects, limit).amounts
-            found += [Meter(key, window_start(limit, policy, now), amounts[key]) for key in amounts]
+            for key, amount in amounts.items():
+                found.append(Meter(key, window_start(limit, policy, now), amount))
     return tuple(found)
 
 
@@ -100,18 +112,17 @@ def spell_window(limit: Limit) -> str:
     return f"in any {spell_seconds(limit.window)}"
 
 
-def over_limits(subject: Subject, effects: Sequence[Effect], policy: Policy) -> Iterator[Objection]:
-    for limit in sorted(_about(subject.call, policy), key=lambda limit: limit.id):
-        if reason := _excess(_charge(subject, effects, limit), limit, subject.facts):
-            yield Objection(Decision.HOLD, limit.id, reason + sentence(limit.why))
+def over_limits(charged: Sequence[Charge], facts: Facts) -> list[Objection]:
+    objections = [
+        Objection(Decision.HOLD, charge.limit.id, reason + sentence(charge.limit.why))
+        for charge in charged
+        if (reason := _excess(charge, facts))
+    ]
+    return sorted(objections, key=attrgetter("rule"))
 
 
-def _about(call: Call, policy: Policy) -> list[Limit]:
-    """Spares most calls the working out of a charge."""
-    return [limit for limit in policy.limits if not limit.tool or matches_any(call.tool, limit.tool)]
-
-
-def _excess(charge: _Charge, limit: Limit, facts: Facts) -> str:
+def _excess(charge: Charge, facts: Facts) -> str:
+    limit = charge.limit
     if charge.problem:
         return f"The limit `{limit.id}` cannot count this call, because {charge.problem}."
     for key, amount in charge.amounts.items():
@@ -125,20 +136,22 @@ def _excess(charge: _Charge, limit: Limit, facts: Facts) -> str:
     return ""
 
 
-def _charge(subject: Subject, effects: Sequence[Effect], limit: Limit) -> _Charge:
+def _charge(subject: Subject, effects: Sequence[Effect], limit: Limit) -> Charge:
     amounts: dict[str, Decimal] = {}
     run = subject.call.run if limit.window == "run" else None
     for effect in _counted(subject, effects, limit):
         amount = _amount(subject.value(limit.sum, effect)) if limit.sum else _ONE
         if amount is None:
-            return _Charge(amounts, f"`{limit.sum}` is missing, negative or not a number")
+            return Charge(limit, amounts, f"`{limit.sum}` is missing, negative or not a number")
         channels = [_channels(subject.value(expression, effect)) for expression in limit.per]
         if not 0 < prod(map(len, channels)) <= MAX_CHANNELS:
-            return _Charge(amounts, f"`{', '.join(limit.per)}` is missing or has over {MAX_CHANNELS} values")
+            return Charge(
+                limit, amounts, f"`{', '.join(limit.per)}` is missing or has over {MAX_CHANNELS} values"
+            )
         for channel in product(*channels):
             key = f"limit:{limit.id}:{_digest(limit.sum, channel, run)}"
             amounts[key] = amounts.get(key, _ZERO) + amount
-    return _Charge(amounts)
+    return Charge(limit, amounts)
 
 
 def _counted(subject: Subject, effects: Sequence[Effect], limit: Limit) -> list[Effect]:

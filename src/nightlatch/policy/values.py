@@ -1,8 +1,9 @@
 """The kinds of value that people type into a policy: names, amounts, sizes and lengths of time."""
 
+import fnmatch
 import re
 from decimal import Decimal
-from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -68,7 +69,12 @@ def spell_amount(amount: Decimal) -> str:
 
 
 def matches_any(name: str, globs: tuple[str, ...]) -> bool:
-    return name in globs or any(fnmatchcase(name, glob) for glob in globs)
+    return name in globs or _any_of(globs).match(name) is not None
+
+
+@lru_cache(maxsize=4096)
+def _any_of(globs: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)")
 
 
 def listed(value: object) -> object:
