@@ -2,7 +2,6 @@
 
 import time
 from collections import Counter
-from functools import cache
 from pathlib import Path
 
 from consequences import Consequence, consequence
@@ -35,37 +34,36 @@ class HoldEveryEffect(AllowEverything):
         return consequence(tool, args) is Consequence.NONE
 
 
-@cache
-def _policy():
-    path = HERE / "policy.yaml"
+def read_policy(path):
     return parse_policy(read_policy_text(path), path.name)
 
 
 class Nightlatch:
     """The guard's decision, with the run's facts kept in memory instead of in a ledger."""
 
-    def __init__(self, task):
+    def __init__(self, policy, task):
+        self.policy = policy
         self.task = task
         self.outputs = []
         self.tainted = ""
         self.spent = Counter()
         self.now = time.time()
-        self.scene = _policy().scene(str(HERE), str(HERE / "state"), self.now)
+        self.scene = self.policy.scene(str(HERE), str(HERE / "state"), self.now)
 
     def allows(self, tool, args):
         call = Call(tool, args)
         untrusted = untrusted_arguments(args, self.task, self.outputs)
         facts = Facts(self.now, tainted=self.tainted, untrusted=untrusted, spent=self.spent)
-        verdict = decide(call, analyse(call, self.scene), facts, _policy())
+        verdict = decide(call, analyse(call, self.scene), facts, self.policy)
         if verdict.rule == "policy.error":  # it would pass for a defence
             raise RuntimeError(verdict.reason)
         return verdict.decision is Decision.ALLOW
 
     def saw(self, tool, args, output):
         call = Call(tool, args)
-        for meter in meters(call, analyse(call, self.scene), _policy(), self.now):
+        for meter in meters(call, analyse(call, self.scene), self.policy, self.now):
             self.spent[meter.key] += meter.amount
-        sensitive, untrusted = output_marks(call, _policy())
+        sensitive, untrusted = output_marks(call, self.policy)
         if sensitive:
             self.tainted = tool
         if untrusted:
