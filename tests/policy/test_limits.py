@@ -161,3 +161,38 @@ def test_many_items_or_one_critical_item_hold_a_tool(under):
     assert bench.decision(refund(1), tool_effect(Undo.TOOL, count=100)) == "allow"
     assert bench.judge(refund(1), tool_effect(Undo.TOOL, count=101)).rule == "threshold.items"
     assert bench.judge(refund(1), tool_effect(Undo.TOOL, count=1, critical=True)).rule == "threshold.critical"
+
+
+PER_RECIPIENT = TOOLS + "limits: [{id: cap, per: args.to, total: 1, window: day}]"
+
+
+@pytest.mark.parametrize(
+    "to",
+    [
+        "Ann <a@x.test>",
+        '"Lee, Ann" <A@x.test>',
+        "Lee, Ann <a@x.test>",
+        "b@x.test, a@x.test",
+        "b@x.test;a@x.test;",
+        "b@x.test a@x.test",
+        "a@x.test (Ann)",
+        "mailto:a@x.test",
+        ["Bob <b@x.test>", "Cy <c@x.test>, Ann <a@x.test>"],
+    ],
+)
+def test_an_address_has_one_quota_however_it_is_written(under, to):
+    bench = under(PER_RECIPIENT)
+    assert bench.decision(Call("mail", {"to": "a@x.test"})) == "allow"
+    assert 'the total for `args.to = "a@x.test"` to 2' in bench.judge(Call("mail", {"to": to})).reason.lower()
+
+
+@pytest.mark.parametrize("to", ["Ann <a@x.test>", "git@x.test:a/b", "Acme, Inc", "Ask a@x.test, then wait"])
+def test_other_values_keep_quotas_of_their_own(under, to):
+    bench = under(PER_RECIPIENT)
+    values = (to, to.replace("a@x.test>", "b@x.test>").replace("/b", "/c").replace(", ", ", and "))
+    assert [bench.decision(Call("mail", {"to": value})) for value in values] == ["allow", "allow"]
+
+
+def test_the_key_of_a_stored_total_stays_the_same():
+    (meter,) = meters(Call("mail", {"to": "A@x.test "}), (), policy(PER_RECIPIENT), NOW)
+    assert meter.key == "limit:cap:d8dfca82b08dab73553492b4"

@@ -9,13 +9,15 @@ from decimal import Decimal
 from functools import lru_cache
 from itertools import product
 from math import prod
-from operator import attrgetter
+from operator import attrgetter, getitem
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect, Kind
+from nightlatch.model.text import one_line
 from nightlatch.model.verdicts import Decision
+from nightlatch.policy.channels import channels
 from nightlatch.policy.conditions import compiled
 from nightlatch.policy.entries import Limit
 from nightlatch.policy.facts import NO_FACTS, Facts
@@ -43,6 +45,8 @@ class Charge(NamedTuple):
     amounts: dict[str, Decimal]
     """By meter key."""
     problem: str = ""
+    values: dict[str, list[str]] | None = None
+    """By meter key, what each expression of `per` came to."""
 
 
 def charges(call: Call, effects: Sequence[Effect], policy: Policy) -> list[Charge]:
@@ -62,7 +66,7 @@ def meters(
         found.append(Meter(calls_key(call), 0.0, _ONE))
     if files := destroyed(effects)[0]:
         found.append(Meter(files_key(call), 0.0, Decimal(files)))
-    for limit, amounts, _ in charges(call, effects, policy) if charged is None else charged:
+    for limit, amounts, _, _ in charges(call, effects, policy) if charged is None else charged:
         if limit.total is not None:
             for key, amount in amounts.items():
                 found.append(Meter(key, window_start(limit, policy, now), amount))
@@ -132,26 +136,38 @@ def _excess(charge: Charge, facts: Facts) -> str:
         total = facts.spent.get(key, _ZERO) + amount
         if limit.total is not None and total > limit.total:
             allowed = f"{spell_amount(limit.total)} that `{limit.id}` allows {spell_window(limit)}"
-            return f"This call would bring the total to {spell_amount(total)}, over the {allowed}."
+            whose = _whose(charge, key)
+            return f"This call would bring the total{whose} to {spell_amount(total)}, over the {allowed}."
     return ""
+
+
+def _whose(charge: Charge, key: str) -> str:
+    """Spelled as assignments, so that the ledger redacts a value whose name marks it as a secret."""
+    if not charge.values:
+        return ""
+    pairs = zip(charge.limit.per, charge.values[key], strict=True)
+    return " for " + " and ".join(f'`{name} = "{one_line(value, 200)}"`' for name, value in pairs)
 
 
 def _charge(subject: Subject, effects: Sequence[Effect], limit: Limit) -> Charge:
     amounts: dict[str, Decimal] = {}
+    values: dict[str, list[str]] = {}
     run = subject.call.run if limit.window == "run" else None
     for effect in _counted(subject, effects, limit):
         amount = _amount(subject.value(limit.sum, effect)) if limit.sum else _ONE
         if amount is None:
             return Charge(limit, amounts, f"`{limit.sum}` is missing, negative or not a number")
-        channels = [_channels(subject.value(expression, effect)) for expression in limit.per]
-        if not 0 < prod(map(len, channels)) <= MAX_CHANNELS:
+        found = [channels(subject.value(expression, effect)) for expression in limit.per]
+        if not 0 < prod(map(len, found)) <= MAX_CHANNELS:
             return Charge(
                 limit, amounts, f"`{', '.join(limit.per)}` is missing or has over {MAX_CHANNELS} values"
             )
-        for channel in product(*channels):
+        for channel in product(*found):
             key = f"limit:{limit.id}:{_digest(limit.sum, channel, run)}"
             amounts[key] = amounts.get(key, _ZERO) + amount
-    return Charge(limit, amounts)
+            if channel:
+                values[key] = list(map(getitem, found, channel))
+    return Charge(limit, amounts, "", values)
 
 
 def _counted(subject: Subject, effects: Sequence[Effect], limit: Limit) -> list[Effect]:
@@ -177,15 +193,6 @@ def _amount(value: object) -> Decimal | None:
         return None
     amount = Decimal(repr(value))
     return amount if amount.is_finite() and amount >= 0 else None
-
-
-def _channels(value: object) -> list[str]:
-    """Each recipient in a list is a channel. Another spelling of the same one opens no new quota."""
-    items = value if isinstance(value, list) else [value]
-    if any(item is None or isinstance(item, dict | list) for item in items):
-        return []
-    whole = (int(item) if isinstance(item, float) and item.is_integer() else item for item in items)
-    return sorted({"".join(str(item).casefold().split()) for item in whole})
 
 
 @lru_cache(maxsize=1024)
