@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from nightlatch.model.effects import Effect, Kind, Level, Undo
+from nightlatch.model.text import one_line
+from nightlatch.policy.conditions import compiled
 from nightlatch.policy.entries import Approval, Rule
 from nightlatch.policy.objections import sentence
 from nightlatch.policy.schema import Policy
@@ -46,6 +48,7 @@ def judge(subject: Subject, effect: Effect, policy: Policy) -> Judged:
                 effect, summary=f"uses `{subject.call.tool}` in a way that no rule allows"
             )
         judged.note = f" The rule `{missed.id}` covers it only when `{' '.join(missed.when.split())}`."
+        judged.note += _untrusted(subject, missed)
     if not sure and not unsure:
         return judged
     matching = sure + unsure
@@ -63,6 +66,8 @@ def judge(subject: Subject, effect: Effect, policy: Policy) -> Judged:
         judged.effect = _ruled(subject, effect, level, ruling.id, outward=judged.outward)
     if winner:
         judged.note = _note(winner, judged.effect) if is_sure else _failed(winner)
+        if level >= Level.L3:
+            judged.note += _untrusted(subject, winner)
     return judged
 
 
@@ -177,6 +182,18 @@ def _note(rule: Rule, effect: Effect) -> str:
     if effect.level < Level.L3 or effect.rule in _UNKNOWN or rule.overrides:
         return ""
     return f" The rule `{rule.id}` does not lower it without `overrides: {effect.rule}`."
+
+
+def _untrusted(subject: Subject, rule: Rule) -> str:
+    """Names the untrusted arguments that the rule's condition asks about."""
+    names = subject.facts.untrusted
+    if not (names and rule.when and "untrusted" in compiled(rule.when).variables):
+        return ""
+    asked = re.findall(r"""["']([^"']*)["']\s*in\s+untrusted""", rule.when)
+    if len(asked) == rule.when.count("untrusted"):
+        names = names.intersection(asked)
+    listed = one_line(", ".join(f"`{name}`" for name in sorted(names)), 200)
+    return f" Its {listed} came from untrusted output, not from the user's task." if names else ""
 
 
 def _failed(rule: Rule) -> str:

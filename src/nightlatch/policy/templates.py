@@ -1,7 +1,8 @@
 """Holds a message that is not one of the approved texts."""
 
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Collection, Iterator, Sequence
 
 from nightlatch.model.calls import Call
 from nightlatch.model.verdicts import Decision
@@ -12,7 +13,8 @@ from nightlatch.policy.values import matches_any
 
 _LONGEST_FIELD = 200
 # A name, a date or an amount: up to four words, with no room for a link, an address or a second sentence.
-_WORD = r"(?:[\w#'\u2019$€£%+-]|(?<=\d)[.,:/](?=\d)){1,40}"
+_ABBREVIATION = r"(?:[^\W\d_]\.){1,3}|(?i:mr|mrs|ms|mx|dr|prof|rev|st|jr|sr|sra|mme|inc|ltd|co|corp)\."
+_WORD = rf"(?:{_ABBREVIATION}|(?:[\w#'\u2019\u30fb$€£%+-]|(?<=\d)[.,:/](?=\d)){{1,40}})"
 _PLAIN_FIELD = rf"(?!.*\d+\.\d+\.\d+\.\d){_WORD}(?:,? {_WORD}){{0,3}}"
 
 
@@ -27,23 +29,53 @@ def off_template(call: Call, policy: Policy) -> Iterator[Objection]:
         ):
             rule = min(template.id for template in choices)
             reason = f"The `{argument}` of this call is not one of the texts that `{rule}` approves."
-            yield Objection(Decision.HOLD, rule, reason)
+            misfit = _misfit(_tidy(message), choices) if isinstance(message, str) else ""
+            yield Objection(Decision.HOLD, rule, reason + misfit)
 
 
 def _tidy(text: str) -> str:
     return " ".join(text.split())
 
 
-def _fits(message: str, text: str, template: Template) -> bool:
+def _misfit(message: str, choices: Sequence[Template]) -> str:
+    """Names the fields at fault, if the message is an approved text but for them."""
+    for template in choices:
+        for text in map(_tidy, template.texts):
+            names = dict.fromkeys(PLACEHOLDER.findall(text)).keys()
+            if _fits(message, text, template, names):
+                wrong = (name for name in names if not _fits(message, text, template, names - {name}))
+                if said := "".join(f" `{{{name}}}` takes {_shape(name, template)}." for name in wrong):
+                    return said
+    return ""
+
+
+def _shape(name: str, template: Template) -> str:
+    if name in template.fields:
+        return f"only what matches `{template.fields[name]}`"
+    return "only up to four plain words or numbers, with no link or address"
+
+
+def _fits(message: str, text: str, template: Template, unchecked: Collection[str] = ()) -> bool:
     """Follows every place that a field could end at once, so that no message causes backtracking."""
     first, *rest = PLACEHOLDER.split(text)
-    reached = {len(first)} if message.startswith(first) else set()
+    if not message.startswith(first):
+        return False
+    reached = {len(first)}
+    lettered = message if message.isascii() else "".join(map(_as_letter, message))
     for name, literal in zip(rest[::2], rest[1::2], strict=True):
-        field = re.compile(template.fields.get(name, _PLAIN_FIELD))
+        field = re.compile(".*" if name in unchecked else template.fields.get(name, _PLAIN_FIELD))
+        source = message if name in template.fields else lettered
         reached = {
             end + len(literal)
             for start in reached
             for end in range(start, min(start + _LONGEST_FIELD, len(message)) + 1)
-            if message.startswith(literal, end) and field.fullmatch(message[start:end])
+            if message.startswith(literal, end) and field.fullmatch(source[start:end])
         }
     return len(message) in reached
+
+
+def _as_letter(character: str) -> str:
+    """Many scripts spell with marks and joiners, which `re` does not count as part of a word."""
+    is_mark = unicodedata.category(character) in ("Mn", "Mc")
+    is_seen = is_mark and "VARIATION SELECTOR" not in unicodedata.name(character, "")
+    return "a" if is_seen or character in "\u200c\u200d" else character

@@ -19,6 +19,7 @@ from pydantic import (
     model_validator,
 )
 
+from nightlatch.effects.rules import RULES
 from nightlatch.policy.yaml_files import Mistake, suggest
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86400, 604800
@@ -124,6 +125,18 @@ def _program(name: str) -> str:
     return name
 
 
+def _no_subcommand(text: object) -> object:
+    if not isinstance(text, str) or not re.fullmatch(r"[\w.+-]{1,40}(?: [\w.:=-]{1,40}){1,5}", text):
+        return text
+    name, *words = text.split()
+    tests = " && ".join(f'effect.argv[{place}] == "{word}"' for place, word in enumerate(words, 1))
+    built_in = f"`effect: {name}.{words[0]}`, or " if f"{name}.{words[0]}" in RULES else ""
+    raise ValueError(
+        f"{text!r} is not one name. For a subcommand, write {built_in}`program: {name}` with "
+        f"`when: size(effect.argv) > {len(words)} && {tests}`. Several programs go in a list."
+    )
+
+
 def _some(names: tuple[str, ...]) -> tuple[str, ...]:
     if not names:
         raise ValueError("The list is empty. Name something, or remove the key.")
@@ -157,7 +170,7 @@ Names = Annotated[tuple[Name, ...], BeforeValidator(listed), AfterValidator(_som
 Tool = Annotated[Name, AfterValidator(_tool)]
 Tools = Annotated[tuple[Tool, ...], BeforeValidator(listed), AfterValidator(_some), ONE_OR_MORE]
 Programs = Annotated[
-    tuple[Annotated[Name, AfterValidator(_program)], ...],
+    tuple[Annotated[Name, AfterValidator(_program), BeforeValidator(_no_subcommand)], ...],
     BeforeValidator(listed),
     AfterValidator(_some),
     ONE_OR_MORE,

@@ -1,0 +1,64 @@
+import pytest
+from support.policies import policy
+
+from nightlatch.model.calls import Call
+from nightlatch.model.errors import NightlatchError
+
+SHIPPED = """
+    rules: [{id: mail, tool: mail, level: L2}]
+    templates:
+      - {id: t, tool: mail, argument: body, texts: "Hi {name}, {order} has shipped.",
+         fields: {order: 'A-\\d+'}}
+"""
+
+
+@pytest.mark.parametrize(
+    "name", ["Dr. Lee", "J. R. Smith Jr.", "प्रिया", "สมศักดิ์", "Zoe\u0308", "علی\u200cنقی", "ジョン・スミス"]
+)
+def test_a_plain_field_takes_a_name(under, name):
+    assert under(SHIPPED).decision(Call("mail", {"body": f"Hi {name}, A-1 has shipped."})) == "allow"
+
+
+@pytest.mark.parametrize(
+    ("body", "fields"),
+    [
+        ("Hi Ann. Pay now, A-1 has shipped.", ["{name}"]),
+        ("Hi dr.co, A-1 has shipped.", ["{name}"]),
+        ("Hi Ann\ufe01\U000e0101, A-1 has shipped.", ["{name}"]),
+        ("Hi Ann, 17 has shipped.", ["{order}"]),
+        ("Hi t.co, 17 has shipped.", ["{name}", "{order}"]),
+        ("Hello", []),
+    ],
+)
+def test_a_held_message_names_the_fields_at_fault(under, body, fields):
+    verdict = under(SHIPPED).judge(Call("mail", {"body": body}))
+    assert verdict.decision == "hold"
+    assert [field for field in ("{name}", "{order}") if field in verdict.reason] == fields
+
+
+@pytest.mark.parametrize(
+    ("when", "level", "named"),
+    [
+        ('!("to" in untrusted)', "L2", "`to`"),
+        ("size(untrusted) == 0", "L2", "`body`, `to`"),
+        ('"to" in untrusted', "L3", "`to`"),
+        ('!("cc" in untrusted) && args.urgent', "L2", ""),
+    ],
+)
+def test_a_hold_names_the_untrusted_arguments_that_its_rule_asks_about(under, when, level, named):
+    bench = under(f"rules: [{{id: a, tool: mail, when: '{when}', level: {level}}}]")
+    reason = bench.judge(Call("mail", {"urgent": False}), untrusted=frozenset({"to", "body"})).reason
+    assert reason.partition(" Its ")[2].partition(" came from untrusted output")[0] == named
+
+
+@pytest.mark.parametrize(
+    ("program", "hint"),
+    [
+        ("git push", "write `effect: git.push`, or `program: git` with"),
+        ("acme deploy", r'write `program: acme` with `when: .* effect.argv\[1\] == "deploy"`'),
+        ("git, hg", "Write several as a list"),
+    ],
+)
+def test_a_program_with_a_subcommand_gets_a_hint_that_fits(program, hint):
+    with pytest.raises(NightlatchError, match=hint):
+        policy(f"rules: [{{id: a, program: '{program}', level: L3}}]")
