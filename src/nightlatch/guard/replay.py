@@ -41,18 +41,22 @@ class _History:
             lambda: [(-1.0, Decimal(0))]
         )
         self._tainted: dict[str, str] = {}
+        self._requests: set[str] = set()
 
-    def decide(self, call: Call, effects: tuple[Effect, ...], facts: Facts, *, approved: bool) -> Verdict:
+    def decide(self, call: Call, effects: tuple[Effect, ...], facts: Facts) -> Verdict:
         metered = meters(call, effects, self._policy, facts.now)
         spent = {meter.key: self._spent(meter.key, meter.since) for meter in metered}
         tainted = self._tainted.get(call.run, "")
-        verdict = decide(call, effects, replace(facts, spent=spent, tainted=tainted), self._policy)
-        if verdict.decision is Decision.ALLOW or (approved and verdict.decision is Decision.HOLD):
-            for meter in metered:
-                self._totals[meter.key].append((facts.now, self._totals[meter.key][-1][1] + meter.amount))
-        return verdict
+        return decide(call, effects, replace(facts, spent=spent, tainted=tainted), self._policy)
 
-    def note_exposure(self, call: Call, effects: tuple[Effect, ...], *, declared: bool) -> None:
+    def note_run(self, call: Call, effects: tuple[Effect, ...], event: Event) -> None:
+        if request := event.body.get("request"):
+            if request in self._requests:  # the same call, asked again or carried out
+                return
+            self._requests.add(request)
+        now, declared = event.body["facts"]["now"], bool(event.body.get("sensitive"))
+        for meter in meters(call, effects, self._policy, now):
+            self._totals[meter.key].append((now, self._totals[meter.key][-1][1] + meter.amount))
         sensitive = declared or output_marks(call, self._policy, effects)[0]
         if source := exposure(call, effects, sensitive_output=sensitive):
             self._tainted.setdefault(call.run, source)
@@ -63,8 +67,11 @@ class _History:
 
 
 def replay(ledger: Ledger, old: Policy, new: Policy) -> Iterator[Replayed]:
-    """Both policies meet the same calls, so a verdict that differs does so because of the edit."""
-    histories = _History(old), _History(new)
+    """Both policies meet the same calls, so a verdict that differs does so because of the edit.
+
+    Limits and taint follow what really ran, under whatever policy and mode, but for what the edit changes.
+    """
+    as_it_was, as_edited = _History(old), _History(new)
     state = str(ledger.chain.state)
     for event in map(ledger.whole, ledger.events(kind="call")):
         if "facts" not in event.body or "bulky" in event.body:
@@ -79,14 +86,21 @@ def replay(ledger: Ledger, old: Policy, new: Policy) -> Iterator[Replayed]:
             # The edit changes what the analyser sees, and all it can look at is the workspace as it is now.
             fresh = [analyse(call, scene) for scene in scenes]
             effects = fresh if fresh[0] != fresh[1] else effects
-        approved = recorded.decision is Decision.ALLOW and "request" in event.body
-        verdicts = []
-        for history, found in zip(histories, effects, strict=True):
-            verdicts.append(history.decide(call, found, facts, approved=approved))
-            if approved or verdicts[-1].decision is Decision.ALLOW:
-                history.note_exposure(call, found, declared=bool(event.body.get("sensitive")))
-        if not approved:  # it was already counted when it was held
-            yield Replayed(event, *verdicts)
+        before, after = as_it_was.decide(call, effects[0], facts), as_edited.decide(call, effects[1], facts)
+        ran = recorded.decision is Decision.ALLOW
+        approved = ran and "request" in event.body
+        if ran:
+            as_it_was.note_run(call, effects[0], event)
+        if _would_run(before.decision, after.decision, ran=ran, approved=approved):
+            as_edited.note_run(call, effects[1], event)
+        if not approved:  # it was already listed when it was held
+            yield Replayed(event, before, after)
+
+
+def _would_run(before: Decision, after: Decision, *, ran: bool, approved: bool) -> bool:
+    if after is before or (before, after) == (Decision.DENY, Decision.HOLD):
+        return ran
+    return after is Decision.ALLOW or (approved and after is Decision.HOLD)
 
 
 def _outcome(verdict: Verdict) -> tuple[Decision, Decision | None]:
