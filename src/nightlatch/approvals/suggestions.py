@@ -3,14 +3,22 @@
 import os
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import count
 
 from nightlatch.approvals.requests import Request, find_requests
-from nightlatch.ledger.calls import read_verdict
+from nightlatch.approvals.shapes import Shape, command_shape, condition, tool_shape
+from nightlatch.ledger.calls import read_call, read_verdict
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Effect, Kind, Level, Undo
+from nightlatch.model.events import Event
+from nightlatch.policy.conditions import check_expression
+from nightlatch.policy.decide import decide
+from nightlatch.policy.facts import NO_FACTS
 from nightlatch.policy.levels import strict_rule
+from nightlatch.policy.schema import Policy
+from nightlatch.policy.values import matches_any
 
 FEWEST_APPROVALS = 3
 _PLAIN_NAME = re.compile(r"\w[\w.+-]*")
@@ -18,54 +26,89 @@ _PLAIN_NAME = re.compile(r"\w[\w.+-]*")
 
 @dataclass(frozen=True)
 class Suggestion:
-    """A rule as the policy file spells it. It names no arguments, so it can hold no secret."""
+    """A rule as the policy file spells it."""
 
     id: str
     level: str
     tool: str = ""
     program: str = ""
     overrides: str = ""
+    when: str = ""
 
     def to_rule(self) -> dict[str, str]:
         return {name: value for name, value in vars(self).items() if value}
 
 
-def suggestions(ledger: Ledger) -> dict[Suggestion, int]:
-    """Each with the number of approvals behind it. One rejection or mistake rules it out."""
-    approved: defaultdict[Suggestion, int] = defaultdict(int)
+def suggestions(ledger: Ledger, policy: Policy) -> dict[Suggestion, int]:
+    """Each with the number of approvals behind it. One rejection or mistake rules a program or tool out."""
+    approved: defaultdict[tuple[Suggestion, tuple[str, ...]], dict[str, list[Shape]]] = defaultdict(dict)
     refused: set[Suggestion] = set()
     for request in find_requests(ledger):
-        rules = _low_risk_rules(request)
+        asked = ledger.whole(request.asked)
+        rules = _low_risk_rules(asked)
         if any(request.latest(f"request.{kind}") for kind in ("rejected", "edited", "mistaken")):
-            refused.update(rules)
-        elif request.latest("request.approved"):
-            for rule in rules:
-                approved[rule] += 1
-    return {
-        rule: count for rule, count in approved.items() if count >= FEWEST_APPROVALS and rule not in refused
-    }
+            refused.update(rule for rule, _ in rules)
+        elif rules and request.latest("request.approved") and _is_still_held(asked, policy):
+            for rule, shape in rules:
+                if shape:
+                    approved[rule, (*shape.clauses, *shape.amounts)].setdefault(request.id, []).append(shape)
+    found: dict[Suggestion, int] = {}
+    for (rule, _), requests in approved.items():
+        if len(requests) >= FEWEST_APPROVALS and rule not in refused:
+            rule = replace(rule, when=condition([shape for shapes in requests.values() for shape in shapes]))
+            if _is_usable(rule, policy):
+                taken = {other.id for other in policy.rules} | {other.id for other in found}
+                names = (rule.id if number == 1 else f"{rule.id}-{number}" for number in count(1))
+                found[replace(rule, id=next(name for name in names if name not in taken))] = len(requests)
+    return found
 
 
 def lessons(request: Request) -> list[Suggestion]:
-    """Rules that would treat the request's unknown programs as workspace code."""
-    names = (
-        _program(effect) for effect in read_verdict(request.asked).effects if effect.rule == "program.unknown"
-    )
-    return [Suggestion(f"allow-{name}", "L1", program=name) for name in dict.fromkeys(names) if name]
+    """Rules that would treat the request's unknown programs as workspace code, whatever their arguments."""
+    effects = read_verdict(request.asked).effects
+    return list(dict.fromkeys(_taught(e) for e in effects if e.rule == "program.unknown" and _program(e)))
 
 
-def _low_risk_rules(request: Request) -> list[Suggestion]:
+def _low_risk_rules(asked: Event) -> list[tuple[Suggestion, Shape | None]]:
     """Never for something known to be irreversible, nor for a hold by a limit, a threshold or taint."""
-    verdict, tool = read_verdict(request.asked), request.asked.body["tool"]
+    verdict, tool = read_verdict(asked), asked.body["tool"]
     grave = [effect for effect in verdict.effects if effect.level >= Level.L3]
     if verdict.rule == "program.unknown" and all(effect.rule == verdict.rule for effect in grave):
-        return lessons(request)
+        return [(_taught(effect), command_shape(effect.argv)) for effect in grave if _program(effect)]
     if verdict.rule == "tool.unknown" and all(effect.undo is Undo.TOOL for effect in grave):
-        return [Suggestion(f"allow-{tool}", "L2", tool=tool)] if _PLAIN_NAME.fullmatch(tool) else []
+        rule = Suggestion(f"allow-{tool}", "L2", tool=tool)
+        shape = None if "bulky" in asked.body else tool_shape(asked.body["args"])
+        return [(rule, shape)] if _PLAIN_NAME.fullmatch(tool) else []
     if verdict.rule.startswith("strict.") and tool == SHELL:
-        held = [effect for effect in verdict.effects if strict_rule(effect) and _program(effect)]
-        return list(dict.fromkeys(map(_despite_strict, held)))
+        return [
+            # `strict.commit` is about one subcommand already.
+            (_despite_strict(effect), Shape() if effect.rule == "git.commit" else command_shape(effect.argv))
+            for effect in verdict.effects
+            if strict_rule(effect) and _program(effect)
+        ]
     return []
+
+
+def _is_still_held(asked: Event, policy: Policy) -> bool:
+    """Not if a rule covers it by now."""
+    if "bulky" in asked.body:
+        return False
+    recorded = read_verdict(asked)
+    return decide(read_call(asked.body, asked.run), recorded.effects, NO_FACTS, policy).rule == recorded.rule
+
+
+def _is_usable(rule: Suggestion, policy: Policy) -> bool:
+    try:
+        check_expression(rule.when or "true")
+    except ValueError:  # too long, or an argument's name is a keyword
+        return False
+    if rule.tool and any("untrusted" in it.when and matches_any(rule.tool, it.tool) for it in policy.rules):
+        return False  # it would be a way round that rule
+    return not any(other.id == rule.id and other.when in ("", rule.when) for other in policy.rules)
+
+
+def _taught(effect: Effect) -> Suggestion:
+    return Suggestion(f"allow-{_program(effect)}", "L1", program=_program(effect))
 
 
 def _despite_strict(effect: Effect) -> Suggestion:

@@ -1,5 +1,6 @@
 """`grant`: a standing yes to one kind of undoable call."""
 
+import os
 import time
 from typing import Annotated
 
@@ -7,7 +8,7 @@ import typer
 
 from nightlatch.cli.terminal import Json, hint, local_time, one_line, print_json, say
 from nightlatch.cli.workspace import open_gate
-from nightlatch.model.calls import SHELL
+from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.events import timestamp
 
@@ -30,8 +31,9 @@ def add(
 
     from nightlatch.approvals import grants
     from nightlatch.ledger.ledger import new_id
-    from nightlatch.policy.facts import Grant
-    from nightlatch.policy.grants import check_grant
+    from nightlatch.policy.decide import decide
+    from nightlatch.policy.facts import NO_FACTS, Grant
+    from nightlatch.policy.grants import check_grant, futility
     from nightlatch.policy.values import Seconds
 
     if not (command or tool or rule):
@@ -44,9 +46,18 @@ def add(
         raise NightlatchError(f"--for takes a time such as 30m, 8h or 2d, not {lasts!r}.") from None
     grant = Grant(new_id(), tool or (SHELL if command else "*"), rule, command, when)
     gate = open_gate()
-    check_grant(grant, gate.policies.in_force().policy)
+    policy = gate.policies.in_force().policy
+    check_grant(grant, policy)
+    call = Call(SHELL, {"command": command}, run=run, cwd=os.getcwd(), env=os.environ)
+    effects = decide(call, gate.judge.analyse(call, policy), NO_FACTS, policy).effects if command else ()
     grants.give(gate.ledger, grants.Granted(grant, run, until))
+    if why := futility(grant, policy, effects):
+        say((f"Recorded as {grant.id}, but as things stand it lifts nothing: {why}.", "yellow"))
+        hint(f"nightlatch grant revoke {grant.id}")
+        return
     say(f"Granted, as {grant.id}. A call that cannot be undone still waits for you.")
+    if command and not when:
+        hint("It covers these words with any arguments after them. --when narrows that.")
 
 
 @app.command("list")

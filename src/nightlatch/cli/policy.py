@@ -50,6 +50,7 @@ def check(
             raise Refusal("\n".join(wrong))
         contents += f", {counted(examples, 'example')} as listed"
     say(f"{file or POLICY_FILE} is valid: {contents}.")
+    _warn(policy)
 
 
 @app.command()
@@ -92,6 +93,7 @@ def adopt(
     if lower_floors:
         for lowered in gate.policies.lowered_by(new.policy):
             say((lowered, "red"))
+    _warn(new.policy)
     confirm("Put this in force?", yes)
     gate.policies.adopt(new.text, lower_floors=lower_floors)
     say(f"Version {new.version} is in force.")
@@ -127,8 +129,7 @@ def suggest(
 
     gate = open_gate()
     policy = gate.policies.in_force().policy
-    taken = {rule.id for rule in policy.rules}
-    found = {rule: count for rule, count in suggestions(gate.ledger).items() if rule.id not in taken}
+    found = suggestions(gate.ledger, policy)
     if not found:
         say(f"No suggestions. One takes {FEWEST_APPROVALS} approvals of a low-risk call, and no refusal.")
         return
@@ -144,6 +145,13 @@ def suggest(
         return
     confirm("Adopt these rules?", yes)
     say(f"Version {gate.policies.add_rules([rule.to_rule() for rule in found]).version} is in force.")
+
+
+def _warn(policy: "Policy") -> None:
+    from nightlatch.policy.doubts import doubts
+
+    for doubt in doubts(policy):
+        say((f"Warning: {doubt}", "yellow"), stderr=True)
 
 
 def _replay(gate: "Gate", policy: "Policy") -> tuple[int, list["Replayed"]]:
@@ -162,11 +170,18 @@ def _print_changes(total: int, changed: list["Replayed"]) -> None:
 
     say(f"{len(changed):,} of {counted(total, 'recorded verdict')} would change.")
     rows = Counter(
-        (f"{_word(c.before)} → {_word(c.after)}", title(c.event.body), c.after.rule) for c in changed
+        (f"{_word(c.before)} → {_word(c.after)}", title(c.event.body), c.after.rule + _then(c))
+        for c in changed
     )
     for (change, name, rule), times in rows.items():
         note = f"  ({rule}{f', {times} times' if times > 1 else ''})"
         say((f"  {change:<14}", "yellow"), f" {one_line(name)}", (note, "dim"))
+
+
+def _then(change: "Replayed") -> str:
+    """The comparison is with the policy in force, which may not be the one that met the call."""
+    recorded = change.event.body["verdict"]
+    return "" if recorded == change.before.decision else f", recorded as {recorded}"
 
 
 def _word(verdict: "Verdict") -> str:

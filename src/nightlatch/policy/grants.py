@@ -1,13 +1,15 @@
 """Whether a person's standing yes covers a hold."""
 
-from nightlatch.model.effects import Effect
+from collections.abc import Sequence
+
+from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.model.errors import NightlatchError
 from nightlatch.policy.commands import command_words
 from nightlatch.policy.conditions import check_expression
 from nightlatch.policy.facts import Grant
 from nightlatch.policy.objections import Objection
 from nightlatch.policy.schema import Policy
-from nightlatch.policy.subject import Subject
+from nightlatch.policy.subject import UNKNOWN_PROGRAM, Subject
 from nightlatch.policy.values import matches_any
 from nightlatch.policy.yaml_files import suggest
 
@@ -26,6 +28,27 @@ def check_grant(grant: Grant, policy: Policy) -> None:
             check_expression(grant.when)
         except ValueError as error:
             raise NightlatchError(f"The grant's condition is wrong. {error}") from None
+
+
+def futility(grant: Grant, policy: Policy, effects: Sequence[Effect]) -> str:
+    """Why the grant lifts nothing, if that can be told. `effects` are those of its command's verdict."""
+    from nightlatch.policy.built_in import mildest_effect  # slow to load, and no verdict needs it
+
+    own = next((rule for rule in policy.rules if rule.id == grant.rule), None)
+    if own and own.level is Level.FORBIDDEN:
+        return f"`{own.id}` is a red line"
+    if own and own.approval:
+        return f"`{own.id}` names who has to approve"
+    if not own and (named := mildest_effect(grant.rule)) and named.undo is Undo.IMPOSSIBLE:
+        return f"a call under `{grant.rule}` cannot be undone"
+    for effect in effects:
+        # More words may make sense of a known program's first few.
+        is_unfinished = effect.kind is Kind.UNKNOWN and effect.rule != UNKNOWN_PROGRAM
+        if effect.level is Level.FORBIDDEN:
+            return f"`{grant.command}` crosses a red line"
+        if effect.undo is Undo.IMPOSSIBLE and not is_unfinished:
+            return f"`{grant.command}` cannot be undone (it {effect.summary})"
+    return ""
 
 
 def covering_grant(subject: Subject, objection: Objection) -> Grant | None:

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Level
 from nightlatch.policy.confinement import ConfinementTerms
+from nightlatch.policy.doubts import idle_cap, kept_levels
 from nightlatch.policy.entries import Limit, Rule
 from nightlatch.policy.limits import spell_window
 from nightlatch.policy.schema import Policy
@@ -22,7 +24,7 @@ _OUTCOMES = {
 def describe(policy: Policy) -> str:
     sections = {
         "Levels": _levels(policy),
-        "Rules (the strictest match wins)": map(_rule, policy.rules),
+        "Rules (the strictest match wins)": (_rule(rule, policy) for rule in policy.rules),
         "Limits (a call over one is held)": _limits(policy),
         "Budget for a run (a call past it is refused)": _budget(policy),
         "Agents": _agents(policy),
@@ -63,8 +65,22 @@ def _selection(entry: Rule | Limit) -> str:
     return " ".join(["a call", *parts, *([f"where {_code(entry.when)}"] if entry.when else [])])
 
 
-def _rule(rule: Rule) -> str:
-    says = [] if rule.level is None else [_OUTCOMES[rule.level]]
+def _outcome(rule: Rule, level: Level, policy: Policy) -> str:
+    """What becomes of the call, which is not always what the rule asks for."""
+    kept = kept_levels(rule, policy)
+    if kept and kept.keys() == set(rule.overrides or rule.effect):
+        level, kept = min(kept.values()), {}
+        outcome = f"{_OUTCOMES[level]} despite this rule"
+    else:
+        outcome = _OUTCOMES[level]
+    outcome += "".join(f", but under {_code(name)} {_OUTCOMES[stays]}" for name, stays in kept.items())
+    names_tools = rule.tool and all(name != SHELL and name.strip("*?") for name in rule.tool)
+    is_last_word = level >= Level.L3 or rule.overrides or (names_tools and not rule.effect)
+    return outcome if is_last_word else f"{outcome}, unless a built-in rule is stricter"
+
+
+def _rule(rule: Rule, policy: Policy) -> str:
+    says = [] if rule.level is None else [_outcome(rule, rule.level, policy)]
     if rule.approval:
         says.append(f"needs {_text(str(rule.approval))}")
     if rule.outward is not None:
@@ -84,6 +100,8 @@ def _limits(policy: Policy) -> Iterator[str]:
         measure = _code(limit.sum) if limit.sum else "the count"
         each = f", for each {_codes(limit.per, ' and ')}" if limit.per else ""
         text = f"for {_selection(limit)}, {measure} may reach {' and '.join(caps)}{each}"
+        if doubt := idle_cap(limit):
+            text += f". It {doubt.removesuffix('.')}"
         yield f"{_code(limit.id)}: {text}. {_text(limit.why)}".rstrip()
     most = policy.thresholds
     yield f"Deleting files: {most.files_per_call:,} in one call and {most.files_per_run:,} in a run."

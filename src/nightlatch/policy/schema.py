@@ -141,7 +141,7 @@ class Policy(Section):
         ]
         if not (self.floors or any(named)):
             return self
-        built_in = self._built_in_rules()
+        built_in = self.built_in_rules()
         for index, limit in enumerate(self.limits):
             check_effect_names(limit, built_in, "limits", index)
         for index, rule in enumerate(self.rules):
@@ -159,9 +159,9 @@ class Policy(Section):
 
     def rule_ids(self) -> frozenset[str]:
         """Of the built-in rules, the preset's and the policy's own."""
-        return self._built_in_rules() | STRICT_RULES | {rule.id for rule in self.rules}
+        return self.built_in_rules() | STRICT_RULES | {rule.id for rule in self.rules}
 
-    def _built_in_rules(self) -> frozenset[str]:
+    def built_in_rules(self) -> frozenset[str]:
         # Listing them reads the whole catalogue of programs, which most policies have no need of.
         from nightlatch.effects.analysis import built_in_rules
         from nightlatch.effects.programs.actions import ACTIONS
