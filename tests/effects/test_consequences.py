@@ -175,7 +175,7 @@ def test_built_in_tools(sample, act, rule):
 
 
 def test_calls_that_are_not_understood_are_held(sample):
-    broken_scene = replace(sample.scene, sensitive=None)
+    broken_scene = replace(sample.scene, sensitive=(None,))
     for call, scene, rule in (
         (Call("refund", {}), sample.scene, "tool.unknown"),
         (Call("shell", {"command": ["ls"]}), sample.scene, "call.malformed"),

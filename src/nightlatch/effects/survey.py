@@ -43,6 +43,12 @@ class Survey:
         """The guard's paths that the present command is given only if they pass a test."""
         self.git_aliases: dict[str, str] = {}
         """Those that the call itself has defined."""
+        self.commands: list[list[str]] = []
+        """The words of each command that has been met so far."""
+        self.packed: dict[str, list[str]] = {}
+        """The sensitive members of each archive that the call itself makes. "-" is one in a pipe."""
+        self.unpacked: dict[str, str] = {}
+        """The taint of each file and folder that the call takes out of an archive."""
         self.regenerable: dict[str, bool] = {}
         self.ignored: dict[str, bool] = {}
         """What has been learnt of folders, so that a thousand files in one cost one look."""

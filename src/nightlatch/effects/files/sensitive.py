@@ -3,8 +3,8 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from fnmatch import fnmatchcase
 
+from nightlatch.effects.files.globs import pattern_of
 from nightlatch.effects.limits import TooMuch
 from nightlatch.effects.survey import Survey
 from nightlatch.effects.text import PRIVATE, SECRET
@@ -37,19 +37,13 @@ def taint_at(survey: Survey, path: str) -> str:
         return SECRET
     if survey.disk.was_written(path) and (taint := survey.disk.contents(path).taint):
         return taint
-    return PRIVATE if any(_covers(survey, glob, path) for glob in scene.sensitive) else ""
-
-
-def _covers(survey: Survey, glob: str, path: str) -> bool:
-    if glob.startswith("~/"):
-        glob = survey.zones.home + glob[1:]
-    elif not glob.startswith("/"):
-        if not is_within(path, survey.zones.workspace):
-            return False
-        path = path[len(survey.zones.workspace) :]
-        glob = "/" + glob.removeprefix("./") if "/" in glob.rstrip("/") else "*/" + glob
-    forms = {glob.rstrip("/"), glob.replace("/**/", "/"), glob.removesuffix("/**")}
-    return any(fnmatchcase(path, form) or fnmatchcase(path, form + "/*") for form in forms)
+    for unpacked, taint in survey.unpacked.items():
+        if is_within(path, unpacked):
+            return taint
+    if not scene.sensitive:
+        return ""
+    covered = pattern_of(scene.sensitive, survey.zones.workspace, survey.zones.home)
+    return PRIVATE if covered.match(path) else ""
 
 
 def tainted_below(survey: Survey, folder: str, visits: Callable[[str, bool], bool]) -> Iterator[str]:
@@ -61,6 +55,7 @@ def tainted_below(survey: Survey, folder: str, visits: Callable[[str, bool], boo
     if is_within(state, folder) and all(visits(name, True) for name in state[len(folder) :].split("/")):
         yield state
         return
+    yield from (path for path in tuple(survey.unpacked) if is_within(path, folder))
     folders, seen = [folder], 0
     for current in folders:
         try:

@@ -18,6 +18,10 @@ def out_of_sight() -> Iterator[list[str]]:
         _missed.reset(before)
 
 
+def is_in_sight() -> bool:
+    return _missed.get() is None
+
+
 def may_look(path: str) -> bool:
     missed = _missed.get()
     if missed is not None:

@@ -1,75 +1,47 @@
 """Programs that pack, unpack and compress."""
 
 import os
+import re
 from collections.abc import Callable
 
-from nightlatch.effects.files.disk import status
-from nightlatch.effects.files.sight import may_look
+from nightlatch.effects.files.sensitive import tainted_below
 from nightlatch.effects.inspection import UNKNOWN
 from nightlatch.effects.invocation import Invocation
 from nightlatch.effects.options import Options
 from nightlatch.effects.text import Stream
 from nightlatch.effects.utilities.regexes import fits_glob
+from nightlatch.effects.utilities.unpacking import unpack
 
 _TAR = (
     "f= C= T= X= I= F= b= file= directory= exclude= files-from= to-command= use-compress-program= "
-    "strip-components= checkpoint-action= transform= extract create remove-files"
+    "strip-components= checkpoint-action= transform= xform= extract create remove-files"
 )
 _SUFFIXES = {"gzip": ".gz", "pigz": ".gz", "bzip2": ".bz2", "xz": ".xz", "zstd": ".zst", "lz4": ".lz4"}
 _UNPACKERS = {"gunzip": ".gz", "bunzip2": ".bz2", "unxz": ".xz", "unzstd": ".zst"}
-_MOST_UNPACKED = 64 * 2**20
+_SHORT_SUFFIXES = re.compile(r"\.t(?:gz|az|bz2?|xz|lz|zst)$")
 
 
-def _members(run: Invocation, archive: str) -> list[str]:
-    """The names in an archive, as far as they can be listed quickly."""
-    import tarfile
-    import zipfile
-
-    real = run.resolve(archive)
-    found = status(real) if real and may_look(real) else None
-    if not real or not found or not os.path.isfile(real):
-        return []
-    run.survey.spend(1000)
-    names: list[str] = []
-    try:
-        if zipfile.is_zipfile(real):
-            with zipfile.ZipFile(real) as zipped:
-                return zipped.namelist()
-        with tarfile.open(real) as tarred:
-            for member in tarred:
-                names.append(member.name)
-                if member.offset_data + member.size > _MOST_UNPACKED or len(names) > 20_000:
-                    break
-    except (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile):
-        pass  # the program will stop at the same place
-    return names
-
-
-def _unpack(run: Invocation, archive: str, folder: str, strip: str = "") -> None:
-    run.read(archive)
-    real = run.change(os.path.join(folder, "."))
-    if real is None:
-        return
-    run.disk.make_folder(real)
-    if run.survey.zones.guard_files_below(real):
-        for name in _members(run, archive):
-            name = name.split("/", int(strip[:3]) if strip.isdecimal() else 0)[-1]
-            path = os.path.normpath(os.path.join(real, name.lstrip("/")))
-            if run.survey.zones.is_guard_file(path):
-                run.change(path)
-
-
-def _pack(run: Invocation, archive: str, paths: list[str], excluded: list[str], *, removes: bool) -> None:
+def _pack(
+    run: Invocation, archive: str, paths: list[str], excluded: list[str], *, removes: bool, folder: str = ""
+) -> None:
     def visits(name: str, is_folder: bool) -> bool:
         return not any(fits_glob(name, os.path.basename(glob.removesuffix("/*"))) for glob in excluded)
 
-    for path in paths:
+    members = []
+    for name in paths:
+        path = os.path.join(folder, name)
         if archive == "-":
             run.read_tree(path, visits)
         else:
             run.take_in(path, visits)
+        if run.taint and (real := run.resolve(path)):
+            is_folder = run.disk.is_folder(real)
+            found = tainted_below(run.survey, real, visits) if is_folder else filter(run.is_sensitive, [real])
+            members += [name + file[len(real) :] for file in found]
         if removes:
             run.delete(path)
+    if members and (made := archive if archive == "-" else run.resolve(archive)):
+        run.survey.packed.setdefault(made, []).extend(members)
     if ":" in archive.partition("/")[0]:
         run.note("remote.change", f"writes an archive to {archive}", archive)
     elif archive != "-":
@@ -100,11 +72,14 @@ def _tar(run: Invocation) -> None:
     if options.has("x", "extract", "get") and not options.has("O", "to-stdout"):
         if options.has("P", "absolute-names"):
             run.note("file.write-unresolved", "unpacks an archive to whatever paths it names")
-        _unpack(run, archive, folder, options.value("strip-components"))
+        strip = options.value("strip-components", "strip")
+        depth = int(strip[:3]) if strip.isdecimal() else 0
+        renames = options.has("transform", "xform", "one-top-level")
+        unpack(run, archive, folder, lambda name: name.split("/", depth)[-1], renames=renames)
     elif options.has("c", "r", "u", "A", "create", "append", "update", "delete"):
         listed = [line for it in options.values("T", "files-from") for line in run.contents(it).lines()]
-        paths = [os.path.join(folder, path) for path in options.operands + listed]
-        _pack(run, archive, paths, options.values("exclude"), removes=options.has("remove-files"))
+        paths, removes = options.operands + listed, options.has("remove-files")
+        _pack(run, archive, paths, options.values("exclude"), removes=removes, folder=folder)
     else:
         run.read(archive)
 
@@ -115,36 +90,50 @@ def _zip(run: Invocation) -> None:
     if "-TT" in run.args or options.has("unzip-command"):
         run.run_unknown("has zip run another command")
     if options.operands:
-        _pack(
-            run,
-            options.operands[0],
-            options.operands[1:],
-            run.args[cut + 1 :],
-            removes=options.has("m", "move"),
-        )
+        archive, *paths = options.operands
+        if archive != "-" and "." not in os.path.basename(archive):
+            archive += ".zip"
+        _pack(run, archive, paths, run.args[cut + 1 :], removes=options.has("m", "move"))
 
 
 def _unzip(run: Invocation) -> None:
     options = Options(run.args, "d= P=")
     for archive in options.operands[:1]:
+        if (real := run.resolve(archive + ".zip")) and run.disk.exists(real):
+            is_exact = run.disk.exists(real[:-4]) and not run.disk.is_folder(real[:-4])
+            archive += "" if is_exact else ".zip"
         if options.has("l", "t", "p", "c", "v", "Z"):
             run.read(archive)
         else:
-            _unpack(run, archive, options.value("d"))
+            unpack(run, archive, options.value("d"), os.path.basename if options.has("j") else str)
 
 
 def _compress(run: Invocation) -> None:
-    options = Options(run.args, "o= S= T=")
-    suffix = _SUFFIXES.get(run.program) or _UNPACKERS[run.program]
-    unpacks = run.program in _UNPACKERS or options.has("d", "decompress")
-    for path in options.operands:
-        if options.has("c", "t", "l", "stdout", "test", "list") or path == "-":
+    options = Options(run.args, "o= S= T= suffix=")
+    suffix = options.value("S", "suffix") or _SUFFIXES.get(run.program) or _UNPACKERS[run.program]
+    unpacks = run.program in _UNPACKERS or options.has("d", "decompress", "uncompress")
+    paths, output = options.operands, options.value("o")
+    if run.program == "lz4" and len(paths) == 2 and not options.has("m", "r", "multiple"):
+        paths, output = paths[:1], paths[1]
+
+    def result_of(path: str) -> str:
+        return _SHORT_SUFFIXES.sub(".tar", path).removesuffix(suffix) if unpacks else path + suffix
+
+    for path in paths or ["-"] * bool(output):
+        if options.has("c", "t", "l", "stdout", "test", "list") or (output or path) == "-":
             run.read(path)
             continue
+        if not output:
+            run.taint = ""  # each file has a result of its own
         run.take_in(path)
-        result = options.value("o") or (path.removesuffix(suffix) if unpacks else path + suffix)
-        run.store(result, Stream(run.taint or UNKNOWN))
-        if not options.has("k", "keep"):
+        real = run.resolve(path)
+        if real and run.disk.is_folder(real) and not output:
+            run.change(path)
+            for file in list(tainted_below(run.survey, real, lambda name, is_folder: True)):
+                run.store(result_of(file), Stream(run.taint))
+        else:
+            run.store(output or result_of(path), Stream(run.taint or UNKNOWN))
+        if not options.has("k", "keep") and path != "-":
             run.delete(path, moved=True)
 
 

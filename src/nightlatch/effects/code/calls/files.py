@@ -24,6 +24,7 @@ from nightlatch.effects.inspection import UNKNOWN
 FILE = "file"
 """The name of an open file and of what is read from it, whose subject is the path."""
 _PATH = ("path", "file", "filename", "name", "src")
+_ARCHIVE_SUFFIXES = {"gztar": ".tar.gz", "bztar": ".tar.bz2", "xztar": ".tar.xz", "zstdtar": ".tar.zst"}
 
 
 def same(call: Call) -> Value:
@@ -151,6 +152,33 @@ def copy(call: Call) -> None:
 
 def move(call: Call) -> None:
     call.actions.move(call.text(0, "src"), call.text(1, "dst", "target"))
+
+
+def extract(call: Call) -> None:
+    """A method of an open archive."""
+    folder = call.text(int(call.method == "extract"), "path")
+    if not (call.callee.name.startswith(FILE) and _unpacked(call, call.callee.subject, folder)):
+        call.actions.write(folder)
+
+
+def unpack_archive(call: Call) -> None:
+    folder = call.text(1, "extract_dir")
+    if not _unpacked(call, call.text(0, "filename"), folder):
+        call.actions.write(folder)
+
+
+def _unpacked(call: Call, archive: str, folder: str) -> bool:
+    placed = call.actions.placed(archive)
+    is_known = bool(archive) and UNKNOWN not in placed
+    return is_known and call.actions.run_on_files(["tar", "-xf", placed, "-C"], folder or ".")
+
+
+def make_archive(call: Call) -> None:
+    form = call.text(1, "format")
+    archive = call.text(0, "base_name") + _ARCHIVE_SUFFIXES.get(form, f".{form}")
+    packed = os.path.join(call.text(2, "root_dir", default="."), call.text(3, "base_dir"))
+    if not call.actions.run_on_files(["tar", "-cf"], archive, packed):
+        call.actions.write(archive)
 
 
 def make_folder(call: Call) -> None:
