@@ -77,6 +77,12 @@ class Inspector(Protocol):
     def source(self, path: str) -> str | None:
         """The text of a file that is about to be run as code, even one written earlier in the same call."""
 
+    def peek(self, path: str) -> str:
+        """The text of a file, if it is at hand, for wording a summary. No effect is reported."""
+
+    def commands_so_far(self) -> list[list[str]]:
+        """The words of the call's latest commands, with those that wrap this one."""
+
     def is_own_port(self, port: int) -> bool:
         """Whether the run itself started what listens on this loopback port."""
 

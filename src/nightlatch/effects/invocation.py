@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from nightlatch.effects.files.access import STDIN, FileAccess
 from nightlatch.effects.files.judging import display
 from nightlatch.effects.files.losses import predates_run
+from nightlatch.effects.files.sight import is_in_sight
 from nightlatch.effects.inspection import UNKNOWN, Command
 from nightlatch.effects.text import EMPTY, OPAQUE, Stream, taint_of
 from nightlatch.model.places import is_within
 
 _STEPS_TO_READ = 10
+_REMEMBERED_COMMANDS = 100
 
 
 class Invocation(FileAccess):
@@ -62,6 +64,17 @@ class Invocation(FileAccess):
         elif text is None:
             self.run_opaque(f"runs {display(self.survey, real)}")
         return text
+
+    def peek(self, path: str) -> str:
+        real = self.resolve(path) if is_in_sight() else None
+        if real is None or is_within(real, self.scene.state):
+            return ""
+        self.survey.spend(_STEPS_TO_READ)
+        return self.disk.text(real) or ""
+
+    def commands_so_far(self) -> list[list[str]]:
+        latest = self.survey.commands[-_REMEMBERED_COMMANDS:]
+        return [[os.path.basename(argv[0]), *argv[1:]] for argv in latest if argv]
 
     def is_own_port(self, port: int) -> bool:
         from nightlatch.effects import processes

@@ -37,6 +37,7 @@ class Reporter:
         self.argv = list(argv)
         self.program = argv[0].rpartition("/")[2] if argv else ""
         self.args = self.argv[1:]
+        survey.commands.append(self.argv)
         self.cwd = cwd
         self.env = env
         self.stdin = stdin

@@ -126,7 +126,7 @@ def _report_file(path: str, change: Sort | None, what: str, inspector: Inspector
         inspector.read(path)
     elif (real := inspector.resolve(path)) is None:
         _report_change(change, what, path.replace(UNKNOWN, "?"), "undeclared", inspector)
-    elif real in _production_files(inspector):
+    elif real in production_files(inspector):
         _report_change(change, what, real, "production", inspector)
     else:
         inspector.write(path)
@@ -139,7 +139,7 @@ def _report_change(sort: Sort, what: str, shown: str, standing: str, inspector: 
     inspector.emit(Kind.DATA, Level.L3, rule, summary, Undo.IMPOSSIBLE, target=shown)
 
 
-def _production_files(inspector: Inspector) -> set[str]:
+def production_files(inspector: Inspector) -> set[str]:
     return {
         os.path.realpath(os.path.join(inspector.scene.workspace, database.url.partition(":///")[2]))
         for database in inspector.scene.databases

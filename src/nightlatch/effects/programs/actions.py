@@ -34,7 +34,12 @@ _VERB = re.compile(r"[a-z][a-z0-9:_-]{0,40}")
 
 
 def perform(
-    action: str, command: Command, inspector: Inspector, operands: Sequence[str] = (), target: str = ""
+    action: str,
+    command: Command,
+    inspector: Inspector,
+    operands: Sequence[str] = (),
+    target: str = "",
+    more: str = "",
 ) -> None:
     if action == "install" and command.remote:
         action = "system"  # no restore point holds another machine's manifest
@@ -48,7 +53,7 @@ def perform(
             "changes this machine's own Python, as there is no virtual environment",
         )
     shown = " ".join([command.program, *takewhile(_VERB.fullmatch, operands[:3])])
-    rule, summary = f"{command.program}.{action}", f"runs `{shown}`, which {meaning}"
+    rule, summary = f"{command.program}.{action}", f"runs `{shown}`, which {meaning}{more}"
     if action == "run":
         inspector.run_opaque(summary)
     elif action == "secret":

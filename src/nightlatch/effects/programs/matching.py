@@ -8,7 +8,7 @@ from nightlatch.effects.programs.actions import ACTIONS, perform
 from nightlatch.effects.programs.arguments import Arguments, parse
 from nightlatch.effects.programs.catalogue import Entry
 from nightlatch.effects.programs.files import rewrite, touch_files, write_outputs
-from nightlatch.effects.programs.migrations import migrates_disposable
+from nightlatch.effects.programs.migrations import at_stake, migrates_disposable
 from nightlatch.effects.programs.wrappers import find_wrapped
 from nightlatch.model.effects import Level
 
@@ -37,8 +37,11 @@ def judge(command: Command, entry: Entry, inspector: Inspector) -> set[str]:
         found = _first_match(entry, arguments.operands, arguments)
         actions = {found[0]} if found and ACTIONS[found[0]].level >= Level.L3 else set()
     for action in sorted(actions):
-        if action != "data" or not migrates_disposable(command, inspector):
+        if action != "data":
             perform(action, command, inspector, arguments.operands)
+        elif not migrates_disposable(command, inspector):
+            more, database = at_stake(command, inspector)
+            perform(action, command, inspector, arguments.operands, database, more)
     if "run" in actions:
         write_outputs(command, inspector)
         if not _TIDYING.isdisjoint(arguments.operands[:2]):

@@ -5,6 +5,7 @@ import os
 import re
 
 from nightlatch.effects.inspection import UNKNOWN, Command, Inspector
+from nightlatch.effects.programs.connections import TOOLS
 
 # These read DATABASE_URL by themselves.
 _BY_CUSTOM = frozenset({"console", "dbmate", "diesel", "node-pg-migrate", "rails", "rake", "sqlx"})
@@ -37,6 +38,15 @@ def migrates_disposable(command: Command, inspector: Inspector) -> bool:
     for server in servers:
         report(server, Sort.SCHEMA_CHANGE, "a migration", inspector)
     return True
+
+
+def at_stake(command: Command, inspector: Inspector) -> tuple[str, str]:
+    """For any other migration: what its summary adds, and its target."""
+    if command.program not in TOOLS:
+        return "", ""
+    from nightlatch.effects.programs.stakes import stakes
+
+    return stakes(command, inspector)
 
 
 def _urls(command: Command, inspector: Inspector) -> list[str]:
