@@ -153,7 +153,8 @@ def _print_run(run: "Run", *, everything: bool) -> None:
     if run.blocked:
         say((f"  Blocked connections: {one_line(', '.join(run.blocked), 600)}", "yellow"))
     if run.tainted_by:
-        hint(f"It read sensitive data ({one_line(run.tainted_by)}), so nothing went outward after that.")
+        after = "" if run.would_hold or run.would_deny else ", so nothing went outward after that"
+        hint(f"It read sensitive data ({one_line(run.tainted_by)}){after}.")
     if run.unsaved:
         say((f"  Unsaved, being too large or unreadable: {one_line(', '.join(run.unsaved), 300)}", "yellow"))
     recent = run.actions if everything else run.actions[-_FEW_ACTIONS:]

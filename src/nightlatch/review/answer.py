@@ -48,6 +48,8 @@ def answer(
         stopped and f"{counted(len(stopped), 'run')} stopped halfway",
         verified and f"{counted(len(verified), 'task')} verified",
         refusals and f"{refusals} refused",
+        (held := sum(run.would_hold for run in runs)) and f"{held} would have been held",
+        (denied := sum(run.would_deny for run in runs)) and f"{denied} would have been refused",
         files and f"{counted(files, 'file')} changed",
     )
     listed = ", ".join(fact for fact in facts if fact)

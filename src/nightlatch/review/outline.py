@@ -8,6 +8,8 @@ from typing import Literal
 from nightlatch.model.text import counted, local_time
 from nightlatch.review.sections import Night, Report, Waiting
 
+NO_UNDO = "no undo: a veto tells the agent, but cannot take it back"
+
 _BAR_WIDTH = 20
 _FEW = 5
 _RED_ADVICE = {
@@ -59,7 +61,8 @@ def _sections(report: Report) -> Iterator[Section]:
         "Expired unanswered", "warning", _requests(report.expired), ["nightlatch show ID renews its card"]
     )
     vetoable = [
-        Row(action.id, action.title, f"until {local_time(action.until)}") for action in report.open_to_veto
+        Row(it.id, it.title, f"until {local_time(it.until)}" + ("" if it.undoable else f"; {NO_UNDO}"))
+        for it in report.open_to_veto
     ]
     yield Section("Ran, and open to your veto", "plain", vetoable, ["nightlatch veto ID"])
 

@@ -41,6 +41,7 @@ def build_report(gate: Gate, *, everything: bool = False) -> Report:
     stopped = tuple(trouble.stopped(ledger, tasks, runs, refused))
     blemished = {item.run for section in (waits, unknown, expired, stopped, refused) for item in section}
     blemished |= {item.id for item in red if item.kind != "fault"}  # the pick stays, with what was found
+    blemished |= {run.id for run in runs if run.would_hold or run.would_deny}
     return Report(
         answer=answer(len(waits) + len(unknown) + len(expired), red, stopped, refused, tasks, runs),
         workspace=ledger.workspace if gate.has_workspace else ledger.project,
@@ -77,7 +78,10 @@ def alerts(gate: Gate) -> Iterator[Alert]:
         text = f"{loss} This report may be incomplete, and every call is refused until `nightlatch repair`."
         yield Alert("loss", {"loss": loss}, text)
     if policy.mode == "observe":
-        text = "OBSERVE MODE: Nightlatch is NOT holding anything. Only red lines are refused."
+        text = (
+            "OBSERVE MODE: Nightlatch is NOT holding anything. "
+            "Only red lines, a freeze and the stop button apply."
+        )
         yield Alert("observe", {}, text)
     if reason := switches.stop_button(ledger.chain).reason():
         text = f"Stopped ({reason}). Every call is refused until `nightlatch resume`."

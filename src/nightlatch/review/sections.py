@@ -33,6 +33,8 @@ class Vetoable:
     run: str
     title: str
     until: str
+    undoable: bool = True
+    """Without an undo, a veto only tells the agent."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,9 @@ class Run:
     """With the guard's own files."""
     earlier_actions: int = 0
     """How many more there are than the report has looked at."""
+    would_hold: int = 0
+    would_deny: int = 0
+    """The calls that ran only because of observe mode."""
 
 
 @dataclass(frozen=True)

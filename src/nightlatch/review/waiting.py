@@ -59,7 +59,7 @@ def open_to_veto(gate: Gate) -> list[Vetoable]:
     )
     actions = filter(None, (load_action(ledger, event.id) for event in reversed(list(candidates))))
     return [
-        Vetoable(action.id, action.run, action.title, timestamp(deadline))
+        Vetoable(action.id, action.run, action.title, timestamp(deadline), action.start.body["undoable"])
         for action in actions
         if (deadline := veto_deadline(gate, action))
     ]

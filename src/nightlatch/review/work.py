@@ -40,6 +40,8 @@ def describe_run(ledger: Ledger, subject: Subject, after: int, most: int | None)
     names = [action.name for action in ledger.subjects("action", run=subject.name) if action.opened > after]
     actions = [action for name in names[-most if most else 0 :] if (action := load_action(ledger, name))]
     seen = findings(ledger, subject.name)
+    calls = ledger.events(run=subject.name, kind="call", after=after, containing='"observed":')
+    observed = Counter(call.body.get("observed") for call in calls)
     return Run(
         id=subject.name,
         agent=start.body.get("agent", "") if start else "",
@@ -55,6 +57,8 @@ def describe_run(ledger: Ledger, subject: Subject, after: int, most: int | None)
         blocked=tuple(f"{b.address} ({b.reason}, {b.count} in all)" for b in seen.blocked) if seen else (),
         tampering=seen.tampering if seen else (),
         earlier_actions=len(names) - len(actions),
+        would_hold=observed["hold"],
+        would_deny=observed["deny"],
     )
 
 

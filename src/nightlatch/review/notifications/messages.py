@@ -7,7 +7,7 @@ from typing import NamedTuple
 from nightlatch.model.events import Event
 from nightlatch.model.text import one_line
 from nightlatch.review.notifications.settings import Occasion
-from nightlatch.review.outline import outline
+from nightlatch.review.outline import NO_UNDO, outline
 from nightlatch.review.sections import Report
 from nightlatch.undo.actions import title
 
@@ -34,7 +34,10 @@ def item(event: Event) -> Item | None:
         case "call", "deny":
             return Item(Occasion.REFUSED, f"Refused by {body['rule']}: {title(body)}")
         case "call", "allow" if body["level"] == "L2":
-            return Item(Occasion.VETOABLE, f"Ran, and open to `nightlatch veto {event.id}`: {title(body)}")
+            caveat = "" if body["undoable"] else f" ({NO_UNDO})"
+            return Item(
+                Occasion.VETOABLE, f"Ran, and open to `nightlatch veto {event.id}`{caveat}: {title(body)}"
+            )
         case "task.called", _:
             return Item(
                 Occasion.HELD, f"Task {event.run} needs you ({body['need']}): {body['text']}", event.id
