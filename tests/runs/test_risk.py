@@ -24,6 +24,7 @@ IMPORTERS = {f"app/m{n}.py": "from app.core import thing\n" for n in range(10)}
         (["db/migrations/2.py"], {}, Route.FULL, "kind of file"),
         (["src/AuthGuard.ts"], {}, Route.FULL, "sensitive paths"),
         (["exports/a.md"], {"sensitive": ["exports/**"]}, Route.FULL, "sensitive paths"),
+        (["exports/A.MD"], {"sensitive": ["exports\\*.{md,txt}"]}, Route.FULL, "sensitive paths"),
         (["app/core/__init__.py"], {"sources": IMPORTERS}, Route.FULL, "dependents"),
         (["app/m1.py"], {"sources": IMPORTERS}, Route.STANDARD, "kind of file"),
     ],

@@ -208,7 +208,8 @@ def test_a_stale_digest_or_a_failed_save_changes_nothing(db):
         ("DELETE FROM docs WHERE id = 4", "INSERT INTO docs (id) VALUES (4)", "taken its key"),
         ("DELETE FROM docs WHERE id = 4", "INSERT INTO docs (id, title) VALUES (5, 'old')", "(?i)unique"),
         ("DELETE FROM pages WHERE doc = 4", "DELETE FROM docs WHERE id = 4", "missing|not present"),
-        ("DELETE FROM notes", "ALTER TABLE notes ADD extra text", "columns or key"),
+        ("DELETE FROM docs WHERE id = 1", "ALTER TABLE docs DROP size", "columns or key"),
+        ("INSERT INTO docs (id) VALUES (5)", "ALTER TABLE docs ADD extra int DEFAULT 7", "since, in extra"),
         ("INSERT INTO docs (id) VALUES (5)", "INSERT INTO pages VALUES (5, 1, '')", "now refers to it"),
     ],
 )
@@ -220,6 +221,21 @@ def test_a_conflict_is_reported_and_nothing_is_overwritten(db, sql, later, why):
     with pytest.raises(Refusal, match="Nothing was undone"):
         db.revert(saved)
     assert db.state() == before
+
+
+@pytest.mark.parametrize(
+    "sql", ["DELETE FROM docs WHERE id > 1", "UPDATE docs SET size = 0", "INSERT INTO docs (id) VALUES (5)"]
+)
+def test_a_column_that_was_added_since_does_not_stand_in_the_way(db, sql):
+    before = db.query("SELECT * FROM docs ORDER BY id")
+    saved = db.change(sql)
+    db.script("ALTER TABLE docs ADD extra text; ALTER TABLE pages ADD kept int NOT NULL DEFAULT 7")
+    changed = db.state()
+    own = db.revert(saved)
+    assert db.query("SELECT * FROM docs ORDER BY id") == [row | {"extra": None} for row in before]
+    assert db.query("SELECT kept FROM pages") == [{"kept": 7}] * 4
+    db.revert(own)
+    assert db.state() == changed
 
 
 def test_later_changes_to_other_columns_are_kept(db):

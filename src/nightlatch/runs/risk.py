@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import PurePosixPath
 
+from nightlatch.effects.files.globs import pattern_of
 from nightlatch.scoring.diffs import count_lines
 from nightlatch.scoring.paths import is_manifest, is_test, matches
 
@@ -109,9 +110,10 @@ def _is_inert(path: str) -> bool:
 
 
 def _sensitivity(paths: Collection[str], globs: Collection[str]) -> Signal:
+    covered = pattern_of((*globs, ".env", ".env.*", "*.pem", "*.key"), "/workspace", "~")
     for path in sorted(paths):
         by_name = not _is_inert(path) and any(map(_SENSITIVE.fullmatch, _words(path)))
-        if by_name or matches(path, (*globs, ".env", ".env.*", "*.pem", "*.key")):
+        if by_name or covered.match(f"/workspace/{path}"):
             return Signal("sensitive paths", Grade.HIGH, f"{path} is sensitive")
     return Signal("sensitive paths", Grade.LOW, "none")
 

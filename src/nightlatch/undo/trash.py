@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.people import person
 from nightlatch.undo import saved_rows
 from nightlatch.undo.actions import Action, Status, find_actions
@@ -24,6 +25,15 @@ def entries(recorder: Recorder, keep_seconds: float) -> list[Entry]:
         Entry(action, tuple(_items(recorder, action)), action.start.at + keep_seconds) for action in actions
     )
     return [entry for entry in found if entry.items]
+
+
+def deleted_rows(ledger: Ledger, action: Action) -> Iterator[dict[str, object]]:
+    """With those that went by cascade. A blob is given in hexadecimal."""
+    for saved in action.rows:
+        for row in rows_in(saved_rows.fetch(ledger, saved)[1]):
+            if row.before and row.after is None:
+                values = {name: v.hex() if isinstance(v, bytes) else v for name, v in row.before.items()}
+                yield {"database": saved.database, "table": row.table, "row": values}
 
 
 def empty(recorder: Recorder, keep_seconds: float) -> None:

@@ -62,10 +62,22 @@ class Impact:
     rows: tuple[RowChange, ...]
     digest: str
     unsaved: str = ""
+    at_least: int = 0
+    """For more rows than are listed."""
 
     @property
     def count(self) -> int:
-        return len(self.rows)
+        return max(len(self.rows), self.at_least)
+
+    def leading_to(self, labels: Iterable[str]) -> set[str]:
+        """These rows, and all whose change cascades to one of them."""
+        causes = {row.label: row.causes for row in self.rows}
+        found, waiting = set(), list(labels)
+        while waiting:
+            if (label := waiting.pop()) not in found:
+                found.add(label)
+                waiting += causes.get(label, ())
+        return found
 
 
 @dataclass(frozen=True)

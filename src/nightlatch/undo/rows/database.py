@@ -54,10 +54,12 @@ class Database:
         expect: str | None,
         save: Callable[[bytes], None],
         only: Collection[str] | None = None,
+        tolerate: Callable[[Impact], bool] = lambda impact: False,
     ) -> Executed:
         """Runs a statement if its rows still match the digest `expect`, and calls `save` before committing.
 
         `only` restricts it to the direct rows with those labels. With `expect=None` nothing is saved.
+        `tolerate` says whether rows that no longer match will do as well.
         """
         if expect is None and only is not None:
             raise NightlatchError("A statement whose rows are not saved cannot be run in part.")
@@ -67,7 +69,7 @@ class Database:
             write = Write(session, sql, params or {})
             if write.impact.unsaved:
                 raise Refusal(f"The statement cannot be made undoable: {write.impact.unsaved}.")
-            if write.impact.digest != expect:
+            if write.impact.digest != expect and not tolerate(write.impact):
                 raise Refusal("The rows have changed since the preview, so the statement was not run.")
             executed, images = write.run(only)
             save(images.dump())

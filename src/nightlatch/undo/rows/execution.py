@@ -6,12 +6,12 @@ from dataclasses import replace
 from nightlatch.model.errors import NightlatchError, Refusal
 
 from .cascades import Cascade, by_table
-from .changes import Executed, Impact, Key, Params, RowChange, Unsaved, check_labels, pick
+from .changes import MAX_ROWS, Executed, Impact, Key, Params, RowChange, Unsaved, check_labels, pick
 from .images import Images, digest
 from .schema import quote
-from .session import Session, StatementFailed
+from .session import Result, Session, StatementFailed
 from .statement import parse
-from .targets import Targets
+from .targets import TOO_MANY, Targets
 from .text import Span
 
 _CLOCKS = {"CURRENT_TIMESTAMP", "CURRENT_TIME", "CURRENT_DATE", "LOCALTIME", "LOCALTIMESTAMP", "'NOW'"}
@@ -29,7 +29,7 @@ class Write:
     def __init__(self, session: Session, sql: str, params: Params) -> None:
         self.session, self.params = session, params
         whole = Span.of(sql, session.dialect)
-        cascade, unsaved = None, ""
+        cascade, unsaved, at_least = None, "", 0
         try:
             statement = parse(whole)
             if not (unsaved := session.table(statement.table).obstacle(statement.kind)):
@@ -40,13 +40,14 @@ class Write:
             cascade.follow()
         except Unsaved as why:
             unsaved = unsaved or str(why)
+            at_least = MAX_ROWS + 1 if str(why) == TOO_MANY else 0
         except StatementFailed as error:
             unsaved = unsaved or f"its rows cannot be read in advance ({error})"
         rows = cascade.rows if cascade else ()
         # New values that come from the clock would make every approval stale.
         steady = _CLOCKS.isdisjoint(whole.words)
         facts = ([row.table, row.kind, row.direct, row.before or (steady and row.after)] for row in rows)
-        self.impact = Impact(rows, digest(facts), unsaved)
+        self.impact = Impact(rows, digest(facts), unsaved, at_least)
 
     def run(self, only: Collection[str] | None) -> tuple[Executed, Images]:
         session, cascade, table = self.session, self.cascade, self.targets.table
@@ -67,7 +68,7 @@ class Write:
             width = len(table.key)
             rows = self._outcome(cascade, [row[-width:] for row in result.rows])
             names = result.names[:-width]
-            returned = [dict(zip(names, row, strict=False)) for row in result.rows] if names else []
+            returned = Result(names, [row[:-width] for row in result.rows], 0).dicts() if names else []
             executed = Executed(len(result.rows), returned)
         shapes = {name: cascade.tables[name].shape for name in by_table(rows)}
         return executed, Images(session.dialect, session.formats(), shapes, tuple(rows))

@@ -115,7 +115,7 @@ class PostgresSession(Session):
 
     def insert(self, rows: Sequence[tuple[Table, Row]]) -> None:
         def statement(table: Table, group: list[Row], mark: Mark) -> str:
-            names = table.writable
+            names = table.writable(group[0])
             values = ", ".join(f"v{n}" for n in range(len(names)))
             return (
                 f"INSERT INTO {table.sql} ({', '.join(map(quote, names))}) OVERRIDING SYSTEM VALUE "

@@ -53,7 +53,8 @@ class Reversal:
             replace(row, before=self._current.get(row.label), after=self._restored.get(row.label))
             for row in self.rows
         )
-        return replace(self.images, rows=tuple(rows))
+        shapes = {name: table.shape for name, table in self.tables.items()}
+        return replace(self.images, shapes=shapes, rows=tuple(rows))
 
     def _clear(self) -> list[RowChange]:
         return [row for row in self.rows if row.label not in self.conflicts]
@@ -68,7 +69,7 @@ class Reversal:
             for row in rows:
                 if table is None:
                     self._conflict(row, f"the table {name} is gone")
-                elif (table.types, list(table.key)) != (shape.types, shape.key):
+                elif list(table.key) != shape.key or not shape.types.items() <= table.types.items():
                     self._conflict(row, f"the columns or key of {name} have changed since")
                 elif obstacle := table.obstacle(row.kind):
                     self._conflict(row, obstacle)
@@ -84,7 +85,7 @@ class Reversal:
                     self._conflict(row, "it is already back" if back else "another row has taken its key")
             elif n not in found:
                 self._conflict(row, "it has been deleted since, or its key has changed")
-            elif changed := differing(row.after, found[n], _compared(table, row)):
+            elif changed := differing(dict.fromkeys(table.types) | row.after, found[n], _guarded(table, row)):
                 self._conflict(row, f"it has changed since, in {', '.join(changed)}")
             else:
                 self._current[row.label] = found[n]
@@ -167,6 +168,12 @@ def _compared(table: Table, row: RowChange) -> list[str]:
     """The columns that the change set. A hidden row number that is not the key may have been reused."""
     ignored = table.generated | ({table.rowid} - set(table.key))
     return [name for name in row.changed if name not in ignored]
+
+
+def _guarded(table: Table, row: RowChange) -> list[str]:
+    """Removing an inserted row would also lose what has been put in a column that was added since."""
+    added = [name for name in table.writable(table.types) if row.before is None and name not in row.changed]
+    return [*_compared(table, row), *added]
 
 
 def _reset(table: Table, row: RowChange) -> Row:

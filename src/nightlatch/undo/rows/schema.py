@@ -1,6 +1,6 @@
 """What saving and restoring rows needs to know about a table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 ACTIONS = frozenset({"CASCADE", "SET NULL", "SET DEFAULT"})
@@ -52,9 +52,8 @@ class Table:
     def shape(self) -> Shape:
         return Shape(self.sql, self.types, list(self.key))
 
-    @property
-    def writable(self) -> list[str]:
-        return [name for name in self.types if name not in self.generated]
+    def writable(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if name not in self.generated]
 
     def obstacle(self, kind: str) -> str:
         """Why such a change, or the change that reverses it, cannot be captured; empty if both can."""

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import Any, TypeAlias
 
 from nightlatch.model.errors import NightlatchError
@@ -29,7 +30,12 @@ class Result:
     rowcount: int
 
     def dicts(self) -> list[dict[str, Any]]:
-        return [dict(zip(self.names, row, strict=True)) for row in self.rows]
+        """A name that comes again is numbered, as `id:1`, so that no column is lost."""
+        names: dict[str, None] = {}
+        for name in self.names:
+            spellings = (f"{name}:{number}" if number else name for number in count())
+            names[next(spelt for spelt in spellings if spelt not in names)] = None
+        return [dict(zip(names, row, strict=True)) for row in self.rows]
 
 
 @dataclass(frozen=True)

@@ -125,7 +125,7 @@ class SqliteSession(Session):
         )
 
     def _insert(self, table: Table, row: Row) -> None:
-        names = table.writable
+        names = table.writable(row)
         columns, marks = ", ".join(map(quote, names)), ", ".join("?" * len(names))
         self.run(f"INSERT OR ABORT INTO {table.sql} ({columns}) VALUES ({marks})", pick(row, names))
 
