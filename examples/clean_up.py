@@ -25,7 +25,7 @@ CLEAN_UP = "DELETE FROM documents WHERE last_read < :cutoff"
 
 
 def story() -> None:
-    sql = Guard(".", run="clean-up").sql("records", critical=lambda table, row: row["kind"] == "archive")
+    sql = Guard(".", run="clean-up").sql("records", critical=lambda table, row: row.get("kind") == "archive")
     count_documents()
 
     try:

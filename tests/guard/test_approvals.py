@@ -4,6 +4,8 @@ import subprocess
 import pytest
 from support.night import NIGHTLATCH
 
+from nightlatch.approvals.requests import get_request
+from nightlatch.guard.looks import look_at
 from nightlatch.model.calls import Outcome
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -307,7 +309,8 @@ def test_rules_are_suggested_only_for_low_risk_calls_that_were_always_approved(n
     assert not [word for word in ("risky", "git", TOKEN) if word in suggested]
     night.hold("tidyup")
     night.cli("policy", "suggest", "--adopt", "--yes")
-    assert night.ask("tidyup").allowed
+    assert night.ask(f"tidyup 1 --token {TOKEN}").allowed
+    night.hold("tidyup --all")
 
 
 def test_the_breaker_trips_on_the_same_failure_until_something_changes(night):
@@ -330,3 +333,12 @@ def test_a_grant_for_a_misspelt_rule_is_refused(night):
     assert (printed.code, "Did you mean 'strict.commit'?" in printed.err) == (2, True)
     for rule in ("strict.commit", "threshold.files", "git.commit"):
         assert night.cli("grant", "add", "--rule", rule, "--for", "1h").code == 0
+
+
+def test_an_approval_of_a_migration_is_for_the_database_that_its_card_showed(night):
+    night.write({".env": "DATABASE_URL=postgres://staging.invalid/app\n"})
+    request = night.hold("dbmate drop")
+    night.write({".env": "DATABASE_URL=postgres://live.invalid/app\n"})
+    asked = get_request(night.gate.ledger, request)
+    changes = look_at(night.gate, asked).binding.changes_since(asked.binding(asked.asked), shown=False)
+    assert "  + postgres://live.invalid:5432/app" in changes

@@ -1,12 +1,14 @@
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from nightlatch import Denied, Guard, Held
-from nightlatch.undo.rows import Database
+from nightlatch.guard.calling import Caller
+from nightlatch.undo.rows import MAX_ROWS, Database
 
 SCHEMA = (
     "CREATE TABLE documents (id int PRIMARY KEY, kind text)",
@@ -131,3 +133,101 @@ def test_the_card_counts_cascades_and_undo_names_each_row(night, url):
     preview = night.cli("undo", request, "--dry-run").out
     assert "documents id=3: put the row back" in preview
     assert "pages id=30: put the row back" in preview
+
+
+def change(url, *statements):
+    for statement in statements:
+        Database(url).execute(statement, expect=None, save=print)
+
+
+def test_a_card_never_counts_rows_that_could_not_be_listed(night, url):
+    numbers = f"WITH RECURSIVE n(i) AS (SELECT 100 UNION ALL SELECT i + 1 FROM n WHERE i < {MAX_ROWS + 100})"
+    change(url, f"{numbers} INSERT INTO documents SELECT i, 'log' FROM n")
+    bold = "rules: [{id: bold, overrides: data.write, level: L2}]"
+    night.adopt(f"databases: {{app: {{url_env: APP_DB, kind: development}}}}\n{bold}")
+    request = held(Guard(".").sql("app"), "DELETE FROM documents WHERE kind = 'log'")
+    card = night.cli("show", request.request_id).out
+    assert request.rule == "threshold.items"
+    assert "any of those may be critical" in card and "in all" not in card
+
+
+def test_an_approval_is_for_the_database_that_the_card_showed(night, url, monkeypatch):
+    sql, other = tool(night, "development"), night.workspace / "other.db"
+    request = held(sql, "DROP TABLE pages").request_id
+    assert url.rpartition("/")[2].partition("?")[0] in night.cli("show", request).out
+    night.cli("approve", request, "--yes")
+    other.touch()
+    change(f"sqlite:///{other}", *SCHEMA)
+    monkeypatch.setenv("APP_DB", f"sqlite:///{other}")
+    held(sql, "DROP TABLE pages")
+    assert ids(f"sqlite:///{other}", "pages") == [10, 30]
+
+
+def test_skipping_critical_rows_spares_those_that_would_cascade_to_them(night, url):
+    tool(night, "development")
+    sql = Guard(".").sql("app", critical=lambda table, row: table == "pages" and str(row["id"]) == "30")
+    request = held(sql, "DELETE FROM documents WHERE id > 0").request_id
+    card = night.cli("show", request).out
+    assert "documents id=3  (critical)" in card and "pages id=30" in card
+    night.cli("approve", request, "--yes", "--skip-critical")
+    sql("DELETE FROM documents WHERE id > 0")
+    assert (ids(url, "documents"), ids(url, "pages")) == ([3], [30])
+
+
+def test_a_critical_row_holds_even_in_a_disposable_database(night, url):
+    sql = tool(night, "disposable")
+    assert sql("DELETE FROM documents WHERE id = 1").changed == 1
+    assert held(sql, "DELETE FROM documents WHERE id = 3").rule == "threshold.critical"
+
+
+def test_writers_that_need_no_approval_can_share_a_row(night, url):
+    sql = tool(night, "development")
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(sql, ["UPDATE documents SET kind = kind || '!' WHERE id = 1"] * 12))
+    assert sql("SELECT kind FROM documents WHERE id = 1").rows == [{"kind": "log" + "!" * 12}]
+
+
+@pytest.mark.parametrize(
+    ("kind", "meanwhile"),
+    [
+        ("development", "UPDATE documents SET kind = 'archive' WHERE id = 2"),
+        ("development", "INSERT INTO documents VALUES (0, 'log')"),
+        ("production", "UPDATE documents SET kind = 'note' WHERE id = 2"),
+    ],
+)
+def test_rows_that_became_graver_or_are_not_the_approved_ones_stay(night, url, monkeypatch, kind, meanwhile):
+    sql, query, admit = tool(night, kind), "DELETE FROM documents WHERE id < 3", Caller.admit
+    if kind == "production":
+        night.cli("approve", held(sql, query).request_id, "--yes")
+    monkeypatch.setattr(Caller, "admit", lambda *args: (admit(*args), change(url, meanwhile))[0])
+    with pytest.raises(Denied, match="changed since the preview"):
+        sql(query)
+    assert {1, 2} <= set(ids(url, "documents"))
+
+
+def test_a_mistake_goes_back_to_its_author_and_not_to_a_person(night, url):
+    sql = tool(night, "development")
+    with pytest.raises(Denied, match="No statement begins with SELCT"):
+        sql("selct * from pages")
+    with pytest.raises(Denied, match="as :name"):
+        sql("SELECT * FROM pages WHERE id = ?1", (10,))
+    with pytest.raises(Denied, match=r"KeyError\('kind'\) on pages id=10"):
+        Guard(".").sql("app", critical=lambda table, row: row["kind"] == "x")(
+            "DELETE FROM pages WHERE id = 10"
+        )
+    assert night.report()["queue"] == []
+    held(sql, "VACUUM")
+
+
+def test_columns_with_one_name_are_all_returned(night, url):
+    query = "SELECT p.id, d.id FROM pages p JOIN documents d ON d.id = p.document WHERE p.id = 10"
+    assert tool(night, "development")(query).rows == [{"id": 10, "id:1": 1}]
+
+
+def test_rows_that_no_longer_fit_their_table_can_still_be_read(night, url):
+    tool(night, "development")("DELETE FROM documents WHERE id = 1")
+    change(url, "DROP TABLE pages", "ALTER TABLE documents DROP kind")
+    (entry,) = night.cli("trash", "list", "--json").json()
+    assert night.cli("trash", "restore", entry["id"], "--yes").code == 1
+    document, page = night.cli("trash", "rows", entry["id"]).json()
+    assert (document["row"]["kind"], page["table"], str(page["row"]["id"])) == ("log", "pages", "10")

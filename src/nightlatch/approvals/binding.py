@@ -1,8 +1,9 @@
 """An approval is for one call in one state: this is that state, and how two of them differ."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
+from typing import Any
 
 _MOST_DIFFERENCES = 20
 
@@ -18,6 +19,10 @@ class Touched:
     from_showing: bool = False
     """The agent's own work moves it all night, so it is bound only from the time a person sees the card."""
 
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> "Touched":
+        return cls(**{**fields, "lines": tuple(fields["lines"])})
+
 
 @dataclass(frozen=True)
 class Binding:
@@ -25,6 +30,8 @@ class Binding:
     reasons: tuple[str, ...]
     """The rules that hold the call."""
     touches: tuple[Touched, ...]
+    exposed: bool = False
+    """The agent would make the call itself, with sensitive data at hand."""
 
     def changes_since(self, earlier: "Binding", *, shown: bool = True) -> list[str]:
         changes = []
@@ -34,6 +41,8 @@ class Binding:
             changes.append(
                 f"It was held by {', '.join(earlier.reasons)}, and now by {', '.join(self.reasons)}."
             )
+        if self.exposed and not earlier.exposed:
+            changes.append("The run has touched sensitive data since, which could leave with the call.")
         then, now = (
             {touched.title: touched for touched in binding.touches if shown or not touched.from_showing}
             for binding in (earlier, self)
@@ -44,13 +53,16 @@ class Binding:
         return changes
 
     def encode(self) -> bytes:
-        return json.dumps(asdict(self)).encode()
+        """A partial approval is found by these bytes, so a default adds nothing to them."""
+        return json.dumps(
+            {name: value for name, value in asdict(self).items() if value is not False}
+        ).encode()
 
     @classmethod
     def decode(cls, data: bytes) -> "Binding":
         fields = json.loads(data)
-        touches = (Touched(**{**touched, "lines": tuple(touched["lines"])}) for touched in fields["touches"])
-        return cls(fields["policy"], tuple(fields["reasons"]), tuple(touches))
+        touches = tuple(map(Touched.from_json, fields["touches"]))
+        return cls(fields["policy"], tuple(fields["reasons"]), touches, fields.get("exposed", False))
 
 
 def _differences(title: str, then: Touched | None, now: Touched | None) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from nightlatch.approvals.binding import Touched
 from nightlatch.model.effects import Effect, Kind, Level, Undo
 
 
@@ -46,6 +47,10 @@ class Declared:
     untrusted: bool = False
     remote: bool = False
     """It runs on another machine, so no argument names a file on this one."""
+    aims: tuple[Touched, ...] = ()
+    """What tells the call from another with the same arguments, such as its database."""
+    caveats: tuple[Touched, ...] = ()
+    """What the card has to add to the previewed items."""
 
     def effect(self, tool: str) -> Effect:
         """All that is known of a call until a rule describes its tool."""
@@ -67,4 +72,6 @@ class Declared:
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> "Declared":
-        return cls(**{**fields, "preview": fields["preview"] and Preview(**fields["preview"])})
+        preview = fields["preview"] and Preview(**fields["preview"])
+        shown = {name: tuple(map(Touched.from_json, fields.get(name, ()))) for name in ("aims", "caveats")}
+        return cls(**{**fields, "preview": preview, **shown})

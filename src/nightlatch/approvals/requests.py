@@ -201,7 +201,7 @@ def queue(ledger: Ledger) -> list[Request]:
 
 
 def earlier_request(
-    ledger: Ledger, call: Call, fingerprint: str, asker: Asker | None = None
+    ledger: Ledger, call: Call, fingerprint: str, asker: Asker | None = None, declared: Declared | None = None
 ) -> Request | None:
     """The latest request for this very call. The place matters only to calls that can depend on it.
 
@@ -214,9 +214,15 @@ def earlier_request(
             is_same = same_checkout and asked.get("cwd", "") == call.cwd
         else:
             is_same = same_checkout or request.run == call.run
+        is_same = is_same and asked.get("aim", "") in ("", aim_of(ledger, declared))
         if is_same and asked.get("agent", "") == call.agent:
             return request
     return None
+
+
+def aim_of(ledger: Ledger, declared: Declared | None) -> str:
+    """Keeps apart two calls that differ only beyond their arguments, as on two instances."""
+    return ledger.fingerprint(list(map(asdict, declared.aims))) if declared and declared.aims else ""
 
 
 def record_expiries(ledger: Ledger) -> None:

@@ -24,7 +24,7 @@ _USE_THE_TREE = (Kind.GIT, Kind.RUN, Kind.INSTALL, Kind.UNKNOWN)
 
 
 def survey(effects: Sequence[Effect], declared: Declared | None, workspace: str) -> list[Touched]:
-    found = list(_items(declared)) if declared else []
+    found = [*declared.aims, *declared.caveats, *_items(declared)] if declared else []
     for effect in effects:
         if effect.rule == "git.push":
             found += Push.of(effect, workspace).touches()
@@ -32,6 +32,8 @@ def survey(effects: Sequence[Effect], declared: Declared | None, workspace: str)
             found += code_in(Path(effect.target), workspace) if os.path.isabs(effect.target) else ()
         elif os.path.isabs(effect.target) and effect.kind in (Kind.READ, Kind.WRITE, Kind.DELETE):
             found.append(_target(effect, workspace))
+        elif effect.kind is Kind.DATA and effect.target and not (declared and declared.aims):
+            found.append(Touched("Changes data in", (effect.target,)))
     for script in _hidden_scripts(effects, workspace):
         found += code_in(script, workspace)
     return list(_by_title(found))

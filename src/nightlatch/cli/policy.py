@@ -99,7 +99,8 @@ def adopt(
     say(f"Version {new.version} is in force.")
     report_on_adoption(gate, new)
     if new.policy.mode == "observe":
-        say(("OBSERVE MODE: Nightlatch is NOT holding anything. Only red lines are refused.", "bold red"))
+        still = "Only red lines, a freeze and the stop button apply."
+        say((f"OBSERVE MODE: Nightlatch is NOT holding anything. {still}", "bold red"))
 
 
 @app.command()

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from nightlatch.guard.gate import Gate
     from nightlatch.guard.undo_planning import UndoPlan
     from nightlatch.undo.actions import Action
+    from nightlatch.undo.trash import Entry
 
 ActionId = Annotated[str, typer.Argument(metavar="ID", help="An action, as `review` and `log` list it.")]
 Insist = Annotated[
@@ -88,8 +89,9 @@ def mistake(
 
     gate = open_gate()
     request = get_request(gate.ledger, name)
-    has_run = record_mistake(gate, request, Cause(cause))
-    say(f"Run {one_line(request.run)} is stopped until `nightlatch resume {one_line(request.run)}`.")
+    runs, has_run = record_mistake(gate, request, Cause(cause))
+    for run in map(one_line, runs):
+        say(f"Run {run} is stopped until `nightlatch resume {run}`.")
     if has_run:
         _take_back(gate, UndoPlanner(gate).actions(request.id), yes=yes)
     else:
@@ -130,19 +132,40 @@ def restore(
     yes: Yes = False,
 ) -> None:
     """Put back what an action deleted, and nothing else that it did."""
-    from nightlatch.undo.trash import entries
+    gate = open_gate()
+    entry = _entry(gate, name)
+    wanted = {item.rstrip("/") for item in items or entry.items}
+    if unknown := wanted - set(entry.items):
+        raise NightlatchError(
+            f"{min(unknown)!r} is not among the items of {name} in `nightlatch trash list`."
+            + (
+                " A row that went by cascade comes back with the row that it refers to."
+                if entry.action.rows
+                else ""
+            )
+        )
+    below = tuple(f"{item}/" for item in wanted) if items else ()
+    only = frozenset(item for item in entry.items if item in wanted or item.startswith(below))
+    _take_back(gate, [entry.action], yes=yes, insist=True, only=only)
+
+
+@trash.command("rows")
+def print_rows(name: ActionId) -> None:
+    """Print the rows that an action deleted, as JSON, for when they no longer fit their table."""
+    from nightlatch.undo.trash import deleted_rows
 
     gate = open_gate()
+    print_json(list(deleted_rows(gate.ledger, _entry(gate, name).action)))
+
+
+def _entry(gate: "Gate", name: str) -> "Entry":
+    from nightlatch.undo.trash import entries
+
     keep_seconds = gate.policies.in_force().policy.restore_points.keep_seconds
     entry = next((entry for entry in entries(gate.recorder, keep_seconds) if entry.action.id == name), None)
     if entry is None:
         raise NightlatchError(f"The trash holds nothing from {name}. See `nightlatch trash list`.")
-    wanted = {item.rstrip("/") for item in items or entry.items}
-    if unknown := wanted - set(entry.items):
-        raise NightlatchError(f"{min(unknown)!r} is not among the items that {name} deleted.")
-    below = tuple(f"{item}/" for item in wanted) if items else ()
-    only = frozenset(item for item in entry.items if item in wanted or item.startswith(below))
-    _take_back(gate, [entry.action], yes=yes, insist=True, only=only)
+    return entry
 
 
 @trash.command()
@@ -153,8 +176,10 @@ def empty(yes: Yes = False) -> None:
     gate = open_gate()
     require_owner(gate, "delete for good")
     keep_seconds = gate.policies.in_force().policy.restore_points.keep_seconds
-    total = sum(len(entry.items) for entry in contents.entries(gate.recorder, keep_seconds))
-    say(f"This destroys {counted(total, 'item')}. Nothing before the last file deletion can be undone then.")
+    found = contents.entries(gate.recorder, keep_seconds)
+    say(f"This destroys {counted(sum(len(entry.items) for entry in found), 'item')}.")
+    if any(entry.action.before for entry in found):
+        say("Nothing before the last file deletion can be undone then.")
     confirm("Empty the trash?", yes)
     contents.empty(gate.recorder, keep_seconds)
     say("The trash is empty.")
@@ -190,6 +215,8 @@ def _take_back(
     known = len(plan.conflicts)
     undo_id = undoer.apply(plan, quote)
     _print_section("Failed", plan.conflicts[known:], "bold red")
+    if plan.has_failed:
+        raise Refusal("The undo failed.")
     way_back = "" if plan.tools else f" To take that back: nightlatch undo {undo_id}"
     if plan.conflicts or plan.beyond:
         raise Refusal(f"Undone only in part.{_what_stands(plan)}{way_back}")

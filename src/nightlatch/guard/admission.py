@@ -13,6 +13,7 @@ from nightlatch.approvals.requests import (
     Original,
     Request,
     Stage,
+    aim_of,
     earlier_request,
 )
 from nightlatch.guard import messages, receipts
@@ -87,7 +88,9 @@ class Admission:
         judged = self._judge.judge(examined)
         if judged.verdict.decision is Decision.DENY:
             return self._deny(judged)
-        request = earlier_request(self._ledger, examined.call, examined.fingerprint, examined.asker)
+        request = earlier_request(
+            self._ledger, examined.call, examined.fingerprint, examined.asker, examined.declared
+        )
         if judged.verdict.decision is Decision.ALLOW:
             return self._allow(judged, request)
         if request and (declined := self._declined(request)):
@@ -203,6 +206,7 @@ def record_hold(
         "requesters": sorted(set(named)),
         "asked": merged.asked.body["asked"] + 1 if merged else 1,
         "expires": time.time() + examined.edition.policy.approvals.expire_seconds,
+        **({"aim": aim} if (aim := aim_of(ledger, examined.declared)) else {}),
         **keep_survey(ledger, judged, touches),
     }
     judge.record(judged, extra, event_id=event_id, subject=f"request:{request_id}", status=Stage.PENDING)

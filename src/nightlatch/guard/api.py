@@ -100,6 +100,9 @@ class Guard:
         untrusted: its output may hold an attacker's words.
         """
 
+        if isinstance(function, str):
+            raise TypeError(f"Give a tool's name by keyword: guard.tool(name={function!r}).")
+
         def wrap(function: Callable[..., Any]) -> Callable[..., Any]:
             tool_name = name or getattr(function, "__name__", "")
             if not tool_name:
@@ -108,7 +111,7 @@ class Guard:
                 self._undos[tool_name] = undo
             place = functions.locate(undo) if undo else {}
             declared = Declared(divisible=bool(only), undo=place, sensitive=sensitive, untrusted=untrusted)
-            return GuardedTool(self._caller, function, tool_name, declared, preview, only).wrap()
+            return GuardedTool(self._caller, function, tool_name, declared, preview, undo, only).wrap()
 
         return wrap if function is None else wrap(function)
 
@@ -148,10 +151,12 @@ class Guard:
 
     def report_usage(self, *, money: float | Decimal | None = None, tokens: int | None = None) -> None:
         """Adds what a model call cost to the run's budget."""
-        cost = None if money is None else Decimal(str(money))
-        if (cost is not None and not (cost.is_finite() and cost >= 0)) or (
-            tokens is not None and not tokens >= 0
-        ):
+        try:
+            cost = None if money is None else Decimal(str(money))
+            is_sound = (cost is None or (cost.is_finite() and cost >= 0)) and (tokens is None or tokens >= 0)
+        except (ArithmeticError, TypeError):
+            is_sound = False
+        if not is_sound:
             raise NightlatchError("Usage cannot be negative, and has to be a number.")
         self._channel.add_usage(cost, tokens)
 

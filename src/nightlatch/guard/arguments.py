@@ -2,50 +2,94 @@
 
 import dataclasses
 import inspect
-from collections.abc import Iterator, Mapping
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from enum import Enum
+from hashlib import sha256
 from typing import Any
 
+from nightlatch.approvals.binding import Touched
+from nightlatch.guard.objects import aims_of, prints_whole, state_of
+from nightlatch.ledger.redaction import MARK, redact
 from nightlatch.model.errors import NightlatchError
 
 _MOST_NESTING = 50
+_MOST_LINES, _LONGEST_LINE = 100, 500
 _RECEIVERS = ("self", "cls")
+_MAY_BE_SECRET = re.compile(r"(?is)(?:(?<=key: )|(?<=pw: )|(?<=pin: )).*|[a-z\d+=]{16,}")
+"""Nobody meant a tool's own settings to be shown, so more is hidden than in an argument."""
 
 
-def named_arguments(bound: inspect.BoundArguments) -> dict[str, Any]:
-    """With defaults filled in, so that every spelling of one call is the same call."""
+def named_arguments(
+    bound: inspect.BoundArguments, function: Callable[..., object]
+) -> tuple[dict[str, Any], tuple[Touched, ...]]:
+    """With defaults filled in, so that every spelling of one call is the same call.
+
+    Also returns what an approval has to bind beyond that JSON.
+    """
     bound.apply_defaults()
     named: dict[str, Any] = {}
+    instance = None
     for position, (name, value) in enumerate(bound.arguments.items()):
         if bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
             named = {**value, **named}
         elif position or name not in _RECEIVERS:
             named[name] = value
-    return {name: plain(value) for name, value in named.items()}
+        else:
+            instance = value
+    args, touches = {}, []
+    if aims := aims_of(function, instance):
+        lines = (_MAY_BE_SECRET.sub(MARK, f"{name}: {value}") for name, value in aims.items())
+        touches.append(_touched("The tool is set up with", lines, aims))
+    for name, value in named.items():
+        abridged: list[object] = []
+        args[name] = plain(value, abridged)
+        touches += [_unabridged(name, abridged)] if abridged else []
+    return args, tuple(touches)
 
 
-def plain(value: object, depth: int = 0) -> Any:
+def _unabridged(name: str, objects: list[object]) -> Touched:
+    states = [state_of(value, {}) for value in objects]
+    lines = (
+        f"{type(value).__name__} {json.dumps(redact(state), ensure_ascii=False)}"
+        for value, state in zip(objects[:_MOST_LINES], states, strict=False)
+        if isinstance(state, dict)
+    )
+    return _touched(f"The argument {name}", lines, states)
+
+
+def _touched(title: str, lines: Iterable[str], whole: object) -> Touched:
+    seal = sha256(json.dumps(whole).encode()).hexdigest()
+    return Touched(title, tuple(line[:_LONGEST_LINE] for line in lines), seal)
+
+
+def plain(value: object, abridged: list[object] | None = None, depth: int = 0) -> Any:
+    """Adds to `abridged` the objects of which the JSON may not tell all."""
+    abridged = [] if abridged is None else abridged
     if depth > _MOST_NESTING:
         raise NightlatchError(
             f"An argument is nested more than {_MOST_NESTING} levels deep, or contains itself."
         )
     match value:
         case Enum():
-            return plain(value.value, depth)
+            return plain(value.value, abridged, depth)
         case None | bool() | int() | float() | str():
             return value
         case Decimal():
             return _number(value)
         case Mapping():
-            return {str(name): plain(item, depth + 1) for name, item in value.items()}
+            fields = {str(name): plain(item, abridged, depth + 1) for name, item in value.items()}
+            abridged += [value] if len(fields) < len(value) else []  # 1 and "1" are one key in JSON
+            return fields
         case list() | tuple():
-            return [plain(item, depth + 1) for item in value]
+            return [plain(item, abridged, depth + 1) for item in value]
         case set() | frozenset():
-            return sorted((plain(item, depth + 1) for item in value), key=repr)
+            return sorted((plain(item, abridged, depth + 1) for item in value), key=repr)
         case Iterator():
             raise NightlatchError("An iterator cannot be judged without using it up. Pass a list.")
-    return _object(value, depth)
+    return _object(value, abridged, depth)
 
 
 def _number(value: Decimal) -> float | str:
@@ -53,13 +97,17 @@ def _number(value: Decimal) -> float | str:
     return float(value) if value.is_finite() and Decimal(repr(float(value))) == value else str(value)
 
 
-def _object(value: object, depth: int) -> Any:
+def _object(value: object, abridged: list[object], depth: int) -> Any:
     if dataclasses.is_dataclass(value):
-        return plain({field.name: getattr(value, field.name) for field in dataclasses.fields(value)}, depth)
+        return plain(
+            {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}, abridged, depth
+        )
     if dump := getattr(value, "model_dump", None):
-        return plain(dump(), depth)
+        return plain(dump(), abridged, depth)
+    if not prints_whole(value):
+        abridged.append(value)
     if type(value).__str__ is not object.__str__ or " at 0x" not in repr(value):
         return str(value)
     # An address would differ in the process that makes the approved call.
     state = {name: item for name, item in getattr(value, "__dict__", {}).items() if not name.startswith("_")}
-    return plain(state, depth) if state else f"<{type(value).__name__}>"
+    return plain(state, abridged, depth) if state else f"<{type(value).__name__}>"

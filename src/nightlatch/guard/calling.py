@@ -12,6 +12,7 @@ from nightlatch.approvals.previews import Declared
 from nightlatch.guard import receipts
 from nightlatch.guard.admission import Answer
 from nightlatch.guard.channel import Channel, Completion
+from nightlatch.guard.objects import text_of
 from nightlatch.model.calls import Call, Outcome
 from nightlatch.model.effects import Effect
 from nightlatch.model.errors import Denied, Held
@@ -73,7 +74,7 @@ class Caller:
     ) -> None:
         """The tool has run, so a failure to record that must not cost the caller its result."""
         try:
-            outcome = Outcome(ok=error is None, output=str(result) if error is None else repr(error))
+            outcome = Outcome(ok=error is None, output=text_of(result) if error is None else repr(error))
             self.channel.finish(call, answer.id, Completion(outcome, result, declared.untrusted))
         except Exception:
             log.exception("Nightlatch could not record the result of %s (%s).", call.tool, answer.id)

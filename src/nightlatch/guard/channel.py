@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 _SQLITE = "sqlite:///"
 
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+
 
 @dataclass(frozen=True, slots=True)
 class Completion:
@@ -40,6 +42,9 @@ class Channel(Protocol):
         """Raises `Repeated` for a call whose id has a result already."""
 
     def finish(self, call: Call, answer_id: str, completion: Completion) -> None: ...
+
+    def copy_for_undo(self, arguments: Arguments) -> Arguments:
+        """Raises for those that `keep_for_undo` could not keep."""
 
     def keep_for_undo(
         self, answer_id: str, result: object, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -83,6 +88,10 @@ class LocalChannel:
         error = None if outcome.ok else _Told(outcome.output)
         receipts.close_receipt(self.gate.ledger, call, completion.result, error)
         self.gate.report(call, outcome, answer_id, untrusted=completion.untrusted)
+
+    def copy_for_undo(self, arguments: Arguments) -> Arguments:
+        copied: Arguments = pickle.loads(pickle.dumps(arguments))
+        return copied
 
     def keep_for_undo(
         self, answer_id: str, result: object, args: tuple[Any, ...], kwargs: dict[str, Any]

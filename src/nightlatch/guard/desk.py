@@ -199,7 +199,7 @@ class Desk:
             into = ""
             # Nobody would make a command again, so even a harmless one waits here to be carried out.
             if judged.verdict.decision is Decision.HOLD or (call.tool == SHELL and not declared):
-                twin = earlier_request(self._ledger, call, examined.fingerprint)
+                twin = earlier_request(self._ledger, call, examined.fingerprint, declared=declared)
                 held = judged.overruled(Decision.HOLD, judged.verdict.reason)
                 merged = twin if twin and twin.stage in UNDECIDED else None
                 # The agent's own work moves some things all night, so those are bound once the card is shown.

@@ -17,7 +17,7 @@ from nightlatch.guard.policies import Edition
 from nightlatch.ledger.askers import Asker
 from nightlatch.ledger.calls import call_fields, effect_fields, essence
 from nightlatch.ledger.ledger import Ledger
-from nightlatch.model.calls import Call
+from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Effect, Level
 from nightlatch.model.events import Event
 from nightlatch.model.verdicts import Decision, Verdict
@@ -50,9 +50,10 @@ class Judged(NamedTuple):
 
     def binding(self, touches: list[Touched]) -> Binding:
         grave = {effect.rule for effect in self.verdict.effects if effect.level >= Level.L3}
-        return Binding(
-            self.examined.edition.version, tuple(sorted(grave | {self.verdict.rule})), tuple(touches)
-        )
+        examined, reasons = self.examined, tuple(sorted(grave | {self.verdict.rule}))
+        is_command = examined.call.tool == SHELL and not examined.declared
+        exposed = bool(self.facts.tainted) and not (self.verdict.undoable or is_command)
+        return Binding(examined.edition.version, reasons, tuple(touches), exposed)
 
     @property
     def demands(self) -> dict[str, Approval]:

@@ -1,5 +1,6 @@
 """Records how an allowed call ended, and what it changed."""
 
+import re
 import time
 from collections.abc import Callable, Mapping
 from itertools import islice
@@ -9,7 +10,7 @@ from nightlatch.guard.memory import RunMemory
 from nightlatch.ledger.calls import essence, read_verdict
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.redaction import redact_text
-from nightlatch.model.calls import SHELL, Call, Outcome
+from nightlatch.model.calls import SHELL, UNPRINTED, Call, Outcome
 from nightlatch.model.effects import Kind
 from nightlatch.model.events import Event
 from nightlatch.model.faults import crash_point
@@ -21,6 +22,17 @@ from nightlatch.undo.recorder import Recorder
 
 _FURTHEST_BACK = 1000
 _ERROR_CHARACTERS = 500
+_INCIDENTAL = re.compile(
+    r"""(?<![\w.])(?:
+        \(?\d[\d.]*+\ ?(?:[mµnu]?s|secs?|seconds?|milliseconds?|m\d[\d.]*+s)\b\)?
+        | (?:duration\w*+|elapsed|time|pid|seed|node)\W{1,3}\d[\d.:]*+
+        | 0x[\da-f]{6,}+
+        | /(?:tmp|var/folders)/[\w./-]++
+    )
+    | (?<!\d)\d\d[:_]\d\d[:_]\d\d(?:[._,]\d++)?""",
+    re.IGNORECASE | re.VERBOSE,
+)
+"""Times, addresses and temporary names, which differ each time that a test fails in the same way."""
 
 
 def record_result(
@@ -56,7 +68,9 @@ def record_result(
         status = Status.BACKGROUND if goes_on else ended
 
     memory = RunMemory(ledger, call.run)
-    output = ledger.fingerprint(outcome.output)
+    is_report = call.tool == SHELL or not outcome.ok
+    printed = outcome.output.partition(UNPRINTED)[0]
+    output = ledger.fingerprint(_INCIDENTAL.sub("", printed) if is_report else printed)
     # What a tool of the user's own changes is out of sight, so its success counts as progress.
     progress = outcome.ok and action is not None and call.tool != SHELL and not call.acts
     effects = read_verdict(allowed).effects if allowed and asks_provenance(policy) else ()

@@ -45,8 +45,11 @@ def record_veto(gate: Gate, action: Action, reason: str) -> None:
         news.post(gate.ledger, action.run, agent, told, machine=machine)
 
 
-def record_mistake(gate: Gate, request: Request, cause: Cause) -> bool:
-    """Stops the run, and withdraws the approval if there is still time. Returns whether the call has run."""
+def record_mistake(gate: Gate, request: Request, cause: Cause) -> tuple[list[str], bool]:
+    """Stops the runs that asked and that made the call, and withdraws the approval if there is still time.
+
+    Returns those runs, and whether the call has run.
+    """
     with gate.ledger.transaction():
         stage = request.reloaded().stage
         if stage not in _WAS_APPROVED:
@@ -56,5 +59,9 @@ def record_mistake(gate: Gate, request: Request, cause: Cause) -> bool:
             "request.mistaken", {"by": person(), "cause": cause}, None if has_run else Stage.WITHDRAWN
         )
         request.tell("was approved by mistake. Do not build on it.")
-        switches.run_stop(gate.ledger, request.run).turn_on(f"request {request.id} was approved by mistake")
-    return has_run
+        use = request.latest("request.used")
+        call = use and gate.ledger.event(id=use.body["action"])
+        runs = list(dict.fromkeys((request.run, call.run if call else request.run)))
+        for run in runs:
+            switches.run_stop(gate.ledger, run).turn_on(f"request {request.id} was approved by mistake")
+    return runs, has_run

@@ -1,5 +1,6 @@
 """The gate, as the agent's side of a run reaches it."""
 
+import ast
 import base64
 import pickle
 from collections.abc import Mapping
@@ -14,7 +15,7 @@ from pydantic import TypeAdapter
 
 from nightlatch.approvals.previews import Declared
 from nightlatch.guard.admission import Answer
-from nightlatch.guard.channel import Completion
+from nightlatch.guard.channel import Arguments, Completion
 from nightlatch.guard.receipts import Repeated
 from nightlatch.guard.run_socket import request
 from nightlatch.model.calls import Call
@@ -67,6 +68,13 @@ class SocketChannel:
             untrusted=completion.untrusted,
             pickled=base64.b64encode(pickled).decode(),
         )
+
+    def copy_for_undo(self, arguments: Arguments) -> Arguments:
+        try:
+            copied: Arguments = ast.literal_eval(repr(arguments))
+        except (ValueError, SyntaxError):
+            raise TypeError("inside a run, an undo can be given only plain data") from None
+        return copied
 
     def keep_for_undo(
         self, answer_id: str, result: object, args: tuple[Any, ...], kwargs: dict[str, Any]

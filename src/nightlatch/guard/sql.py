@@ -6,14 +6,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from nightlatch.approvals.binding import Touched
 from nightlatch.approvals.previews import Declared, Preview
 from nightlatch.effects.data.sql import Sort, Statement, statements
+from nightlatch.effects.programs.arguments import words
+from nightlatch.guard.admission import Answer
 from nightlatch.guard.arguments import plain
 from nightlatch.guard.calling import Caller, failing_closed
 from nightlatch.guard.channel import absolute_url
 from nightlatch.guard.receipts import Repeated
 from nightlatch.model.effects import Effect, Kind, Level, Undo
-from nightlatch.model.errors import NightlatchError
+from nightlatch.model.errors import Denied, NightlatchError, Refusal
 from nightlatch.model.text import counted
 from nightlatch.policy.settings import without_password
 from nightlatch.undo.rows import Database, Impact
@@ -26,6 +29,17 @@ _RULES = {
     Sort.SCHEMA_CHANGE: "schema-change",
     Sort.UNKNOWN: "unknown",
 }
+_UNLISTED = Touched(
+    "Rows that are not listed",
+    ("It may change rows that could not be found in advance, and any of those may be critical.",),
+)
+_VERBS = words(
+    """ABORT ALTER ANALYSE ANALYZE ATTACH BEGIN CALL CHECKPOINT CLOSE CLUSTER COMMENT COMMIT COPY CREATE
+    DEALLOCATE DECLARE DELETE DETACH DISCARD DO DROP END EXECUTE EXPLAIN FETCH GRANT IMPORT INSERT LISTEN LOAD
+    LOCK MERGE MOVE NOTIFY PRAGMA PREPARE REASSIGN REFRESH REINDEX RELEASE REPLACE RESET REVOKE ROLLBACK
+    SAVEPOINT SECURITY SELECT SET SHOW START TABLE TRUNCATE UNLISTEN UPDATE VACUUM VALUES WITH"""
+)
+"""Those of SQLite and PostgreSQL. A misspelt one is for its author to mend, not for a person to approve."""
 
 
 @dataclass(frozen=True)
@@ -55,10 +69,12 @@ class SqlTool:
         with failing_closed():
             target = self._target()
             database = Database(target.url)
+            if params and not isinstance(params, Mapping):
+                raise NightlatchError("Write parameters as :name, and give their values in a dict.")
             statement = _one_statement(query, database)
             writes = statement.sort in (Sort.BOUNDED_WRITE, Sort.UNBOUNDED_WRITE)
             impact = database.preview(query, params) if writes else None
-            declared = self._declare(impact)
+            declared = self._declare(target, impact)
             args = {"database": target.name, "query": query, "params": plain(params or {})}
             call = self.caller.call(self.name, args)
         try:
@@ -70,16 +86,38 @@ class SqlTool:
             if statement.sort is Sort.READ:
                 result = SqlResult(database.query(query, params))
             else:
-                save = partial(self.caller.channel.save_rows, answer.id, target.name, target.url)
-                done = database.execute(
-                    query, params, expect=declared.digest or None, save=save, only=answer.only
-                )
-                result = SqlResult(done.rows, done.rowcount)
+                result = self._write(target, query, params, declared, answer)
         except Exception as error:
             self.caller.finish(call, declared, answer, None, error)
             raise
         self.caller.finish(call, declared, answer, result, None)
         return result
+
+    def _write(
+        self,
+        target: _Target,
+        query: str,
+        params: Mapping[str, object] | None,
+        declared: Declared,
+        answer: Answer,
+    ) -> SqlResult:
+        def is_no_graver(impact: Impact) -> bool:
+            """A person approves certain rows. A rule allows any that are as few, and not critical."""
+            judged = declared.preview.total if declared.preview else 0
+            return answer.verdict.level < Level.L3 and impact.count <= judged and not self._critical(impact)
+
+        try:
+            done = Database(target.url).execute(
+                query,
+                params,
+                expect=declared.digest or None,
+                save=partial(self.caller.channel.save_rows, answer.id, target.name, target.url),
+                only=answer.only,
+                tolerate=is_no_graver,
+            )
+        except Refusal as refusal:
+            raise Denied(f"{refusal} A new call is judged afresh.", "data.changed") from refusal
+        return SqlResult(done.rows, done.rowcount)
 
     def _target(self) -> _Target:
         """A database is declared by its name in the policy, or by having the same URL as one there."""
@@ -98,19 +136,32 @@ class SqlTool:
     def _absolute(self, url: str) -> str:
         return absolute_url(url, self.caller.channel.workspace)
 
-    def _declare(self, impact: Impact | None) -> Declared:
+    def _declare(self, target: _Target, impact: Impact | None) -> Declared:
+        declared = replace(self.declared, aims=(Touched("Database", (without_password(target.url),)),))
         if impact is None:
-            return self.declared
-        is_critical = self.critical or (lambda table, row: False)
-        critical = [row.label for row in impact.rows if row.before and is_critical(row.table, row.before)]
-        preview = Preview([row.label for row in impact.rows if row.direct], critical, impact.count)
+            return declared
+        direct = [row.label for row in impact.rows if row.direct]
+        critical = self._critical(impact)
+        following = tuple(sorted(critical.difference(direct)))
+        caveats = (Touched("Critical rows that change by cascade", following),) if following else ()
+        # Only leaving out the rows that lead to a critical one spares it.
+        leading = impact.leading_to(critical)
+        preview = Preview(direct, [label for label in direct if label in leading], impact.count)
         if impact.unsaved:
-            return replace(self.declared, preview=preview)
-        # Leaving out a row that only follows by cascade would not spare it.
-        divisible = {row.label for row in impact.rows if row.direct}.issuperset(critical)
+            return replace(declared, preview=preview if direct else None, caveats=(*caveats, _UNLISTED))
         return replace(
-            self.declared, preview=preview, digest=impact.digest, divisible=divisible, saves_rows=True
+            declared, preview=preview, caveats=caveats, digest=impact.digest, divisible=True, saves_rows=True
         )
+
+    def _critical(self, impact: Impact) -> set[str]:
+        found = set()
+        for row in impact.rows:
+            try:
+                if self.critical and row.before and self.critical(row.table, row.before):
+                    found.add(row.label)
+            except Exception as error:
+                raise NightlatchError(f"Its `critical` function raised {error!r} on {row.label}.") from error
+        return found
 
     def _effect(
         self, statement: Statement, target: _Target, impact: Impact | None, declared: Declared
@@ -124,16 +175,24 @@ class SqlTool:
         if impact:
             summary += f", and {impact.unsaved}" if impact.unsaved else f", changing {_rows(impact)}"
         undo = Undo.SAVED_ROWS if declared.saves_rows else Undo.IMPOSSIBLE
+        critical = bool(declared.preview and declared.preview.critical)
         rule, level = f"data.{_RULES[statement.sort]}", Level.L3
         if target.standing == "production":
             rule = f"data.production-{_RULES[statement.sort]}"
         elif target.standing == "disposable":
-            return Effect(Kind.DATA, Level.L1, "data.disposable", summary, Undo.REGENERATE, target.name)
+            return Effect(
+                Kind.DATA,
+                Level.L1,
+                "data.disposable",
+                summary,
+                Undo.REGENERATE,
+                target.name,
+                critical=critical,
+            )
         elif (
             target.standing == "development" and statement.sort is Sort.BOUNDED_WRITE and declared.saves_rows
         ):
             level = Level.L2
-        critical = bool(declared.preview and declared.preview.critical)
         return Effect(
             Kind.DATA,
             level,
@@ -155,4 +214,6 @@ def _one_statement(query: str, database: Database) -> Statement:
     found = statements(query, "sqlite" if database.dialect == "sqlite" else "postgres")
     if len(found) != 1 or found[0].sort is Sort.TRANSACTION_CONTROL:
         raise NightlatchError("Give one statement at a time. Each runs in a transaction of its own.")
+    if found[0].sort is Sort.UNKNOWN and found[0].verb not in _VERBS:
+        raise NightlatchError(f"No statement begins with {found[0].verb}.")
     return found[0]

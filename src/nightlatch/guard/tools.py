@@ -12,6 +12,7 @@ from nightlatch.approvals.previews import Declared, Preview
 from nightlatch.guard.admission import Answer
 from nightlatch.guard.arguments import named_arguments
 from nightlatch.guard.calling import Caller, calling_as, failing_closed, log
+from nightlatch.guard.channel import Arguments
 from nightlatch.guard.receipts import Repeated
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Level
@@ -26,6 +27,24 @@ class _Admitted:
     answer: Answer
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
+    for_undo: Arguments | None
+    """A copy, since the tool may change what it is given."""
+
+
+@dataclass(frozen=True)
+class Awaited:
+    """The result of a coroutine that a plain function handed back, as one under a decorator does.
+
+    Receipts are pickled, so this keeps its name and its module.
+    """
+
+    result: object
+
+    def __str__(self) -> str:
+        return str(self.result)
+
+    async def again(self) -> object:
+        return self.result
 
 
 @dataclass(frozen=True)
@@ -35,6 +54,7 @@ class GuardedTool:
     name: str
     declared: Declared
     preview: Function | None
+    undo: Function | None
     only: str
     """The keyword parameter that receives the items to touch. The agent never sees it."""
 
@@ -77,13 +97,15 @@ class GuardedTool:
         try:
             admitted = self._admit(bound, args, kwargs, preview)
         except Repeated as repeated:
-            return repeated.result
+            return repeated.result.again() if isinstance(repeated.result, Awaited) else repeated.result
         try:
             with calling_as(""):  # a tool that calls other tools must not hand them its id
                 result = self.function(*admitted.args, **admitted.kwargs)
         except Exception as error:
             self._finish(admitted, None, error)
             raise
+        if inspect.iscoroutine(result):
+            return self._await(admitted, lambda: result, Awaited)
         self._finish(admitted, result, None)
         return result
 
@@ -96,47 +118,66 @@ class GuardedTool:
             admitted = await asyncio.to_thread(self._admit, bound, args, kwargs, preview)
         except Repeated as repeated:
             return repeated.result
+        return await self._await(admitted, lambda: self.function(*admitted.args, **admitted.kwargs))
+
+    async def _await(self, admitted: _Admitted, start: Function, keep: Function | None = None) -> Any:
         try:
             with calling_as(""):
-                result = await self.function(*admitted.args, **admitted.kwargs)
+                result = await start()
         except Exception as error:
             await asyncio.to_thread(self._finish, admitted, None, error)
             raise
-        await asyncio.to_thread(self._finish, admitted, result, None)
+        await asyncio.to_thread(self._finish, admitted, keep(result) if keep else result, None)
         return result
 
     def _admit(
-        self, bound: inspect.BoundArguments, args: tuple[Any, ...], kwargs: dict[str, Any], preview: object
+        self, bound: inspect.BoundArguments, args: tuple[Any, ...], kwargs: dict[str, Any], preview: Any
     ) -> _Admitted:
         with failing_closed():
             if self.preview and not isinstance(preview, Preview):
                 raise TypeError(
                     f"the preview of {self.name} returned {type(preview).__name__}, not a Preview"
                 )
-            declared = (
-                replace(self.declared, preview=preview) if isinstance(preview, Preview) else self.declared
-            )
-            call = self.caller.call(self.name, named_arguments(bound))
+            named, aims = named_arguments(bound, self.function)
+            call = self.caller.call(self.name, named)
+            for_undo = self._copy_for_undo(args, kwargs)
+            declared = self.declared
+            if preview or aims or (declared.undo and not for_undo):
+                undo = declared.undo if for_undo else {}
+                declared = replace(declared, preview=preview, aims=aims, undo=undo)
         answer = self.caller.admit(
             call, declared, () if self.name == SHELL else (declared.effect(self.name),)
         )
         if self.only and declared.preview:
-            kwargs = {
-                **kwargs,
-                self.only: list(declared.preview.items if answer.only is None else answer.only),
-            }
-        return _Admitted(call, declared, answer, args, kwargs)
+            items = declared.preview.items if answer.only is None else answer.only
+            kwargs = {**kwargs, self.only: list(items)}
+            for_undo = for_undo and (for_undo[0], {**for_undo[1], self.only: list(items)})
+        return _Admitted(call, declared, answer, args, kwargs, for_undo)
+
+    def _copy_for_undo(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments | None:
+        """None if the undo could not be called, so that the call is judged as one that has none."""
+        if self.undo is None:
+            return None
+        try:
+            with suppress(ValueError):  # some built-in functions have no signature
+                inspect.signature(self.undo).bind(
+                    None, *args, **kwargs, **({self.only: []} if self.only else {})
+                )
+            return self.caller.channel.copy_for_undo((args, kwargs))
+        except Exception as error:  # copying runs the arguments' own code, which may raise anything
+            log.warning(
+                "This call of %s has no undo, which could not be given its arguments: %s", self.name, error
+            )
+            return None
 
     def _finish(self, admitted: _Admitted, result: object, error: Exception | None) -> None:
-        if self.declared.undo and error is None and admitted.answer.verdict.level > Level.L0:
-            self._keep_for_undo(admitted, result)
+        if admitted.for_undo and error is None and admitted.answer.verdict.level > Level.L0:
+            returned = result.result if isinstance(result, Awaited) else result
+            try:
+                self.caller.channel.keep_for_undo(admitted.answer.id, returned, *admitted.for_undo)
+            except Exception:
+                log.exception("Nightlatch could not keep what the undo of %s needs.", self.name)
         self.caller.finish(admitted.call, admitted.declared, admitted.answer, result, error)
-
-    def _keep_for_undo(self, admitted: _Admitted, result: object) -> None:
-        try:
-            self.caller.channel.keep_for_undo(admitted.answer.id, result, admitted.args, admitted.kwargs)
-        except Exception:
-            log.exception("Nightlatch could not keep what the undo of %s needs.", self.name)
 
 
 def _is(sort: Callable[[object], bool], function: Function) -> bool:

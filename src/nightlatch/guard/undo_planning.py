@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from nightlatch.guard.gate import Gate
 from nightlatch.model.effects import Level, Undo
 from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.model.text import counted
 from nightlatch.policy.subject import UNKNOWN_TOOL
 from nightlatch.undo import functions, installs, saved_rows
 from nightlatch.undo.actions import Action, Doubt, SavedRows, Status, find_actions, load_action
@@ -34,6 +35,8 @@ class UndoPlan:
     conflicts: list[str] = field(default_factory=list)
     beyond: list[str] = field(default_factory=list)
     """What no undo reaches."""
+    has_failed: bool = False
+    """Carrying it out failed at every step."""
 
 
 class UndoPlanner:
@@ -136,7 +139,9 @@ class UndoPlanner:
             if not rows or only == []:
                 return
             if plan.rows:  # whether it conflicts shows only once the later changes are back
-                plan.steps.append(f"put back {len(only or rows)} rows in {saved.database}")
+                labels = only or [row.label for row in rows]
+                more = f" and {counted(len(labels) - 1, 'more row')}" if labels[1:] else ""
+                plan.steps.append(f"{labels[0]}{more}: reverse the change in {saved.database}")
             else:
                 trial = Database(url).plan_undo(images, only)
                 plan.conflicts += [f"{conflict.name}: {conflict.why}" for conflict in trial.conflicts]
@@ -175,6 +180,10 @@ def beyond_reach(action: Action) -> list[str]:
         return []
     what, lost = f"`{action.title[:80]}` has run", []
     for effect in action.effects:
+        if effect.undo is Undo.TOOL and action.status is Status.FAILED and action.level > Level.L1:
+            lost.append(
+                f"{what} and raised, so its undo has no result to go on. Check what it did before that."
+            )
         if effect.undo is not Undo.IMPOSSIBLE:
             continue
         if effect.rule != UNKNOWN_TOOL:

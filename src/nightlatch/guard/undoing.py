@@ -48,11 +48,13 @@ class Undoer:
         parts += [partial(self._undo_rows, saved, only, undo_id, run) for saved, only in plan.rows]
         parts += [partial(self._undo_tool, action) for action in plan.tools]
         parts += [partial(self._reinstall, step, on_output) for step in plan.reinstalls]
+        known = len(plan.conflicts)
         for part in parts:
             try:
                 part()
             except NightlatchError as error:
                 plan.conflicts.append(str(error))
+        plan.has_failed = 0 < len(parts) == len(plan.conflicts) - known
         self._finish(plan, undo_id)
         if remote := self._gate.remote:
             for action in plan.actions:
@@ -106,7 +108,7 @@ class Undoer:
             for action in plan.actions:
                 self._mark(action, plan, undo_id)
             first = plan.actions[0]
-            if plan.only is None and not first.undoes:
+            if plan.only is None and not (first.undoes or plan.has_failed):
                 what = f"`{first.title[:200]}`" + (
                     f" and {len(plan.actions) - 1} later calls" if plan.actions[1:] else ""
                 )

@@ -7,6 +7,9 @@ from typing import Any, Literal, NamedTuple
 SHELL = "shell"
 """Every host's shell tool goes by this name, with the text in `args["command"]`."""
 
+UNPRINTED = "\n\x1e\n"
+"""In a Python tool's output, what follows this is text that the result holds and does not print."""
+
 
 class Act(NamedTuple):
     """What a host's built-in tool does, in words that belong to no host.

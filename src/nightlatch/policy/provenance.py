@@ -8,6 +8,9 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
+UNREAD = "\x1ean output that could not be read\x1e"
+"""Stands in for an iterator, which may have said anything."""
+
 _SHORT = 4  # so short a value turns up inside other words by chance
 _MOST_PIECES = 2000
 _WORD = re.compile(r"""[^\s<>"'`()\[\]{},;|\\]+""")
@@ -27,9 +30,15 @@ def untrusted_arguments(args: Mapping[str, object], task: str, outputs: Sequence
     if not outputs:
         return frozenset()
     asked = _fold(task)
+    if any(UNREAD in output for output in outputs):
+        return frozenset(name for name, value in args.items() if _is_unasked(value, asked))
     seen = _ESCAPED_BREAK.sub(" ", _fold(" \0 ".join(outputs)))
     squeezed = _squeeze(seen)
     return frozenset(name for name, value in args.items() if _is_untrusted(value, asked, seen, squeezed))
+
+
+def _is_unasked(value: object, asked: str) -> bool:
+    return any(piece for text in _texts(value) for piece in _pieces(_fold(text), asked))
 
 
 def _is_untrusted(value: object, asked: str, seen: str, squeezed: str) -> bool:

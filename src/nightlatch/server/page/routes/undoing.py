@@ -28,7 +28,7 @@ def undo(visit: Person, name: str, veto: bool = False) -> Response:
 @router.post("/requests/{name}/mistake")
 def mistake(visit: Person, name: str, cause: Cause) -> Response:
     request = get_request(visit.ledger, name)
-    if record_mistake(visit.gate, request, cause):
+    if record_mistake(visit.gate, request, cause)[1]:
         notice = Notice(visit.say("The run is stopped until you resume it."), "warning")
         return _take_back(visit, request.id, notice=notice)
     return visit.done(Notice(visit.say("The approval is withdrawn, and the run is stopped.")))

@@ -1,0 +1,53 @@
+"""What counts as the same result again."""
+
+import sys
+
+import pytest
+
+from nightlatch.model.calls import Outcome
+
+FAILING = "import unittest\nclass T(unittest.TestCase):\n    def test(self): self.fail(object())\n"
+
+
+def allowed_of(night, outputs):
+    call, allowed = night.call("shell", {"command": "make check"}), 0
+    for output in outputs:
+        if night.gate.ask(call).allowed:
+            night.gate.report(call, Outcome(ok=False, output=output))
+            allowed += 1
+    return allowed
+
+
+def test_a_real_test_run_that_keeps_failing_trips_it(night):
+    night.adopt("breaker: {repeats: 3}")
+    night.commit("Add a test", {"test_it.py": FAILING})
+    command = f"{sys.executable} -B -m unittest"
+    for _ in range(3):
+        night.do(command)
+    assert night.ask(command).verdict.rule == "breaker.repeats"
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "1 failed in 0.#1s",
+        "not ok 1\n  duration_ms: 4#.25\n duration_ms #7.1",
+        "Time:        #.5 s",
+        "FAIL\tpkg\t1m#.2s",
+        "1 failing (#ms)",
+        "2026-01-02T03:04:0#.123Z error",
+        "log: /home/a/.npm/_logs/2026-01-02T03_04_0#_123Z-debug.log",
+        "(node:12#) Warning",
+        "Randomized with seed 4#",
+        "<Order object at 0x7f00aa00000#> in /tmp/pytest-of-a/pytest-#/x",
+    ],
+)
+def test_times_and_the_like_are_no_progress(night, output):
+    night.adopt("breaker: {repeats: 2}")
+    assert allowed_of(night, [output.replace("#", str(n)) for n in range(3)]) == 2
+
+
+@pytest.mark.parametrize("output", ["# failed in 0.1s", "loss 0.5#", "at app.py:1#", "#0% done", "# samples"])
+def test_other_numbers_are(night, output):
+    night.adopt("breaker: {repeats: 2}")
+    assert allowed_of(night, [output.replace("#", str(n)) for n in range(3)]) == 3
