@@ -143,10 +143,11 @@ def test_eight_processes_never_overspend_a_limit_nor_reuse_an_approval(night, re
     assert night.cli("verify").code == 0
 
 
-def test_a_repeated_call_id_returns_the_recorded_result(guard, refund, paid):
+def test_a_repeated_call_id_returns_the_recorded_result(night, guard, refund, paid):
     for _ in range(6):
         with guard.call_id("c1"):
             assert refund("A-1", 500) == "A-1"
+    assert [event.body["verdict"] for event in night.gate.ledger.events(kind="call")] == ["allow"]
     with guard.call_id("c1"), pytest.raises(Denied, match="different call"):
         refund("A-2", 500)
     assert paid == ["A-1"]

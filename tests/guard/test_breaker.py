@@ -35,6 +35,7 @@ def test_a_real_test_run_that_keeps_failing_trips_it(night):
         "Time:        #.5 s",
         "FAIL\tpkg\t1m#.2s",
         "1 failing (#ms)",
+        "Finished in 0.0#1 seconds",
         "2026-01-02T03:04:0#.123Z error",
         "log: /home/a/.npm/_logs/2026-01-02T03_04_0#_123Z-debug.log",
         "(node:12#) Warning",
@@ -47,7 +48,9 @@ def test_times_and_the_like_are_no_progress(night, output):
     assert allowed_of(night, [output.replace("#", str(n)) for n in range(3)]) == 2
 
 
-@pytest.mark.parametrize("output", ["# failed in 0.1s", "loss 0.5#", "at app.py:1#", "#0% done", "# samples"])
+@pytest.mark.parametrize(
+    "output", ["# failed in 0.1s", "loss 0.5#", "at app.py:1#", "#0% done", "# samples", "5#0 seconds left"]
+)
 def test_other_numbers_are(night, output):
     night.adopt("breaker: {repeats: 2}")
     assert allowed_of(night, [output.replace("#", str(n)) for n in range(3)]) == 3

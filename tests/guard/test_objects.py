@@ -4,16 +4,19 @@ import asyncio
 import functools
 import io
 import sqlite3
+import time
 from array import array
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from email.message import EmailMessage
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from pydantic import SecretStr
 
 from nightlatch import Guard, Held
+from nightlatch.ledger.ledger import Ledger
 
 POLICY = """
 rules:
@@ -44,7 +47,7 @@ class Plain:
 
 class Terse:
     def __init__(self, value):
-        self.value, self.itself, self._cache = value, self, object()
+        self.value, self.itself, self.loaded_at = value, self, time.time_ns()
 
     def __repr__(self):
         return "<Invoice>"
@@ -90,48 +93,83 @@ def test_an_approval_binds_what_an_argument_does_not_print(night, guard, make):
     held(pay, make("large"))
 
 
-def test_the_card_shows_an_arguments_attributes_and_no_secret(night, guard):
+def test_the_card_shows_nothing_that_an_argument_hides(night, guard):
     pay = guard.tool(lambda invoice: None, name="pay")
-    card = night.cli("show", held(pay, Terse([50_000, SecretStr("hunter2")]))).out
-    assert "50000" in card and "hunter2" not in card
+    card = night.cli("show", held(pay, Terse("hunter2"))).out
+    assert "The argument invoice" in card and "hunter2" not in card
+
+
+def logged(function):
+    return functools.wraps(function)(lambda *args: function(*args))
 
 
 class Bucket:
-    def __init__(self, name, calls=0):
-        self.name, self.calls, self.session_id, self.api_key = name, calls, f"s{calls}", f"sesame{calls}"
-        self.key, self.signer = "sesame", "sesame0123456789abcdef"
+    def __init__(self, name, api_key="sesame", signer="sesame", url="https://u:sesame@h.test/sesame?sesame"):
+        self._name, self.api_key, self.signer, self.url = name, api_key + uuid4().hex, signer, url
+        self.id, self.started_at = uuid4(), str(time.time_ns())
 
     def wipe(self):
-        return self.name
+        return self._name
 
     __call__ = wipe
+    purge = logged(wipe)
 
 
-def wiper(name, calls):
-    def wipe():
-        return name if calls >= 0 else None
-
-    return wipe
+def wiper(name):
+    nonce = uuid4().hex
+    return lambda: nonce and name
 
 
 @pytest.mark.parametrize(
     "tool_of",
     [
-        lambda guard, bucket: guard.tool(bucket.wipe),
-        lambda guard, bucket: guard.tool(bucket, name="wipe"),
-        lambda guard, bucket: guard.tool(functools.partial(bucket.wipe), name="wipe"),
-        lambda guard, bucket: functools.partial(guard.tool(Bucket.wipe), bucket),
-        lambda guard, bucket: guard.tool(functools.partial(lambda name: name, bucket.name), name="wipe"),
-        lambda guard, bucket: guard.tool(wiper(bucket.name, bucket.calls)),
+        lambda guard, name: guard.tool(Bucket(name).wipe),
+        lambda guard, name: guard.tool(Bucket(name).purge),
+        lambda guard, name: guard.tool(logged(Bucket(name).wipe)),
+        lambda guard, name: guard.tool(Bucket(name), name="wipe"),
+        lambda guard, name: guard.tool(functools.partial(Bucket.wipe, Bucket(name)), name="wipe"),
+        lambda guard, name: functools.partial(guard.tool(Bucket.wipe), Bucket(name)),
+        lambda guard, name: guard.tool(functools.partial(lambda name: name, name), name="wipe"),
+        lambda guard, name: guard.tool(wiper(name), name="wipe"),
     ],
 )
-def test_an_approval_is_for_one_instance_however_its_counters_move(night, guard, tool_of):
-    request = held(tool_of(guard, Bucket("staging")))
+def test_an_approval_is_for_what_the_tool_was_given_and_not_what_it_made(night, guard, tool_of):
+    request = held(tool_of(guard, "staging"))
     card = night.cli("show", request).out
-    assert ": staging" in card and "sesame" not in card
+    assert "name: staging" in card and "sesame" not in card
     night.cli("approve", request, "--yes")
-    assert held(tool_of(guard, Bucket("production"))) != request
-    assert tool_of(guard, Bucket("staging", calls=5))() == "staging"
+    with pytest.raises(Held, match=f"{request} is approved for the same arguments") as other:
+        tool_of(guard, "production")()
+    assert other.value.request_id != request
+    assert tool_of(guard, "staging")() == "staging"
+
+
+@dataclass
+class Deployer:
+    dry_run: bool = True
+    calls: int = 0
+    nonce: str = field(default_factory=lambda: uuid4().hex)
+
+    def deploy(self):
+        return "deployed"
+
+
+class Configured:
+    def __init__(self, **settings):
+        vars(self).update(settings)
+
+    def deploy(self): ...
+
+
+def test_switches_and_settings_are_bound_and_counters_are_not(night, guard):
+    night.cli("approve", held(guard.tool(Deployer().deploy)), "--yes")
+    held(guard.tool(Deployer(dry_run=False).deploy))
+    assert guard.tool(Deployer(calls=3).deploy)() == "deployed"
+    night.cli("approve", held(guard.tool(Configured(config={"env": "staging"}).deploy)), "--yes")
+    held(guard.tool(Configured(config={"env": "live"}).deploy))
+    assert "group-" not in night.cli("review").out
+    small, large = (guard.tool(functools.partial(lambda amount: None, n), name="pay") for n in (1, 1000))
+    assert held(small) != held(large)
 
 
 def sqlite_rows(text):
@@ -234,3 +272,18 @@ def test_a_mistake_stops_the_run_that_used_the_approval_too(night, guard):
         night.cli("check", "ls", "--run", run, "--json").json() for run in ("monday", "tuesday", "other")
     ]
     assert [verdict["verdict"] for verdict in verdicts] == ["deny", "deny", "allow"]
+
+
+def test_an_approval_from_a_release_that_bound_no_instance_still_holds(night, guard, monkeypatch):
+    append = Ledger.append
+
+    def without_aim(ledger, kind, body, **fields):
+        return append(ledger, kind, {name: it for name, it in body.items() if name != "aim"}, **fields)
+
+    with monkeypatch.context() as older:
+        older.setattr(Ledger, "append", without_aim)
+        request = held(guard.tool(lambda: None, name="wipe"))
+    night.cli("approve", request, "--yes")
+    assert guard.tool(Bucket("staging").wipe)() == "staging"
+    night.cli("approve", held(guard.tool(lambda: None, name="wipe")), "--yes")
+    held(guard.tool(Bucket("staging").wipe))

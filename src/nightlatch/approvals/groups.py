@@ -26,7 +26,8 @@ def groups(ledger: Ledger, waiting: list[Request]) -> list[Group]:
         verdict = read_verdict(request.asked)
         grave = (effect for effect in verdict.effects if effect.level >= Level.L3)
         kinds = frozenset((effect.rule, os.path.basename("".join(effect.argv[:1]))) for effect in grave)
-        alike[request.asked.body["tool"], verdict.rule, kinds].append(request)
+        asked = request.asked.body
+        alike[asked["tool"], asked.get("aim", ""), verdict.rule, kinds].append(request)
     return [
         Group(_PREFIX + ledger.fingerprint([request.id for request in members])[:8], tuple(members))
         for members in alike.values()

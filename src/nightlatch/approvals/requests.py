@@ -214,10 +214,17 @@ def earlier_request(
             is_same = same_checkout and asked.get("cwd", "") == call.cwd
         else:
             is_same = same_checkout or request.run == call.run
-        is_same = is_same and asked.get("aim", "") in ("", aim_of(ledger, declared))
+        is_same = is_same and ("aim" not in asked or asked["aim"] == aim_of(ledger, declared))
         if is_same and asked.get("agent", "") == call.agent:
             return request
     return None
+
+
+def approved_twin(ledger: Ledger, fingerprint: str) -> str:
+    """A request for the same arguments to a Python tool, whose approval has not been used."""
+    subjects = ledger.subjects("request", fingerprint=fingerprint)
+    approved = (Request.load(ledger, subject) for subject in subjects if subject.status == Stage.APPROVED)
+    return next((request.id for request in approved if request.asked.body.get("aim")), "")
 
 
 def aim_of(ledger: Ledger, declared: Declared | None) -> str:

@@ -32,7 +32,7 @@ def survey(effects: Sequence[Effect], declared: Declared | None, workspace: str)
             found += code_in(Path(effect.target), workspace) if os.path.isabs(effect.target) else ()
         elif os.path.isabs(effect.target) and effect.kind in (Kind.READ, Kind.WRITE, Kind.DELETE):
             found.append(_target(effect, workspace))
-        elif effect.kind is Kind.DATA and effect.target and not (declared and declared.aims):
+        elif effect.kind is Kind.DATA and effect.target and effect.argv:
             found.append(Touched("Changes data in", (effect.target,)))
     for script in _hidden_scripts(effects, workspace):
         found += code_in(script, workspace)

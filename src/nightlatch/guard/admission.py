@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nightlatch.approvals.binding import Touched
@@ -14,6 +14,7 @@ from nightlatch.approvals.requests import (
     Request,
     Stage,
     aim_of,
+    approved_twin,
     earlier_request,
 )
 from nightlatch.guard import messages, receipts
@@ -120,6 +121,8 @@ class Admission:
 
     def _approval_holds(self, request: Request, judged: Judged, touches: list[Touched]) -> bool:
         approval = request.latest("request.approved") if request.stage is Stage.APPROVED else None
+        if self._examined.declared and "aim" not in request.asked.body:  # from a release that bound none
+            touches = [touched for touched in touches if touched not in self._examined.declared.aims]
         return approval is not None and not judged.binding(touches).changes_since(request.binding(approval))
 
     def _deny(self, judged: Judged) -> Answer:
@@ -163,7 +166,10 @@ class Admission:
             event_id=self._id,
             fields=self._groundwork.fields,
         )
-        return held(request_id, judged.examined, judged.verdict)
+        answer = held(request_id, judged.examined, judged.verdict)
+        if not merged and (twin := approved_twin(self._ledger, self._examined.fingerprint)):
+            return replace(answer, message=f"{answer.message}\n{messages.unlike(twin)}")
+        return answer
 
 
 def held(request_id: str, examined: Examined, verdict: Verdict) -> Answer:
@@ -206,7 +212,7 @@ def record_hold(
         "requesters": sorted(set(named)),
         "asked": merged.asked.body["asked"] + 1 if merged else 1,
         "expires": time.time() + examined.edition.policy.approvals.expire_seconds,
-        **({"aim": aim} if (aim := aim_of(ledger, examined.declared)) else {}),
+        **({"aim": aim_of(ledger, examined.declared)} if examined.declared else {}),
         **keep_survey(ledger, judged, touches),
     }
     judge.record(judged, extra, event_id=event_id, subject=f"request:{request_id}", status=Stage.PENDING)

@@ -2,24 +2,18 @@
 
 import dataclasses
 import inspect
-import json
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from enum import Enum
-from hashlib import sha256
 from typing import Any
 
 from nightlatch.approvals.binding import Touched
-from nightlatch.guard.objects import aims_of, prints_whole, state_of
-from nightlatch.ledger.redaction import MARK, redact
+from nightlatch.guard.aims import hidden_in, set_up
+from nightlatch.guard.objects import prints_whole
 from nightlatch.model.errors import NightlatchError
 
 _MOST_NESTING = 50
-_MOST_LINES, _LONGEST_LINE = 100, 500
 _RECEIVERS = ("self", "cls")
-_MAY_BE_SECRET = re.compile(r"(?is)(?:(?<=key: )|(?<=pw: )|(?<=pin: )).*|[a-z\d+=]{16,}")
-"""Nobody meant a tool's own settings to be shown, so more is hidden than in an argument."""
 
 
 def named_arguments(
@@ -39,30 +33,12 @@ def named_arguments(
             named[name] = value
         else:
             instance = value
-    args, touches = {}, []
-    if aims := aims_of(function, instance):
-        lines = (_MAY_BE_SECRET.sub(MARK, f"{name}: {value}") for name, value in aims.items())
-        touches.append(_touched("The tool is set up with", lines, aims))
+    args, aims = {}, list(set_up(function, instance))
     for name, value in named.items():
         abridged: list[object] = []
         args[name] = plain(value, abridged)
-        touches += [_unabridged(name, abridged)] if abridged else []
-    return args, tuple(touches)
-
-
-def _unabridged(name: str, objects: list[object]) -> Touched:
-    states = [state_of(value, {}) for value in objects]
-    lines = (
-        f"{type(value).__name__} {json.dumps(redact(state), ensure_ascii=False)}"
-        for value, state in zip(objects[:_MOST_LINES], states, strict=False)
-        if isinstance(state, dict)
-    )
-    return _touched(f"The argument {name}", lines, states)
-
-
-def _touched(title: str, lines: Iterable[str], whole: object) -> Touched:
-    seal = sha256(json.dumps(whole).encode()).hexdigest()
-    return Touched(title, tuple(line[:_LONGEST_LINE] for line in lines), seal)
+        aims += [hidden_in(name, abridged)] if abridged else []
+    return args, tuple(aims)
 
 
 def plain(value: object, abridged: list[object] | None = None, depth: int = 0) -> Any:

@@ -23,6 +23,7 @@ from nightlatch.guard.couriers import ensure_courier, ensure_errand_runner
 from nightlatch.guard.judge import Examined, Judge, Judged
 from nightlatch.guard.memory import REVIEWED, RunMemory
 from nightlatch.guard.policies import Policies
+from nightlatch.guard.receipts import Repeated
 from nightlatch.guard.results import record_result
 from nightlatch.ledger.askers import Asker
 from nightlatch.ledger.calls import call_fields
@@ -116,6 +117,8 @@ class Gate:
             else:
                 examined = self.judge.examine(call, self.policies.in_force(), declared, effects)
                 answer = Admission(self.ledger, self.judge, examined, self._groundwork).answer()
+        except Repeated:
+            raise
         except Exception as error:
             self._record_failure(call, error)
             raise

@@ -57,3 +57,10 @@ def _command(call: Call) -> str:
         return "nightlatch"
     beside = shutil.which("nightlatch", path=sys.executable.rpartition("/")[0])
     return shlex.join([beside] if beside else [sys.executable, "-m", "nightlatch"])
+
+
+def unlike(request_id: str) -> str:
+    return (
+        f"Request {request_id} is approved for the same arguments, but not for this call: the agent, the way "
+        "the tool is set up, or an attribute of an argument differs."
+    )

@@ -2,17 +2,14 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import suppress
-from enum import Enum
-from functools import partial
+from functools import lru_cache, partial
 from hashlib import sha256
-from inspect import unwrap
+from inspect import signature
 from os import PathLike
-from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, MethodType, ModuleType
-from uuid import UUID
+from types import MemberDescriptorType, ModuleType
 
-from nightlatch.ledger.redaction import redact
 from nightlatch.model.calls import UNPRINTED
 from nightlatch.policy.provenance import UNREAD
 
@@ -22,8 +19,10 @@ Seen = dict[int, object]
 _PLAIN = frozenset({str, int, float, bool, type(None)})
 _CONTAINERS = frozenset({list, tuple, set, frozenset, dict})
 _MOST_HOPS = 8
-_ID = re.compile(r"(?:^|_)(?:id|port)$|^argument ")
-_FLEETING = re.compile(r"^_|(?:^|_)(?:session|run|request|trace|last|tmp|temp)(?:_|$)")
+_ANY_KEYWORD = "**"
+_FLEETING = re.compile(
+    r"(?:^|[_.])(?:correlation|last|request|(?<!dry_)run|session|task|temp|tmp|trace)(?:_|$)"
+)
 
 
 def state_of(value: object, seen: Seen, hops: int = 0) -> object:
@@ -37,14 +36,18 @@ def state_of(value: object, seen: Seen, hops: int = 0) -> object:
         return sha256(ascii(inner(revealed)).encode()).hexdigest()
     if isinstance(value, Mapping):
         return sorted(([str(key), inner(item)] for key, item in value.items()), key=repr)
+    if isinstance(value, bytes | bytearray):
+        return sha256(value).hexdigest()
+    if isinstance(value, list | tuple) and _PLAIN.issuperset(map(type, value)):
+        return value
     if isinstance(value, list | tuple | Set):
         return sorted(map(inner, value), key=repr) if isinstance(value, Set) else list(map(inner, value))
-    if prints_whole(value) or not (public := _public_attributes(value)):
+    if prints_whole(value) or not (given := given_to(value) or _public_attributes(value)):
         return type(value).__name__ if " at 0x" in str(value) else str(value)
     if id(value) in seen:
         return type(value).__name__
     seen[id(value)] = value
-    return {name: inner(public[name]) for name in sorted(public)}
+    return {name: inner(given[name]) for name in sorted(given)}
 
 
 def prints_whole(value: object) -> bool:
@@ -52,41 +55,36 @@ def prints_whole(value: object) -> bool:
     return isinstance(value, PathLike) or type(value).__module__.partition(".")[0] in sys.stdlib_module_names
 
 
-def aims_of(function: Callable[..., object], instance: object) -> dict[str, str]:
-    """The names and ids that tell this tool from another with its code: its instance's, or its closure's.
-
-    A counter or a session's id would never match twice, so no approval could be used.
-    """
-    held: dict[str, object] = {}
-    function = unwrap(function)
-    while isinstance(function, partial):
-        held |= {f"argument {len(held) + place}": value for place, value in enumerate(function.args, 1)}
-        function = function.func
-    if isinstance(function, MethodType):
-        instance = function.__self__
-    elif isinstance(function, FunctionType):
-        held |= _closure(function)
-    elif not isinstance(function, BuiltinFunctionType):
-        instance = function
-    if isinstance(instance, type):
-        held["class"] = instance.__name__
-    elif instance is not None:
-        held |= {"class": type(instance).__name__, **_public_attributes(instance)}
-    found = {
-        name: str(value)
-        for name, value in sorted(held.items())
-        if isinstance(value, str | PathLike | Enum | UUID) or (isinstance(value, int) and _ID.search(name))
-        if not _FLEETING.search(name)
-    }
-    return dict(redact(found)) if found else {}
+def given_to(value: object) -> dict[str, object]:
+    """The attributes that are named after a parameter of its constructor."""
+    kind: type = type(value)
+    return {name.lstrip("_"): item for name, item in _attributes(value).items() if _is_given(kind, name)}
 
 
-def _closure(function: FunctionType) -> dict[str, object]:
-    found = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # a variable may have no value yet
-            found[name] = cell.cell_contents
-    return found
+def is_fleeting(name: str) -> bool:
+    """Even when it is handed in, such a value is new each time that the program starts."""
+    return bool(_FLEETING.search(name))
+
+
+@lru_cache(maxsize=4096)
+def _is_given(kind: type, attribute: str) -> bool:
+    parameters, padded = _parameters(kind), f"_{attribute}_"
+    takes_any = parameters == {_ANY_KEYWORD} and not attribute.startswith("_")
+    return not is_fleeting(attribute) and (takes_any or any(f"_{name}_" in padded for name in parameters))
+
+
+@lru_cache(maxsize=256)
+def _parameters(kind: type) -> frozenset[str]:
+    """Of its constructor and those of its bases, less those whose default is made anew each time."""
+    names: set[str] = set()
+    for base in kind.__mro__:
+        with suppress(TypeError, ValueError):  # a built-in class may have no signature
+            names.update(
+                _ANY_KEYWORD if it.kind is it.VAR_KEYWORD else it.name
+                for it in signature(base).parameters.values()
+                if it.kind is not it.VAR_POSITIONAL and repr(it.default) != "<factory>"
+            )
+    return frozenset(names)
 
 
 def text_of(result: object) -> str:
@@ -134,13 +132,18 @@ def _public_attributes(value: object) -> dict[str, object]:
 
 
 def _attributes(value: object) -> dict[str, object]:
+    kind: type = type(value)
     found = dict(getattr(value, "__dict__", {}))
-    for kind in type(value).__mro__:
-        for name, slot in vars(kind).items() if "__slots__" in vars(kind) else ():
-            if isinstance(slot, MemberDescriptorType):
-                with suppress(AttributeError):  # a slot may be empty
-                    found[name] = slot.__get__(value)
+    for slot in _slots(kind):
+        with suppress(AttributeError):  # a slot may be empty
+            found[slot.__name__] = slot.__get__(value)
     return found
+
+
+@lru_cache(maxsize=256)
+def _slots(kind: type) -> list[MemberDescriptorType]:
+    members = (member for base in kind.__mro__ if "__slots__" in vars(base) for member in vars(base).values())
+    return [member for member in members if isinstance(member, MemberDescriptorType)]
 
 
 def _revealed(value: object) -> object:

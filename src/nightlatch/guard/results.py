@@ -24,7 +24,8 @@ _FURTHEST_BACK = 1000
 _ERROR_CHARACTERS = 500
 _INCIDENTAL = re.compile(
     r"""(?<![\w.])(?:
-        \(?\d[\d.]*+\ ?(?:[mµnu]?s|secs?|seconds?|milliseconds?|m\d[\d.]*+s)\b\)?
+        \(?\d[\d.]*+(?:\ ?[mµnu]s|s|m\d[\d.]*+s)\b\)?
+        | \d++\.\d++\ (?:s|secs?|seconds)\b
         | (?:duration\w*+|elapsed|time|pid|seed|node)\W{1,3}\d[\d.:]*+
         | 0x[\da-f]{6,}+
         | /(?:tmp|var/folders)/[\w./-]++
