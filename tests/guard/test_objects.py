@@ -6,6 +6,7 @@ import io
 import sqlite3
 import time
 from array import array
+from collections import deque
 from dataclasses import dataclass, field
 from datetime import date
 from email.message import EmailMessage
@@ -195,12 +196,36 @@ def test_untrusted_text_is_found_inside_any_result(guard, make):
     assert send("bob@example.com") == "sent"
 
 
-@pytest.mark.parametrize("make", [io.StringIO, lambda text: {"pages": iter([text])}])
+class Unprintable(Plain):
+    def __str__(self):
+        raise ValueError
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        io.StringIO,
+        lambda text: {"pages": iter([text])},
+        lambda text: deque([io.StringIO(text)]),
+        lambda text: Plain(iter([text])),
+        Unprintable,
+    ],
+)
 def test_after_a_result_that_cannot_be_read_only_the_task_is_trusted(guard, make):
     guard.tool(lambda: make(PLANTED), name="inbox")()
     send = guard.tool(lambda to: "sent", name="send")
     held(send, "bob@example.com")
     assert send("owner@example.com") == "sent"
+
+
+def test_a_stream_that_a_coroutine_hands_back_cannot_be_read_either(guard):
+    asyncio.run(guard.tool(lambda: asyncio.sleep(0, io.StringIO(PLANTED)), name="inbox")())
+    held(guard.tool(lambda to: "sent", name="send"), "eve@evil.test")
+
+
+def test_a_stream_that_a_response_keeps_holds_nothing_up(guard):
+    guard.tool(lambda: Plain([PLANTED, io.BytesIO()]), name="inbox")()
+    assert guard.tool(lambda to: "sent", name="send")("bob@example.com") == "sent"
 
 
 def test_a_result_that_is_an_iterator_is_not_used_up(guard):

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from hashlib import sha256
 from inspect import signature
+from io import IOBase
 from os import PathLike
 from types import MemberDescriptorType, ModuleType
 
@@ -87,31 +88,44 @@ def _parameters(kind: type) -> frozenset[str]:
     return frozenset(names)
 
 
+class Carrier:
+    """One of our own wrappers round a tool's result."""
+
+    result: object
+
+
 def text_of(result: object) -> str:
     """All the text that an agent may get from a tool's result."""
+    printed = ""
     try:
-        rest = "\n".join(_unprinted(result, {}, 0))
+        printed = str(result)
+        rest = "\n".join(_unprinted(result, {}, 0, is_printed=True))
     except Exception:  # the result's own code may raise anything
         rest = UNREAD
-    return f"{result!s}{UNPRINTED}{rest}" if rest else str(result)
+    return f"{printed}{UNPRINTED}{rest}" if rest else printed
 
 
-def _unprinted(value: object, seen: Seen, hops: int) -> Iterator[str]:
+def _unprinted(value: object, seen: Seen, hops: int, *, is_printed: bool) -> Iterator[str]:
+    """`hops` counts the objects whose attributes have led here."""
     if type(value) in _PLAIN or isinstance(value, str | bytes | bytearray):
-        if hops:
+        if not is_printed:
             yield value.decode(errors="replace") if isinstance(value, bytes | bytearray) else str(value)
         return
     if id(value) in seen or hops > _MOST_HOPS or _is_code(value):
         return
     seen[id(value)] = value
     if isinstance(value, Iterator):
-        yield from () if hops else (UNREAD,)
+        # A response keeps the stream that it has been read from.
+        yield from () if hops and isinstance(value, IOBase) else (UNREAD,)
         return
+    hops += not isinstance(value, Carrier | Mapping | Sequence | Set)
     for part in _parts(value):
-        yield from _unprinted(part, seen, hops + (type(value) not in _CONTAINERS))
+        yield from _unprinted(part, seen, hops, is_printed=is_printed and type(value) in _CONTAINERS)
 
 
 def _parts(value: object) -> list[object]:
+    if isinstance(value, Carrier):
+        return [value.result]
     if isinstance(value, Mapping):
         return [*value.keys(), *value.values()]
     if isinstance(value, Sequence | Set) and not isinstance(value, range):

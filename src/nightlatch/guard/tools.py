@@ -13,6 +13,7 @@ from nightlatch.guard.admission import Answer
 from nightlatch.guard.arguments import named_arguments
 from nightlatch.guard.calling import Caller, calling_as, failing_closed, log
 from nightlatch.guard.channel import Arguments
+from nightlatch.guard.objects import Carrier
 from nightlatch.guard.receipts import Repeated
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Level
@@ -32,7 +33,7 @@ class _Admitted:
 
 
 @dataclass(frozen=True)
-class Awaited:
+class Awaited(Carrier):
     """The result of a coroutine that a plain function handed back, as one under a decorator does.
 
     Receipts are pickled, so this keeps its name and its module.

@@ -13,6 +13,7 @@ from nightlatch.guard.admission import Answer
 from nightlatch.guard.api import Guard
 from nightlatch.guard.arguments import plain
 from nightlatch.guard.calling import Caller, failing_closed
+from nightlatch.guard.objects import Carrier
 from nightlatch.guard.receipts import Repeated
 from nightlatch.model.calls import Call
 from nightlatch.model.errors import Held
@@ -23,7 +24,7 @@ class ToolError(Exception):
 
 
 @dataclass(frozen=True)
-class Kept:
+class Kept(Carrier):
     """What a receipt holds. Receipts are pickled, so this keeps its name and its module."""
 
     result: object
