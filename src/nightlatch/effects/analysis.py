@@ -36,9 +36,7 @@ def analyse(call: Call, scene: Scene) -> tuple[Effect, ...]:
         )
     except Exception as error:  # a fault of ours must hold the call, not let it through
         effects.append(effect_of("analysis.failed", f"could not be analysed ({type(error).__name__})"))
-    return tuple(_merged(effects) if len(effects) > 1 else effects) or (
-        effect_of("call.inert", "changes nothing"),
-    )
+    return tuple(_merged(effects)) or (effect_of("call.inert", "changes nothing"),)
 
 
 def _merged(effects: list[Effect]) -> Iterator[Effect]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from nightlatch.approvals.binding import Binding, Touched
 from nightlatch.approvals.previews import Declared
+from nightlatch.approvals.requests import Original
 from nightlatch.effects.rules import plain_effect
 from nightlatch.effects.scene import Scene
 from nightlatch.guard.memory import RunMemory
@@ -17,7 +18,7 @@ from nightlatch.guard.policies import Edition
 from nightlatch.ledger.askers import Asker
 from nightlatch.ledger.calls import call_fields, effect_fields, essence
 from nightlatch.ledger.ledger import Ledger
-from nightlatch.model.calls import SHELL, Call
+from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect, Level
 from nightlatch.model.events import Event
 from nightlatch.model.verdicts import Decision, Verdict
@@ -51,7 +52,7 @@ class Judged(NamedTuple):
     def binding(self, touches: list[Touched]) -> Binding:
         grave = {effect.rule for effect in self.verdict.effects if effect.level >= Level.L3}
         examined, reasons = self.examined, tuple(sorted(grave | {self.verdict.rule}))
-        is_command = examined.call.tool == SHELL and not examined.declared
+        is_command = Original(examined.call, examined.effects, examined.declared).is_command
         exposed = bool(self.facts.tainted) and not (self.verdict.undoable or is_command)
         return Binding(examined.edition.version, reasons, tuple(touches), exposed)
 

@@ -50,8 +50,9 @@ class Charge(NamedTuple):
 
 
 def charges(call: Call, effects: Sequence[Effect], policy: Policy) -> list[Charge]:
+    subject = Subject(call, NO_FACTS)
     return [
-        _charge(Subject(call, NO_FACTS), effects, limit)
+        _charge(subject, effects, limit)
         for limit in policy.limits
         if not limit.tool or matches_any(call.tool, limit.tool)
     ]
