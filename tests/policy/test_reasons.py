@@ -62,3 +62,10 @@ def test_a_hold_names_the_untrusted_arguments_that_its_rule_asks_about(under, wh
 def test_a_program_with_a_subcommand_gets_a_hint_that_fits(program, hint):
     with pytest.raises(NightlatchError, match=hint):
         policy(f"rules: [{{id: a, program: '{program}', level: L3}}]")
+
+
+def test_a_condition_that_fails_is_explained_once_and_prints_nothing_else(night):
+    night.adopt("""rules: [{id: known, tool: shell, when: 'args.command.split(1) == []', level: L3}]""")
+    checked = night.installed("check", "ls")
+    assert "The condition of the rule `known` fails" in " ".join(checked.out.split())
+    assert checked.err == ""

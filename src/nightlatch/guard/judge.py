@@ -22,6 +22,7 @@ from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect, Level
 from nightlatch.model.events import Event
 from nightlatch.model.verdicts import Decision, Verdict
+from nightlatch.policy.conditions import Scope
 from nightlatch.policy.decide import asks_provenance, decide, output_marks
 from nightlatch.policy.entries import Approval
 from nightlatch.policy.facts import Facts
@@ -120,7 +121,8 @@ class Judge:
         call, policy, now = examined.call, examined.edition.policy, time.time()
         memory = RunMemory(self._ledger, call.run)
         standing = memory.standing()
-        charged = charges(call, examined.effects, policy)
+        scope = Scope()
+        charged = charges(call, examined.effects, policy, scope)
         metered = meters(call, examined.effects, policy, now, charged)
         facts = Facts(
             now=now,
@@ -135,7 +137,8 @@ class Judge:
             tokens=standing.tokens,
             grants=tuple(granted.grant for granted in standing.granted if granted.covers(call.run, now)),
         )
-        return Judged(examined, facts, metered, decide(call, examined.effects, facts, policy, charged))
+        verdict = decide(call, examined.effects, facts, policy, charged, scope)
+        return Judged(examined, facts, metered, verdict)
 
     def record(
         self, judged: Judged, extra: Mapping[str, Any], *, event_id: str, subject: str = "", status: str = ""

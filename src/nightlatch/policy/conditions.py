@@ -1,5 +1,6 @@
 """CEL expressions. No other module knows which library evaluates them."""
 
+import logging
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -15,12 +16,14 @@ if TYPE_CHECKING:
 MAX_LENGTH = 2000
 MAX_DEPTH = 50
 
-CALL_VARIABLES = frozenset({"tool", "args", "agent", "effect"})
+_SAME_THROUGHOUT = frozenset({"tool", "args", "agent"})
+CALL_VARIABLES = _SAME_THROUGHOUT | {"effect"}
 VARIABLES = CALL_VARIABLES | {"untrusted", "tainted"}
 EFFECT_FIELDS = frozenset(
     {"kind", "rule", "target", "program", "argv", "count", "critical", "sensitive", "undoable"}
 )
 
+_SCALARS = (str, int, float, type(None))
 _TYPES = frozenset({"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"})
 _ADDED: Mapping[str, Callable[..., Any]] = {
     "lowerAscii": str.lower,
@@ -37,12 +40,16 @@ _FUNCTIONS = frozenset(
 _STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 _BOUND = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)\s*,")
 
+# The library logs each failure of an added function, which the verdict explains better.
+logging.getLogger("cel").addHandler(logging.NullHandler())
+
 
 @dataclass(frozen=True, slots=True)
 class Expression:
     program: "cel.Program"
     variables: frozenset[str]
-    needs_added: bool
+    added: frozenset[str]
+    """The functions that it needs from us."""
 
 
 @lru_cache(maxsize=4096)
@@ -53,7 +60,7 @@ def compiled(text: str) -> Expression:
     return Expression(
         program,
         VARIABLES.intersection(program.variables()),
-        not _ADDED.keys().isdisjoint(program.functions()),
+        frozenset(_ADDED).intersection(program.functions()),
     )
 
 
@@ -82,30 +89,46 @@ def check_expression(text: str, variables: Collection[str] = VARIABLES) -> str:
     return text
 
 
-def evaluate(text: str, variable: Callable[[str], object]) -> object:
-    """The expression's value, or None if it has none. `variable` is asked only for the names in use."""
-    import cel
+class Scope:
+    """Evaluates expressions about one call, whose arguments the library is given only once."""
 
-    try:
-        expression = compiled(text)
-        values = {name: variable(name) for name in expression.variables}
-        context = cel.Context(values, dict(_ADDED)) if expression.needs_added else values
-        return expression.program.execute(context)
-    except Exception:  # the library raises a different built-in error for each kind of failure
-        return None
+    __slots__ = ("_context", "_settled")
+
+    def __init__(self) -> None:
+        self._context: cel.Context | None = None
+        self._settled: frozenset[str] = frozenset()
+
+    def evaluate(self, text: str, variable: Callable[[str], object]) -> object:
+        """The expression's value, or None if it has none. `variable` is asked only for the names in use."""
+        if self._context is None:
+            import cel
+
+            self._context = cel.Context()
+        context = self._context
+        try:
+            expression = compiled(text)
+            if missing := expression.variables - self._settled:
+                for name in missing:
+                    context.add_variable(name, variable(name))
+                self._settled |= missing & _SAME_THROUGHOUT
+            for name in expression.added:
+                context.add_function(name, _ADDED[name])
+            return expression.program.execute(context)
+        except Exception:  # the library raises a different built-in error for each kind of failure
+            return None
 
 
 def plain(value: object, depth: int = 0) -> object:
     """The value in JSON's types. The depth is bounded because the library recurses on the native stack."""
     if depth > MAX_DEPTH:
         raise ValueError(f"The arguments are nested more than {MAX_DEPTH} deep.")
+    if isinstance(value, _SCALARS):
+        return value
     if isinstance(value, Mapping):
         return {str(key): plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
         return [plain(item, depth + 1) for item in value]
-    if isinstance(value, Decimal):
-        return float(value)
-    return value if value is None or isinstance(value, str | int | float) else str(value)
+    return float(value) if isinstance(value, Decimal) else str(value)
 
 
 def _syntax_hint(code: str) -> str:

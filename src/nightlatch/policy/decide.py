@@ -12,7 +12,7 @@ from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect, Level, Undo
 from nightlatch.model.verdicts import Decision, Verdict
 from nightlatch.policy import gates
-from nightlatch.policy.conditions import compiled
+from nightlatch.policy.conditions import Scope, compiled
 from nightlatch.policy.facts import NO_FACTS, Facts
 from nightlatch.policy.grants import covering_grant
 from nightlatch.policy.levels import Judged, demands, judge
@@ -24,11 +24,16 @@ from nightlatch.policy.templates import off_template
 
 
 def decide(
-    call: Call, effects: Sequence[Effect], facts: Facts, policy: Policy, charged: list[Charge] | None = None
+    call: Call,
+    effects: Sequence[Effect],
+    facts: Facts,
+    policy: Policy,
+    charged: list[Charge] | None = None,
+    scope: Scope | None = None,
 ) -> Verdict:
-    """`charged` spares a caller who has the call's `charges` from having them worked out again."""
+    """`charged` and `scope` spare a caller who has worked out the call's `charges` from doing it again."""
     try:
-        return _decide(Subject(call, facts), effects, policy, charged)
+        return _decide(Subject(call, facts, scope), effects, policy, charged)
     except Exception as error:
         reason = f"The policy could not be applied to this call ({type(error).__name__}: {error})."
         return Verdict(Decision.DENY, Level.L3, "policy.error", reason, False, tuple(effects))
@@ -39,7 +44,7 @@ def output_marks(call: Call, policy: Policy, effects: Sequence[Effect] = ()) -> 
 
     Rules that select by `program` or `effect` need the analyser's effects.
     """
-    marking = [rule for rule in policy.rules if rule.output]
+    marking = policy.index.about(call.tool).marking
     if not marking:
         return False, False
     subject = Subject(call, NO_FACTS)
@@ -56,7 +61,7 @@ def output_marks(call: Call, policy: Policy, effects: Sequence[Effect] = ()) -> 
 
 def asks_provenance(policy: Policy) -> bool:
     """Whether any rule reads `untrusted`, so that it is worth working out."""
-    return any(rule.when and "untrusted" in compiled(rule.when).variables for rule in policy.rules)
+    return policy.index.asks_provenance
 
 
 def _asks_about_run(condition: str) -> bool:
@@ -136,7 +141,7 @@ def _objections(
         objections += gates.permissions(call, judged, policy)
     if any(effect.count or effect.critical for effect in found):
         objections += gates.thresholds(call, found, facts, policy)
-    if charged := charges(call, found, policy) if charged is None else charged:
+    if charged := charges(call, found, policy, subject.scope) if charged is None else charged:
         objections += over_limits(charged, facts)
     if policy.templates:
         objections += off_template(call, policy)

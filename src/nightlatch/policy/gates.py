@@ -20,12 +20,12 @@ TAINT = "taint.outward"
 _SLEEPS = re.compile(r"\bsleep\s+[\d$]")
 
 
-def apply_taint(judged: Sequence[Judged], facts: Facts) -> None:
+def apply_taint(judged: list[Judged], facts: Facts) -> None:
     """Raises what is outward to L3 once the run, or another part of this call, has touched sensitive data."""
     secrets = [item.found for item in judged if item.found.sensitive]
     if not facts.tainted and not secrets:
         return
-    for item in judged:
+    for place, item in enumerate(judged):
         if not item.outward or item.effect.level is Level.FORBIDDEN:
             continue
         # What a request brings back cannot have left with that same request.
@@ -33,9 +33,11 @@ def apply_taint(judged: Sequence[Judged], facts: Facts) -> None:
         if not facts.tainted and secret is None:
             continue
         source = facts.tainted or (secret and secret.target) or "in this same call"
-        item.note = f" The run has touched sensitive data ({source}), which could leave with it."
         rule = item.effect.rule if item.effect.level is Level.L3 else TAINT
-        item.effect = replace(item.effect, level=Level.L3, rule=rule, undo=Undo.IMPOSSIBLE)
+        judged[place] = item._replace(
+            effect=replace(item.effect, level=Level.L3, rule=rule, undo=Undo.IMPOSSIBLE),
+            note=f" The run has touched sensitive data ({source}), which could leave with it.",
+        )
 
 
 def permissions(call: Call, judged: Sequence[Judged], policy: Policy) -> Iterator[Objection]:

@@ -6,12 +6,17 @@ tool or program that Nightlatch does not know. A condition that fails can raise 
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
 
+from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.model.text import one_line
 from nightlatch.policy.conditions import compiled
 from nightlatch.policy.entries import Approval, Rule
+from nightlatch.policy.facts import NO_FACTS
+from nightlatch.policy.index import Shortlist
 from nightlatch.policy.objections import sentence
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import NO_EFFECT, UNKNOWN_PROGRAM, UNKNOWN_TOOL, Subject, program_of
@@ -20,8 +25,7 @@ _UNKNOWN = (UNKNOWN_TOOL, UNKNOWN_PROGRAM)
 _NETWORK_KINDS = frozenset({Kind.FETCH, Kind.SEND, Kind.INSTALL})
 
 
-@dataclass(slots=True)
-class Judged:
+class Judged(NamedTuple):
     found: Effect
     """As the analyser reported it."""
     effect: Effect
@@ -38,37 +42,50 @@ class Judged:
 
 
 def judge(subject: Subject, effect: Effect, policy: Policy) -> Judged:
-    judged = Judged(effect, effect, _is_outward(effect))
-    if not policy.rules or effect.level is Level.FORBIDDEN:
-        return judged
-    sure, unsure = _matching(subject, effect, policy)
-    if not sure and effect.rule == UNKNOWN_TOOL and (missed := _missed(subject, effect, policy)):
+    shortlist = policy.index.about(subject.call.tool)
+    if not shortlist.rules or effect.level is Level.FORBIDDEN:
+        return Judged(effect, effect, _is_outward(effect))
+    sure, unsure = _matching(subject, effect, shortlist.rules)
+    if effect.rule == UNKNOWN_TOOL and not (unsure or subject.facts.untrusted or shortlist.tool == SHELL):
+        return _ruling_on_tool(shortlist, effect, *map(id, sure))
+    return _ruling(subject, effect, shortlist.rules, sure, unsure)
+
+
+@lru_cache(maxsize=1024)
+def _ruling_on_tool(shortlist: Shortlist, effect: Effect, *matching: int) -> Judged:
+    """Once it is known which rules match, no argument bears on what they make of the tool itself."""
+    sure = [rule for rule in shortlist.rules if id(rule) in matching]
+    return _ruling(Subject(Call(shortlist.tool, {}), NO_FACTS), effect, shortlist.rules, sure, [])
+
+
+def _ruling(
+    subject: Subject, found: Effect, rules: Sequence[Rule], sure: list[Rule], unsure: list[Rule]
+) -> Judged:
+    effect, outward, note = found, _is_outward(found), ""
+    if not sure and effect.rule == UNKNOWN_TOOL and (missed := _missed(subject, effect, rules)):
         if not effect.count:
-            effect = judged.effect = replace(
-                effect, summary=f"uses `{subject.call.tool}` in a way that no rule allows"
-            )
-        judged.note = f" The rule `{missed.id}` covers it only when `{' '.join(missed.when.split())}`."
-        judged.note += _untrusted(subject, missed)
+            effect = replace(effect, summary=f"uses `{subject.call.tool}` in a way that no rule allows")
+        note = f" The rule `{missed.id}` covers it only when `{' '.join(missed.when.split())}`."
+        note += _untrusted(subject, missed)
     if not sure and not unsure:
-        return judged
+        return Judged(found, effect, outward, note=note)
     matching = sure + unsure
-    for rule in sure:
-        judged.overridden = judged.overridden.union(_lowered_by(subject, rule, effect))
-    lowers = effect.rule in judged.overridden
+    overridden = frozenset(name for rule in sure for name in _lowered_by(subject, rule, effect))
+    lowers = effect.rule in overridden
     ranked = [(rule.level, rule in sure, rule.id, rule) for rule in matching if rule.level is not None]
     level, is_sure, _, winner = max(ranked) if ranked else (effect.level, True, "", None)
     ruling = winner if lowers or level >= effect.level else None
     if any(rule.outward for rule in matching):
-        judged.outward = True
+        outward = True
     elif lowers and _is_local(effect, level, sure):
-        judged.outward = False
+        outward = False
     if ruling:
-        judged.effect = _ruled(subject, effect, level, ruling.id, outward=judged.outward)
+        effect = _ruled(subject, effect, level, ruling.id, outward=outward)
     if winner:
-        judged.note = _note(winner, judged.effect) if is_sure else _failed(winner)
+        note = _note(winner, effect) if is_sure else _failed(winner)
         if level >= Level.L3:
-            judged.note += _untrusted(subject, winner)
-    return judged
+            note += _untrusted(subject, winner)
+    return Judged(found, effect, outward, overridden, note)
 
 
 def demands(subject: Subject, found: Sequence[Effect], policy: Policy) -> dict[str, Approval]:
@@ -76,16 +93,16 @@ def demands(subject: Subject, found: Sequence[Effect], policy: Policy) -> dict[s
     matching = (
         rule
         for effect in found or (NO_EFFECT,)
-        for rules in _matching(subject, effect, policy)
+        for rules in _matching(subject, effect, policy.index.about(subject.call.tool).rules)
         for rule in rules
     )
     return {rule.id: rule.approval for rule in matching if rule.approval}
 
 
-def _matching(subject: Subject, effect: Effect, policy: Policy) -> tuple[list[Rule], list[Rule]]:
+def _matching(subject: Subject, effect: Effect, rules: Sequence[Rule]) -> tuple[list[Rule], list[Rule]]:
     """The rules that match, and those whose condition could not be evaluated."""
     sure, unsure = [], []
-    for rule in policy.rules:
+    for rule in rules:
         if subject.is_selected(rule, effect) and _is_about(rule, effect):
             result = subject.holds(rule.when, effect)
             if result:
@@ -95,9 +112,9 @@ def _matching(subject: Subject, effect: Effect, policy: Policy) -> tuple[list[Ru
     return sure, unsure
 
 
-def _missed(subject: Subject, effect: Effect, policy: Policy) -> Rule | None:
+def _missed(subject: Subject, effect: Effect, rules: Sequence[Rule]) -> Rule | None:
     """A rule that would let this tool run, but for its condition."""
-    lenient = (rule for rule in policy.rules if rule.level is not None and rule.level < Level.L3)
+    lenient = (rule for rule in rules if rule.level is not None and rule.level < Level.L3)
     return next(
         (
             rule

@@ -18,13 +18,13 @@ from nightlatch.model.effects import Effect, Kind
 from nightlatch.model.text import one_line
 from nightlatch.model.verdicts import Decision
 from nightlatch.policy.channels import channels
-from nightlatch.policy.conditions import compiled
+from nightlatch.policy.conditions import Scope, compiled
 from nightlatch.policy.entries import Limit
 from nightlatch.policy.facts import NO_FACTS, Facts
 from nightlatch.policy.objections import Objection, sentence
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import NO_EFFECT, UNKNOWN_TOOL, Subject
-from nightlatch.policy.values import matches_any, spell_amount, spell_seconds
+from nightlatch.policy.values import spell_amount, spell_seconds
 
 MAX_CHANNELS = 1000
 _ZERO, _ONE = Decimal(0), Decimal(1)
@@ -49,13 +49,13 @@ class Charge(NamedTuple):
     """By meter key, what each expression of `per` came to."""
 
 
-def charges(call: Call, effects: Sequence[Effect], policy: Policy) -> list[Charge]:
-    subject = Subject(call, NO_FACTS)
-    return [
-        _charge(subject, effects, limit)
-        for limit in policy.limits
-        if not limit.tool or matches_any(call.tool, limit.tool)
-    ]
+def charges(
+    call: Call, effects: Sequence[Effect], policy: Policy, scope: Scope | None = None
+) -> list[Charge]:
+    if not (limits := policy.index.about(call.tool).limits):
+        return []
+    subject = Subject(call, NO_FACTS, scope)
+    return [_charge(subject, effects, limit) for limit in limits]
 
 
 def meters(

@@ -1,7 +1,8 @@
 """The policy file as a whole."""
 
 from collections.abc import Mapping
-from typing import Annotated, Literal, Self
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
@@ -10,6 +11,7 @@ from nightlatch.effects.programs.schema import Program
 from nightlatch.policy.confinement import ConfinementTerms
 from nightlatch.policy.entries import STRICT_RULES, Limit, Rule, Template, check_effect_names
 from nightlatch.policy.holds import Holds
+from nightlatch.policy.index import Index
 from nightlatch.policy.mcp import McpTerms
 from nightlatch.policy.settings import (
     Agent,
@@ -88,6 +90,15 @@ class Policy(Section):
     confinement: ConfinementTerms = Field(default_factory=ConfinementTerms)
     retrospective_every: Repeats = 5
     """After this many tasks, the audit asks for a retrospective."""
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(self.rules, self.limits)
+
+    def model_copy(self, **options: Any) -> Self:
+        copy = super().model_copy(**options)
+        vars(copy).pop("index", None)  # its rules may be others
+        return copy
 
     def scene(
         self,

@@ -29,12 +29,13 @@ def is_change(effect: Effect) -> bool:
 
 
 class Subject:
-    __slots__ = ("_args", "_values", "call", "facts")
+    __slots__ = ("_values", "call", "facts", "scope")
 
-    def __init__(self, call: Call, facts: Facts) -> None:
+    def __init__(self, call: Call, facts: Facts, scope: conditions.Scope | None = None) -> None:
+        """`scope` is that of another look at the same call."""
         self.call = call
         self.facts = facts
-        self._args: object = None
+        self.scope = scope or conditions.Scope()
         self._values: dict[str, object] = {}
 
     def is_selected(self, entry: Selector, effect: Effect) -> bool:
@@ -62,7 +63,7 @@ class Subject:
         def variable(name: str) -> object:
             return conditions.plain(args) if name == "args" else self._variable(name, effect)
 
-        return conditions.evaluate(condition, variable) is True
+        return conditions.Scope().evaluate(condition, variable) is True
 
     def plain_command(self) -> tuple[str, ...]:
         """The words of a shell call that is one plain command."""
@@ -72,7 +73,7 @@ class Subject:
     def value(self, expression: str, effect: Effect) -> object:
         if expression in self._values:
             return self._values[expression]
-        result = conditions.evaluate(expression, lambda name: self._variable(name, effect))
+        result = self.scope.evaluate(expression, lambda name: self._variable(name, effect))
         if "effect" not in expression:
             self._values[expression] = result
         return result
@@ -80,9 +81,7 @@ class Subject:
     def _variable(self, name: str, effect: Effect) -> object:
         match name:
             case "args":
-                if self._args is None:
-                    self._args = conditions.plain(self.call.args)
-                return self._args
+                return conditions.plain(self.call.args)
             case "effect":
                 return _fields(effect)
             case "untrusted":

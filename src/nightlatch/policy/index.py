@@ -1,0 +1,28 @@
+"""What follows from a policy's rules and limits alone, worked out once instead of for each call."""
+
+from collections.abc import Sequence
+from functools import lru_cache, partial
+
+from nightlatch.policy.conditions import compiled
+from nightlatch.policy.entries import Limit, Rule
+from nightlatch.policy.values import matches_any
+
+_MOST_TOOLS = 256
+
+
+class Shortlist:
+    """The entries that may bear on one tool's calls, in the policy's order."""
+
+    def __init__(self, rules: Sequence[Rule], limits: Sequence[Limit], tool: str) -> None:
+        self.tool = tool
+        self.rules = [rule for rule in rules if not rule.tool or matches_any(tool, rule.tool)]
+        self.marking = [rule for rule in self.rules if rule.output]
+        self.limits = [limit for limit in limits if not limit.tool or matches_any(tool, limit.tool)]
+
+
+class Index:
+    def __init__(self, rules: Sequence[Rule], limits: Sequence[Limit]) -> None:
+        self.about = lru_cache(_MOST_TOOLS)(partial(Shortlist, rules, limits))
+        self.asks_provenance = any(
+            rule.when and "untrusted" in compiled(rule.when).variables for rule in rules
+        )
