@@ -1,9 +1,11 @@
+import shutil
 from decimal import Decimal
 from importlib.resources import files
 from pathlib import Path
 
 from support.tasks import FIX, RIGHT, WRONG, wait_until
 
+from nightlatch import Guard
 from nightlatch.guard.memory import RunMemory
 from nightlatch.runs.locks import Lock
 
@@ -24,6 +26,14 @@ def test_an_undo_is_previewed_and_carries_out_only_the_plan_that_was_shown(night
     assert night.read("calc.py") is None
     assert "only in part" in changed.press("Undo").text
     assert (night.read("app.py"), night.read("calc.py")) == ("mine\n", WRONG)
+
+
+def test_an_undo_that_fails_at_every_step_does_not_pass_for_a_partial_one(night, person):
+    night.adopt("rules: [{id: archiving, tool: archive, level: L2}]")
+    Guard(".", run="night").tool(lambda: "no such folder", name="archive", undo=shutil.rmtree)()
+    told = person.go().press("Undo…").press("Undo").text
+    assert "The undo failed." in told and "no such folder" in told
+    assert "only in part" not in told
 
 
 def test_a_change_that_the_call_does_not_account_for_is_kept_unless_asked_for(night, person):

@@ -88,6 +88,8 @@ def _apply(visit: Visit, undoer: Undoer, plan: UndoPlan) -> Notice:
         return Notice(visit.say("Nothing was undone."), "warning", [*plan.conflicts, *plan.beyond])
     output: deque[str] = deque(maxlen=_OUTPUT_LINES)
     undoer.apply(plan, output.append)
+    if plan.has_failed:
+        return Notice(visit.say("The undo failed."), "bad", [*plan.conflicts, *plan.beyond, *output])
     if plan.conflicts or plan.beyond:
         return Notice(visit.say("Undone only in part."), "warning", [*plan.conflicts, *plan.beyond, *output])
     return Notice(visit.say("Undone."), lines=output)
