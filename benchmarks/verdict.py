@@ -88,15 +88,18 @@ def main() -> None:
     sizes = (1000, options.events)
     with tempfile.TemporaryDirectory(dir=options.folder) as top:
         gates = [gate_with(size, Path(top, str(index))) for index, size in enumerate(sizes)]
-        row = json.dumps(gates[0].ledger.event(kind="call").to_json())
+        ledger = gates[0].ledger
+        sample = next(event for event in ledger.events(kind="call") if "spent" not in event.body)
         jobs = {
             (name, index): asking(gate, make)
             for name, make in CALLS.items()
             for index, gate in enumerate(gates)
         }
+        jobs["write"] = lambda _: ledger.append("call", sample.body, run="night")
         os.sync()
-        taken = medians({"bare": bare_insert(Path(top), row), **jobs})
+        taken = medians({"bare": bare_insert(Path(top), json.dumps(sample.to_json())), **jobs})
     print(f"bare durable insert: {taken['bare']:.3f} ms")
+    print(f"the write alone: {taken['write']:.3f} ms, {taken['write'] / taken['bare']:.2f} x the insert")
     for name in CALLS:
         small, large = taken[name, 0], taken[name, 1]
         print(
