@@ -6,7 +6,7 @@ import io
 import sqlite3
 import time
 from array import array
-from collections import deque
+from collections import UserString, deque
 from dataclasses import dataclass, field
 from datetime import date
 from email.message import EmailMessage
@@ -187,7 +187,15 @@ def messages(text):
 
 @pytest.mark.parametrize(
     "make",
-    [sqlite_rows, messages, Plain, Slotted, lambda text: {"thread": Terse([Encapsulated(text.encode())])}],
+    [
+        sqlite_rows,
+        messages,
+        Plain,
+        Slotted,
+        lambda text: {"thread": Terse([Encapsulated(text.encode())])},
+        UserString,
+        lambda text: Plain(UserString(text)),
+    ],
 )
 def test_untrusted_text_is_found_inside_any_result(guard, make):
     guard.tool(lambda: make(PLANTED), name="inbox")()

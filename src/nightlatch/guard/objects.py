@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import UserString
 from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -107,7 +108,7 @@ def text_of(result: object) -> str:
 
 def _unprinted(value: object, seen: Seen, hops: int, *, is_printed: bool) -> Iterator[str]:
     """`hops` counts the objects whose attributes have led here."""
-    if type(value) in _PLAIN or isinstance(value, str | bytes | bytearray):
+    if type(value) in _PLAIN or isinstance(value, str | UserString | bytes | bytearray):
         if not is_printed:
             yield value.decode(errors="replace") if isinstance(value, bytes | bytearray) else str(value)
         return
