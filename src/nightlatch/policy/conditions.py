@@ -107,10 +107,9 @@ class Scope:
         context = self._context
         try:
             expression = compiled(text)
-            if missing := expression.variables - self._settled:
-                for name in missing:
-                    context.add_variable(name, variable(name))
-                self._settled |= missing & _SAME_THROUGHOUT
+            for name in expression.variables - self._settled:
+                context.add_variable(name, variable(name))
+            self._settled |= expression.variables & _SAME_THROUGHOUT
             for name in expression.added:
                 context.add_function(name, _ADDED[name])
             return expression.program.execute(context)
