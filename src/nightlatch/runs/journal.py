@@ -1,5 +1,6 @@
 """A task's events in the ledger. Its state is their fold, so a crash at any moment loses nothing."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from functools import cache
@@ -48,6 +49,7 @@ class Journal:
         workflow, route = self.orders.workflow, Route(body["route"])
         self._state = State(workflow.course(self.orders.task.rounds), route, workflow.phases_on(route))
         self._events: list[Event] = []
+        self._is_live = True
         self.watcher: Callable[[Event], None] = lambda _: None
         """Hears of each event that is recorded through this journal."""
 
@@ -109,6 +111,12 @@ class Journal:
     def state(self) -> State:
         self._catch_up()
         return self._state
+
+    def snapshot(self) -> "Journal":
+        """The run as it is now, for a reader whose several looks must agree while a runner moves it on."""
+        still = copy.copy(self)
+        still._events, still._state, still._is_live = self.events(), self._state, False
+        return still
 
     def events(self, *kinds: str) -> list[Event]:
         self._catch_up()
@@ -199,6 +207,8 @@ class Journal:
         return data.decode(errors="surrogateescape")
 
     def _catch_up(self) -> None:
+        if not self._is_live:
+            return
         after = self._events[-1].seq if self._events else 0
         for event in map(self.ledger.whole, list(self.ledger.events(subject=self._subject, after=after))):
             if event.kind in _MOVES:

@@ -77,11 +77,11 @@ def timeline(ledger: Ledger, run: str) -> list[Moment]:
 
 
 def summarise(gate: Gate, run: str) -> TaskSummary:
-    journal = Journal(gate.ledger, run)
+    live = Journal(gate.ledger, run)
+    status, journal = _status(live), live.snapshot()  # the status also goes by who holds the run right now
     state, orders, gates = journal.state, journal.orders, gate_results(journal)
     standing, stale = _standing(journal), is_stale(gate, journal)
     latest = standing[-1].result if standing else None
-    status = _status(journal)
     ends = journal.events(KINDS[moves.AgentEnded])
     verified = journal.events(KINDS[moves.Verified]) if status is Status.VERIFIED else []
     return TaskSummary(
