@@ -3,10 +3,11 @@
 import asyncio
 import functools
 import io
+import json
 import sqlite3
 import time
 from array import array
-from collections import UserString, deque
+from collections import UserString, deque, namedtuple
 from dataclasses import dataclass, field
 from datetime import date
 from email.message import EmailMessage
@@ -15,6 +16,7 @@ from uuid import uuid4
 
 import pytest
 from pydantic import SecretStr
+from sqlalchemy import URL
 
 from nightlatch import Guard, Held
 from nightlatch.ledger.ledger import Ledger
@@ -75,6 +77,10 @@ class Order:
     lines: list
 
 
+def address(password):
+    return URL.create("postgresql", "ann", password, "db.test")
+
+
 @pytest.mark.parametrize(
     "make",
     [
@@ -82,6 +88,7 @@ class Order:
         Slotted,
         Encapsulated,
         SecretStr,
+        address,
         lambda value: Order([Terse(Plain({value, date(2020, 1, 1), Path("a")}))]),
         lambda value: {1: value, "1": "shown"},
     ],
@@ -98,6 +105,19 @@ def test_the_card_shows_nothing_that_an_argument_hides(night, guard):
     pay = guard.tool(lambda invoice: None, name="pay")
     card = night.cli("show", held(pay, Terse("hunter2"))).out
     assert "The argument invoice" in card and "hunter2" not in card
+
+
+@pytest.mark.parametrize("password", ["hunter2", "postgres"])
+def test_a_password_that_a_named_tuple_hides_is_not_recorded(night, guard, password):
+    held(guard.tool(lambda url: None, name="copy"), address(password))
+    (request,) = json.loads(night.cli("review", "--json").out)["queue"]
+    assert request["args"]["url"][:4] == ["postgresql", "ann", "[redacted]", "db.test"]
+
+
+def test_rules_see_what_a_named_tuple_prints(night):
+    night.adopt("rules: [{id: stable, tool: swap, when: 'args.asset[0] == \"USDC\"', level: L2}]")
+    swap = Guard(".").tool(lambda asset: "done", name="swap")
+    assert swap(namedtuple("Asset", "token")("USDC")) == "done"
 
 
 def logged(function):

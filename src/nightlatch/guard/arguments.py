@@ -10,6 +10,7 @@ from typing import Any
 from nightlatch.approvals.binding import Touched
 from nightlatch.guard.aims import hidden_in, set_up
 from nightlatch.guard.objects import prints_whole
+from nightlatch.ledger.redaction import MARK, is_secret
 from nightlatch.model.errors import NightlatchError
 
 _MOST_NESTING = 50
@@ -59,6 +60,9 @@ def plain(value: object, abridged: list[object] | None = None, depth: int = 0) -
             fields = {str(name): plain(item, abridged, depth + 1) for name, item in value.items()}
             abridged += [value] if len(fields) < len(value) else []  # 1 and "1" are one key in JSON
             return fields
+        case tuple() if masked := _without_unprinted_secrets(value):
+            abridged.append(value)
+            return plain(masked, abridged, depth)
         case list() | tuple():
             return [plain(item, abridged, depth + 1) for item in value]
         case set() | frozenset():
@@ -66,6 +70,16 @@ def plain(value: object, abridged: list[object] | None = None, depth: int = 0) -
         case Iterator():
             raise NightlatchError("An iterator cannot be judged without using it up. Pass a list.")
     return _object(value, abridged, depth)
+
+
+def _without_unprinted_secrets(value: tuple[object, ...]) -> list[object]:
+    """Empty if it has none. As JSON, a named tuple loses the names by which the ledger knows a secret."""
+    masked = [
+        MARK if isinstance(item, str) and is_secret(name, item) else item
+        for name, item in zip(getattr(value, "_fields", ()), value, strict=False)
+    ]
+    has_secret = any(item is MARK for item in masked)
+    return masked if has_secret and repr(tuple.__new__(type(value), masked)) == repr(value) else []
 
 
 def _number(value: Decimal) -> float | str:

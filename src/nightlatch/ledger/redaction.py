@@ -113,15 +113,14 @@ def redact(value: Any) -> Any:
         return redact_text(value)
     if isinstance(value, Mapping):
         return {
-            redact_text(name): MARK if _is_secret(name, item) else redact(item)
-            for name, item in value.items()
+            redact_text(name): MARK if is_secret(name, item) else redact(item) for name, item in value.items()
         }
     if isinstance(value, list | tuple):
         return [redact(item) for item in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _is_secret(name: str, value: object) -> bool:
+def is_secret(name: str, value: object) -> bool:
     return (
         isinstance(value, str | int)
         and not isinstance(value, bool)
