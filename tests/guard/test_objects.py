@@ -4,6 +4,7 @@ import asyncio
 import functools
 import io
 import json
+import mmap
 import sqlite3
 import time
 from array import array
@@ -13,9 +14,14 @@ from datetime import date
 from email.message import EmailMessage
 from pathlib import Path
 from uuid import uuid4
+from xml.dom import minidom
+from xml.etree import ElementTree
 
+import httpx
+import pandas
 import pytest
-from pydantic import SecretStr
+import requests
+from pydantic import BaseModel, Field, SecretStr
 from sqlalchemy import URL
 
 from nightlatch import Guard, Held
@@ -205,9 +211,62 @@ def messages(text):
     return [message]
 
 
+class Hoarder:
+    def __init__(self, text):
+        self._rows = [Plain(text)]
+
+
+class Annotated(dict):
+    def __init__(self, text):
+        self.body = text
+
+
+class Note(BaseModel):
+    body: str = Field(repr=False)
+
+
+def nested(text, depth=30):
+    return functools.reduce(lambda inner, _: Plain(inner), range(depth), text)
+
+
+def feed(text):
+    return ElementTree.fromstring(f"<rss><item><b>Hello</b>{text}</item></rss>")
+
+
+def among_many(text):
+    return [*"x" * 100, text, *"y" * 100]
+
+
+def fetched(text):
+    transport = httpx.MockTransport(lambda _: httpx.Response(200, text=text))
+    return httpx.Client(transport=transport).get("http://mock")
+
+
+def downloaded(text):
+    response = requests.Response()
+    response.raw = io.BytesIO(text.encode())
+    assert response.content
+    return response
+
+
 @pytest.mark.parametrize(
     "make",
     [
+        Hoarder,
+        Annotated,
+        lambda text: Note(body=text),
+        nested,
+        feed,
+        lambda text: ElementTree.ElementTree(feed(text)),
+        lambda text: ElementTree.Element("a", href=text),
+        lambda text: minidom.parseString(f"<a>{'<b/>' * 300}<b>{text}</b></a>"),
+        lambda text: memoryview(text.encode()),
+        lambda text: text.encode("utf-16"),
+        lambda text: {"only": Plain(text)}.values(),
+        lambda text: pandas.Series(1, index=among_many(text)),
+        lambda text: pandas.DataFrame({"body": among_many(text)}, index=[0] * 201),
+        downloaded,
+        fetched,
         sqlite_rows,
         messages,
         Plain,
@@ -229,9 +288,23 @@ class Unprintable(Plain):
         raise ValueError
 
 
+class Pager(Plain):
+    def __iter__(self):
+        raise SystemExit("The next page was fetched.")
+
+
+async def trickle(text):
+    yield text
+
+
 @pytest.mark.parametrize(
     "make",
     [
+        Pager,
+        lambda text: Plain(Pager(text)),
+        trickle,
+        lambda text: nested(text, 200),
+        lambda text: mmap.mmap(-1, len(text)),
         io.StringIO,
         lambda text: {"pages": iter([text])},
         lambda text: deque([io.StringIO(text)]),

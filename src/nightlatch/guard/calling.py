@@ -12,7 +12,7 @@ from nightlatch.approvals.previews import Declared
 from nightlatch.guard import receipts
 from nightlatch.guard.admission import Answer
 from nightlatch.guard.channel import Channel, Completion
-from nightlatch.guard.objects import text_of
+from nightlatch.guard.outputs import text_of
 from nightlatch.model.calls import Call, Outcome
 from nightlatch.model.effects import Effect
 from nightlatch.model.errors import Denied, Held

@@ -2,24 +2,18 @@
 
 import re
 import sys
-from collections import UserString
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Mapping, Set
 from contextlib import suppress
 from functools import lru_cache, partial
 from hashlib import sha256
 from inspect import signature
-from io import IOBase
 from os import PathLike
 from types import MemberDescriptorType, ModuleType
-
-from nightlatch.model.calls import UNPRINTED
-from nightlatch.policy.provenance import UNREAD
 
 Seen = dict[int, object]
 """By id. Each is kept, or its id could be given to another."""
 
-_PLAIN = frozenset({str, int, float, bool, type(None)})
-_CONTAINERS = frozenset({list, tuple, set, frozenset, dict})
+PLAIN = frozenset({str, int, float, bool, type(None)})
 _MOST_HOPS = 8
 _ANY_KEYWORD = "**"
 _FLEETING = re.compile(
@@ -29,9 +23,9 @@ _FLEETING = re.compile(
 
 def state_of(value: object, seen: Seen, hops: int = 0) -> object:
     """The same for an equal object in another process, so it leaves out private caches and addresses."""
-    if type(value) in _PLAIN:
+    if type(value) in PLAIN:
         return value
-    if hops > _MOST_HOPS or _is_code(value):
+    if hops > _MOST_HOPS or is_code(value):
         return type(value).__name__
     inner = partial(state_of, seen=seen, hops=hops + 1)
     if (revealed := _revealed(value)) is not None:
@@ -40,11 +34,11 @@ def state_of(value: object, seen: Seen, hops: int = 0) -> object:
         return sorted(([str(key), inner(item)] for key, item in value.items()), key=repr)
     if isinstance(value, bytes | bytearray):
         return sha256(value).hexdigest()
-    if isinstance(value, list | tuple) and _PLAIN.issuperset(map(type, value)):
+    if isinstance(value, list | tuple) and PLAIN.issuperset(map(type, value)):
         return value
     if isinstance(value, list | tuple | Set):
         return sorted(map(inner, value), key=repr) if isinstance(value, Set) else list(map(inner, value))
-    if prints_whole(value) or not (given := given_to(value) or _public_attributes(value)):
+    if prints_whole(value) or not (given := given_to(value) or public_attributes(value)):
         return type(value).__name__ if " at 0x" in str(value) else str(value)
     if id(value) in seen:
         return type(value).__name__
@@ -60,7 +54,7 @@ def prints_whole(value: object) -> bool:
 def given_to(value: object) -> dict[str, object]:
     """The attributes that are named after a parameter of its constructor."""
     kind: type = type(value)
-    return {name.lstrip("_"): item for name, item in _attributes(value).items() if _is_given(kind, name)}
+    return {name.lstrip("_"): item for name, item in attributes(value).items() if _is_given(kind, name)}
 
 
 def is_fleeting(name: str) -> bool:
@@ -89,64 +83,16 @@ def _parameters(kind: type) -> frozenset[str]:
     return frozenset(names)
 
 
-class Carrier:
-    """One of our own wrappers round a tool's result."""
-
-    result: object
-
-
-def text_of(result: object) -> str:
-    """All the text that an agent may get from a tool's result."""
-    printed = ""
-    try:
-        printed = str(result)
-        rest = "\n".join(_unprinted(result, {}, 0, is_printed=True))
-    except Exception:  # the result's own code may raise anything
-        rest = UNREAD
-    return f"{printed}{UNPRINTED}{rest}" if rest else printed
-
-
-def _unprinted(value: object, seen: Seen, hops: int, *, is_printed: bool) -> Iterator[str]:
-    """`hops` counts the objects whose attributes have led here."""
-    if type(value) in _PLAIN or isinstance(value, str | UserString | bytes | bytearray):
-        if not is_printed:
-            yield value.decode(errors="replace") if isinstance(value, bytes | bytearray) else str(value)
-        return
-    if id(value) in seen or hops > _MOST_HOPS or _is_code(value):
-        return
-    seen[id(value)] = value
-    if isinstance(value, Iterator):
-        # A response keeps the stream that it has been read from.
-        yield from () if hops and isinstance(value, IOBase) else (UNREAD,)
-        return
-    hops += not isinstance(value, Carrier | Mapping | Sequence | Set)
-    for part in _parts(value):
-        yield from _unprinted(part, seen, hops, is_printed=is_printed and type(value) in _CONTAINERS)
-
-
-def _parts(value: object) -> list[object]:
-    if isinstance(value, Carrier):
-        return [value.result]
-    if isinstance(value, Mapping):
-        return [*value.keys(), *value.values()]
-    if isinstance(value, Sequence | Set) and not isinstance(value, range):
-        return list(value)
-    if (revealed := _revealed(value)) is not None:
-        return [revealed]
-    texts = (item for item in _attributes(value).values() if isinstance(item, str | bytes))
-    return [str(value), *texts, *_public_attributes(value).values()]
-
-
-def _public_attributes(value: object) -> dict[str, object]:
+def public_attributes(value: object) -> dict[str, object]:
     """With those that a property of the same name stands in front of. No property is run."""
     return {
         name.lstrip("_"): item
-        for name, item in _attributes(value).items()
+        for name, item in attributes(value).items()
         if not name.startswith("_") or isinstance(getattr(type(value), name.lstrip("_"), None), property)
     }
 
 
-def _attributes(value: object) -> dict[str, object]:
+def attributes(value: object) -> dict[str, object]:
     kind: type = type(value)
     found = dict(getattr(value, "__dict__", {}))
     for slot in _slots(kind):
@@ -167,5 +113,5 @@ def _revealed(value: object) -> object:
     return next((getattr(value, name)() for name in ways if hasattr(type(value), name)), None)
 
 
-def _is_code(value: object) -> bool:
+def is_code(value: object) -> bool:
     return isinstance(value, type | ModuleType) or hasattr(type(value), "__get__")

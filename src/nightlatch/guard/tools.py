@@ -13,7 +13,7 @@ from nightlatch.guard.admission import Answer
 from nightlatch.guard.arguments import named_arguments
 from nightlatch.guard.calling import Caller, calling_as, failing_closed, log
 from nightlatch.guard.channel import Arguments
-from nightlatch.guard.objects import Carrier
+from nightlatch.guard.outputs import Carrier
 from nightlatch.guard.receipts import Repeated
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Level

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
 UNREAD = "\x1ean output that could not be read\x1e"
-"""Stands in for an iterator, which may have said anything."""
+"""Stands in for an iterator or the like, which may have said anything."""
 
 _SHORT = 4  # so short a value turns up inside other words by chance
 _MOST_PIECES = 2000

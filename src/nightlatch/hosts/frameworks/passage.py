@@ -13,7 +13,7 @@ from nightlatch.guard.admission import Answer
 from nightlatch.guard.api import Guard
 from nightlatch.guard.arguments import plain
 from nightlatch.guard.calling import Caller, failing_closed
-from nightlatch.guard.objects import Carrier
+from nightlatch.guard.outputs import Carrier
 from nightlatch.guard.receipts import Repeated
 from nightlatch.model.calls import Call
 from nightlatch.model.errors import Held

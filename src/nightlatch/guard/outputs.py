@@ -1,0 +1,116 @@
+"""All the text that an agent may get from a Python tool's result."""
+
+from collections import UserString, deque
+from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence, Set, Sized, ValuesView
+from enum import Enum
+from io import IOBase
+from typing import Any, NamedTuple
+
+from nightlatch.guard.objects import PLAIN, Seen, attributes, is_code, public_attributes
+from nightlatch.model.calls import UNPRINTED
+from nightlatch.policy.provenance import UNREAD
+
+_MOST_HOPS = 100
+_BUILT_IN = frozenset({list, tuple, set, frozenset, dict})
+_COLLECTIONS = (Mapping, Sequence, Set, ValuesView)
+_WAYS_INTO_A_TABLE = ("to_csv", "tolist", "to_list", "to_dict")
+_ITERATE_OVER_ATTRIBUTES = ("pydantic", "requests")
+
+
+class Carrier:
+    """One of our own wrappers round a tool's result."""
+
+    result: object
+
+
+class _Part(NamedTuple):
+    value: object
+    hops: int = 0
+    """How many objects have led here."""
+    is_printed: bool = False
+    owner: type | None = None
+    """Of the object in whose attributes it lies."""
+
+
+def text_of(result: object) -> str:
+    printed = ""
+    try:
+        printed = str(result)
+        rest = "\n".join(_unprinted(result))
+    except Exception:  # the result's own code may raise anything
+        rest = UNREAD
+    return f"{printed}{UNPRINTED}{rest}" if rest else printed
+
+
+def _unprinted(result: object) -> Iterator[str]:
+    """Nearest first, since a document's nodes also link to each other in one long chain."""
+    waiting = deque([_Part(result, is_printed=type(result) in PLAIN | _BUILT_IN)])
+    seen: Seen = {}
+    while waiting:
+        value, hops, is_printed, owner = part = waiting.popleft()
+        if type(value) in PLAIN or isinstance(value, str | UserString):
+            yield from () if is_printed else (str(value),)
+        elif isinstance(value, bytes | bytearray | memoryview):
+            yield bytes(value).replace(b"\0", b"").decode(errors="replace")  # so addresses in UTF-16 show
+        elif id(value) not in seen and not is_code(value) and not (owner and _is_stream(value)):
+            seen[id(value)] = value
+            waiting += _parts(part) if hops <= _MOST_HOPS else [_Part(UNREAD)]
+
+
+def _parts(part: _Part) -> Iterator[_Part]:
+    value, hops, is_printed, owner = part
+    if type(value) in _BUILT_IN:
+        yield from (_Part(item, hops, is_printed, owner) for item in _items(value))
+    elif (whole := _whole(value)) is not None:
+        yield _Part(whole, hops + 1, owner=owner)
+    elif _cannot_be_read(value):
+        yield _Part(UNREAD)
+    else:
+        if type(value) is not owner:  # each node of a tree would print all those below it again
+            yield _Part(str(value))
+        yield from (_Part(item, hops + 1, owner=owner) for item in _items(value))
+        yield from (_Part(item, hops + 1, owner=type(value)) for item in _kept(value))
+
+
+def _items(value: object) -> Iterable[object]:
+    if isinstance(value, Mapping):
+        return [*value.keys(), *value.values()]
+    return value if isinstance(value, _COLLECTIONS) and not isinstance(value, range) else ()
+
+
+def _kept(value: object) -> list[object]:
+    """Other private attributes are machinery, such as a client."""
+    data = (item for item in attributes(value).values() if isinstance(item, (str, bytes, *_COLLECTIONS)))
+    return [*data, *public_attributes(value).values()]
+
+
+def _whole(value: Any) -> object:
+    """What is in a wrapper, a table or a document, which print only part of themselves."""
+    kind = type(value)
+    if isinstance(value, Carrier):
+        return [value.result]
+    if hasattr(kind, "itertext"):
+        return ["".join(value.itertext()), *((it.attrib, it.text, it.tail) for it in value.iter())]
+    ways = ("to_pylist", "getroot", "get_secret_value", *_WAYS_INTO_A_TABLE * hasattr(kind, "shape"))
+    return next(([getattr(value, name)()] for name in ways if hasattr(kind, name)), None)
+
+
+def _cannot_be_read(value: object) -> bool:
+    """Going through it might use it up or fetch more, and it does not keep its items where they show."""
+    kind = type(value)
+    if isinstance(value, Iterator | AsyncIterable):
+        return True
+    has_items = isinstance(value, Iterable) or (isinstance(value, Sized) and hasattr(kind, "__getitem__"))
+    if not has_items or isinstance(value, (Enum, *_COLLECTIONS)):
+        return False
+    if isinstance(value, Sized):
+        return not any(isinstance(item, (str, *_COLLECTIONS)) for item in attributes(value).values())
+    maker = getattr(getattr(kind, "__iter__", None), "__module__", "")
+    return maker.partition(".")[0] not in _ITERATE_OVER_ATTRIBUTES
+
+
+def _is_stream(value: object) -> bool:
+    """A response keeps the one that it has been read from."""
+    if isinstance(value, Iterator | Sized):
+        return isinstance(value, IOBase)
+    return isinstance(value, Iterable) and hasattr(type(value), "close")
