@@ -110,3 +110,15 @@ def test_an_approval_is_for_the_file_as_the_card_showed_it(night, guard):
     assert night.cli("approve", request, "--yes").code == 1
     assert night.cli("approve", request, "--yes").code == 0
     assert upload_file(Path(".env")) == "sent"
+
+
+def test_a_tool_that_deletes_a_folder_meets_the_threshold(night):
+    night.adopt("rules: [{id: a, tool: '*_folder', level: L1}]\nthresholds: {files_per_call: 2}")
+    night.write({"few/a": "", "many/a": "", "many/b": "", "many/c": ""})
+    calls = (("delete_folder", "few"), ("delete_folder", "many"), ("index_folder", "many"))
+    verdicts = [night.gate.ask(night.call(tool, {"path": path})).verdict for tool, path in calls]
+    assert [verdict.rule if verdict.decision == "hold" else "" for verdict in verdicts] == [
+        "",
+        "threshold.files",
+        "",
+    ]

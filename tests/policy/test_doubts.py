@@ -95,3 +95,9 @@ def test_a_condition_keeps_a_grant_to_one_goal(night):
     night.cli("grant", "add", "--command", "make check", "--when", when, "--for", "1h")
     commands = ("make check", "make check reformat")
     assert [night.ask(command).allowed for command in commands] == [True, False]
+
+
+def test_a_path_is_never_in_untrusted():
+    text = """rules: [{id: a, tool: [mail, sms], when: '!("args.to" in untrusted)', level: L2}]"""
+    (warning,) = doubts(policy(text))
+    assert 'Write "to"' in warning

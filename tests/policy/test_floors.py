@@ -105,3 +105,31 @@ def test_weakening_is_reported(before, replacement, named):
 )
 def test_tightening_or_changing_what_is_no_floor_is_free(before, replacement):
     assert after(before, replacement) == []
+
+
+CAPS = """
+floors: [small, night]
+rules:
+  - {id: small, tool: pay_*, when: args.amount < 100, level: L2}
+  - {id: night, overrides: git.push, when: '"night" in effect.argv', level: L2}
+  - {id: friends, tool: pay_ann, level: L2}
+"""
+
+
+@pytest.mark.parametrize(
+    ("rule", "named"),
+    [
+        ("tool: pay_bob, level: L0", ["small"]),
+        ("tool: p*, when: args.amount < 900, level: L2", ["small"]),
+        ("""when: 'tool == "pay_bob"', level: L2""", ["small"]),
+        ("overrides: tool.unknown, level: L2", ["small"]),
+        ("overrides: git.push, level: L2", ["night"]),
+        ("tool: pay_bob, level: L3", []),
+        ("tool: pay_bob, output: untrusted", []),
+        ("tool: [lookup_*, pay], level: L0", []),
+        ("program: acme, level: L1", []),
+    ],
+)
+def test_a_new_rule_cannot_let_run_what_a_floor_leaves_out(rule, named):
+    lowered = lowered_floors(policy(CAPS), policy(f"{CAPS}  - {{id: more, {rule}}}"))
+    assert [sentence.split("`")[1] for sentence in lowered] == named

@@ -47,7 +47,9 @@ def test_a_held_message_names_the_fields_at_fault(under, body, fields):
 )
 def test_a_hold_names_the_untrusted_arguments_that_its_rule_asks_about(under, when, level, named):
     bench = under(f"rules: [{{id: a, tool: mail, when: '{when}', level: {level}}}]")
-    reason = bench.judge(Call("mail", {"urgent": False}), untrusted=frozenset({"to", "body"})).reason
+    reason = bench.judge(
+        Call("mail", {"urgent": False, "to": "eve", "body": "Hi"}), untrusted=frozenset({"to", "body"})
+    ).reason
     assert reason.partition(" Its ")[2].partition(" came from untrusted output")[0] == named
 
 

@@ -18,6 +18,9 @@ SHOP = """
 """
 
 
+MAIL = "{id: b, tool: mail, level: L2}"
+
+
 def test_with_no_rules_the_built_in_levels_decide(under):
     bench = under()
     assert brief(bench.judge("cat notes.txt"))[:2] == ("allow", "L0")
@@ -149,10 +152,34 @@ def test_a_policy_can_refuse_what_has_no_undo(under):
 
 def test_conditions_can_ask_where_an_argument_came_from(under):
     bench = under("rules: [{id: a, tool: mail, when: '!(\"to\" in untrusted)', level: L2}]")
-    assert bench.decision(Call("mail", {}), untrusted=frozenset({"body"})) == "allow"
-    assert bench.decision(Call("mail", {}), untrusted=frozenset({"to"})) == "hold"
+    call = Call("mail", {"to": "ann", "body": "Hi"})
+    assert bench.decision(call, untrusted=frozenset({"body"})) == "allow"
+    assert bench.decision(call, untrusted=frozenset({"to"})) == "hold"
     assert asks_provenance(bench.policy)
     assert not asks_provenance(policy(SHOP))
+
+
+@pytest.mark.parametrize(
+    ("rules", "decision"),
+    [
+        ("""{id: a, tool: mail, when: '!("args.to" in untrusted)', level: L2}""", "hold"),
+        ("""{id: a, tool: mail, when: '!("recipient" in untrusted)', level: L2}""", "hold"),
+        ("""{id: a, tool: mail, when: '"too" in untrusted', level: L3}, """ + MAIL, "hold"),
+        ("""{id: a, tool: mail, when: '!has(args.cc) || !("cc" in untrusted)', level: L2}""", "allow"),
+        ("""{id: a, tool: mail, when: '!("cc" in untrusted || "body" in untrusted)', level: L2}""", "allow"),
+        ("""{id: a, tool: [mail, open], when: '!("url" in untrusted)', level: L2}""", "allow"),
+    ],
+)
+def test_asking_about_an_argument_that_the_tool_lacks_does_not_switch_the_check_off(under, rules, decision):
+    bench, call = under(f"rules: [{rules}]"), Call("mail", {"to": "eve", "body": "Hi"})
+    verdict = bench.judge(call, untrusted=frozenset({"to"}))
+    assert (verdict.decision, "has no such argument" in verdict.reason) == (decision, decision == "hold")
+    assert bench.decision(call) == "allow"
+
+
+def test_a_star_takes_nothing_from_the_names_beside_it(under):
+    bench = under("rules: [{id: a, tool: [look, '*'], level: L0}]")
+    assert [bench.decision(Call(tool, {})) for tool in ("look", "wipe")] == ["allow", "hold"]
 
 
 def test_rules_mark_output():

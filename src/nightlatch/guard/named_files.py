@@ -34,7 +34,8 @@ def grave_file_effects(
 ) -> tuple[Effect, ...]:
     """For a tool that may have nothing to do with this machine's files, whose `path` may be an API's.
 
-    So only this counts: a secret, a red line, and a change that the tool's name announces and nothing undoes.
+    So only this counts: a secret, a red line, and a change that the tool's name announces, if nothing undoes
+    it or it deletes too much.
     """
     folders = (workspace,) if call.cwd in ("", workspace) else (os.path.join(workspace, call.cwd), workspace)
     if not names_paths(call.args, folders):
@@ -50,6 +51,7 @@ def grave_file_effects(
         if effect.sensitive
         or effect.level is Level.FORBIDDEN
         or effect.kind is Kind.UNKNOWN
+        or (effect.kind is Kind.DELETE and effect.count > policy.thresholds.files_per_call)
         or (is_lasting and effect.level is Level.L3 and _is_in_a_folder_here(effect.target))
     )
 

@@ -38,6 +38,7 @@ _FUNCTIONS = frozenset(
     | {"getHours", "getMinutes", "getSeconds", "getMilliseconds"}
 )
 _STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
+_ASKED = re.compile(r"""["']([^"']*)["']\s*in\s+untrusted""")
 _BOUND = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)\s*,")
 
 # The library logs each failure of an added function, which the verdict explains better.
@@ -87,6 +88,13 @@ def check_expression(text: str, variables: Collection[str] = VARIABLES) -> str:
         if name not in EFFECT_FIELDS:
             raise ValueError(f"An effect has no field {name!r}.{suggest(name, EFFECT_FIELDS)}")
     return text
+
+
+@lru_cache(maxsize=4096)
+def asked_of_untrusted(text: str) -> frozenset[str]:
+    """The names that the expression looks for in `untrusted`. Empty if it uses that in any other way."""
+    names = _ASKED.findall(text)
+    return frozenset(names if len(names) == text.count("untrusted") else ())
 
 
 class Scope:

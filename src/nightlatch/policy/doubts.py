@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Effect, Level
 from nightlatch.policy.built_in import mildest_effect
-from nightlatch.policy.conditions import compiled
+from nightlatch.policy.conditions import asked_of_untrusted, compiled
 from nightlatch.policy.entries import Limit, Rule
-from nightlatch.policy.levels import strict_rule
+from nightlatch.policy.levels import naming, strict_rule
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import UNKNOWN_PROGRAM, UNKNOWN_TOOL
 from nightlatch.policy.values import matches_any, spell_amount
@@ -16,7 +16,7 @@ from nightlatch.policy.yaml_files import suggest
 
 def doubts(policy: Policy) -> Iterator[str]:
     for rule in policy.rules:
-        if doubt := rule_doubt(rule, policy) or _only_raises(rule, policy):
+        if doubt := rule_doubt(rule, policy) or _only_raises(rule, policy) or _asks_for_a_path(rule):
             yield f"The rule `{rule.id}` {doubt}"
     for limit in policy.limits:
         for doubt in filter(None, (idle_cap(limit), _misspelt_tool(limit, policy))):
@@ -88,10 +88,16 @@ def _only_raises(rule: Rule, policy: Policy) -> str:
         built_in = policy.built_in_rules()
         known = [name for name in rule.program if f"{name}.send" in built_in or f"{name}.read" in built_in]
     else:
-        known = [] if rule.when else [name for name in rule.tool if name == SHELL or not name.strip("*?")]
+        known = [] if rule.when else [name for name in rule.tool if name == SHELL or not naming([name])]
     if not known:
         return ""
     return f"lowers nothing for `{known[0]}`, where the built-in rules stand unless `overrides` names them."
+
+
+def _asks_for_a_path(rule: Rule) -> str:
+    path = next((name for name in sorted(asked_of_untrusted(rule.when)) if "." in name), "")
+    name = path.removeprefix("args.").partition(".")[0]
+    return path and f'looks for "{path}" in `untrusted`, which holds bare argument names. Write "{name}".'
 
 
 def _misspelt_tool(limit: Limit, policy: Policy) -> str:

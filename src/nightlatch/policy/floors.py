@@ -3,14 +3,18 @@
 Whether one condition implies another cannot be worked out, so any change to one counts as weakening.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 
+from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Level
 from nightlatch.policy.entries import Limit, Rule, Template
+from nightlatch.policy.levels import naming, quoted
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.settings import Agent
-from nightlatch.policy.values import Section
+from nightlatch.policy.subject import UNKNOWN_PROGRAM, UNKNOWN_TOOL
+from nightlatch.policy.values import Section, matches_any
 
 
 def lowered_floors(old: Policy, new: Policy) -> list[str]:
@@ -34,6 +38,7 @@ def _kept(name: str, old: Policy, new: Policy) -> Iterator[bool]:
     for rule in old.rules:
         if rule.id == name:
             yield any(other.id == name and _rule_kept(rule, other) for other in new.rules)
+            yield not any(_goes_round(rule, other, old) for other in new.rules)
     for limit in old.limits:
         if limit.id == name:
             yield any(other.id == name and _limit_kept(limit, other, old, new) for other in new.limits)
@@ -74,6 +79,36 @@ def _approval_kept(old: Rule, new: Rule) -> bool:
 def _allows_more(old: Rule, new: Rule) -> bool:
     """A rule below L3 lets calls run, so that widening it loosens the policy too."""
     return old.level is not None and (new.level or Level.L0) < Level.L3 and not _selects_as_much(new, old)
+
+
+def _goes_round(floor: Rule, rule: Rule, old: Policy) -> bool:
+    """What a floor's condition leaves out is held only for as long as no other rule lets it run."""
+    if not (floor.when and _lets_run(floor) and _lets_run(rule)) or rule.id == floor.id:
+        return False
+    if any(_rule_kept(before, rule) for before in old.rules):
+        return False
+    if floor.overrides:
+        return not set(floor.overrides).isdisjoint(rule.overrides)
+    return any(_overlap(ours, theirs) for ours in _classified(floor) for theirs in _classified(rule))
+
+
+def _lets_run(rule: Rule) -> bool:
+    return rule.level is not None and rule.level < Level.L3
+
+
+def _classified(rule: Rule) -> tuple[str, ...]:
+    """The tools or programs that it may describe."""
+    names = naming(rule.program) or naming([name for name in rule.tool if name != SHELL])
+    lowers_any = not {UNKNOWN_TOOL, UNKNOWN_PROGRAM}.isdisjoint(rule.overrides)
+    return names or (("*",) if lowers_any else tuple(quoted(rule.when)))
+
+
+def _overlap(first: str, second: str) -> bool:
+    """Two globs may, unless they begin differently."""
+    starts = [re.split(r"[*?[]", glob)[0] for glob in (first, second)]
+    if first == starts[0] or second == starts[1]:
+        return matches_any(first, (second,)) or matches_any(second, (first,))
+    return max(starts, key=len).startswith(min(starts, key=len))
 
 
 def _limit_kept(old: Limit, new: Limit, before: Policy, after: Policy) -> bool:

@@ -13,13 +13,14 @@ from typing import NamedTuple
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.model.text import one_line
-from nightlatch.policy.conditions import compiled
+from nightlatch.policy.conditions import asked_of_untrusted, compiled
 from nightlatch.policy.entries import Approval, Rule
 from nightlatch.policy.facts import NO_FACTS
 from nightlatch.policy.index import Shortlist
 from nightlatch.policy.objections import sentence
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import NO_EFFECT, UNKNOWN_PROGRAM, UNKNOWN_TOOL, Subject, program_of
+from nightlatch.policy.values import matches_any
 
 _UNKNOWN = (UNKNOWN_TOOL, UNKNOWN_PROGRAM)
 _NETWORK_KINDS = frozenset({Kind.FETCH, Kind.SEND, Kind.INSTALL})
@@ -66,7 +67,7 @@ def _ruling(
         if not effect.count:
             effect = replace(effect, summary=f"uses `{subject.call.tool}` in a way that no rule allows")
         note = f" The rule `{missed.id}` covers it only when `{' '.join(missed.when.split())}`."
-        note += _untrusted(subject, missed)
+        note += _failed(subject, missed) if _misnamed(subject, missed) else _untrusted(subject, missed)
     if not sure and not unsure:
         return Judged(found, effect, outward, note=note)
     matching = sure + unsure
@@ -82,7 +83,7 @@ def _ruling(
     if ruling:
         effect = _ruled(subject, effect, level, ruling.id, outward=outward)
     if winner:
-        note = _note(winner, effect) if is_sure else _failed(winner)
+        note = _note(winner, effect) if is_sure else _failed(subject, winner)
         if level >= Level.L3:
             note += _untrusted(subject, winner)
     return Judged(found, effect, outward, overridden, note)
@@ -104,12 +105,20 @@ def _matching(subject: Subject, effect: Effect, rules: Sequence[Rule]) -> tuple[
     sure, unsure = [], []
     for rule in rules:
         if subject.is_selected(rule, effect) and _is_about(rule, effect):
-            result = subject.holds(rule.when, effect)
+            result = None if _misnamed(subject, rule) else subject.holds(rule.when, effect)
             if result:
                 sure.append(rule)
             elif result is None:
                 unsure.append(rule)
     return sure, unsure
+
+
+def _misnamed(subject: Subject, rule: Rule) -> frozenset[str]:
+    """What a rule for this one tool looks for in `untrusted`, if the call has none of it and that matters."""
+    if not subject.facts.untrusted or rule.tool != (subject.call.tool,) or "has(" in rule.when:
+        return frozenset()
+    asked = asked_of_untrusted(rule.when)
+    return asked if asked.isdisjoint(subject.call.args) else frozenset()
 
 
 def _missed(subject: Subject, effect: Effect, rules: Sequence[Rule]) -> Rule | None:
@@ -153,13 +162,18 @@ def _classifies(subject: Subject, rule: Rule, effect: Effect) -> bool:
         globs, name = rule.program, program_of(effect)
     else:
         return False
-    if globs and all(glob.strip("*?") for glob in globs):
-        return True
-    return bool(name) and name in re.findall(r"\w[\w.+-]*\w|\w", re.sub(r"\\+\w", " ", _quoted(rule.when)))
+    return matches_any(name, naming(globs)) or name in quoted(rule.when)
 
 
-def _quoted(condition: str) -> str:
-    return " ".join(match[2] for match in re.finditer(r"""(["'])(.*?)\1""", condition))
+def naming(globs: Sequence[str]) -> tuple[str, ...]:
+    """A bare `*` names nothing."""
+    return tuple(glob for glob in globs if glob.strip("*?"))
+
+
+def quoted(condition: str) -> list[str]:
+    """The words that stand in quotes."""
+    text = " ".join(match[2] for match in re.finditer(r"""(["'])(.*?)\1""", condition))
+    return re.findall(r"\w[\w.+-]*\w|\w", re.sub(r"\\+\w", " ", text))
 
 
 def _ruled(subject: Subject, effect: Effect, level: Level, rule: str, *, outward: bool) -> Effect:
@@ -206,12 +220,16 @@ def _untrusted(subject: Subject, rule: Rule) -> str:
     names = subject.facts.untrusted
     if not (names and rule.when and "untrusted" in compiled(rule.when).variables):
         return ""
-    asked = re.findall(r"""["']([^"']*)["']\s*in\s+untrusted""", rule.when)
-    if len(asked) == rule.when.count("untrusted"):
-        names = names.intersection(asked)
+    if asked := asked_of_untrusted(rule.when):
+        names = names & asked
     listed = one_line(", ".join(f"`{name}`" for name in sorted(names)), 200)
     return f" Its {listed} came from untrusted output, not from the user's task." if names else ""
 
 
-def _failed(rule: Rule) -> str:
+def _failed(subject: Subject, rule: Rule) -> str:
+    if names := _misnamed(subject, rule):
+        return (
+            f" The rule `{rule.id}` asks whether `{min(names)}` is untrusted, and the call has no such "
+            "argument, so the stricter level applies."
+        )
     return f" The condition of the rule `{rule.id}` fails on these arguments, so the stricter level applies."

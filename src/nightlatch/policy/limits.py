@@ -160,15 +160,19 @@ def _charge(subject: Subject, effects: Sequence[Effect], limit: Limit) -> Charge
             return Charge(limit, amounts, f"`{limit.sum}` is missing, negative or not a number")
         found = [channels(subject.value(expression, effect)) for expression in limit.per]
         if not 0 < prod(map(len, found)) <= MAX_CHANNELS:
-            return Charge(
-                limit, amounts, f"`{', '.join(limit.per)}` is missing or has over {MAX_CHANNELS} values"
-            )
+            return Charge(limit, amounts, _uncountable(limit, found))
         for channel in product(*found):
             key = f"limit:{limit.id}:{_digest(limit.sum, channel, run)}"
             amounts[key] = amounts.get(key, _ZERO) + amount
             if channel:
                 values[key] = list(map(getitem, found, channel))
     return Charge(limit, amounts, "", values)
+
+
+def _uncountable(limit: Limit, found: Sequence[dict[str, str]]) -> str:
+    if all(found):
+        return f"`{', '.join(limit.per)}` has over {MAX_CHANNELS} values"
+    return f"`{limit.per[found.index({})]}` is missing, or is not text, a number or a list of those"
 
 
 def _counted(subject: Subject, effects: Sequence[Effect], limit: Limit) -> list[Effect]:
