@@ -5,6 +5,7 @@ import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from uuid import UUID
 
 import pytest
 
@@ -316,3 +317,11 @@ def test_a_callable_object_is_a_tool_once_it_has_a_name(night, guard):
     with pytest.raises(KeyError):
         asyncio.run(guard.tool(Lookup(), name="lookup")("A-1"))
     assert [result["ok"] for result in night.events("result")] == [False]
+
+
+@pytest.mark.parametrize("call_id", [0, 1, UUID(int=5)])
+def test_a_call_id_may_be_a_number_or_a_uuid(guard, refund, paid, call_id):
+    for _ in range(2):
+        with guard.call_id(call_id):
+            assert refund("A-1") == "A-1"
+    assert paid == ["A-1"]

@@ -180,6 +180,57 @@ def test_a_critical_row_holds_even_in_a_disposable_database(night, url):
     assert held(sql, "DELETE FROM documents WHERE id = 3").rule == "threshold.critical"
 
 
+@pytest.mark.parametrize(
+    "query", ["DELETE FROM documents WHERE random() <> 0", "DROP TABLE pages", "TRUNCATE documents CASCADE"]
+)
+def test_rows_that_cannot_be_tested_hold_a_disposable_write_only_if_there_is_a_test(night, url, query):
+    sql = tool(night, "disposable")
+    assert "cannot be checked for critical" in str(held(sql, query))
+    for harmless in ("CREATE INDEX kinds ON documents (kind)", "DROP INDEX kinds"):
+        sql(harmless)
+    assert Guard(".").sql("app")("DELETE FROM documents WHERE random() <> 0").changed == 3
+
+
+def test_undo_says_when_a_disposable_databases_rows_were_not_saved(night, url):
+    tool(night, "disposable")
+    Guard(".", run="careless").sql("app")("DELETE FROM documents WHERE random() <> 0")
+    undone = night.cli("undo", "careless", "--yes")
+    is_in_the_workspace = url.startswith("sqlite")
+    expected = (0, False, [1, 2, 3]) if is_in_the_workspace else (1, True, [])
+    assert (undone.code, "were not saved" in undone.out, ids(url, "documents")) == expected
+
+
+@pytest.mark.parametrize("name", ["Order", '"Order"'])
+def test_a_table_whose_name_needs_quotes_is_known_to_the_critical_test(
+    night, postgres_url, monkeypatch, name
+):
+    monkeypatch.setenv("APP_DB", postgres_url)
+    for statement in ('CREATE TABLE "Order" (id int PRIMARY KEY)', 'INSERT INTO "Order" VALUES (1), (2)'):
+        Database(postgres_url).execute(statement, expect=None, save=print)
+    tool(night, "development")
+    sql = Guard(".").sql("app", critical=lambda table, row: row["id"] in {name: ["2"]}[table])
+    assert sql('DELETE FROM "Order" WHERE id = 1').changed == 1
+    assert held(sql, 'DELETE FROM "Order" WHERE id = 2').rule == "threshold.critical"
+    for broken in (lambda table, row: table == name and row["typo"], lambda table, row: {}[table]):
+        with pytest.raises(Denied, match="`critical` function raised"):
+            Guard(".").sql("app", critical=broken)('DELETE FROM "Order" WHERE id = 2')
+
+
+def test_rows_go_back_in_the_order_of_their_commits_and_not_of_their_verdicts(night, url, monkeypatch):
+    sql, admit = tool(night, "development"), Caller.admit
+
+    def overtaken(*args):
+        answer = admit(*args)
+        monkeypatch.setattr(Caller, "admit", admit)
+        sql("UPDATE documents SET kind = kind || '1' WHERE id = 1")
+        return answer
+
+    monkeypatch.setattr(Caller, "admit", overtaken)
+    sql("UPDATE documents SET kind = kind || '2' WHERE id = 1")
+    assert night.cli("undo", "night", "--yes").code == 0
+    assert sql("SELECT kind FROM documents WHERE id = 1").rows == [{"kind": "log"}]
+
+
 def test_writers_that_need_no_approval_can_share_a_row(night, url):
     sql = tool(night, "development")
     with ThreadPoolExecutor(4) as pool:

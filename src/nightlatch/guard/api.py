@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractContextManager
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, cast, overload
+from uuid import UUID
 
 from nightlatch.approvals.previews import Declared, Preview
 from nightlatch.guard.calling import Caller, calling_as, log
@@ -141,9 +142,10 @@ class Guard:
         sql.__name__ = sql.__qualname__ = name
         return sql
 
-    def call_id(self, call_id: str) -> AbstractContextManager[None]:
+    def call_id(self, call_id: str | int | UUID) -> AbstractContextManager[None]:
         """Names the call made inside the block. Within a run, a repeat returns the first one's result."""
-        return calling_as(call_id)
+        # Receipts that are already stored know other numbers as numbers.
+        return calling_as(str(call_id) if call_id == 0 or isinstance(call_id, UUID) else cast(str, call_id))
 
     def news(self) -> list[str]:
         """What a person has decided that the agent has not been told yet."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from nightlatch.guard.gate import Gate
+from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Level, Undo
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.text import counted
@@ -18,11 +19,14 @@ from nightlatch.undo.workspace import Plan, RestorePoints, Step
 Functions = Mapping[str, Callable[..., object]]
 """By tool, the undo functions that this process holds."""
 
+_UNLESS_UNDONE = ", unless the tool's undo changes it"
+
 
 @dataclass
 class UndoPlan:
     actions: Sequence[Action]
     only: frozenset[str] | None = None
+    include: Collection[Doubt] = ()
     files: Plan | None = None
     rows: list[tuple[SavedRows, Collection[str] | None]] = field(default_factory=list)
     tools: list[Action] = field(default_factory=list)
@@ -37,6 +41,10 @@ class UndoPlan:
     """What no undo reaches."""
     has_failed: bool = False
     """Carrying it out failed at every step."""
+
+    @property
+    def insists(self) -> bool:
+        return Doubt.UNLIKELY in self.include
 
 
 class UndoPlanner:
@@ -78,17 +86,17 @@ class UndoPlanner:
         self, actions: Sequence[Action], *, include: Collection[Doubt], only: frozenset[str] | None = None
     ) -> UndoPlan:
         """`include` is the doubtful changes to reverse as well. Nothing is changed."""
-        plan = UndoPlan(actions, only)
-        self._plan_files(plan, include)
-        for action in reversed(actions):
+        plan = UndoPlan(actions, only, include)
+        waiting = [action for action in reversed(actions) if only is None and self.plan_tool(plan, action)]
+        own_steps, plan.steps = plan.steps, []
+        self.plan_files(plan, waiting)
+        for action in sorted(actions, key=lambda action: action.committed, reverse=True):
             for saved in reversed(action.rows):
                 self._plan_rows(plan, action, saved)
-            if only is None:
-                self.plan_tool(plan, action, insist=Doubt.UNLIKELY in include)
-                plan.reinstalls += [
-                    step for step in installs.reinstalls(action) if step not in plan.reinstalls
-                ]
-                plan.beyond += beyond_reach(action)
+        plan.steps += own_steps
+        for action in reversed(actions) if only is None else ():
+            plan.reinstalls += [step for step in installs.reinstalls(action) if step not in plan.reinstalls]
+            plan.beyond += beyond_reach(action)
         plan.steps += [f"run `{shlex.join(step.argv)}` in {step.cwd}" for step in plan.reinstalls]
         return plan
 
@@ -98,11 +106,22 @@ class UndoPlanner:
         changing = (a for a in plan.actions if a.before != a.after and os.path.isdir(a.folder))
         return next(map(recorder.of, changing), recorder).points
 
-    def _plan_files(self, plan: UndoPlan, include: Collection[Doubt]) -> None:
+    def plan_files(self, plan: UndoPlan, waiting: Sequence[Action] = ()) -> None:
+        """`waiting` have an undo function that may yet be called. It has the first go at their files.
+
+        One that takes 30 off a balance would otherwise take it off the restored one.
+        """
         points, steps = self.points_for(plan), []
+        later = {action.id for action in waiting} - {action.id for action in plan.tools}
+        theirs = {change.name for action in plan.tools for change in action.changes}
         doubtful: dict[str, str] = {}
         for action in plan.actions:
             if action.before == action.after:
+                continue
+            if action.id in later and not plan.insists:
+                plan.conflicts.append(
+                    f"{action.id}: its files wait for its undo function. --all restores them"
+                )
                 continue
             if not os.path.isdir(action.folder):
                 plan.conflicts.append(
@@ -116,17 +135,17 @@ class UndoPlanner:
                 plan.conflicts.append(f"{action.id}: its restore points have expired")
                 continue
             marked = [change for change in action.changes if change.doubt]
-            skip = frozenset(change.name for change in marked if change.doubt not in include)
+            skip = frozenset(change.name for change in marked if change.doubt not in plan.include)
             doubtful |= {change.name: action.why_in_doubt for change in marked}
             plan.kept += [f"{name}: {action.why_in_doubt}" for name in sorted(skip) if plan.only is None]
-            steps.append(Step(action.before, action.after, skip, plan.only))
+            steps.append(Step(action.before, action.after, skip | action.changed_by_its_undo, plan.only))
         if not steps:
             return
         files = points.plan(steps)
         plan.files = files if files.reversals else None
-        plan.steps += [reversal.description for reversal in files.reversals]
+        plan.steps += [r.description + _UNLESS_UNDONE * (r.name in theirs) for r in files.reversals]
         plan.uncertain += [f"{r.name}: {doubtful[r.name]}" for r in files.reversals if r.name in doubtful]
-        plan.conflicts += [f"{conflict.name}: {conflict.why}" for conflict in files.conflicts]
+        plan.conflicts += [f"{c.name}: {c.why}" for c in files.conflicts if c.name not in theirs]
 
     def _plan_rows(self, plan: UndoPlan, action: Action, saved: SavedRows) -> None:
         try:
@@ -152,11 +171,12 @@ class UndoPlanner:
         except NightlatchError as error:
             plan.conflicts.append(f"{saved.database}: {error}")
 
-    def plan_tool(self, plan: UndoPlan, action: Action, *, insist: bool) -> None:
+    def plan_tool(self, plan: UndoPlan, action: Action) -> bool:
+        """Returns whether its undo function may be called, now or by a later attempt."""
         place, tool = action.start.body.get("undo"), action.start.body["tool"]
         kinds = [event.kind for event in self._ledger.events(subject=f"action:{action.id}")]
         if not place or action.status is Status.FAILED or "tool.undone" in kinds:
-            return
+            return False
         problem = ""
         if kinds.count("tool.undoing") > kinds.count("tool.undo-failed"):
             problem = "an earlier attempt to undo it has an unknown outcome, and is not repeated"
@@ -166,13 +186,14 @@ class UndoPlanner:
             problem = (
                 f"{place['name']} cannot be imported. Call guard.undo({action.id!r}) in the program itself"
             )
-        elif tool not in self._functions and not insist and functions.has_changed(place):
+        elif tool not in self._functions and not plan.insists and functions.has_changed(place):
             problem = f"{place['file']} has changed since the call. Read it, then add --all to run it"
         if problem:
             plan.conflicts.append(f"{action.title}: {problem}")
         else:
             plan.tools.append(action)
             plan.steps.append(f"call `{place['name']}` to take back {action.title}")
+        return "tool.returned" in kinds
 
 
 def beyond_reach(action: Action) -> list[str]:
@@ -184,6 +205,8 @@ def beyond_reach(action: Action) -> list[str]:
             lost.append(
                 f"{what} and raised, so its undo has no result to go on. Check what it did before that."
             )
+        if effect.rule == "data.disposable" and action.status is Status.DONE and _saved_nothing(action):
+            lost.append(f"{what}, and the rows that it changed were not saved.")
         if effect.undo is not Undo.IMPOSSIBLE:
             continue
         if effect.rule != UNKNOWN_TOOL:
@@ -196,3 +219,7 @@ def beyond_reach(action: Action) -> list[str]:
             lost.append(f"{what}, and the tool has no undo for what it did beyond the workspace's files.")
     by_hand = "To move the remote back by hand, though others may have fetched from it since"
     return [*dict.fromkeys(lost), *(f"{by_hand}: {line}" for line in action.start.body.get("rollback", ()))]
+
+
+def _saved_nothing(action: Action) -> bool:
+    return action.start.body["tool"] != SHELL and not action.rows and action.before == action.after

@@ -4,7 +4,7 @@ An undo is itself an action, with restore points and saved rows of its own, so i
 """
 
 import shlex
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 from nightlatch.approvals import news
@@ -18,7 +18,7 @@ from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.faults import crash_point
 from nightlatch.model.people import person
 from nightlatch.undo import functions, installs, saved_rows
-from nightlatch.undo.actions import Action, Changed, SavedRows, Status, load_action
+from nightlatch.undo.actions import Action, Changed, Doubt, SavedRows, Status, load_action
 from nightlatch.undo.rows import Database
 
 
@@ -33,6 +33,7 @@ class Undoer:
         """Returns the undo's own id. What fails on the way is added to the plan's conflicts."""
         undo_id, run = new_id(), plan.actions[-1].run
         subject, points = f"action:{undo_id}", self.planner.points_for(plan)
+        in_turns = any(action.before != action.after for action in plan.tools)
         body = {
             "by": person(),
             **Asker.here(self._ledger).fields(),
@@ -40,26 +41,47 @@ class Undoer:
             "args": {"id": " ".join(action.id for action in plan.actions[:3])},
             "level": Level.L1.label,
             "undoes": [action.id for action in plan.actions],
-            **({"before": points.take().id, "folder": str(points.folder)} if plan.files else {}),
+            **({"before": points.take().id, "folder": str(points.folder)} if plan.files or in_turns else {}),
         }
         self._ledger.append("undo", body, run=run, subject=subject, status=Status.OPEN, event_id=undo_id)
         crash_point("undo.before-apply")
-        parts: list[Callable[[], object]] = [partial(points.apply, plan.files)] if plan.files else []
+        parts: list[Callable[[], object]] = []
+        if in_turns:
+            parts += [partial(self._undo_turn, plan, turn) for turn in _turns(plan)]
+        elif plan.files:
+            parts.append(partial(points.apply, plan.files))
         parts += [partial(self._undo_rows, saved, only, undo_id, run) for saved, only in plan.rows]
-        parts += [partial(self._undo_tool, action) for action in plan.tools]
+        parts += [] if in_turns else [partial(self._undo_tool, action) for action in plan.tools]
         parts += [partial(self._reinstall, step, on_output) for step in plan.reinstalls]
-        known = len(plan.conflicts)
+        failures = 0
         for part in parts:
             try:
                 part()
             except NightlatchError as error:
                 plan.conflicts.append(str(error))
-        plan.has_failed = 0 < len(parts) == len(plan.conflicts) - known
+                failures += 1
+        plan.has_failed = 0 < len(parts) == failures
         self._finish(plan, undo_id)
         if remote := self._gate.remote:
             for action in plan.actions:
                 remote.report_undoing(action)
         return undo_id
+
+    def _undo_turn(self, whole: UndoPlan, actions: Sequence[Action]) -> None:
+        """Calls the newest one's undo function, if it has one, and then restores what is left to restore."""
+        *earlier, newest = actions
+        try:
+            if newest in whole.tools:
+                self._undo_tool(newest)
+        finally:
+            actions = [*earlier, load_action(self._ledger, newest.id) or newest]
+            trial = UndoPlan(actions, include=whole.include)
+            waiting = [action for action in actions if self.planner.plan_tool(trial, action)]
+            plan = UndoPlan(actions, include=whole.include)
+            self.planner.plan_files(plan, waiting)
+            whole.conflicts += [conflict for conflict in plan.conflicts if conflict not in whole.conflicts]
+            if plan.files:
+                self.planner.points_for(plan).apply(plan.files)
 
     def _undo_rows(self, saved: SavedRows, only: Collection[str] | None, undo_id: str, run: str) -> None:
         url, images = saved_rows.fetch(self._ledger, saved)
@@ -69,9 +91,11 @@ class Undoer:
 
     def _undo_tool(self, action: Action) -> None:
         note = partial(self._ledger.append, run=action.run, subject=f"action:{action.id}")
+        points = self.planner.points_for(UndoPlan([action]))
+        before = points.take().id if action.before != action.after else ""
         with self._ledger.transaction():
-            trial = UndoPlan([action])
-            self.planner.plan_tool(trial, action, insist=True)
+            trial = UndoPlan([action], include=tuple(Doubt))
+            self.planner.plan_tool(trial, action)
             event = self._ledger.event(subject=f"action:{action.id}", kind="tool.returned")
             returned = event and self._ledger.fetch(event.body["returned"])
             if not (trial.tools and returned):
@@ -85,7 +109,8 @@ class Undoer:
         except Exception as error:
             note("tool.undo-failed", {"error": str(error)})
             raise Refusal(f"{action.title}: its undo failed with {error}") from error
-        note("tool.undone", {})
+        changes = points.changes(before, points.take().id) if before else ()
+        note("tool.undone", {"changed": [change.name for change in changes]})
 
     def _reinstall(self, step: installs.Reinstall, on_output: Callable[[str], None]) -> None:
         if not run_as_person(step.argv, step.cwd, self._ledger.workspace, on_output).ok:
@@ -129,3 +154,12 @@ class Undoer:
                 self._ledger.append(
                     "action.redone", {"by": undo_id}, subject=f"action:{earlier}", status=Status.DONE
                 )
+
+
+def _turns(plan: UndoPlan) -> list[list[Action]]:
+    """Newest first, and cut after each tool with an undo, so that it finds the files as it left them."""
+    turns: list[list[Action]] = [[]]
+    for action in plan.actions:
+        turns[-1].append(action)
+        turns += [[]] if action in plan.tools else []
+    return [turn for turn in reversed(turns) if turn]

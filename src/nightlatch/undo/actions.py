@@ -1,7 +1,7 @@
 """An action is a call that ran behind a restore point, or an undo. This reads one back from its events."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -56,6 +56,8 @@ class Action:
     """The sequence number of the event after which it changed nothing more."""
     elsewhere: str = ""
     """The machine that it ran on, and that has its restore points, if not this one."""
+    marks: Mapping[str, Event] = field(default_factory=dict)
+    """The latest of its events of each kind."""
 
     @property
     def id(self) -> str:
@@ -109,6 +111,21 @@ class Action:
         """For an undo, the actions that it reversed."""
         return tuple(self._field(self.start, "undoes", ()))
 
+    @property
+    def veto(self) -> Event | None:
+        return self.marks.get("action.vetoed")
+
+    @property
+    def committed(self) -> int:
+        """Orders writes to a database, which may commit in another order than they were allowed in."""
+        return self.marks.get("rows.saved", self.start).seq
+
+    @property
+    def changed_by_its_undo(self) -> frozenset[str]:
+        undone, redone = self.marks.get("tool.undone"), self.marks.get("action.redone")
+        is_reversed = undone and redone and redone.seq > undone.seq
+        return frozenset(() if is_reversed else self._field(undone, "changed", ()))
+
     @staticmethod
     def _field(event: Event | None, name: str, default: Any) -> Any:
         if event is None or name in event.body.get("bulky", ()):
@@ -126,9 +143,9 @@ def load_action(ledger: Ledger, action_id: str) -> Action | None:
     restored = frozenset(name for event in events for name in event.body.get("restored", ()))
     going = status in (Status.OPEN, Status.BACKGROUND)
     ended, machine = None if result is None or going else result.seq, Asker.of(ledger, events[0]).machine
-    return Action(
-        events[0], status, result, rows, restored, ended, "" if machine == ledger.chain.machine else machine
-    )
+    elsewhere = "" if machine == ledger.chain.machine else machine
+    marks = {event.kind: event for event in events}
+    return Action(events[0], status, result, rows, restored, ended, elsewhere, marks)
 
 
 def find_actions(ledger: Ledger, *, after: int = 0, since: float = 0, **where: str) -> list[Action]:
