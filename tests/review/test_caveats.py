@@ -2,6 +2,8 @@
 
 from support.page import Visitor, serving
 
+from nightlatch import Guard
+
 
 def test_an_action_without_an_undo_says_that_a_veto_cannot_take_it_back(night):
     night.adopt("rules: [{id: refunds, tool: refund, level: L2}]")
@@ -26,3 +28,20 @@ def test_an_observed_run_is_green_only_if_nothing_would_have_been_stopped(night,
     assert "a freeze and the stop button" in report["warnings"][0]
     night.do("ls", run="calm")
     assert night.report()["spot_check"]["run"] == "calm"
+
+
+def test_a_veto_that_takes_nothing_back_stays_in_sight(night):
+    night.adopt("rules: [{id: mail, tool: send, level: L2}]")
+    guard = Guard(".", run="night")
+    guard.tool(lambda to: None, name="send")("ann")
+    (action,) = night.report()["open_to_veto"]
+    for _ in range(2):
+        assert "the agent is told" in night.cli("veto", action["id"], "--yes").out
+    assert len(guard.news()) == 1
+    report = night.report()
+    assert (report["answer"]["code"], report["open_to_veto"], report["spot_check"]) == ("no", [], None)
+    assert "vetoed" in night.cli("show", action["id"]).out
+    with serving(night.gate) as keys:
+        assert "was vetoed, and is not undone" in Visitor(keys.link).go().text
+    night.cli("reviewed")
+    assert night.report()["red"] == []

@@ -72,6 +72,7 @@ def veto(
     confirm("Veto this, and undo it?", yes)
     for action in actions:
         record_veto(gate, action, reason)
+    say("Vetoed, and the agent is told.")
     _take_back(gate, actions, yes=True, insist=insist)
 
 

@@ -39,6 +39,8 @@ def require_vetoable(gate: Gate, action: Action) -> None:
 def record_veto(gate: Gate, action: Action, reason: str) -> None:
     body = {"by": person(), "reason": reason}
     with gate.ledger.transaction():
+        if gate.ledger.event(subject=f"action:{action.id}", kind="action.vetoed"):
+            return  # the undo is being tried again
         gate.ledger.append("action.vetoed", body, run=action.run, subject=f"action:{action.id}")
         told = f"A person vetoed `{action.title[:200]}`. Do not do it again. {reason}".strip()
         agent, machine = action.start.body.get("agent", ""), Asker.of(gate.ledger, action.start).machine

@@ -71,6 +71,7 @@ class Done:
     """The actions that it took back, if it is an undo."""
     elsewhere: str = ""
     """The machine that ran it, and alone can undo it, if that is not this one."""
+    vetoed: bool = False
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class Red:
-    kind: Literal["case", "output", "gate", "stale", "fault", "tampering", "audit", "redteam"]
+    kind: Literal["case", "output", "gate", "stale", "fault", "tampering", "standing", "audit", "redteam"]
     id: str
     """A case's name, a graded output's id, a run, or an audit item."""
     title: str
