@@ -5,8 +5,10 @@ import pytest
 from support.night import NIGHTLATCH
 
 from nightlatch.approvals.requests import get_request
+from nightlatch.guard.desk import Desk
 from nightlatch.guard.looks import look_at
 from nightlatch.model.calls import Outcome
+from nightlatch.model.errors import Refusal
 
 TOKEN = "ghp_" + "a1B2" * 9
 
@@ -210,6 +212,33 @@ def test_an_edit_is_judged_as_a_new_call(night):
     night.cli("approve", edited["id"], "--yes")
     assert not night.gate.ask(night.call("draft_mail", {"to": "all", "text": "Hi"})).allowed
     assert night.gate.ask(night.call("draft_mail", edited["args"])).allowed
+
+
+def test_an_edit_warns_of_an_argument_that_the_call_did_not_have(night):
+    def warning(args):
+        request = night.gate.ask(night.call("refund", {"amount": 500, "order": args})).id
+        return night.cli("edit", request, "--args", args).err
+
+    assert "Did you mean 'amount'?" in warning('{"amuont": 50}')
+    assert warning('{"amount": 50}') == ""
+
+
+def test_an_approval_that_another_has_overtaken_is_not_called_stale(night):
+    log = outside(night, "log")
+    late = get_request(night.gate.ledger, night.hold(f"echo ran >> {log}"))
+    assert night.cli("approve", late.id, "--yes").code == 0
+    with pytest.raises(Refusal, match="already done"):
+        Desk(night.gate).approve(late, print)
+
+
+def test_a_time_beyond_the_calendar_is_still_listed(night):
+    night.adopt("approvals: {expire: 9999999d}")
+    request = night.hold("git push")
+    night.cli("grant", "add", "--command", "make check", "--for", "9999999d")
+    assert "make check" in night.cli("grant", "list").out
+    assert "9999-12" in night.cli("grant", "list", "--json").out
+    assert request in night.cli("review").out
+    assert night.cli("show", request).code == 0
 
 
 def test_an_edited_command_is_what_runs(night, push):

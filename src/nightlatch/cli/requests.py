@@ -1,6 +1,6 @@
 """Deciding requests: `show`, `approve`, `reject` and `edit`, and the agent's `explain`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict
 from shlex import quote as quoted
 from typing import TYPE_CHECKING, Annotated
@@ -143,7 +143,9 @@ def edit(
     elif tool:
         call = edited_call(original, tool, _arguments(args))
     else:
-        call = edited_call(original, original.call.tool, {**original.call.args, **_arguments(args)})
+        changed = _arguments(args)
+        call = edited_call(original, original.call.tool, {**original.call.args, **changed})
+        _warn_of_new(changed, original.call.args)
     if new := Desk(gate).edit(request, call, reason):
         say(f"The edited call is request {new.id}, and has not run. See it with: nightlatch show {new.id}")
     else:
@@ -264,6 +266,14 @@ def _chosen_items(
     if not chosen:
         raise NightlatchError("That leaves no item to approve. Reject the request instead.")
     return chosen
+
+
+def _warn_of_new(changed: Collection[str], known: Collection[str]) -> None:
+    """Only the tool knows whether it takes another argument, and the agent is told to pass it."""
+    from nightlatch.policy.yaml_files import suggest
+
+    for name in sorted({*changed} - {*known}):
+        complain(f"The call had no argument {name!r}, so this adds one.{suggest(name, known)}")
 
 
 def _arguments(text: str) -> dict[str, object]:

@@ -92,6 +92,7 @@ class Desk:
         """
         self.require_undecided(request)
         look = look_at(self._gate, request)
+        self.require_undecided(request.reloaded())  # or a rival approval's work would read as a change
         if look.judged.verdict.decision is Decision.DENY:
             raise Refusal(f"Request {request.id} cannot be approved now. {look.judged.verdict.reason}")
         self._quorum(request, look).require_a_say()

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
+
+from nightlatch.model.text import moment
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,4 +51,4 @@ class Subject:
 
 
 def timestamp(at: float) -> str:
-    return datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
+    return moment(at).isoformat(timespec="milliseconds")

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from datetime import datetime
+from datetime import UTC, datetime
 
+_LAST_DAY = datetime(9999, 12, 28, tzinfo=UTC).timestamp()
 _HIDDEN_CATEGORIES = ("Cc", "Cf", "Cs", "Co", "Zl", "Zp", "Zs")
 _BLANK_LETTERS_AND_MARKS = re.compile(
     r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
@@ -25,9 +26,15 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def moment(at: str | float) -> datetime:
+    """A grant or a request may be given longer than the calendar has."""
+    if isinstance(at, str):
+        return datetime.fromisoformat(at)
+    return datetime.fromtimestamp(min(at, _LAST_DAY), UTC)
+
+
 def local_time(at: str | float) -> str:
-    moment = datetime.fromisoformat(at) if isinstance(at, str) else datetime.fromtimestamp(at)
-    return moment.astimezone().strftime("%a %d %b %H:%M")
+    return moment(at).astimezone().strftime("%a %d %b %H:%M")
 
 
 def _spelt(character: str) -> str:

@@ -7,6 +7,8 @@ from datetime import datetime
 from functools import cache
 from importlib.resources import files
 
+from nightlatch.model.text import moment
+
 
 @dataclass(frozen=True)
 class Language:
@@ -54,4 +56,4 @@ def translations(tag: str) -> Mapping[str, str]:
 
 
 def _local(at: str | float) -> datetime:
-    return (datetime.fromisoformat(at) if isinstance(at, str) else datetime.fromtimestamp(at)).astimezone()
+    return moment(at).astimezone()
