@@ -1,5 +1,9 @@
 """A tool that has an undo of its own, and also changes files that restore points hold."""
 
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -59,7 +63,7 @@ def test_files_wait_while_the_undo_fails_so_that_a_retry_does_not_count_twice(ni
         debit(result, amount)
 
     guard.tool(credit, undo=flaky)(30)
-    assert "wait for its undo function" in night.cli("undo", "night", "--yes").out
+    assert "wait for its undo" in night.cli("undo", "night", "--yes").out
     with pytest.raises(NightlatchError, match="bank is down"):
         guard.undo("night")
     assert books(night) == ("130", ["receipt-30"])
@@ -81,3 +85,49 @@ def test_after_its_undo_is_taken_back_the_files_are_restored_without_calling_it_
     assert books(night) == ("130", ["receipt-30"])
     guard.undo("night")
     assert books(night) == ("100", [])
+
+
+def test_files_that_are_back_already_are_not_undone_again(night, guard):
+    guard.tool(credit, undo=lambda result, amount: debit(result, amount))(30)
+    night.cli("undo", "night", "--yes", "--all")
+    guard.undo("night")
+    assert books(night) == ("100", [])
+
+
+def test_later_work_that_an_undo_overwrites_is_named_and_can_be_had_back(night, guard):
+    night.write({"bank.py": "def overwrite(*_):\n    open('balance', 'w').write('100')"})
+    script = "import bank, nightlatch, pathlib\n"
+    script += "set_to = lambda text: pathlib.Path('balance').write_text(text)\n"
+    script += "nightlatch.Guard('.', run='night').tool(set_to, name='credit', undo=bank.overwrite)('130')"
+    subprocess.run([sys.executable, "-B", "-c", script], check=True)
+    night.write({"balance": "mine"})
+    printed = night.cli("undo", "night", "--yes").out
+    assert ("it has changed since" in printed, night.read("balance")) == (True, "100")
+    night.cli("undo", printed.split()[-1], "--yes")
+    assert night.read("balance") == "mine"
+
+
+@pytest.mark.parametrize("steps", ["tool zero", "zero tool", "tool delete", "zero tool zero tool"])
+def test_rows_and_tools_go_back_newest_first(night, steps):
+    night.adopt(
+        "rules: [{id: books, tool: credit, level: L2}]\n"
+        "databases: {shop: {url: 'sqlite:///shop.db', kind: development}}"
+    )
+
+    def execute(script):
+        with closing(sqlite3.connect("shop.db")) as database:
+            database.executescript(script)
+            return database.execute("SELECT balance FROM accounts").fetchall()
+
+    execute("CREATE TABLE accounts (id int PRIMARY KEY, balance int); INSERT INTO accounts VALUES (1, 100)")
+    guard, add = Guard(".", run="night"), "UPDATE accounts SET balance = balance + {}".format
+    sql = guard.sql("shop")
+    calls = {
+        "tool": guard.tool(lambda: execute(add(5)), name="credit", undo=lambda _: execute(add(-5))),
+        "zero": lambda: sql("UPDATE accounts SET balance = 0 WHERE id = 1"),
+        "delete": lambda: sql("DELETE FROM accounts WHERE id = 1"),
+    }
+    for step in steps.split():
+        calls[step]()
+    guard.undo("night")
+    assert execute("") == [(100,)]

@@ -219,6 +219,8 @@ def _take_back(
     if plan.has_failed:
         raise Refusal("The undo failed.")
     way_back = "" if plan.tools else f" To take that back: nightlatch undo {undo_id}"
+    if plan.at_risk:
+        way_back = f" If that overwrote later work, this brings the files back: nightlatch undo {undo_id}"
     if plan.conflicts or plan.beyond:
         raise Refusal(f"Undone only in part.{_what_stands(plan)}{way_back}")
     say(("Undone.", "green"), way_back)

@@ -37,6 +37,8 @@ class UndoPlan:
     kept: list[str] = field(default_factory=list)
     """Changes left alone because they are in doubt."""
     conflicts: list[str] = field(default_factory=list)
+    at_risk: list[str] = field(default_factory=list)
+    """Files with later work in them, which a tool's own undo may overwrite."""
     beyond: list[str] = field(default_factory=list)
     """What no undo reaches."""
     has_failed: bool = False
@@ -87,9 +89,10 @@ class UndoPlanner:
     ) -> UndoPlan:
         """`include` is the doubtful changes to reverse as well. Nothing is changed."""
         plan = UndoPlan(actions, only, include)
-        waiting = [action for action in reversed(actions) if only is None and self.plan_tool(plan, action)]
+        for action in reversed(actions) if only is None else ():
+            self.plan_tool(plan, action)
         own_steps, plan.steps = plan.steps, []
-        self.plan_files(plan, waiting)
+        self.plan_files(plan)
         for action in sorted(actions, key=lambda action: action.committed, reverse=True):
             for saved in reversed(action.rows):
                 self._plan_rows(plan, action, saved)
@@ -106,22 +109,16 @@ class UndoPlanner:
         changing = (a for a in plan.actions if a.before != a.after and os.path.isdir(a.folder))
         return next(map(recorder.of, changing), recorder).points
 
-    def plan_files(self, plan: UndoPlan, waiting: Sequence[Action] = ()) -> None:
-        """`waiting` have an undo function that may yet be called. It has the first go at their files.
-
-        One that takes 30 off a balance would otherwise take it off the restored one.
-        """
+    def plan_files(self, plan: UndoPlan) -> None:
+        """A tool's own undo has the first go at its files, or it would take 30 off a restored balance too."""
         points, steps = self.points_for(plan), []
-        later = {action.id for action in waiting} - {action.id for action in plan.tools}
         theirs = {change.name for action in plan.tools for change in action.changes}
         doubtful: dict[str, str] = {}
         for action in plan.actions:
             if action.before == action.after:
                 continue
-            if action.id in later and not plan.insists:
-                plan.conflicts.append(
-                    f"{action.id}: its files wait for its undo function. --all restores them"
-                )
+            if action.awaits_its_undo and not (action in plan.tools or plan.insists or plan.only is not None):
+                plan.conflicts.append(f"{action.id}: its files wait for its undo. --all restores them")
                 continue
             if not os.path.isdir(action.folder):
                 plan.conflicts.append(
@@ -146,6 +143,10 @@ class UndoPlanner:
         plan.steps += [r.description + _UNLESS_UNDONE * (r.name in theirs) for r in files.reversals]
         plan.uncertain += [f"{r.name}: {doubtful[r.name]}" for r in files.reversals if r.name in doubtful]
         plan.conflicts += [f"{c.name}: {c.why}" for c in files.conflicts if c.name not in theirs]
+        plan.at_risk += [conflict.name for conflict in files.conflicts if conflict.name in theirs]
+        plan.steps += [
+            f"leave {name} to the tool's undo, though it has changed since" for name in plan.at_risk
+        ]
 
     def _plan_rows(self, plan: UndoPlan, action: Action, saved: SavedRows) -> None:
         try:
@@ -157,7 +158,8 @@ class UndoPlanner:
                 only = [row.label for row in rows if row.label in wanted - action.restored]
             if not rows or only == []:
                 return
-            if plan.rows:  # whether it conflicts shows only once the later changes are back
+            # Whether it conflicts shows only once the later changes are back.
+            if plan.rows or any(tool.start.seq > action.start.seq for tool in plan.tools):
                 labels = only or [row.label for row in rows]
                 more = f" and {counted(len(labels) - 1, 'more row')}" if labels[1:] else ""
                 plan.steps.append(f"{labels[0]}{more}: reverse the change in {saved.database}")
@@ -171,12 +173,11 @@ class UndoPlanner:
         except NightlatchError as error:
             plan.conflicts.append(f"{saved.database}: {error}")
 
-    def plan_tool(self, plan: UndoPlan, action: Action) -> bool:
-        """Returns whether its undo function may be called, now or by a later attempt."""
+    def plan_tool(self, plan: UndoPlan, action: Action) -> None:
         place, tool = action.start.body.get("undo"), action.start.body["tool"]
         kinds = [event.kind for event in self._ledger.events(subject=f"action:{action.id}")]
         if not place or action.status is Status.FAILED or "tool.undone" in kinds:
-            return False
+            return
         problem = ""
         if kinds.count("tool.undoing") > kinds.count("tool.undo-failed"):
             problem = "an earlier attempt to undo it has an unknown outcome, and is not repeated"
@@ -193,7 +194,6 @@ class UndoPlanner:
         else:
             plan.tools.append(action)
             plan.steps.append(f"call `{place['name']}` to take back {action.title}")
-        return "tool.returned" in kinds
 
 
 def beyond_reach(action: Action) -> list[str]:

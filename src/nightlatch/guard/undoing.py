@@ -20,6 +20,7 @@ from nightlatch.model.people import person
 from nightlatch.undo import functions, installs, saved_rows
 from nightlatch.undo.actions import Action, Changed, Doubt, SavedRows, Status, load_action
 from nightlatch.undo.rows import Database
+from nightlatch.undo.workspace import Step
 
 
 class Undoer:
@@ -33,7 +34,7 @@ class Undoer:
         """Returns the undo's own id. What fails on the way is added to the plan's conflicts."""
         undo_id, run = new_id(), plan.actions[-1].run
         subject, points = f"action:{undo_id}", self.planner.points_for(plan)
-        in_turns = any(action.before != action.after for action in plan.tools)
+        has_files = plan.files or (plan.tools and any(it.before != it.after for it in plan.actions))
         body = {
             "by": person(),
             **Asker.here(self._ledger).fields(),
@@ -41,47 +42,53 @@ class Undoer:
             "args": {"id": " ".join(action.id for action in plan.actions[:3])},
             "level": Level.L1.label,
             "undoes": [action.id for action in plan.actions],
-            **({"before": points.take().id, "folder": str(points.folder)} if plan.files or in_turns else {}),
+            **({"before": points.take().id, "folder": str(points.folder)} if has_files else {}),
         }
         self._ledger.append("undo", body, run=run, subject=subject, status=Status.OPEN, event_id=undo_id)
         crash_point("undo.before-apply")
         parts: list[Callable[[], object]] = []
-        if in_turns:
-            parts += [partial(self._undo_turn, plan, turn) for turn in _turns(plan)]
-        elif plan.files:
-            parts.append(partial(points.apply, plan.files))
-        parts += [partial(self._undo_rows, saved, only, undo_id, run) for saved, only in plan.rows]
-        parts += [] if in_turns else [partial(self._undo_tool, action) for action in plan.tools]
+        for turn in _turns(plan):
+            if turn[-1] in plan.tools:
+                parts.append(partial(self._undo_tool, turn[-1]))
+            if has_files:
+                parts.append(partial(self._undo_files, plan, turn))
+            saved_here = {saved for action in turn for saved in action.rows}
+            parts += [
+                partial(self._undo_rows, *rows, undo_id, run) for rows in plan.rows if rows[0] in saved_here
+            ]
         parts += [partial(self._reinstall, step, on_output) for step in plan.reinstalls]
-        failures = 0
+        known, has_worked = len(plan.conflicts), False
         for part in parts:
             try:
-                part()
+                has_worked |= part() is not False
             except NightlatchError as error:
                 plan.conflicts.append(str(error))
-                failures += 1
-        plan.has_failed = 0 < len(parts) == failures
+        plan.has_failed = len(plan.conflicts) > known and not has_worked
         self._finish(plan, undo_id)
         if remote := self._gate.remote:
             for action in plan.actions:
                 remote.report_undoing(action)
         return undo_id
 
-    def _undo_turn(self, whole: UndoPlan, actions: Sequence[Action]) -> None:
-        """Calls the newest one's undo function, if it has one, and then restores what is left to restore."""
-        *earlier, newest = actions
-        try:
-            if newest in whole.tools:
-                self._undo_tool(newest)
-        finally:
-            actions = [*earlier, load_action(self._ledger, newest.id) or newest]
-            trial = UndoPlan(actions, include=whole.include)
-            waiting = [action for action in actions if self.planner.plan_tool(trial, action)]
-            plan = UndoPlan(actions, include=whole.include)
-            self.planner.plan_files(plan, waiting)
+    def _undo_files(self, whole: UndoPlan, turn: Sequence[Action]) -> bool:
+        """Returns whether there were any."""
+        plan = whole
+        if whole.tools:  # only now is it known what their undos have left to restore
+            plan = UndoPlan([self._reloaded(action) for action in turn], include=whole.include)
+            self.planner.plan_files(plan)
             whole.conflicts += [conflict for conflict in plan.conflicts if conflict not in whole.conflicts]
-            if plan.files:
-                self.planner.points_for(plan).apply(plan.files)
+        if not plan.files:
+            return False
+        self.planner.points_for(plan).apply(plan.files)
+        restored = {reversal.name for reversal in plan.files.reversals}
+        for action in plan.actions if plan.only is None else ():
+            if action.awaits_its_undo and (names := restored & {change.name for change in action.changes}):
+                body = {"restored": sorted(names)}
+                self._ledger.append("action.restored", body, run=action.run, subject=f"action:{action.id}")
+        return True
+
+    def _reloaded(self, action: Action) -> Action:
+        return load_action(self._ledger, action.id) or action
 
     def _undo_rows(self, saved: SavedRows, only: Collection[str] | None, undo_id: str, run: str) -> None:
         url, images = saved_rows.fetch(self._ledger, saved)
@@ -109,8 +116,11 @@ class Undoer:
         except Exception as error:
             note("tool.undo-failed", {"error": str(error)})
             raise Refusal(f"{action.title}: its undo failed with {error}") from error
-        changes = points.changes(before, points.take().id) if before else ()
-        note("tool.undone", {"changed": [change.name for change in changes]})
+        after = points.take().id if before else ""
+        changed = [change.name for change in points.changes(before, after)] if before else []
+        note("tool.undone", {"changed": changed})
+        if twice := action.restored.intersection(changed):  # they were back already
+            points.apply(points.plan([Step(before, after, only=twice)]))
 
     def _reinstall(self, step: installs.Reinstall, on_output: Callable[[str], None]) -> None:
         if not run_as_person(step.argv, step.cwd, self._ledger.workspace, on_output).ok:

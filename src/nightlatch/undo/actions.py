@@ -121,6 +121,11 @@ class Action:
         return self.marks.get("rows.saved", self.start).seq
 
     @property
+    def awaits_its_undo(self) -> bool:
+        """Its tool's own undo may yet be called."""
+        return "tool.returned" in self.marks and "tool.undone" not in self.marks
+
+    @property
     def changed_by_its_undo(self) -> frozenset[str]:
         undone, redone = self.marks.get("tool.undone"), self.marks.get("action.redone")
         is_reversed = undone and redone and redone.seq > undone.seq
