@@ -12,7 +12,10 @@ from collections import UserString, deque, namedtuple
 from dataclasses import dataclass, field
 from datetime import date
 from email.message import EmailMessage
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from ipaddress import ip_network
 from pathlib import Path
+from threading import Thread
 from uuid import uuid4
 from xml.dom import minidom
 from xml.etree import ElementTree
@@ -242,11 +245,22 @@ def fetched(text):
     return httpx.Client(transport=transport).get("http://mock")
 
 
-def downloaded(text):
-    response = requests.Response()
-    response.raw = io.BytesIO(text.encode())
-    assert response.content
-    return response
+def downloaded(text, **options):
+    class Page(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(text.encode())
+
+    with HTTPServer(("127.0.0.1", 0), Page) as server, requests.Session() as session:
+        Thread(target=server.handle_request).start()
+        session.trust_env = False
+        return session.get(f"http://127.0.0.1:{server.server_port}", **options)
+
+
+class Shelf(Hoarder):
+    def __iter__(self):
+        yield from self._rows
 
 
 @pytest.mark.parametrize(
@@ -266,6 +280,9 @@ def downloaded(text):
         lambda text: pandas.Series(1, index=among_many(text)),
         lambda text: pandas.DataFrame({"body": among_many(text)}, index=[0] * 201),
         downloaded,
+        lambda text: Plain(downloaded(text)),
+        Shelf,
+        lambda text: [text, ip_network("10.0.0.0/8")],
         fetched,
         sqlite_rows,
         messages,
@@ -301,6 +318,7 @@ async def trickle(text):
     "make",
     [
         Pager,
+        lambda text: downloaded(text, stream=True),
         lambda text: Plain(Pager(text)),
         trickle,
         lambda text: nested(text, 200),

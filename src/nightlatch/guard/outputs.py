@@ -4,6 +4,7 @@ from collections import UserString, deque
 from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence, Set, Sized, ValuesView
 from enum import Enum
 from io import IOBase
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from nightlatch.guard.objects import PLAIN, Seen, attributes, is_code, public_attributes
@@ -14,7 +15,8 @@ _MOST_HOPS = 100
 _BUILT_IN = frozenset({list, tuple, set, frozenset, dict})
 _COLLECTIONS = (Mapping, Sequence, Set, ValuesView)
 _WAYS_INTO_A_TABLE = ("to_csv", "tolist", "to_list", "to_dict")
-_ITERATE_OVER_ATTRIBUTES = ("pydantic", "requests")
+_ITERATE_OVER_NOTHING_NEW = ("pydantic", "ipaddress")
+_WAYS_TO_ITERATE = frozenset({"iter", "__iter__", "items", "keys", "values"})
 
 
 class Carrier:
@@ -47,24 +49,26 @@ def _unprinted(result: object) -> Iterator[str]:
     waiting = deque([_Part(result, is_printed=type(result) in PLAIN | _BUILT_IN)])
     seen: Seen = {}
     while waiting:
-        value, hops, is_printed, owner = part = waiting.popleft()
+        part = waiting.popleft()
+        value = part.value
         if type(value) in PLAIN or isinstance(value, str | UserString):
-            yield from () if is_printed else (str(value),)
+            yield from () if part.is_printed else (str(value),)
         elif isinstance(value, bytes | bytearray | memoryview):
             yield bytes(value).replace(b"\0", b"").decode(errors="replace")  # so addresses in UTF-16 show
-        elif id(value) not in seen and not is_code(value) and not (owner and _is_stream(value)):
+        elif id(value) not in seen and not is_code(value):
             seen[id(value)] = value
-            waiting += _parts(part) if hops <= _MOST_HOPS else [_Part(UNREAD)]
+            waiting += _parts(part) if part.hops <= _MOST_HOPS else [_Part(UNREAD)]
 
 
 def _parts(part: _Part) -> Iterator[_Part]:
     value, hops, is_printed, owner = part
     if type(value) in _BUILT_IN:
-        yield from (_Part(item, hops, is_printed, owner) for item in _items(value))
+        items = [item for item in _items(value) if not (is_printed and type(item) in PLAIN)]
+        yield from (_Part(item, hops, is_printed, owner) for item in items)
     elif (whole := _whole(value)) is not None:
         yield _Part(whole, hops + 1, owner=owner)
     elif _cannot_be_read(value):
-        yield _Part(UNREAD)
+        yield from () if owner and _is_stream(value) else (_Part(UNREAD),)
     else:
         if type(value) is not owner:  # each node of a tree would print all those below it again
             yield _Part(str(value))
@@ -89,6 +93,12 @@ def _whole(value: Any) -> object:
     kind = type(value)
     if isinstance(value, Carrier):
         return [value.result]
+    if hasattr(kind, "iter_content"):  # from `requests`, where `content` would download a streamed body
+        return [
+            UNREAD if (body := getattr(value, "_content", False)) is False else body,
+            value.headers,
+            value.url,
+        ]
     if hasattr(kind, "itertext"):
         return ["".join(value.itertext()), *((it.attrib, it.text, it.tail) for it in value.iter())]
     ways = ("to_pylist", "getroot", "get_secret_value", *_WAYS_INTO_A_TABLE * hasattr(kind, "shape"))
@@ -105,8 +115,13 @@ def _cannot_be_read(value: object) -> bool:
         return False
     if isinstance(value, Sized):
         return not any(isinstance(item, (str, *_COLLECTIONS)) for item in attributes(value).values())
-    maker = getattr(getattr(kind, "__iter__", None), "__module__", "")
-    return maker.partition(".")[0] not in _ITERATE_OVER_ATTRIBUTES
+    walk = getattr(kind, "__iter__", None)
+    if getattr(walk, "__module__", "").partition(".")[0] in _ITERATE_OVER_NOTHING_NEW:
+        return False
+    own = {name for name, item in attributes(value).items() if isinstance(item, _COLLECTIONS)}
+    return not (
+        isinstance(walk, FunctionType) and own and own | _WAYS_TO_ITERATE >= {*walk.__code__.co_names}
+    )
 
 
 def _is_stream(value: object) -> bool:
