@@ -324,6 +324,17 @@ def test_one_approval_can_teach_a_program_however_it_exits(night, command, code)
     assert "frobnicate" in night.read("nightlatch.yaml")
 
 
+def test_nothing_is_taught_or_suggested_that_lowers_a_floor(night):
+    night.adopt("""floors: [a]\nrules: [{id: a, program: acme, when: '"lint" in effect.argv', level: L1}]""")
+    request = night.hold("sleep 0 || acme deploy")
+    assert "lower a floor" in night.cli("approve", request, "--yes", "--teach").err
+    assert night.queue() == [request]
+    for program in ("acme", "tidyup") * 3:
+        night.cli("approve", night.hold(f"sleep 0 || {program} deploy"), "--yes")
+    assert night.cli("policy", "suggest", "--adopt", "--yes").code == 0
+    assert [night.ask(f"{program} deploy").allowed for program in ("acme", "tidyup")] == [False, True]
+
+
 def test_rules_are_suggested_only_for_low_risk_calls_that_were_always_approved(night):
     for number in range(3):
         for command in (

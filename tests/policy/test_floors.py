@@ -133,3 +133,10 @@ rules:
 def test_a_new_rule_cannot_let_run_what_a_floor_leaves_out(rule, named):
     lowered = lowered_floors(policy(CAPS), policy(f"{CAPS}  - {{id: more, {rule}}}"))
     assert [sentence.split("`")[1] for sentence in lowered] == named
+
+
+@pytest.mark.parametrize(("program", "is_lowered"), [("acme", True), ("other", False)])
+def test_nor_can_a_description_of_its_program(program, is_lowered):
+    text = """floors: [a]\nrules: [{id: a, program: acme, when: '"lint" in effect.argv', level: L1}]\n"""
+    described = policy(f"{text}programs: {{{program}: {{read: [deploy]}}}}")
+    assert bool(lowered_floors(policy(text), described)) == is_lowered

@@ -164,7 +164,7 @@ def test_conditions_can_ask_where_an_argument_came_from(under):
     [
         ("""{id: a, tool: mail, when: '!("args.to" in untrusted)', level: L2}""", "hold"),
         ("""{id: a, tool: mail, when: '!("recipient" in untrusted)', level: L2}""", "hold"),
-        ("""{id: a, tool: mail, when: '"too" in untrusted', level: L3}, """ + MAIL, "hold"),
+        ("""{id: a, tool: mail, when: '"cc" in untrusted', level: forbidden}, """ + MAIL, "allow"),
         ("""{id: a, tool: mail, when: '!has(args.cc) || !("cc" in untrusted)', level: L2}""", "allow"),
         ("""{id: a, tool: mail, when: '!("cc" in untrusted || "body" in untrusted)', level: L2}""", "allow"),
         ("""{id: a, tool: [mail, open], when: '!("url" in untrusted)', level: L2}""", "allow"),

@@ -82,7 +82,6 @@ def approve(
 ) -> None:
     """Carry out a request as its card was last shown."""
     from nightlatch.approvals.groups import named_requests
-    from nightlatch.approvals.suggestions import lessons
     from nightlatch.guard.desk import Desk
 
     gate = open_gate()
@@ -95,10 +94,8 @@ def approve(
         close_call(gate, name, lambda call: call.approve())
         return
     requests = named_requests(gate.ledger, name)
-    if teach and not any(map(lessons, requests)):
-        raise NightlatchError("There is nothing to teach: the request runs no unknown program.")
     if teach:
-        gate.policies.require_say()
+        _require_teachable(gate, requests)
     if not yes and has_person():
         for request in requests:
             Desk.require_undecided(request)
@@ -209,6 +206,18 @@ def _approve_each(
         raise typer.Exit(3)
     if teach:
         _teach(gate, requests)
+
+
+def _require_teachable(gate: "Gate", requests: Sequence["Request"]) -> None:
+    from nightlatch.approvals.suggestions import lessons
+    from nightlatch.policy.floors import keeps_floors
+
+    rules = [rule.to_rule() for request in requests for rule in lessons(request)]
+    if not rules:
+        raise NightlatchError("There is nothing to teach: the request runs no unknown program.")
+    gate.policies.require_say()
+    if not all(keeps_floors(gate.policies.in_force().policy, rule) for rule in rules):
+        raise Refusal("Nothing was done: teaching this would lower a floor. Approve it without --teach.")
 
 
 def _teach(gate: "Gate", approved: Sequence["Request"]) -> None:

@@ -115,6 +115,10 @@ class Rule(Selector):
             raise Mistake("The key 'level' is missing.")
         return self
 
+    @property
+    def lets_run(self) -> bool:
+        return self.level is not None and self.level < Level.L3
+
 
 class Limit(Selector):
     when: CallExpression = ""

@@ -4,7 +4,7 @@ Whether one condition implies another cannot be worked out, so any change to one
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 
 from nightlatch.model.calls import SHELL
@@ -34,11 +34,18 @@ def lowered_floors(old: Policy, new: Policy) -> list[str]:
     return found
 
 
+def keeps_floors(policy: Policy, rule: Mapping[str, str]) -> bool:
+    """Whether the rule can be added without the owner's word."""
+    rules = (*policy.rules, Rule.model_validate(rule))
+    return not lowered_floors(policy, policy.model_copy(update={"rules": rules}))
+
+
 def _kept(name: str, old: Policy, new: Policy) -> Iterator[bool]:
     for rule in old.rules:
         if rule.id == name:
             yield any(other.id == name and _rule_kept(rule, other) for other in new.rules)
             yield not any(_goes_round(rule, other, old) for other in new.rules)
+            yield not _is_described_anew(rule, old, new)
     for limit in old.limits:
         if limit.id == name:
             yield any(other.id == name and _limit_kept(limit, other, old, new) for other in new.limits)
@@ -83,7 +90,7 @@ def _allows_more(old: Rule, new: Rule) -> bool:
 
 def _goes_round(floor: Rule, rule: Rule, old: Policy) -> bool:
     """What a floor's condition leaves out is held only for as long as no other rule lets it run."""
-    if not (floor.when and _lets_run(floor) and _lets_run(rule)) or rule.id == floor.id:
+    if not (floor.when and floor.lets_run and rule.lets_run) or rule.id == floor.id:
         return False
     if any(_rule_kept(before, rule) for before in old.rules):
         return False
@@ -92,8 +99,11 @@ def _goes_round(floor: Rule, rule: Rule, old: Policy) -> bool:
     return any(_overlap(ours, theirs) for ours in _classified(floor) for theirs in _classified(rule))
 
 
-def _lets_run(rule: Rule) -> bool:
-    return rule.level is not None and rule.level < Level.L3
+def _is_described_anew(floor: Rule, old: Policy, new: Policy) -> bool:
+    """An entry in `programs` lets calls run too."""
+    changed = {name: entry for name, entry in new.programs.items() if entry != old.programs.get(name)}
+    names = (alias for name, entry in changed.items() for alias in (name, *entry.aliases))
+    return bool(floor.when) and floor.lets_run and any(matches_any(it, _classified(floor)) for it in names)
 
 
 def _classified(rule: Rule) -> tuple[str, ...]:

@@ -114,8 +114,9 @@ def _matching(subject: Subject, effect: Effect, rules: Sequence[Rule]) -> tuple[
 
 
 def _misnamed(subject: Subject, rule: Rule) -> frozenset[str]:
-    """What a rule for this one tool looks for in `untrusted`, if the call has none of it and that matters."""
-    if not subject.facts.untrusted or rule.tool != (subject.call.tool,) or "has(" in rule.when:
+    """What a rule that lets this one tool run looks for in `untrusted`, if the call has none of it."""
+    is_in_doubt = subject.facts.untrusted and rule.lets_run and rule.tool == (subject.call.tool,)
+    if not is_in_doubt or "has(" in rule.when:
         return frozenset()
     asked = asked_of_untrusted(rule.when)
     return asked if asked.isdisjoint(subject.call.args) else frozenset()
@@ -123,7 +124,7 @@ def _misnamed(subject: Subject, rule: Rule) -> frozenset[str]:
 
 def _missed(subject: Subject, effect: Effect, rules: Sequence[Rule]) -> Rule | None:
     """A rule that would let this tool run, but for its condition."""
-    lenient = (rule for rule in rules if rule.level is not None and rule.level < Level.L3)
+    lenient = (rule for rule in rules if rule.lets_run)
     return next(
         (
             rule
