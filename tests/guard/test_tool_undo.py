@@ -131,3 +131,24 @@ def test_rows_and_tools_go_back_newest_first(night, steps):
         calls[step]()
     guard.undo("night")
     assert execute("") == [(100,)]
+
+
+def test_another_calls_part_of_a_file_does_not_count_as_the_tools(night, guard):
+    def swap(old, new):
+        Path("notes").write_text(Path("notes").read_text().replace(old, new))
+
+    notes = "first\n" + "-\n" * 20 + "last\n"
+    night.write({"notes": notes})
+    night.do("sed -i s/first/FIRST/ notes")
+    guard.tool(lambda: swap("last", "LAST"), name="credit", undo=lambda _: swap("LAST", "last"))()
+    night.cli("undo", "night", "--yes")  # cannot reach the tool's undo, and takes back the first line
+    guard.undo("night")
+    assert night.read("notes") == notes
+
+
+def test_files_whose_restoring_was_taken_back_are_the_undos_again(night, guard):
+    guard.tool(credit, undo=lambda result, amount: debit(result, amount))(30)
+    night.cli("undo", "night", "--yes", "--all")
+    guard.undo(night.gate.ledger.event(kind="undo").id)
+    guard.undo("night")
+    assert books(night) == ("100", [])

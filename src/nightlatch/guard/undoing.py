@@ -81,7 +81,7 @@ class Undoer:
             return False
         self.planner.points_for(plan).apply(plan.files)
         restored = {reversal.name for reversal in plan.files.reversals}
-        for action in plan.actions if plan.only is None else ():
+        for action in plan.actions if plan.insists and plan.only is None else ():
             if action.awaits_its_undo and (names := restored & {change.name for change in action.changes}):
                 body = {"restored": sorted(names)}
                 self._ledger.append("action.restored", body, run=action.run, subject=f"action:{action.id}")
@@ -119,7 +119,7 @@ class Undoer:
         after = points.take().id if before else ""
         changed = [change.name for change in points.changes(before, after)] if before else []
         note("tool.undone", {"changed": changed})
-        if twice := action.restored.intersection(changed):  # they were back already
+        if twice := action.back_already.intersection(changed):
             points.apply(points.plan([Step(before, after, only=twice)]))
 
     def _reinstall(self, step: installs.Reinstall, on_output: Callable[[str], None]) -> None:

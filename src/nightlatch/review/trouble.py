@@ -19,7 +19,7 @@ _ENDING_RULES = ("stop", "freeze", "budget.", "breaker.", "guard.error", "policy
 def red(gate: Gate, news: EvalNews, tasks: Sequence[TaskSummary], runs: Sequence[Run]) -> Iterator[Red]:
     for run in runs:
         yield from (Red("tampering", run.id, f"Run {run.id}", sentence) for sentence in run.tampering)
-        yield from _still_standing(run, is_task=any(task.run == run.id for task in tasks))
+        yield from _still_standing(run)
     for task in tasks:
         if task.stale:
             yield Red("stale", task.run, task.goal, "The work has changed since its last gate.")
@@ -39,14 +39,14 @@ def red(gate: Gate, news: EvalNews, tasks: Sequence[TaskSummary], runs: Sequence
         yield Red("redteam", "policy", "The red team got through the policy", " ".join(swept.holes[:3]))
 
 
-def _still_standing(run: Run, *, is_task: bool) -> Iterator[Red]:
-    """What a person wanted taken back. A task undoes its own attempts, and its gates judge what is left."""
+def _still_standing(run: Run) -> Iterator[Red]:
+    """What a person wanted taken back."""
     standing = [action for action in run.actions if action.status != "undone"]
     for action in standing:
         if action.vetoed:
             yield Red("standing", run.id, action.title, f"{action.id} was vetoed, and is not undone.")
     last_try = {name: undo for undo in run.actions for name in undo.undoes}
-    tries = (last_try[it.id] for it in standing if it.id in last_try and not (it.vetoed or is_task))
+    tries = (last_try[it.id] for it in standing if it.id in last_try and not it.vetoed)
     for title in dict.fromkeys(undo.title for undo in tries if undo.status == "failed"):
         yield Red("standing", run.id, title, "It failed, wholly or in part.")
 

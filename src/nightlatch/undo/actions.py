@@ -127,9 +127,15 @@ class Action:
 
     @property
     def changed_by_its_undo(self) -> frozenset[str]:
-        undone, redone = self.marks.get("tool.undone"), self.marks.get("action.redone")
-        is_reversed = undone and redone and redone.seq > undone.seq
-        return frozenset(() if is_reversed else self._field(undone, "changed", ()))
+        return frozenset(self._field(self._unless_redone("tool.undone"), "changed", ()))
+
+    @property
+    def back_already(self) -> frozenset[str]:
+        return self.restored if self._unless_redone("action.restored") else frozenset()
+
+    def _unless_redone(self, kind: str) -> Event | None:
+        mark, redone = self.marks.get(kind), self.marks.get("action.redone")
+        return None if mark and redone and redone.seq > mark.seq else mark
 
     @staticmethod
     def _field(event: Event | None, name: str, default: Any) -> Any:
