@@ -16,6 +16,7 @@ from nightlatch.model.events import Event
 from nightlatch.policy.conditions import check_expression
 from nightlatch.policy.decide import decide
 from nightlatch.policy.facts import NO_FACTS
+from nightlatch.policy.floors import keeps_floors
 from nightlatch.policy.levels import strict_rule
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.values import matches_any
@@ -60,7 +61,7 @@ def suggestions(ledger: Ledger, policy: Policy) -> dict[Suggestion, int]:
                 taken = {other.id for other in policy.rules} | {other.id for other in found}
                 names = (rule.id if number == 1 else f"{rule.id}-{number}" for number in count(1))
                 found[replace(rule, id=next(name for name in names if name not in taken))] = len(requests)
-    return found
+    return {rule: times for rule, times in found.items() if keeps_floors(policy, rule.to_rule())}
 
 
 def lessons(request: Request) -> list[Suggestion]:

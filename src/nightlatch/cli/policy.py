@@ -127,13 +127,10 @@ def suggest(
     """Suggest rules for low-risk calls that you have always approved."""
     from nightlatch.approvals.suggestions import FEWEST_APPROVALS, suggestions
     from nightlatch.policy.entries import Rule
-    from nightlatch.policy.floors import keeps_floors
 
     gate = open_gate()
     policy = gate.policies.in_force().policy
-    found = {
-        it: n for it, n in suggestions(gate.ledger, policy).items() if keeps_floors(policy, it.to_rule())
-    }
+    found = suggestions(gate.ledger, policy)
     if not found:
         say(f"No suggestions. One takes {FEWEST_APPROVALS} approvals of a low-risk call, and no refusal.")
         return

@@ -82,10 +82,10 @@ def _items(value: object) -> Iterable[object]:
     return value if isinstance(value, _COLLECTIONS) and not isinstance(value, range) else ()
 
 
-def _kept(value: object) -> list[object]:
+def _kept(value: object) -> Iterable[object]:
     """Other private attributes are machinery, such as a client."""
-    data = (item for item in attributes(value).values() if isinstance(item, (str, bytes, *_COLLECTIONS)))
-    return [*data, *public_attributes(value).values()]
+    data = {name: it for name, it in attributes(value).items() if isinstance(it, (str, bytes, *_COLLECTIONS))}
+    return (data | public_attributes(value)).values()
 
 
 def _whole(value: Any) -> object:

@@ -91,27 +91,25 @@ class UndoPlanner:
         plan = UndoPlan(actions, only, include)
         for action in reversed(actions) if only is None else ():
             self.plan_tool(plan, action)
-        own_steps, plan.steps = plan.steps, []
+            plan.reinstalls += [step for step in installs.reinstalls(action) if step not in plan.reinstalls]
+            plan.beyond += beyond_reach(action)
         self.plan_files(plan)
         for action in sorted(actions, key=lambda action: action.committed, reverse=True):
             for saved in reversed(action.rows):
                 self._plan_rows(plan, action, saved)
-        plan.steps += own_steps
-        for action in reversed(actions) if only is None else ():
-            plan.reinstalls += [step for step in installs.reinstalls(action) if step not in plan.reinstalls]
-            plan.beyond += beyond_reach(action)
+        plan.steps += [f"call `{it.start.body['undo']['name']}` to take back {it.title}" for it in plan.tools]
         plan.steps += [f"run `{shlex.join(step.argv)}` in {step.cwd}" for step in plan.reinstalls]
         return plan
 
-    def points_for(self, plan: UndoPlan) -> RestorePoints:
+    def points_for(self, actions: Sequence[Action]) -> RestorePoints:
         """Those of the workspace, or of the worktree in which the actions changed files."""
         recorder = self._gate.recorder
-        changing = (a for a in plan.actions if a.before != a.after and os.path.isdir(a.folder))
+        changing = (a for a in actions if a.before != a.after and os.path.isdir(a.folder))
         return next(map(recorder.of, changing), recorder).points
 
     def plan_files(self, plan: UndoPlan) -> None:
         """A tool's own undo has the first go at its files, or it would take 30 off a restored balance too."""
-        points, steps = self.points_for(plan), []
+        points, steps = self.points_for(plan.actions), []
         theirs = {change.name for action in plan.tools for change in action.changes}
         doubtful: dict[str, str] = {}
         for action in plan.actions:
@@ -193,7 +191,6 @@ class UndoPlanner:
             plan.conflicts.append(f"{action.title}: {problem}")
         else:
             plan.tools.append(action)
-            plan.steps.append(f"call `{place['name']}` to take back {action.title}")
 
 
 def beyond_reach(action: Action) -> list[str]:

@@ -33,7 +33,7 @@ class Undoer:
     def apply(self, plan: UndoPlan, on_output: Callable[[str], None]) -> str:
         """Returns the undo's own id. What fails on the way is added to the plan's conflicts."""
         undo_id, run = new_id(), plan.actions[-1].run
-        subject, points = f"action:{undo_id}", self.planner.points_for(plan)
+        subject, points = f"action:{undo_id}", self.planner.points_for(plan.actions)
         has_files = plan.files or (plan.tools and any(it.before != it.after for it in plan.actions))
         body = {
             "by": person(),
@@ -79,7 +79,7 @@ class Undoer:
             whole.conflicts += [conflict for conflict in plan.conflicts if conflict not in whole.conflicts]
         if not plan.files:
             return False
-        self.planner.points_for(plan).apply(plan.files)
+        self.planner.points_for(plan.actions).apply(plan.files)
         restored = {reversal.name for reversal in plan.files.reversals}
         for action in plan.actions if plan.insists and plan.only is None else ():
             if action.awaits_its_undo and (names := restored & {change.name for change in action.changes}):
@@ -98,7 +98,7 @@ class Undoer:
 
     def _undo_tool(self, action: Action) -> None:
         note = partial(self._ledger.append, run=action.run, subject=f"action:{action.id}")
-        points = self.planner.points_for(UndoPlan([action]))
+        points = self.planner.points_for([action])
         before = points.take().id if action.before != action.after else ""
         with self._ledger.transaction():
             trial = UndoPlan([action], include=tuple(Doubt))
@@ -127,7 +127,7 @@ class Undoer:
             raise Refusal(f"`{shlex.join(step.argv)}` failed")
 
     def _finish(self, plan: UndoPlan, undo_id: str) -> None:
-        ledger, points = self._ledger, self.planner.points_for(plan)
+        ledger, points = self._ledger, self.planner.points_for(plan.actions)
         undo = load_action(ledger, undo_id)
         body: dict[str, object] = {"call": undo_id, "ok": not plan.conflicts}
         if undo and undo.before:

@@ -44,6 +44,7 @@ def _kept(name: str, old: Policy, new: Policy) -> Iterator[bool]:
     for rule in old.rules:
         if rule.id == name:
             yield any(other.id == name and _rule_kept(rule, other) for other in new.rules)
+        if rule.id == name and rule.when and rule.lets_run:
             yield not any(_goes_round(rule, other, old) for other in new.rules)
             yield not _is_described_anew(rule, old, new)
     for limit in old.limits:
@@ -90,7 +91,7 @@ def _allows_more(old: Rule, new: Rule) -> bool:
 
 def _goes_round(floor: Rule, rule: Rule, old: Policy) -> bool:
     """What a floor's condition leaves out is held only for as long as no other rule lets it run."""
-    if not (floor.when and floor.lets_run and rule.lets_run) or rule.id == floor.id:
+    if not rule.lets_run or rule.id == floor.id:
         return False
     if any(_rule_kept(before, rule) for before in old.rules):
         return False
@@ -103,7 +104,7 @@ def _is_described_anew(floor: Rule, old: Policy, new: Policy) -> bool:
     """An entry in `programs` lets calls run too."""
     changed = {name: entry for name, entry in new.programs.items() if entry != old.programs.get(name)}
     names = (alias for name, entry in changed.items() for alias in (name, *entry.aliases))
-    return bool(floor.when) and floor.lets_run and any(matches_any(it, _classified(floor)) for it in names)
+    return any(matches_any(it, _classified(floor)) for it in names)
 
 
 def _classified(rule: Rule) -> tuple[str, ...]:

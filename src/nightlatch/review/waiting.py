@@ -61,5 +61,5 @@ def open_to_veto(gate: Gate) -> list[Vetoable]:
     return [
         Vetoable(action.id, action.run, action.title, timestamp(deadline), action.start.body["undoable"])
         for action in actions
-        if not action.veto and (deadline := veto_deadline(gate, action))
+        if not action.is_vetoed and (deadline := veto_deadline(gate, action))
     ]

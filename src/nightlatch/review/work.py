@@ -83,5 +83,5 @@ def describe_action(action: Action) -> Done:
         would_have_been=action.start.body.get("observed", ""),
         undoes=tuple(action.start.body.get("undoes", ())),
         elsewhere=action.elsewhere,
-        vetoed=action.veto is not None,
+        vetoed=action.is_vetoed,
     )

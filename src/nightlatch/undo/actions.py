@@ -112,8 +112,8 @@ class Action:
         return tuple(self._field(self.start, "undoes", ()))
 
     @property
-    def veto(self) -> Event | None:
-        return self.marks.get("action.vetoed")
+    def is_vetoed(self) -> bool:
+        return "action.vetoed" in self.marks
 
     @property
     def committed(self) -> int:
@@ -149,13 +149,13 @@ def load_action(ledger: Ledger, action_id: str) -> Action | None:
     if not events:
         return None
     status = Status(next(event.status for event in reversed(events) if event.status))
-    result = next((event for event in reversed(events) if event.kind == "result"), None)
+    marks = {event.kind: event for event in events}
+    result = marks.get("result")
     rows = tuple(SavedRows(**event.body["rows"]) for event in events if event.kind == "rows.saved")
     restored = frozenset(name for event in events for name in event.body.get("restored", ()))
     going = status in (Status.OPEN, Status.BACKGROUND)
     ended, machine = None if result is None or going else result.seq, Asker.of(ledger, events[0]).machine
     elsewhere = "" if machine == ledger.chain.machine else machine
-    marks = {event.kind: event for event in events}
     return Action(events[0], status, result, rows, restored, ended, elsewhere, marks)
 
 
