@@ -1,13 +1,16 @@
+import json
 import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from pathlib import Path
 
 import pytest
 
-from nightlatch import Denied, Guard, Held
+from nightlatch import Denied, Guard, Held, NightlatchError
 from nightlatch.guard.calling import Caller
+from nightlatch.guard.critical_rows import critical_rows
 from nightlatch.undo.rows import MAX_ROWS, Database
 
 SCHEMA = (
@@ -214,6 +217,64 @@ def test_a_table_whose_name_needs_quotes_is_known_to_the_critical_test(
     for broken in (lambda table, row: table == name and row["typo"], lambda table, row: {}[table]):
         with pytest.raises(Denied, match="`critical` function raised"):
             Guard(".").sql("app", critical=broken)('DELETE FROM "Order" WHERE id = 2')
+
+
+TYPED = (
+    "CREATE DOMAIN flag AS boolean NOT NULL",
+    "CREATE DOMAIN hold AS flag",
+    "CREATE TABLE files (id int PRIMARY KEY, vital hold, size numeric, made date, meta jsonb, tags text[],"
+    " ends date DEFAULT 'infinity', note text)",
+    """INSERT INTO files VALUES (1, false, 0.5, '2024-01-01', '{"keep": false}', '{log}'),
+                                (2, true, 10.5, '2019-01-01', '{"keep": true}', '{legal}')""",
+)
+FOR_VALUES = [
+    lambda row: row["vital"],
+    lambda row: row["vital"] is True,
+    lambda row: row["vital"] == 1,
+    lambda row: row["id"] in {2, 7},
+    lambda row: row["id"] != 1,
+    lambda row: row["size"] > 9,
+    lambda row: row["made"] < date(2020, 1, 1),
+    lambda row: row["meta"]["keep"],
+    lambda row: row["tags"] == ["legal"],
+]
+FOR_TEXT = [
+    lambda row: row["vital"] == "true",
+    lambda row: row["vital"] != "false",
+    lambda row: row["id"] not in {"1"},
+    lambda row: row["made"].startswith("2019"),
+    lambda row: row["made"] < "2020",
+    lambda row: json.loads(row["meta"])["keep"],
+    lambda row: row["ends"] == "infinity" and row["note"] is None and float(row["size"]) > 9,
+    lambda row: row["vital"] == "true" and row["id"] in {2},
+]
+
+
+@pytest.fixture
+def typed(night, postgres_url):
+    for statement in TYPED:
+        Database(postgres_url).execute(statement, expect=None, save=print)
+    return Database(postgres_url).preview("DELETE FROM files WHERE id > 0")
+
+
+def test_a_critical_test_may_be_written_for_postgresqls_values_or_for_their_text(typed):
+    found = [critical_rows(lambda _, row, test=test: test(row), typed) for test in FOR_VALUES + FOR_TEXT]
+    assert found == [{"files id=2"}] * len(found)
+
+
+@pytest.mark.parametrize(
+    "broken", [lambda _, row: row["vital"] is True and row["typo"], lambda _, row: row["size"].typo]
+)
+def test_a_critical_test_that_breaks_on_a_value_is_not_taken_for_a_no(typed, broken):
+    with pytest.raises(NightlatchError, match="`critical` function raised"):
+        critical_rows(broken, typed)
+
+
+def test_one_critical_test_holds_the_same_rows_in_both_databases(night, url):
+    tool(night, "development")
+    sql = Guard(".").sql("app", critical=lambda table, row: table == "pages" and row["id"] in {30})
+    assert sql("DELETE FROM documents WHERE id = 1").changed == 1
+    assert held(sql, "DELETE FROM documents WHERE id = 3").rule == "threshold.critical"
 
 
 def test_rows_go_back_in_the_order_of_their_commits_and_not_of_their_verdicts(night, url, monkeypatch):

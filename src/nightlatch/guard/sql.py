@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,15 +15,13 @@ from nightlatch.guard.admission import Answer
 from nightlatch.guard.arguments import plain
 from nightlatch.guard.calling import Caller, failing_closed
 from nightlatch.guard.channel import absolute_url
+from nightlatch.guard.critical_rows import Critical, critical_rows
 from nightlatch.guard.receipts import Repeated
 from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.model.errors import Denied, NightlatchError, Refusal
 from nightlatch.model.text import counted
 from nightlatch.policy.settings import without_password
 from nightlatch.undo.rows import Database, Impact
-from nightlatch.undo.rows.changes import Row, RowChange
-
-Critical = Callable[[str, Mapping[str, Any]], bool]
 
 _RULES = {
     Sort.BOUNDED_WRITE: "write",
@@ -107,7 +105,8 @@ class SqlTool:
         def is_no_graver(impact: Impact) -> bool:
             """A person approves certain rows. A rule allows any that are as few, and not critical."""
             judged = declared.preview.total if declared.preview else 0
-            return answer.verdict.level < Level.L3 and impact.count <= judged and not self._critical(impact)
+            is_as_few = answer.verdict.level < Level.L3 and impact.count <= judged
+            return is_as_few and not critical_rows(self.critical, impact)
 
         try:
             done = Database(target.url).execute(
@@ -144,7 +143,7 @@ class SqlTool:
         if impact is None:
             return declared
         direct = [row.label for row in impact.rows if row.direct]
-        critical = self._critical(impact)
+        critical = critical_rows(self.critical, impact)
         following = tuple(sorted(critical.difference(direct)))
         caveats = (Touched("Critical rows that change by cascade", following),) if following else ()
         # Only leaving out the rows that lead to a critical one spares it.
@@ -155,24 +154,6 @@ class SqlTool:
         return replace(
             declared, preview=preview, caveats=caveats, digest=impact.digest, divisible=True, saves_rows=True
         )
-
-    def _critical(self, impact: Impact) -> set[str]:
-        return {row.label for row in impact.rows if row.before and self._is_critical(row, row.before)}
-
-    def _is_critical(self, change: RowChange, row: Row) -> bool:
-        """PostgreSQL quotes names such as "Order". A test may have been written for either spelling."""
-        untried = list(dict.fromkeys((change.table, change.table.replace('"', ""))))
-        answers: list[bool] = []
-        while untried and self.critical:
-            table = untried.pop()
-            try:
-                answers.append(self.critical(table, row))
-            except Exception as error:
-                knows_only_the_other = isinstance(error, KeyError) and error.args == (table,)
-                if not (knows_only_the_other and (untried or answers)):
-                    problem = f"Its `critical` function raised {error!r} on {change.label}."
-                    raise NightlatchError(problem) from error
-        return any(answers)
 
     def _effect(
         self, statement: Statement, target: _Target, impact: Impact | None, declared: Declared

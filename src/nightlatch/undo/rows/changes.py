@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from nightlatch.model.errors import NightlatchError
@@ -15,6 +15,7 @@ Value: TypeAlias = int | float | str | bytes | None
 """A stored value: as it is from SQLite, and in its exact text form from PostgreSQL."""
 Row: TypeAlias = dict[str, Value]
 Key: TypeAlias = tuple[Value, ...]
+Reader: TypeAlias = Callable[[str], object]
 Params: TypeAlias = Mapping[str, object]
 
 
@@ -64,10 +65,18 @@ class Impact:
     unsaved: str = ""
     at_least: int = 0
     """For more rows than are listed."""
+    readers: Mapping[str, Mapping[str, Reader]] = field(default_factory=dict, compare=False)
+    """By table and column."""
 
     @property
     def count(self) -> int:
         return max(len(self.rows), self.at_least)
+
+    def values_of(self, change: RowChange) -> dict[str, object]:
+        """As a query would have given them before the change, where that is not how they are saved."""
+        row, readers = change.before or {}, self.readers.get(change.table, {})
+        read = {name: readers[name](text) for name in readers if isinstance(text := row.get(name), str)}
+        return {name: value for name, value in read.items() if value != row[name]}
 
     def leading_to(self, labels: Iterable[str]) -> set[str]:
         """These rows, and all whose change cascades to one of them."""

@@ -47,7 +47,8 @@ class Write:
         # New values that come from the clock would make every approval stale.
         steady = _CLOCKS.isdisjoint(whole.words)
         facts = ([row.table, row.kind, row.direct, row.before or (steady and row.after)] for row in rows)
-        self.impact = Impact(rows, digest(facts), unsaved, at_least)
+        readers = {name: table.readers for name, table in cascade.tables.items()} if cascade else {}
+        self.impact = Impact(rows, digest(facts), unsaved, at_least, readers)
 
     def run(self, only: Collection[str] | None) -> tuple[Executed, Images]:
         session, cascade, table = self.session, self.cascade, self.targets.table

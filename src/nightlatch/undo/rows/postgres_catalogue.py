@@ -1,5 +1,11 @@
 """Reads a table's definition from PostgreSQL's catalogue."""
 
+from psycopg import DataError
+from psycopg.adapt import Transformer
+from psycopg.postgres import types
+from psycopg.pq import Format
+
+from .changes import Reader
 from .schema import Reference, Table, on_every_change
 from .session import Session
 
@@ -18,8 +24,12 @@ def _columns(oid: str, numbers: str) -> str:
 
 _PARTITIONS = "SELECT relid::oid FROM pg_partition_tree($1::oid) WHERE level > 0"
 _TABLE = f"SELECT oid, {_name('oid')}, relkind::text FROM pg_class WHERE oid = to_regclass($1)"
-_COLUMNS = """SELECT attname, format_type(atttypid, atttypmod), attgenerated <> '' FROM pg_attribute
-              WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum"""
+_BASE_TYPE = """(WITH RECURSIVE below(type) AS (
+                     SELECT atttypid UNION SELECT typbasetype FROM pg_type JOIN below ON oid = type)
+                 SELECT oid FROM pg_type JOIN below ON oid = type WHERE typbasetype = 0)"""
+_COLUMNS = f"""SELECT attname, format_type(atttypid, atttypmod), attgenerated <> '', {_BASE_TYPE}
+               FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped
+               ORDER BY attnum"""
 _KEY = f"""SELECT {_columns("indrelid", "(indkey::int2[])[0:indnkeyatts - 1]")} FROM pg_index
            WHERE indrelid = $1::oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
              AND (indisprimary OR NOT EXISTS (
@@ -74,10 +84,25 @@ def describe(session: Session, name: str) -> Table | None:
     return Table(
         sql.removeprefix("public."),
         sql,
-        types={column: declared for column, declared, _ in columns},
+        types={column: declared for column, declared, *_ in columns},
         key=tuple(keys[0][0]) if keys else (),
-        generated=frozenset(column for column, _, generated in columns if generated),
+        generated=frozenset(column for column, _, generated, _ in columns if generated),
         parents=tuple(reference for reference in references if reference.child == sql),
         children=tuple(reference for reference in references if reference.parent == sql),
         obstacles=obstacles,
+        readers={column: _reader(base_type) for column, *_, base_type in columns},
     )
+
+
+def _reader(type_oid: int) -> Reader:
+    if type_oid == types["bool"].oid:  # a cast to text spells it out, which the driver does not expect
+        return "true".__eq__
+    loader = Transformer().get_loader(type_oid, Format.TEXT)
+
+    def read(text: str) -> object:
+        try:
+            return loader.load(text.encode())
+        except (DataError, ValueError):  # Python has no such value, as with the date 'infinity'
+            return text
+
+    return read

@@ -1,7 +1,9 @@
 """What saving and restoring rows needs to know about a table."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from .changes import Reader
 
 ACTIONS = frozenset({"CASCADE", "SET NULL", "SET DEFAULT"})
 """The foreign-key actions that change the referring row."""
@@ -47,6 +49,8 @@ class Table:
     """By kind of change (insert, update, delete), what has effects that cannot be captured."""
     rowid: str = ""
     """The name of SQLite's hidden row number, where no declared column stands for it."""
+    readers: Mapping[str, Reader] = field(default_factory=dict, compare=False)
+    """For the columns that are saved in another form than a query gives."""
 
     @property
     def shape(self) -> Shape:
