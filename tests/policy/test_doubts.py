@@ -101,3 +101,10 @@ def test_a_path_is_never_in_untrusted():
     text = """rules: [{id: a, tool: [mail, sms], when: '!("args.to" in untrusted)', level: L2}]"""
     (warning,) = doubts(policy(text))
     assert 'Write "to"' in warning
+
+
+def test_a_template_for_a_misspelt_tool_draws_a_warning():
+    text = f"{REFUNDS}templates: [{{id: notes, tool: refnud, argument: note, texts: [Sorry]}}]"
+    assert list(doubts(policy(text))) == [
+        "The template `notes` is about the tool `refnud`, which no rule lists. Did you mean 'refund'?"
+    ]

@@ -140,3 +140,11 @@ def test_nor_can_a_description_of_its_program(program, is_lowered):
     text = """floors: [a]\nrules: [{id: a, program: acme, when: '"lint" in effect.argv', level: L1}]\n"""
     described = policy(f"{text}programs: {{{program}: {{read: [deploy]}}}}")
     assert bool(lowered_floors(policy(text), described)) == is_lowered
+
+
+def test_the_same_total_over_a_week_is_stricter_than_over_a_day():
+    day, week = (
+        policy(f"floors: [cap]\nlimits: [{{id: cap, tool: pay, total: 9, window: {window}}}]")
+        for window in ("day", "week")
+    )
+    assert (len(lowered_floors(day, week)), len(lowered_floors(week, day))) == (0, 1)

@@ -55,7 +55,7 @@ def add(
         say((f"Recorded as {grant.id}, but as things stand it lifts nothing: {why}.", "yellow"))
         hint(f"nightlatch grant revoke {grant.id}")
         return
-    say(f"Granted, as {grant.id}. A call that cannot be undone still waits for you.")
+    say(f"Granted, as {grant.id}. A call that is over a limit, or cannot be undone, still waits for you.")
     if command and not when:
         hint("It covers these words with any arguments after them. --when narrows that.")
 

@@ -1,4 +1,4 @@
-"""Rules and limits that cannot do what they say. They are valid, so these are only warnings."""
+"""Rules, limits and templates that cannot do what they say. They are valid, so these are only warnings."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Effect, Level
 from nightlatch.policy.built_in import mildest_effect
 from nightlatch.policy.conditions import asked_of_untrusted, compiled
-from nightlatch.policy.entries import Limit, Rule
+from nightlatch.policy.entries import Limit, Rule, Template
 from nightlatch.policy.levels import naming, strict_rule
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import UNKNOWN_PROGRAM, UNKNOWN_TOOL
@@ -21,6 +21,9 @@ def doubts(policy: Policy) -> Iterator[str]:
     for limit in policy.limits:
         for doubt in filter(None, (idle_cap(limit), _misspelt_tool(limit, policy))):
             yield f"The limit `{limit.id}` {doubt}"
+    for template in policy.templates:
+        if doubt := _misspelt_tool(template, policy):
+            yield f"The template `{template.id}` {doubt}"
 
 
 def rule_doubt(rule: Rule, policy: Policy) -> str:
@@ -100,10 +103,10 @@ def _asks_for_a_path(rule: Rule) -> str:
     return path and f'looks for "{path}" in `untrusted`, which holds bare argument names. Write "{name}".'
 
 
-def _misspelt_tool(limit: Limit, policy: Policy) -> str:
+def _misspelt_tool(entry: Limit | Template, policy: Policy) -> str:
     ruled = tuple(name for rule in policy.rules for name in rule.tool)
-    for name in limit.tool:
+    for name in entry.tool:
         is_ruled = matches_any(name, ruled) or any(matches_any(other, (name,)) for other in ruled)
-        if not is_ruled and name != SHELL and (hint := suggest(name, set(ruled) - set(limit.tool))):
+        if not is_ruled and name != SHELL and (hint := suggest(name, set(ruled) - set(entry.tool))):
             return f"is about the tool `{name}`, which no rule lists.{hint}"
     return ""

@@ -125,7 +125,8 @@ def _overlap(first: str, second: str) -> bool:
 def _limit_kept(old: Limit, new: Limit, before: Policy, after: Policy) -> bool:
     if isinstance(old.window, str) or isinstance(new.window, str):
         same_zone = (old.timezone or before.timezone) == (new.timezone or after.timezone)
-        as_long = old.window == new.window and (same_zone or old.window == "run")
+        spans_it = old.window == new.window or (old.window, new.window) == ("day", "week")
+        as_long = spans_it and (same_zone or old.window == "run")
     else:
         as_long = new.window >= old.window
     return (
