@@ -1,9 +1,12 @@
 """What counts as the same result again."""
 
 import sys
+from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 
+from nightlatch import Denied, Guard
 from nightlatch.model.calls import Outcome
 
 FAILING = "import unittest\nclass T(unittest.TestCase):\n    def test(self): self.fail(object())\n"
@@ -54,3 +57,26 @@ def test_times_and_the_like_are_no_progress(night, output):
 def test_other_numbers_are(night, output):
     night.adopt("breaker: {repeats: 2}")
     assert allowed_of(night, [output.replace("#", str(n)) for n in range(3)]) == 3
+
+
+@pytest.mark.parametrize(
+    ("result", "runs"),
+    [
+        ("Error: mailbox full", 2),
+        ({"ok": False, "why": "mailbox full"}, 2),
+        ('{"error": {"code": 552}}', 2),
+        ({"status": "failed"}, 2),
+        (SimpleNamespace(is_error=True), 2),
+        (None, 4),
+        ({"ok": True, "error": None}, 4),
+        ({"error": "", "status": "sent"}, 4),
+        ("errors: 0", 4),
+    ],
+)
+def test_a_tool_that_returns_its_error_makes_no_progress(night, result, runs):
+    night.adopt("breaker: {repeats: 2}\nrules: [{id: mail, tool: send_next, level: L2}]")
+    send_next, results = Guard(".").tool(name="send_next")(lambda: result), []
+    with suppress(Denied):
+        for _ in range(4):
+            results.append(send_next())
+    assert len(results) == runs

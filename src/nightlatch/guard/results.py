@@ -34,6 +34,15 @@ _INCIDENTAL = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 """Times, addresses and temporary names, which differ each time that a test fails in the same way."""
+_REPORTS_FAILURE = re.compile(
+    r"""\A(?:error|failed)\b
+    | \b(?:ok|success)['"]?[:=]\ ?false\b
+    | \bis_?error['"]?[:=]\ ?true
+    | \berror['"]?[:=]\ ?(?:['"]\w|\{['"])
+    | \bstatus['"]?[:=]\ ?['"](?:error|failed)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+"""Tools for agents often return their errors instead of raising them."""
 
 
 def record_result(
@@ -69,11 +78,11 @@ def record_result(
         status = Status.BACKGROUND if goes_on else ended
 
     memory = RunMemory(ledger, call.run)
-    is_report = call.tool == SHELL or not outcome.ok
     printed = outcome.output.partition(UNPRINTED)[0]
+    is_report = call.tool == SHELL or not outcome.ok or _REPORTS_FAILURE.search(printed, 0, _ERROR_CHARACTERS)
     output = ledger.fingerprint(_INCIDENTAL.sub("", printed) if is_report else printed)
     # What a tool of the user's own changes is out of sight, so its success counts as progress.
-    progress = outcome.ok and action is not None and call.tool != SHELL and not call.acts
+    progress = not is_report and action is not None and not call.acts
     effects = read_verdict(allowed).effects if allowed and asks_provenance(policy) else ()
     with ledger.transaction():
         repeats = 0 if progress else memory.repeats(fingerprint, output) + 1
