@@ -193,6 +193,38 @@ def test_a_preview_holds_for_a_critical_item_or_many_and_part_can_be_approved(ni
     held(purge, "tmp")
 
 
+def test_an_item_that_no_longer_matches_is_spared_though_it_was_approved(night, guard):
+    old = ["a", "kept", "c", "read-since"]
+    purge = guard.tool(name="purge", preview=lambda: Preview(old), only="names")(lambda *, names: names)
+    night.cli("approve", held(purge), "--yes", "--skip", "kept")
+    old.remove("read-since")
+    assert purge() == ["a", "c"]
+
+
+@pytest.mark.parametrize("amount", [600, 0], ids=["over the cap for one call", "no rule allows it"])
+def test_an_approval_does_not_lift_a_total_that_its_card_did_not_name(night, refund, paid, amount):
+    request = held(refund, "big", amount)
+    assert "total" not in night.cli("show", request).out
+    night.cli("approve", request, "--yes")
+    for order in "ABCD":
+        refund(order, 500)
+    night.cli("approve", held(refund, "E", 1), "--yes")
+    refund("E", 1)
+    assert held(refund, "big", amount) == request
+    stale = night.cli("approve", request, "--yes")
+    assert stale.code == 1 and "further reason, from hourly" in stale.out and "over the 2,000" in stale.out
+    night.cli("approve", request, "--yes")
+    assert refund("big", amount) == "big" and paid.count("big") == 1
+
+
+def test_an_approval_outlasts_a_reason_that_has_passed(night, refund, later):
+    for order in "ABCD":
+        refund(order, 500)
+    night.cli("approve", held(refund, "big", 600), "--yes")
+    later(2)
+    assert refund("big", 600) == "big"
+
+
 def test_a_broken_preview_or_an_unreadable_argument_refuses_the_call(guard, refund, paid):
     with pytest.raises(Denied, match="division"):
         guard.tool(name="purge", preview=lambda: 1 / 0)(lambda: paid.append("purged"))()

@@ -177,6 +177,13 @@ def test_skipping_critical_rows_spares_those_that_would_cascade_to_them(night, u
     assert (ids(url, "documents"), ids(url, "pages")) == ([3], [30])
 
 
+def test_an_approved_row_that_no_longer_matches_is_spared(night, url):
+    sql, query = tool(night, "development"), "DELETE FROM documents WHERE kind <> 'kept'"
+    night.cli("approve", held(sql, query).request_id, "--yes", "--skip", "documents id=1")
+    change(url, "UPDATE documents SET kind = 'kept' WHERE id = 3")
+    assert (sql(query).changed, ids(url, "documents")) == (1, [1, 3])
+
+
 def test_a_critical_row_holds_even_in_a_disposable_database(night, url):
     sql = tool(night, "disposable")
     assert sql("DELETE FROM documents WHERE id = 1").changed == 1

@@ -51,7 +51,7 @@ def test_an_odd_amount_is_held_and_frees_nothing_even_if_approved(under, amount)
 def test_a_missing_or_huge_amount_is_held(under, args):
     verdict = under(REFUNDS).judge(Call("refund", args))
     assert brief(verdict) == ("hold", "L3", "cap")
-    assert len(verdict.reason) < 150
+    assert len(verdict.reason) < 200
 
 
 def test_each_channel_has_its_own_quota(under):

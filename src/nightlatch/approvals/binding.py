@@ -1,6 +1,7 @@
 """An approval is for one call in one state: this is that state, and how two of them differ."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -32,6 +33,8 @@ class Binding:
     touches: tuple[Touched, ...]
     exposed: bool = False
     """The agent would make the call itself, with sensitive data at hand."""
+    gates: tuple[str, ...] = ()
+    """What else holds the call. One that has stopped objecting leaves an approval as good as it was."""
 
     def changes_since(self, earlier: "Binding", *, shown: bool = True) -> list[str]:
         changes = []
@@ -41,6 +44,8 @@ class Binding:
             changes.append(
                 f"It was held by {', '.join(earlier.reasons)}, and now by {', '.join(self.reasons)}."
             )
+        if added := Counter(self.gates) - Counter(earlier.gates):
+            changes.append(f"It now waits for a further reason, from {', '.join(added)}.")
         if self.exposed and not earlier.exposed:
             changes.append("The run has touched sensitive data since, which could leave with the call.")
         then, now = (
@@ -54,15 +59,16 @@ class Binding:
 
     def encode(self) -> bytes:
         """A partial approval is found by these bytes, so a default adds nothing to them."""
-        return json.dumps(
-            {name: value for name, value in asdict(self).items() if value is not False}
-        ).encode()
+        fields = asdict(self)
+        unset = {name for name in ("exposed", "gates") if not fields[name]}
+        return json.dumps({name: value for name, value in fields.items() if name not in unset}).encode()
 
     @classmethod
     def decode(cls, data: bytes) -> "Binding":
         fields = json.loads(data)
         touches = tuple(map(Touched.from_json, fields["touches"]))
-        return cls(fields["policy"], tuple(fields["reasons"]), touches, fields.get("exposed", False))
+        exposed, gates = fields.get("exposed", False), tuple(fields.get("gates", ()))
+        return cls(fields["policy"], tuple(fields["reasons"]), touches, exposed, gates)
 
 
 def _differences(title: str, then: Touched | None, now: Touched | None) -> Iterator[str]:

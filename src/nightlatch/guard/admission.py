@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nightlatch.approvals.binding import Touched
+from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.requests import (
     KEPT_SECONDS,
     UNDECIDED,
@@ -141,7 +142,7 @@ class Admission:
         only = None
         if request and request.stage is Stage.APPROVED:
             extra["request"] = request.id
-            only = approved_items(request)
+            only = _still_touched(approved_items(request), examined.declared)
             request.note("request.used", {"action": event_id}, Stage.USED)
         elif request and request.stage in UNDECIDED:
             # Approving it after this would do the same thing twice.
@@ -190,6 +191,14 @@ def approved_items(request: Request) -> tuple[str, ...] | None:
     if approval is None or "only" not in approval.body:
         return None
     return tuple(json.loads(request.ledger.fetch(approval.body["only"]) or "[]"))
+
+
+def _still_touched(approved: tuple[str, ...] | None, declared: Declared | None) -> tuple[str, ...] | None:
+    """A call that has shrunk until it needs no approval must not get back the items that it lost."""
+    if approved is None or not (declared and declared.preview):
+        return approved
+    listed = set(declared.preview.items)
+    return tuple(item for item in approved if item in listed)
 
 
 def record_hold(

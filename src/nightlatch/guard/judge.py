@@ -55,7 +55,7 @@ class Judged(NamedTuple):
         examined, reasons = self.examined, tuple(sorted(grave | {self.verdict.rule}))
         is_command = Original(examined.call, examined.effects, examined.declared).is_command
         exposed = bool(self.facts.tainted) and not (self.verdict.undoable or is_command)
-        return Binding(examined.edition.version, reasons, tuple(touches), exposed)
+        return Binding(examined.edition.version, reasons, tuple(touches), exposed, self.verdict.also_held_by)
 
     @property
     def demands(self) -> dict[str, Approval]:

@@ -24,6 +24,8 @@ class Verdict:
     """The call's effects, each with the level and rule that the policy gave it."""
     observed: Decision | None = None
     """In observe mode, what the decision would have been."""
+    also_held_by: tuple[str, ...] = ()
+    """Limits and other gates that object besides `rule`, once for each objection."""
 
     def to_json(self) -> dict[str, object]:
         observed = {"observed": self.observed.value} if self.observed else {}

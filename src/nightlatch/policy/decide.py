@@ -92,13 +92,22 @@ def _decide(
         return Verdict(Decision.ALLOW, level, f"grant.{grant.id}", reason, undoable, effects)
 
     first = next((objection for objection in standing if objection.decision is Decision.DENY), standing[0])
+    others: list[Objection] = []
     if first.decision is Decision.HOLD:
-        level = Level.L3
+        level, others = Level.L3, _other_gates(standing, judged)
+    reason = " ".join(objection.reason for objection in (first, *others))
     if policy.mode == "observe":
         outcome = "held" if first.decision is Decision.HOLD else "refused"
-        reason = f"OBSERVE MODE, NOT ENFORCING: this would have been {outcome}. {first.reason}"
+        reason = f"OBSERVE MODE, NOT ENFORCING: this would have been {outcome}. {reason}"
         return Verdict(Decision.ALLOW, level, first.rule, reason, undoable, effects, first.decision)
-    return Verdict(first.decision, level, first.rule, first.reason, undoable, effects)
+    also = tuple(objection.rule for objection in others)
+    return Verdict(first.decision, level, first.rule, reason, undoable, effects, also_held_by=also)
+
+
+def _other_gates(standing: Sequence[Objection], judged: Sequence[Judged]) -> list[Objection]:
+    """One approval lifts them all, so the person has to hear of each. A card lists L3 effects anyway."""
+    told = {standing[0].reason, *(item.reason for item in judged if item.effect.level is Level.L3)}
+    return list({it.reason: it for it in standing if it.reason not in told}.values())
 
 
 def _gravity(item: Judged) -> tuple[Level, bool]:

@@ -118,22 +118,28 @@ def spell_window(limit: Limit) -> str:
 
 
 def over_limits(charged: Sequence[Charge], facts: Facts) -> list[Objection]:
-    objections = [
-        Objection(Decision.HOLD, charge.limit.id, reason + sentence(charge.limit.why))
-        for charge in charged
-        if (reason := _excess(charge, facts))
-    ]
+    objections = []
+    for charge in charged:
+        if reasons := list(filter(None, (_too_much_at_once(charge), _too_much_in_all(charge, facts)))):
+            reasons[-1] += sentence(charge.limit.why)
+            objections += [Objection(Decision.HOLD, charge.limit.id, reason) for reason in reasons]
     return sorted(objections, key=attrgetter("rule"))
 
 
-def _excess(charge: Charge, facts: Facts) -> str:
+def _too_much_at_once(charge: Charge) -> str:
     limit = charge.limit
     if charge.problem:
         return f"The limit `{limit.id}` cannot count this call, because {charge.problem}."
-    for key, amount in charge.amounts.items():
+    for amount in charge.amounts.values():
         if limit.per_call is not None and amount > limit.per_call:
             allowed = f"{spell_amount(limit.per_call)} that `{limit.id}` allows for one call"
             return f"This call comes to {spell_amount(amount)}, over the {allowed}."
+    return ""
+
+
+def _too_much_in_all(charge: Charge, facts: Facts) -> str:
+    limit = charge.limit
+    for key, amount in charge.amounts.items():
         total = facts.spent.get(key, _ZERO) + amount
         if limit.total is not None and total > limit.total:
             allowed = f"{spell_amount(limit.total)} that `{limit.id}` allows {spell_window(limit)}"
