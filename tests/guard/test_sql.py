@@ -11,6 +11,7 @@ import pytest
 from nightlatch import Denied, Guard, Held, NightlatchError
 from nightlatch.guard.calling import Caller
 from nightlatch.guard.critical_rows import critical_rows
+from nightlatch.undo.actions import find_actions
 from nightlatch.undo.rows import MAX_ROWS, Database
 
 SCHEMA = (
@@ -297,6 +298,48 @@ def test_rows_go_back_in_the_order_of_their_commits_and_not_of_their_verdicts(ni
     sql("UPDATE documents SET kind = kind || '2' WHERE id = 1")
     assert night.cli("undo", "night", "--yes").code == 0
     assert sql("SELECT kind FROM documents WHERE id = 1").rows == [{"kind": "log"}]
+
+
+def test_an_undo_of_files_and_rows_can_be_undone_and_made_again(night, url):
+    sql = tool(night, "development")
+    night.do("touch report")
+    sql("DELETE FROM documents WHERE id = 1")
+    undo_id = night.cli("undo", "night", "--yes").out.split()[-1]
+    change(url, "INSERT INTO documents VALUES (9, 'later')")
+    assert night.cli("undo", undo_id, "--yes").code == 0
+    assert (ids(url, "documents"), Path("report").exists()) == ([2, 3, 9], True)
+    assert night.cli("undo", "night", "--yes").code == 0
+    assert (ids(url, "documents"), Path("report").exists()) == ([1, 2, 3, 9], False)
+
+
+def test_rows_that_a_tool_changed_through_the_sql_tool_go_back_once(night, url):
+    night.adopt(
+        "databases: {app: {url_env: APP_DB, kind: development}}\nrules: [{id: t, tool: tidy, level: L1}]"
+    )
+    guard = Guard(".", run="night")
+
+    @guard.tool
+    def tidy():
+        Path("report").touch()
+        guard.sql("app")("DELETE FROM documents WHERE id = 1")
+
+    tidy()
+    assert night.cli("undo", "night", "--yes").code == 0
+    assert (ids(url, "documents"), ids(url, "pages")) == ([1, 2, 3], [10, 30])
+
+
+def test_a_runs_undo_can_be_finished_once_its_conflict_is_gone(night, url):
+    sql = tool(night, "development")
+    night.do("echo agent > notes")
+    night.do("touch report")
+    sql("DELETE FROM documents WHERE id = 1")
+    night.write({"notes": "mine"})
+    assert night.cli("undo", "night", "--yes").code == 1
+    statuses = [action.status for action in find_actions(night.gate.ledger, run="night")]
+    assert statuses == ["done", "undone", "undone", "failed"]
+    night.write({"notes": "agent\n"})
+    assert night.cli("undo", "night", "--yes").code == 0
+    assert (ids(url, "documents"), Path("notes").exists()) == ([1, 2, 3], False)
 
 
 def test_writers_that_need_no_approval_can_share_a_row(night, url):

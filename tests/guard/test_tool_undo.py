@@ -37,11 +37,12 @@ def test_a_file_that_the_undo_mends_is_not_restored_as_well(night, guard):
     assert books(night) == ("100", [])
 
 
-def test_a_later_change_to_that_file_is_no_conflict(night, guard):
+def test_a_later_change_to_that_file_is_no_conflict(night, guard, caplog):
     guard.tool(credit, undo=debit)(30)
     night.write({"balance": "135"})
     guard.undo("night")
     assert books(night) == ("105", [])
+    assert "later work in balance" in caplog.text
 
 
 def test_each_undo_in_a_run_finds_the_files_as_its_tool_left_them(night, guard):

@@ -219,6 +219,8 @@ def _take_back(
     if plan.has_failed:
         raise Refusal("The undo failed.")
     way_back = "" if plan.tools else f" To take that back: nightlatch undo {undo_id}"
+    if plan.tools and (plan.files or plan.rows):
+        way_back = f" To bring back the files and rows, though no tool runs again: nightlatch undo {undo_id}"
     if plan.at_risk:
         way_back = f" If that overwrote later work, this brings the files back: nightlatch undo {undo_id}"
     if plan.conflicts or plan.beyond:

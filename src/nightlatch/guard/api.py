@@ -171,6 +171,9 @@ class Guard:
         undoer = Undoer(self._channel.gate, self._undos)
         plan = undoer.planner.plan(undoer.planner.actions(action_id), include=())
         if plan.steps:
-            undoer.apply(plan, log.info)
+            undo_id = undoer.apply(plan, log.info)
+            if at_risk := ", ".join(plan.at_risk):
+                way_back = f"If that overwrote it, `nightlatch undo {undo_id}` brings the files back."
+                log.warning("A tool's undo ran on later work in %s. %s", at_risk, way_back)
         if problems := plan.conflicts + plan.beyond:
             raise Refusal("\n".join((f"{action_id} was not wholly undone.", *problems)))

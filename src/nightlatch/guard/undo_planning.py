@@ -2,19 +2,18 @@
 
 import os
 import shlex
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from nightlatch.guard.gate import Gate
-from nightlatch.model.calls import SHELL
-from nightlatch.model.effects import Level, Undo
+from nightlatch.guard.undo_reach import beyond_reach
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.text import counted
-from nightlatch.policy.subject import UNKNOWN_TOOL
 from nightlatch.undo import functions, installs, saved_rows
 from nightlatch.undo.actions import Action, Doubt, SavedRows, Status, find_actions, load_action
 from nightlatch.undo.rows import Database, rows_in
 from nightlatch.undo.workspace import Plan, RestorePoints, Step
+from nightlatch.undo.workspace.records import GIT_PREFIX
 
 Functions = Mapping[str, Callable[..., object]]
 """By tool, the undo functions that this process holds."""
@@ -41,12 +40,18 @@ class UndoPlan:
     """Files with later work in them, which a tool's own undo may overwrite."""
     beyond: list[str] = field(default_factory=list)
     """What no undo reaches."""
+    unfinished: set[str] = field(default_factory=set)
+    """The actions that a conflict or a doubt leaves standing, wholly or in part."""
     has_failed: bool = False
     """Carrying it out failed at every step."""
 
     @property
     def insists(self) -> bool:
         return Doubt.UNLIKELY in self.include
+
+    def conflict(self, text: str, *actions: Action) -> None:
+        self.conflicts.append(text)
+        self.unfinished.update(action.id for action in actions)
 
 
 class UndoPlanner:
@@ -112,35 +117,28 @@ class UndoPlanner:
         points, steps = self.points_for(plan.actions), []
         theirs = {change.name for action in plan.tools for change in action.changes}
         doubtful: dict[str, str] = {}
-        for action in plan.actions:
-            if action.before == action.after:
-                continue
-            if action.awaits_its_undo and not (action in plan.tools or plan.insists or plan.only is not None):
-                plan.conflicts.append(f"{action.id}: its files wait for its undo. --all restores them")
-                continue
-            if not os.path.isdir(action.folder):
-                plan.conflicts.append(
-                    f"{action.id}: its worktree is gone. `nightlatch redo` sends the work back"
-                )
-                continue
-            if action.folder != str(points.folder):
-                plan.conflicts.append(f"{action.id}: it was made in {action.folder}. Undo it by its id")
-                continue
-            if not (points.has(action.before) and points.has(action.after)):
-                plan.conflicts.append(f"{action.id}: its restore points have expired")
+        changing = [action for action in plan.actions if action.before != action.after]
+        for action in changing:
+            if obstacle := _keeps_files(action, plan, points):
+                plan.conflict(f"{action.id}: {obstacle}", action)
                 continue
             marked = [change for change in action.changes if change.doubt]
             skip = frozenset(change.name for change in marked if change.doubt not in plan.include)
             doubtful |= {change.name: action.why_in_doubt for change in marked}
-            plan.kept += [f"{name}: {action.why_in_doubt}" for name in sorted(skip) if plan.only is None]
-            steps.append(Step(action.before, action.after, skip | action.changed_by_its_undo, plan.only))
+            if skip and plan.only is None:
+                plan.kept += [f"{name}: {action.why_in_doubt}" for name in sorted(skip)]
+                plan.unfinished.add(action.id)
+            skip |= action.changed_by_its_undo | action.changed_by_rows
+            steps.append(Step(action.before, action.after, skip, plan.only))
         if not steps:
             return
         files = points.plan(steps)
         plan.files = files if files.reversals else None
         plan.steps += [r.description + _UNLESS_UNDONE * (r.name in theirs) for r in files.reversals]
         plan.uncertain += [f"{r.name}: {doubtful[r.name]}" for r in files.reversals if r.name in doubtful]
-        plan.conflicts += [f"{c.name}: {c.why}" for c in files.conflicts if c.name not in theirs]
+        if in_the_way := {it.name: it.why for it in files.conflicts if it.name not in theirs}:
+            plan.conflicts += [f"{name}: {why}" for name, why in in_the_way.items()]
+            plan.unfinished.update(action.id for action in _behind(in_the_way.keys(), changing))
         plan.at_risk += [conflict.name for conflict in files.conflicts if conflict.name in theirs]
         plan.steps += [
             f"leave {name} to the tool's undo, though it has changed since" for name in plan.at_risk
@@ -154,7 +152,7 @@ class UndoPlanner:
             if plan.only is not None or action.restored:
                 wanted = {row.label for row in rows if row.direct} if plan.only is None else plan.only
                 only = [row.label for row in rows if row.label in wanted - action.restored]
-            if not rows or only == []:
+            if not rows or only == [] or _come_back_with_their_file(plan, action, url):
                 return
             # Whether it conflicts shows only once the later changes are back.
             if plan.rows or any(tool.start.seq > action.start.seq for tool in plan.tools):
@@ -163,13 +161,14 @@ class UndoPlanner:
                 plan.steps.append(f"{labels[0]}{more}: reverse the change in {saved.database}")
             else:
                 trial = Database(url).plan_undo(images, only)
-                plan.conflicts += [f"{conflict.name}: {conflict.why}" for conflict in trial.conflicts]
+                for conflict in trial.conflicts:
+                    plan.conflict(f"{conflict.name}: {conflict.why}", action)
                 if trial.conflicts:
                     return
                 plan.steps += [f"{reversal.name}: {reversal.description}" for reversal in trial.reversals]
             plan.rows.append((saved, only))
         except NightlatchError as error:
-            plan.conflicts.append(f"{saved.database}: {error}")
+            plan.conflict(f"{saved.database}: {error}", action)
 
     def plan_tool(self, plan: UndoPlan, action: Action) -> None:
         place, tool = action.start.body.get("undo"), action.start.body["tool"]
@@ -188,35 +187,42 @@ class UndoPlanner:
         elif tool not in self._functions and not plan.insists and functions.has_changed(place):
             problem = f"{place['file']} has changed since the call. Read it, then add --all to run it"
         if problem:
-            plan.conflicts.append(f"{action.title}: {problem}")
+            plan.conflict(f"{action.title}: {problem}", action)
         else:
             plan.tools.append(action)
 
 
-def beyond_reach(action: Action) -> list[str]:
-    if action.undoes:
-        return []
-    what, lost = f"`{action.title[:80]}` has run", []
-    for effect in action.effects:
-        if effect.undo is Undo.TOOL and action.status is Status.FAILED and action.level > Level.L1:
-            lost.append(
-                f"{what} and raised, so its undo has no result to go on. Check what it did before that."
-            )
-        if effect.rule == "data.disposable" and action.status is Status.DONE and _saved_nothing(action):
-            lost.append(f"{what}, and the rows that it changed were not saved.")
-        if effect.undo is not Undo.IMPOSSIBLE:
-            continue
-        if effect.rule != UNKNOWN_TOOL:
-            lost += (
-                [f"{what}, and this part has no undo: it {effect.summary}."]
-                if action.level > Level.L1
-                else []
-            )
-        elif action.level > Level.L1 or action.before == action.after:  # an L1 tool may only change files
-            lost.append(f"{what}, and the tool has no undo for what it did beyond the workspace's files.")
-    by_hand = "To move the remote back by hand, though others may have fetched from it since"
-    return [*dict.fromkeys(lost), *(f"{by_hand}: {line}" for line in action.start.body.get("rollback", ()))]
+def _keeps_files(action: Action, plan: UndoPlan, points: RestorePoints) -> str:
+    """Why none of its files can be restored, if that is so."""
+    if action.awaits_its_undo and not (action in plan.tools or plan.insists or plan.only is not None):
+        return "its files wait for its undo. --all restores them"
+    if not os.path.isdir(action.folder):
+        return "its worktree is gone. `nightlatch redo` sends the work back"
+    if action.folder != str(points.folder):
+        return f"it was made in {action.folder}. Undo it by its id"
+    return "" if points.has(action.before) and points.has(action.after) else "its restore points have expired"
 
 
-def _saved_nothing(action: Action) -> bool:
-    return action.start.body["tool"] != SHELL and not action.rows and action.before == action.after
+def _behind(conflicts: Set[str], actions: Sequence[Action]) -> Sequence[Action]:
+    """Those that may have changed these. The parts of git's state hang together, so it stands for all."""
+    names = [{change.name for change in action.changes} for action in actions]
+    if any(name.startswith(GIT_PREFIX) for name in conflicts) or not conflicts <= set().union(*names):
+        return actions
+    return [action for action, own in zip(actions, names, strict=True) if not own or own & conflicts]
+
+
+def _come_back_with_their_file(plan: UndoPlan, action: Action, url: str) -> bool:
+    """As when a tool calls the SQL tool, and a restore point on either side of it holds the database."""
+    if not plan.files:
+        return False
+    around = {
+        (outer.before, outer.after): outer.folder
+        for outer in plan.actions
+        if outer.start.seq < action.committed < (outer.ended or 0) and outer not in plan.tools
+    }
+    for step in plan.files.steps:
+        if folder := around.get((step.before, step.after)):
+            name = saved_rows.file_in(folder, url)
+            if step.covers(name) and any(reversal.name == name for reversal in plan.files.reversals):
+                return True
+    return False

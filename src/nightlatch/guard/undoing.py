@@ -4,13 +4,14 @@ An undo is itself an action, with restore points and saved rows of its own, so i
 """
 
 import shlex
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 from nightlatch.approvals import news
 from nightlatch.guard.carrying_out import run_as_person
 from nightlatch.guard.gate import Gate
-from nightlatch.guard.undo_planning import Functions, UndoPlan, UndoPlanner, beyond_reach
+from nightlatch.guard.undo_planning import Functions, UndoPlan, UndoPlanner
+from nightlatch.guard.undo_reach import beyond_reach
 from nightlatch.ledger.askers import Asker
 from nightlatch.ledger.ledger import new_id
 from nightlatch.model.effects import Level
@@ -46,29 +47,38 @@ class Undoer:
         }
         self._ledger.append("undo", body, run=run, subject=subject, status=Status.OPEN, event_id=undo_id)
         crash_point("undo.before-apply")
-        parts: list[Callable[[], object]] = []
-        for turn in _turns(plan):
-            if turn[-1] in plan.tools:
-                parts.append(partial(self._undo_tool, turn[-1]))
-            if has_files:
-                parts.append(partial(self._undo_files, plan, turn))
-            saved_here = {saved for action in turn for saved in action.rows}
-            parts += [
-                partial(self._undo_rows, *rows, undo_id, run) for rows in plan.rows if rows[0] in saved_here
-            ]
-        parts += [partial(self._reinstall, step, on_output) for step in plan.reinstalls]
         known, has_worked = len(plan.conflicts), False
-        for part in parts:
+        for part, actions in self._parts(plan, undo_id, bool(has_files), on_output):
             try:
                 has_worked |= part() is not False
             except NightlatchError as error:
-                plan.conflicts.append(str(error))
+                plan.conflict(str(error), *actions)
         plan.has_failed = len(plan.conflicts) > known and not has_worked
         self._finish(plan, undo_id)
         if remote := self._gate.remote:
             for action in plan.actions:
                 remote.report_undoing(action)
         return undo_id
+
+    def _parts(
+        self, plan: UndoPlan, undo_id: str, has_files: bool, on_output: Callable[[str], None]
+    ) -> Iterator[tuple[Callable[[], object], Sequence[Action]]]:
+        """In order, each with the actions that still stand if it fails."""
+        for turn in _turns(plan):
+            if turn[-1] in plan.tools:
+                yield partial(self._undo_tool, turn[-1]), turn[-1:]
+            if has_files:
+                yield partial(self._undo_files, plan, turn), turn
+            owners = {saved: [action] for action in turn for saved in action.rows}
+            for saved, only in plan.rows:
+                if saved in owners:
+                    yield (
+                        partial(self._undo_rows, saved, only, undo_id, plan.actions[-1].run),
+                        owners[saved],
+                    )
+        for step in plan.reinstalls:
+            installers = [action for action in plan.actions if step in installs.reinstalls(action)]
+            yield partial(self._reinstall, step, on_output), installers
 
     def _undo_files(self, whole: UndoPlan, turn: Sequence[Action]) -> bool:
         """Returns whether there were any."""
@@ -77,6 +87,7 @@ class Undoer:
             plan = UndoPlan([self._reloaded(action) for action in turn], include=whole.include)
             self.planner.plan_files(plan)
             whole.conflicts += [conflict for conflict in plan.conflicts if conflict not in whole.conflicts]
+            whole.unfinished |= plan.unfinished
         if not plan.files:
             return False
         self.planner.points_for(plan.actions).apply(plan.files)
@@ -135,6 +146,7 @@ class Undoer:
             body["changes"] = [
                 Changed(change.name, change.what) for change in points.changes(undo.before, after)
             ]
+            body["by_rows"] = self._changed_by_rows(plan, undo)
         with ledger.transaction():
             status = Status.FAILED if plan.conflicts else Status.DONE
             ledger.append(
@@ -152,13 +164,19 @@ class Undoer:
                     ledger, first.run, first.start.body.get("agent", ""), text, machine=ledger.chain.machine
                 )
 
+    def _changed_by_rows(self, plan: UndoPlan, undo: Action) -> list[str]:
+        urls = {saved_rows.fetch(self._ledger, saved)[0] for saved in undo.rows}
+        as_files = {reversal.name for reversal in plan.files.reversals} if plan.files else set()
+        as_files.update(change.name for action in plan.tools for change in action.changes)
+        return sorted({saved_rows.file_in(undo.folder, url) for url in urls} - as_files - {""})
+
     def _mark(self, action: Action, plan: UndoPlan, undo_id: str) -> None:
         note = partial(self._ledger.append, run=action.run, subject=f"action:{action.id}")
-        if plan.conflicts:
+        if action.id in plan.unfinished:
             return
         if plan.only is not None:
             note("action.restored", {"by": undo_id, "restored": sorted(plan.only)})
-        elif not plan.kept and not beyond_reach(action):
+        elif not beyond_reach(action):
             note("action.undone", {"by": undo_id}, status=Status.UNDONE)
             for earlier in action.undoes:
                 self._ledger.append(

@@ -130,6 +130,11 @@ class Action:
         return frozenset(self._field(self._unless_redone("tool.undone"), "changed", ()))
 
     @property
+    def changed_by_rows(self) -> frozenset[str]:
+        """For an undo, the SQLite files that it changed only by putting rows back, which it saved."""
+        return frozenset(self._field(self.result, "by_rows", ()))
+
+    @property
     def back_already(self) -> frozenset[str]:
         return self.restored if self._unless_redone("action.restored") else frozenset()
 

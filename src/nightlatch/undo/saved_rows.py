@@ -1,11 +1,13 @@
 """Keeps the rows that an action changed beside the ledger, and finds them again."""
 
+import os
 from collections.abc import Callable
 
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import Refusal
 from nightlatch.undo.actions import SavedRows
 from nightlatch.undo.rows import rows_in
+from nightlatch.undo.rows.database import sqlite_file
 
 
 def saver(
@@ -30,3 +32,9 @@ def fetch(ledger: Ledger, saved: SavedRows) -> tuple[str, bytes]:
         raise Refusal("the saved rows have expired, or the trash was emptied")
     url, _, images = payload.partition(b"\0")
     return url.decode(), images
+
+
+def file_in(folder: str, url: str) -> str:
+    """What a restore point of the folder calls the database. Empty for one that is not a file."""
+    path = sqlite_file(url)
+    return path and os.path.relpath(os.path.realpath(path), os.path.realpath(folder))

@@ -25,8 +25,8 @@ class Database:
     """Each call has a connection and a transaction of its own, so threads can share an instance."""
 
     def __init__(self, url: str) -> None:
-        if found := re.fullmatch(r"sqlite(?:\+\w+)?:///(/.*)", url):
-            self.dialect, self._address = "sqlite", found[1]
+        if path := sqlite_file(url):
+            self.dialect, self._address = "sqlite", path
             if not Path(self._address).is_file():
                 raise NightlatchError(f"There is no SQLite database at {self._address}.")
         elif found := re.fullmatch(r"postgres(?:ql)?(?:\+\w+)?://(.*)", url):
@@ -94,7 +94,7 @@ class Database:
             if plan.conflicts:
                 first, others = plan.conflicts[0], len(plan.conflicts) - 1
                 more = f" (and {others} more)" if others else ""
-                raise Refusal(f"Nothing was undone. {first.name}: {first.why}{more}")
+                raise Refusal(f"These rows were left as they are. {first.name}: {first.why}{more}")
             save(reversal.own_images().dump())
             session.run("COMMIT")
             return plan
@@ -108,6 +108,11 @@ class Database:
         except ImportError as error:
             raise NightlatchError(f"PostgreSQL needs psycopg. {how_to_add('postgres')}") from error
         return postgres.connect(self._address, write=write, wait=_WAIT_SECONDS)
+
+
+def sqlite_file(url: str) -> str:
+    found = re.fullmatch(r"sqlite(?:\+\w+)?:///(/.*)", url)
+    return found[1] if found else ""
 
 
 def _run_unsaved(session: Session, sql: str, params: Params) -> Executed:
