@@ -8,9 +8,11 @@ import mmap
 import sqlite3
 import time
 from array import array
+from base64 import b64encode
 from collections import UserString, deque, namedtuple
 from dataclasses import dataclass, field
 from datetime import date
+from email import message_from_string
 from email.message import EmailMessage
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from ipaddress import ip_network
@@ -86,6 +88,9 @@ class Order:
     lines: list
 
 
+Login = namedtuple("Login", "user password")
+
+
 def address(password):
     return URL.create("postgresql", "ann", password, "db.test")
 
@@ -98,6 +103,7 @@ def address(password):
         Encapsulated,
         SecretStr,
         address,
+        lambda value: Login("ann", value),
         lambda value: Order([Terse(Plain({value, date(2020, 1, 1), Path("a")}))]),
         lambda value: {1: value, "1": "shown"},
     ],
@@ -121,6 +127,12 @@ def test_a_password_that_a_named_tuple_hides_is_not_recorded(night, guard, passw
     held(guard.tool(lambda url: None, name="copy"), address(password))
     (request,) = json.loads(night.cli("review", "--json").out)["queue"]
     assert request["args"]["url"][:4] == ["postgresql", "ann", "[redacted]", "db.test"]
+
+
+def test_nor_is_one_that_it_prints(night, guard):
+    request = held(guard.tool(lambda login: None, name="copy"), Login("ann", "hunter2"))
+    for printed in (night.cli("show", request).out, str(night.events("call"))):
+        assert "ann" in printed and "hunter2" not in printed
 
 
 def test_rules_see_what_a_named_tuple_prints(night):
@@ -208,10 +220,20 @@ def sqlite_rows(text):
     return connection.execute("SELECT ?", [text]).fetchall()
 
 
-def messages(text):
+def messages(text, **options):
     message = EmailMessage()
-    message.set_content(text)
+    message.set_content(text, **options)
     return [message]
+
+
+def attached(text):
+    (message,) = messages("See the attachment.")
+    message.add_attachment(text.encode(), "text", "plain")
+    return message
+
+
+def streaming(text):
+    return httpx.Response(200, content=iter([text.encode()]))
 
 
 class Hoarder:
@@ -286,6 +308,10 @@ class Shelf(Hoarder):
         fetched,
         sqlite_rows,
         messages,
+        attached,
+        lambda text: message_from_string(f"Subject: =?no-such-charset?q?Hi?=\n\n{text}"),
+        lambda text: messages(text, cte="base64"),
+        lambda text: message_from_string(f"Subject: =?utf-8?b?{b64encode(text.encode()).decode()}?=\n\nHi"),
         Plain,
         Slotted,
         lambda text: {"thread": Terse([Encapsulated(text.encode())])},
@@ -318,6 +344,7 @@ async def trickle(text):
     "make",
     [
         Pager,
+        streaming,
         lambda text: downloaded(text, stream=True),
         lambda text: Plain(Pager(text)),
         trickle,
@@ -335,6 +362,13 @@ def test_after_a_result_that_cannot_be_read_only_the_task_is_trusted(guard, make
     send = guard.tool(lambda to: "sent", name="send")
     held(send, "bob@example.com")
     assert send("owner@example.com") == "sent"
+
+
+def test_the_programs_author_is_told_of_a_result_that_cannot_be_read(guard, caplog):
+    guard.tool(lambda: [PLANTED], name="inbox", untrusted=True)()
+    assert not caplog.text
+    guard.tool(lambda: Pager(PLANTED), name="inbox", untrusted=True)()
+    assert "inbox (Pager) cannot be read whole" in caplog.text
 
 
 def test_a_stream_that_a_coroutine_hands_back_cannot_be_read_either(guard):

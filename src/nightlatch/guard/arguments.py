@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from enum import Enum
@@ -15,6 +16,8 @@ from nightlatch.model.errors import NightlatchError
 
 _MOST_NESTING = 50
 _RECEIVERS = ("self", "cls")
+_SURELY_SECRET = re.compile(r"pass|pwd|secret|key|(?:access|api|auth|refresh|session)_?token", re.IGNORECASE)
+"""Rules see what is masked here as masked too, and a printed `token` may be a coin that they ask about."""
 
 
 def named_arguments(
@@ -60,7 +63,7 @@ def plain(value: object, abridged: list[object] | None = None, depth: int = 0) -
             fields = {str(name): plain(item, abridged, depth + 1) for name, item in value.items()}
             abridged += [value] if len(fields) < len(value) else []  # 1 and "1" are one key in JSON
             return fields
-        case tuple() if masked := _without_unprinted_secrets(value):
+        case tuple() if masked := _without_secrets(value):
             abridged.append(value)
             return plain(masked, abridged, depth)
         case list() | tuple():
@@ -72,14 +75,19 @@ def plain(value: object, abridged: list[object] | None = None, depth: int = 0) -
     return _object(value, abridged, depth)
 
 
-def _without_unprinted_secrets(value: tuple[object, ...]) -> list[object]:
+def _without_secrets(value: tuple[object, ...]) -> list[object]:
     """Empty if it has none. As JSON, a named tuple loses the names by which the ledger knows a secret."""
-    masked = [
-        MARK if isinstance(item, str) and is_secret(name, item) else item
-        for name, item in zip(getattr(value, "_fields", ()), value, strict=False)
-    ]
-    has_secret = any(item is MARK for item in masked)
-    return masked if has_secret and repr(tuple.__new__(type(value), masked)) == repr(value) else []
+    fields = dict(zip(getattr(value, "_fields", ()), value, strict=False))
+    secrets = {name for name, item in fields.items() if isinstance(item, str) and is_secret(name, item)}
+    if not secrets:
+        return []
+
+    def masking(names: set[str]) -> list[object]:
+        return [MARK if name in names else item for name, item in fields.items()]
+
+    if repr(tuple.__new__(type(value), masking(secrets))) != repr(value):
+        secrets = set(filter(_SURELY_SECRET.search, secrets))
+    return masking(secrets) if secrets else []
 
 
 def _number(value: Decimal) -> float | str:

@@ -17,9 +17,14 @@ from nightlatch.model.calls import Call, Outcome
 from nightlatch.model.effects import Effect
 from nightlatch.model.errors import Denied, Held
 from nightlatch.model.verdicts import Decision
+from nightlatch.policy.provenance import UNREAD
 
 log = logging.getLogger("nightlatch")
 
+_UNREAD_WARNING = (
+    "The result of %s (%s) cannot be read whole, so every later argument that the task did not give "
+    "counts as untrusted. Return its text or a list instead."
+)
 _call_id: ContextVar[str] = ContextVar("nightlatch.call_id", default="")
 
 
@@ -75,6 +80,8 @@ class Caller:
         """The tool has run, so a failure to record that must not cost the caller its result."""
         try:
             outcome = Outcome(ok=error is None, output=text_of(result) if error is None else repr(error))
+            if declared.untrusted and UNREAD in outcome.output:
+                log.warning(_UNREAD_WARNING, call.tool, type(result).__name__)
             self.channel.finish(call, answer.id, Completion(outcome, result, declared.untrusted))
         except Exception:
             log.exception("Nightlatch could not record the result of %s (%s).", call.tool, answer.id)

@@ -99,10 +99,23 @@ def _whole(value: Any) -> object:
             value.headers,
             value.url,
         ]
+    if hasattr(kind, "iter_raw") and not hasattr(value, "_content"):  # from `httpx`, and still streaming
+        return [UNREAD]
+    if hasattr(kind, "get_payload") and hasattr(kind, "walk"):  # a mail, whose printed form may be in base64
+        return [_mail_part(part) for part in value.walk()]
+    if hasattr(kind, "collect") and hasattr(kind, "explain"):  # a table that is yet to be computed
+        return [UNREAD]
     if hasattr(kind, "itertext"):
         return ["".join(value.itertext()), *((it.attrib, it.text, it.tail) for it in value.iter())]
     ways = ("to_pylist", "getroot", "get_secret_value", *_WAYS_INTO_A_TABLE * hasattr(kind, "shape"))
     return next(([getattr(value, name)()] for name in ways if hasattr(kind, name)), None)
+
+
+def _mail_part(part: Any) -> list[object]:
+    from email.header import decode_header
+
+    headers = [piece for header in part.values() for piece, _ in decode_header(header)]
+    return [*headers, part.preamble, part.get_payload(decode=True), part.epilogue]
 
 
 def _cannot_be_read(value: object) -> bool:
