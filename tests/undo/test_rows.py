@@ -218,7 +218,7 @@ def test_a_conflict_is_reported_and_nothing_is_overwritten(db, sql, later, why):
     db.script(later)
     before = db.state()
     assert any(re.search(why, conflict.why) for conflict in db.plan_undo(saved).conflicts)
-    with pytest.raises(Refusal, match="Nothing was undone"):
+    with pytest.raises(Refusal, match="left as they are"):
         db.revert(saved)
     assert db.state() == before
 
