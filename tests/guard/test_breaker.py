@@ -4,6 +4,7 @@ import sys
 from contextlib import suppress
 from types import SimpleNamespace
 
+import httpx
 import pytest
 
 from nightlatch import Denied, Guard
@@ -67,6 +68,12 @@ def test_other_numbers_are(night, output):
         ('{"error": {"code": 552}}', 2),
         ({"status": "failed"}, 2),
         (SimpleNamespace(is_error=True), 2),
+        ("ConnectionError: refused", 2),
+        ({"errors": ["mailbox full"]}, 2),
+        (httpx.Response(500), 2),
+        (httpx.Response(200), 4),
+        ({"errors": []}, 4),
+        ("Failed jobs requeued", 4),
         (None, 4),
         ({"ok": True, "error": None}, 4),
         ({"error": "", "status": "sent"}, 4),

@@ -35,7 +35,8 @@ _INCIDENTAL = re.compile(
 )
 """Times, addresses and temporary names, which differ each time that a test fails in the same way."""
 _REPORTS_FAILURE = re.compile(
-    r"""\A(?:error|failed)\b
+    r"""\A(?:\w*(?:error|exception)\b | failed(?::|\ to\b|\Z) | <response\ \[[45])
+    | \berrors['"]?[:=]\ ?\[[^]]
     | \b(?:ok|success)['"]?[:=]\ ?false\b
     | \bis_?error['"]?[:=]\ ?true
     | \berror['"]?[:=]\ ?(?:['"]\w|\{['"])
