@@ -200,6 +200,21 @@ def test_an_item_that_no_longer_matches_is_spared_though_it_was_approved(night, 
     old.remove("read-since")
     assert purge() == ["a", "c"]
 
+    old[:] = "abcd"
+    night.cli("approve", held(purge), "--yes", "--skip", "b")
+    old.append("e")
+    held(purge)
+    old[:] = "bcz"
+    assert purge() == ["c", "z"]
+
+
+def test_the_order_of_a_previews_items_does_not_void_an_approval(night, guard):
+    old = list("abcd")
+    purge = guard.tool(name="purge", preview=lambda: Preview(old), only="names")(lambda *, names: names)
+    night.cli("approve", held(purge), "--yes", "--skip", "b")
+    old.reverse()
+    assert purge() == ["d", "c", "a"]
+
 
 @pytest.mark.parametrize("amount", [600, 0], ids=["over the cap for one call", "no rule allows it"])
 def test_an_approval_does_not_lift_a_total_that_its_card_did_not_name(night, refund, paid, amount):

@@ -3,9 +3,10 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+ITEMS = "Items"
 _MOST_DIFFERENCES = 20
 
 
@@ -56,6 +57,13 @@ class Binding:
             if then.get(title) != now.get(title):
                 changes += _differences(title, then.get(title), now.get(title))
         return changes
+
+    def unordered(self) -> "Binding":
+        """A preview that comes from a set, or from a query with no order, is shuffled in each process."""
+        touches = (
+            replace(it, lines=tuple(sorted(it.lines))) if it.title == ITEMS else it for it in self.touches
+        )
+        return replace(self, touches=tuple(touches))
 
     def encode(self) -> bytes:
         """A partial approval is found by these bytes, so a default adds nothing to them."""

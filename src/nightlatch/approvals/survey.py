@@ -12,6 +12,7 @@ from pathlib import Path
 
 from nightlatch.approvals.binding import Touched
 from nightlatch.approvals.git import Push, Repository
+from nightlatch.approvals.items import card_items
 from nightlatch.approvals.previews import Declared
 from nightlatch.model.effects import Effect, Kind
 from nightlatch.model.places import is_within
@@ -24,7 +25,7 @@ _USE_THE_TREE = (Kind.GIT, Kind.RUN, Kind.INSTALL, Kind.UNKNOWN)
 
 
 def survey(effects: Sequence[Effect], declared: Declared | None, workspace: str) -> list[Touched]:
-    found = [*declared.aims, *declared.caveats, *_items(declared)] if declared else []
+    found = [*declared.aims, *declared.caveats, *card_items(declared)] if declared else []
     for effect in effects:
         if effect.rule == "git.push":
             found += Push.of(effect, workspace).touches()
@@ -66,13 +67,6 @@ def _hidden_scripts(effects: Sequence[Effect], workspace: str) -> list[Path]:
         if program and "\0" not in program + effect.cwd:
             scripts.append(Path(effect.cwd, "node_modules/.bin", program))
     return [script for script in dict.fromkeys(scripts) if os.path.isfile(script)]
-
-
-def _items(declared: Declared) -> Iterator[Touched]:
-    if preview := declared.preview:
-        critical = set(preview.critical)
-        lines = [f"{item}  (critical)" if item in critical else item for item in preview.items]
-        yield Touched("Items", (f"{preview.total} in all, {len(critical)} critical", *lines), declared.digest)
 
 
 def code_in(path: Path, workspace: str) -> Iterator[Touched]:

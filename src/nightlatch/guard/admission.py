@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nightlatch.approvals.binding import Touched
-from nightlatch.approvals.previews import Declared
+from nightlatch.approvals.items import not_left_out
 from nightlatch.approvals.requests import (
     KEPT_SECONDS,
     UNDECIDED,
@@ -124,7 +124,9 @@ class Admission:
         approval = request.latest("request.approved") if request.stage is Stage.APPROVED else None
         if self._examined.declared and "aim" not in request.asked.body:  # from a release that bound none
             touches = [touched for touched in touches if touched not in self._examined.declared.aims]
-        return approval is not None and not judged.binding(touches).changes_since(request.binding(approval))
+        if approval is None:
+            return False
+        return not judged.binding(touches).unordered().changes_since(request.binding(approval).unordered())
 
     def _deny(self, judged: Judged) -> Answer:
         subject = f"refusal:{self._examined.call.run}"
@@ -140,9 +142,12 @@ class Admission:
             return self._save
         extra = {**(self._saved or {}), **self._groundwork.fields}
         only = None
+        if request and request.stage in (Stage.APPROVED, *UNDECIDED):  # it may have returned to the queue
+            only = not_left_out(request, examined.declared)
+        if only is not None:
+            extra["only"] = self._ledger.keep(json.dumps(only).encode(), KEPT_SECONDS)
         if request and request.stage is Stage.APPROVED:
             extra["request"] = request.id
-            only = _still_touched(approved_items(request), examined.declared)
             request.note("request.used", {"action": event_id}, Stage.USED)
         elif request and request.stage in UNDECIDED:
             # Approving it after this would do the same thing twice.
@@ -184,21 +189,6 @@ def held(request_id: str, examined: Examined, verdict: Verdict) -> Answer:
         has_nightlatch=has_nightlatch,
     )
     return Answer(request_id, verdict, message)
-
-
-def approved_items(request: Request) -> tuple[str, ...] | None:
-    approval = request.latest("request.approved")
-    if approval is None or "only" not in approval.body:
-        return None
-    return tuple(json.loads(request.ledger.fetch(approval.body["only"]) or "[]"))
-
-
-def _still_touched(approved: tuple[str, ...] | None, declared: Declared | None) -> tuple[str, ...] | None:
-    """A call that has shrunk until it needs no approval must not get back the items that it lost."""
-    if approved is None or not (declared and declared.preview):
-        return approved
-    listed = set(declared.preview.items)
-    return tuple(item for item in approved if item in listed)
 
 
 def record_hold(

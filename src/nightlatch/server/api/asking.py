@@ -6,11 +6,12 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from nightlatch.approvals import news, requests
+from nightlatch.approvals.items import chosen_in
 from nightlatch.approvals.members import Member, Members
 from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.survey import survey
 from nightlatch.guard import messages
-from nightlatch.guard.admission import Admission, Answer, Groundwork, approved_items, held
+from nightlatch.guard.admission import Admission, Answer, Groundwork, held
 from nightlatch.guard.desk import Desk
 from nightlatch.guard.judge import Examined
 from nightlatch.guard.memory import RunMemory
@@ -87,9 +88,8 @@ def _again(ledger: Ledger, event: Event, examined: Examined) -> Answer:
         return held(name, examined, verdict)
     if verdict.decision is Decision.DENY:
         return Answer(event.id, verdict, messages.denied(verdict))
-    return Answer(
-        event.id, verdict, only=approved_items(requests.get_request(ledger, name)) if name else None
-    )
+    approval = requests.get_request(ledger, name).latest("request.approved") if name else None
+    return Answer(event.id, verdict, only=chosen_in(ledger, event if "only" in event.body else approval))
 
 
 @router.post("/verdicts/{id}/result", status_code=204)
