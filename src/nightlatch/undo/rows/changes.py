@@ -15,7 +15,7 @@ Value: TypeAlias = int | float | str | bytes | None
 """A stored value: as it is from SQLite, and in its exact text form from PostgreSQL."""
 Row: TypeAlias = dict[str, Value]
 Key: TypeAlias = tuple[Value, ...]
-Reader: TypeAlias = Callable[[str], object]
+Reader: TypeAlias = Callable[[Any], object]
 Params: TypeAlias = Mapping[str, object]
 
 
@@ -73,10 +73,10 @@ class Impact:
         return max(len(self.rows), self.at_least)
 
     def values_of(self, change: RowChange) -> dict[str, object]:
-        """As a query would have given them before the change, where that is not how they are saved."""
+        """What the columns meant before the change, where that is not how they are saved."""
         row, readers = change.before or {}, self.readers.get(change.table, {})
-        read = {name: readers[name](text) for name in readers if isinstance(text := row.get(name), str)}
-        return {name: value for name, value in read.items() if value != row[name]}
+        read = {name: readers[name](row[name]) for name in readers if row.get(name) is not None}
+        return {name: it for name, it in read.items() if (type(it), it) != (type(row[name]), row[name])}
 
     def leading_to(self, labels: Iterable[str]) -> set[str]:
         """These rows, and all whose change cascades to one of them."""

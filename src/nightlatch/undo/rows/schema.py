@@ -50,7 +50,7 @@ class Table:
     rowid: str = ""
     """The name of SQLite's hidden row number, where no declared column stands for it."""
     readers: Mapping[str, Reader] = field(default_factory=dict, compare=False)
-    """For the columns that are saved in another form than a query gives."""
+    """For the columns that are saved in another form than Python would give them."""
 
     @property
     def shape(self) -> Shape:

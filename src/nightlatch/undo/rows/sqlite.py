@@ -122,6 +122,7 @@ class SqliteSession(Session):
             children=tuple(ref for ref in self._references if ref.parent == _qualified(name)),
             obstacles=self._obstacles(name, kind),
             rowid=rowid,
+            readers={column: _boolean for column, declared in types.items() if "BOOL" in declared.upper()},
         )
 
     def _insert(self, table: Table, row: Row) -> None:
@@ -182,3 +183,7 @@ def _spelling(name: str, names: Collection[str]) -> str:
 
 def _equal(columns: Collection[str], separator: str) -> str:
     return separator.join(f"{quote(name)} = ?" for name in columns)
+
+
+def _boolean(stored: object) -> object:
+    return bool(stored) if stored in (0, 1) else stored
