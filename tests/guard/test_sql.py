@@ -5,6 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -245,6 +246,12 @@ FOR_VALUES = [
     lambda row: row["made"] < date(2020, 1, 1),
     lambda row: row["meta"]["keep"],
     lambda row: row["tags"] == ["legal"],
+    lambda row: row["id"] + row["size"] > 9,
+    lambda row: row["size"] // 1,
+    lambda row: SimpleNamespace(**row).vital is True,
+    lambda row: (
+        all(row.get(name) is not False for name in ("id", "size", "made", "meta", "tags")) and row["vital"]
+    ),
 ]
 FOR_TEXT = [
     lambda row: row["vital"] == "true",
@@ -254,7 +261,14 @@ FOR_TEXT = [
     lambda row: row["made"] < "2020",
     lambda row: json.loads(row["meta"])["keep"],
     lambda row: row["ends"] == "infinity" and row["note"] is None and float(row["size"]) > 9,
+]
+FOR_BOTH = [
     lambda row: row["vital"] == "true" and row["id"] in {2},
+    lambda row: row["size"] > 0 and row["id"] == "2",
+    lambda row: row["meta"]["keep"] and row["vital"] != "false",
+    lambda row: row["id"] in {1, 2} and row["made"] < "2020",
+    lambda row: date.fromisoformat(row["made"]).year < 2030 and row["vital"] is True,
+    lambda row: str(row["vital"]) == "true" and row["id"] in {2},
 ]
 
 
@@ -266,12 +280,19 @@ def typed(night, postgres_url):
 
 
 def test_a_critical_test_may_be_written_for_postgresqls_values_or_for_their_text(typed):
-    found = [critical_rows(lambda _, row, test=test: test(row), typed) for test in FOR_VALUES + FOR_TEXT]
+    tests = FOR_VALUES + FOR_TEXT + FOR_BOTH
+    found = [critical_rows(lambda _, row, test=test: test(row), typed) for test in tests]
     assert found == [{"files id=2"}] * len(found)
 
 
 @pytest.mark.parametrize(
-    "broken", [lambda _, row: row["vital"] is True and row["typo"], lambda _, row: row["size"].typo]
+    "broken",
+    [
+        lambda _, row: row["vital"] is True and row["typo"],
+        lambda _, row: row["size"].typo,
+        lambda _, row: row["vital"] is True and row["made"] > 2020,
+        lambda _, row: row["vital"] is True and 1 / 0,
+    ],
 )
 def test_a_critical_test_that_breaks_on_a_value_is_not_taken_for_a_no(typed, broken):
     with pytest.raises(NightlatchError, match="`critical` function raised"):
@@ -283,6 +304,16 @@ def test_one_critical_test_holds_the_same_rows_in_both_databases(night, url):
     sql = Guard(".").sql("app", critical=lambda table, row: table == "pages" and row["id"] in {30})
     assert sql("DELETE FROM documents WHERE id = 1").changed == 1
     assert held(sql, "DELETE FROM documents WHERE id = 3").rule == "threshold.critical"
+
+
+def test_a_boolean_is_true_in_both_databases(night, url):
+    change(
+        url,
+        "CREATE TABLE flags (id int PRIMARY KEY, vital boolean)",
+        "INSERT INTO flags VALUES (1, false), (2, true)",
+    )
+    impact = Database(url).preview("DELETE FROM flags WHERE id > 0")
+    assert critical_rows(lambda _, row: row["vital"] is True, impact) == {"flags id=2"}
 
 
 def test_rows_go_back_in_the_order_of_their_commits_and_not_of_their_verdicts(night, url, monkeypatch):
@@ -310,6 +341,24 @@ def test_an_undo_of_files_and_rows_can_be_undone_and_made_again(night, url):
     assert (ids(url, "documents"), Path("report").exists()) == ([2, 3, 9], True)
     assert night.cli("undo", "night", "--yes").code == 0
     assert (ids(url, "documents"), Path("report").exists()) == ([1, 2, 3, 9], False)
+
+
+def test_each_undo_of_an_undo_turns_the_first_actions_over(night, url):
+    tool(night, "development")("DELETE FROM documents WHERE id = 1")
+    name = "night"
+    for status, rows in [("undone", [1, 2, 3]), ("done", [2, 3])] * 2:
+        name = night.cli("undo", name, "--yes").out.split()[-1]
+        assert (find_actions(night.gate.ledger, run="night")[0].status, ids(url, "documents")) == (
+            status,
+            rows,
+        )
+
+
+def test_rows_go_back_after_their_file_does(night, url):
+    tool(night, "development")("DELETE FROM documents WHERE id = 1")
+    night.do("echo junk > app.db")
+    assert night.cli("undo", "night", "--yes").code == 0
+    assert ids(url, "documents") == [1, 2, 3]
 
 
 def test_rows_that_a_tool_changed_through_the_sql_tool_go_back_once(night, url):

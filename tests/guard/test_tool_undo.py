@@ -153,3 +153,11 @@ def test_files_whose_restoring_was_taken_back_are_the_undos_again(night, guard):
     guard.undo(night.gate.ledger.event(kind="undo").id)
     guard.undo("night")
     assert books(night) == ("100", [])
+
+
+def test_undoing_the_undo_does_not_pass_for_the_tool_having_run_again(night, guard):
+    guard.tool(credit, undo=debit)(30)
+    undo_id = night.cli("undo", "night", "--yes", "--all").out.split()[-1]
+    assert night.cli("undo", undo_id, "--yes").code == 0
+    assert "its tool's undo has run" in night.cli("review").out
+    assert night.report()["open_to_veto"] == []

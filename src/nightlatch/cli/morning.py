@@ -169,7 +169,14 @@ def _print_run(run: "Run", *, everything: bool) -> None:
 def print_action(action: "Done", *, most: int | None) -> None:
     observed = {"hold": "would have been held", "deny": "would have been refused"}.get(action.would_have_been)
     status = action.status != "done" and action.status
-    notes = (observed, action.vetoed and "vetoed", status, action.rows and counted(action.rows, "row"))
+    tool_undone = action.tool_undone and "its tool's undo has run"
+    notes = (
+        observed,
+        action.vetoed and "vetoed",
+        status,
+        tool_undone,
+        action.rows and counted(action.rows, "row"),
+    )
     _row(action.id, action.title, ", ".join(note for note in notes if note))
     for change in action.changes[:most]:
         say(

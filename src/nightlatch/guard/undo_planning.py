@@ -49,6 +49,9 @@ class UndoPlan:
     def insists(self) -> bool:
         return Doubt.UNLIKELY in self.include
 
+    def restores(self, name: str) -> bool:
+        return bool(self.files and any(reversal.name == name for reversal in self.files.reversals))
+
     def conflict(self, text: str, *actions: Action) -> None:
         self.conflicts.append(text)
         self.unfinished.update(action.id for action in actions)
@@ -155,7 +158,9 @@ class UndoPlanner:
             if not rows or only == [] or _come_back_with_their_file(plan, action, url):
                 return
             # Whether it conflicts shows only once the later changes are back.
-            if plan.rows or any(tool.start.seq > action.start.seq for tool in plan.tools):
+            folder = str(self.points_for(plan.actions).folder) if plan.files else action.folder
+            follows_a_tool = any(tool.start.seq > action.start.seq for tool in plan.tools)
+            if plan.rows or follows_a_tool or plan.restores(saved_rows.file_in(folder, url)):
                 labels = only or [row.label for row in rows]
                 more = f" and {counted(len(labels) - 1, 'more row')}" if labels[1:] else ""
                 plan.steps.append(f"{labels[0]}{more}: reverse the change in {saved.database}")
@@ -223,6 +228,6 @@ def _come_back_with_their_file(plan: UndoPlan, action: Action, url: str) -> bool
     for step in plan.files.steps:
         if folder := around.get((step.before, step.after)):
             name = saved_rows.file_in(folder, url)
-            if step.covers(name) and any(reversal.name == name for reversal in plan.files.reversals):
+            if step.covers(name) and plan.restores(name):
                 return True
     return False

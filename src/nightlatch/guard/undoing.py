@@ -171,17 +171,27 @@ class Undoer:
         return sorted({saved_rows.file_in(undo.folder, url) for url in urls} - as_files - {""})
 
     def _mark(self, action: Action, plan: UndoPlan, undo_id: str) -> None:
-        note = partial(self._ledger.append, run=action.run, subject=f"action:{action.id}")
         if action.id in plan.unfinished:
             return
         if plan.only is not None:
-            note("action.restored", {"by": undo_id, "restored": sorted(plan.only)})
+            body = {"by": undo_id, "restored": sorted(plan.only)}
+            self._ledger.append("action.restored", body, run=action.run, subject=f"action:{action.id}")
         elif not beyond_reach(action):
-            note("action.undone", {"by": undo_id}, status=Status.UNDONE)
-            for earlier in action.undoes:
-                self._ledger.append(
-                    "action.redone", {"by": undo_id}, subject=f"action:{earlier}", status=Status.DONE
-                )
+            self._mark_undone(action, undo_id)
+
+    def _mark_undone(self, action: Action, undo_id: str) -> None:
+        """What an undone undo took back stands again, and if that is an undo, so does its work."""
+        note = partial(self._ledger.append, body={"by": undo_id})
+        note("action.undone", run=action.run, subject=f"action:{action.id}", status=Status.UNDONE)
+        for redone in self._undone_by(action):
+            note("action.redone", subject=f"action:{redone.id}", status=Status.DONE)
+            for again in self._undone_by(redone):
+                marks = self._ledger.events(subject=f"action:{again.id}", kind="action.undone")
+                if any(mark.body["by"] == redone.id for mark in marks):
+                    self._mark_undone(again, undo_id)
+
+    def _undone_by(self, undo: Action) -> list[Action]:
+        return [action for name in undo.undoes if (action := load_action(self._ledger, name))]
 
 
 def _turns(plan: UndoPlan) -> list[list[Action]]:

@@ -72,6 +72,8 @@ class Done:
     elsewhere: str = ""
     """The machine that ran it, and alone can undo it, if that is not this one."""
     vetoed: bool = False
+    tool_undone: bool = False
+    """Its tool's own undo has run, though the action is not wholly undone."""
 
 
 @dataclass(frozen=True)

@@ -61,5 +61,6 @@ def open_to_veto(gate: Gate) -> list[Vetoable]:
     return [
         Vetoable(action.id, action.run, action.title, timestamp(deadline), action.start.body["undoable"])
         for action in actions
-        if not action.is_vetoed and (deadline := veto_deadline(gate, action))
+        if not (action.is_vetoed or action.stands_without_its_tool)
+        and (deadline := veto_deadline(gate, action))
     ]

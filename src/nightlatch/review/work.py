@@ -84,4 +84,5 @@ def describe_action(action: Action) -> Done:
         undoes=tuple(action.start.body.get("undoes", ())),
         elsewhere=action.elsewhere,
         vetoed=action.is_vetoed,
+        tool_undone=action.stands_without_its_tool,
     )

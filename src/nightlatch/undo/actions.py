@@ -126,6 +126,11 @@ class Action:
         return "tool.returned" in self.marks and "tool.undone" not in self.marks
 
     @property
+    def stands_without_its_tool(self) -> bool:
+        """Its tool's own undo has run, and only files of its stand, or stand again."""
+        return "tool.undone" in self.marks and self.status is not Status.UNDONE
+
+    @property
     def changed_by_its_undo(self) -> frozenset[str]:
         return frozenset(self._field(self._unless_redone("tool.undone"), "changed", ()))
 
