@@ -290,6 +290,8 @@ def test_a_critical_test_may_be_written_for_postgresqls_values_or_for_their_text
     [
         lambda _, row: row["vital"] is True and row["typo"],
         lambda _, row: row["size"].typo,
+        lambda _, row: isinstance(row["meta"], dict) and row["meta"]["typo"],
+        lambda _, row: dict(row)["size"] > 9 and dict(row)["id"] == "2",
         lambda _, row: row["vital"] is True and row["made"] > 2020,
         lambda _, row: row["vital"] is True and 1 / 0,
     ],

@@ -17,7 +17,7 @@ Critical = Callable[[str, Mapping[str, Any]], bool]
 _Ask = Callable[[Mapping[str, Any]], bool]
 
 _MOST_TRIES = 64
-_OF_THE_WRONG_FORM = (TypeError, AttributeError, ValueError, LookupError)
+_OF_THE_WRONG_FORM = (TypeError, AttributeError, ValueError)
 
 
 class _Text(str):
@@ -128,6 +128,8 @@ def _tries(
     left = {name: values[name] for name in values if not getattr(saved[name], "was_taken_for_text", False)}
     kept = {**settled, **{name: saved[name] for name in values if name not in left}}
     if left and not watched.read:  # it took the row whole, as `Order(**row)` does
+        if isinstance(answer, Exception):
+            return  # so nothing tells which columns it wants as text, and a no would be a guess
         yield from _tries(ask, row, {}, {**kept, **left})
     for name in [name for name in watched.read if name in left]:
         value = left.pop(name)

@@ -35,10 +35,11 @@ _INCIDENTAL = re.compile(
 )
 """Times, addresses and temporary names, which differ each time that a test fails in the same way."""
 _REPORTS_FAILURE = re.compile(
-    r"""\A(?:\w*(?:error|exception)\b | failed(?::|\ to\b|\Z) | <response\ \[[45])
+    r"""\A(?:\w*(?:error|exception)(?:[:(]|\Z) | failed(?::\ \D|\ to\b|\Z))
+    | \A(?:an\ error\ occurred | traceback\ \(most | <response\ \[[45])
     | \berrors['"]?[:=]\ ?\[[^]]
     | \b(?:ok|success)['"]?[:=]\ ?false\b
-    | \bis_?error['"]?[:=]\ ?true
+    | \b(?:is_?)?error['"]?[:=]\ ?true
     | \berror['"]?[:=]\ ?(?:['"]\w|\{['"])
     | \bstatus['"]?[:=]\ ?['"](?:error|failed)""",
     re.IGNORECASE | re.VERBOSE,
