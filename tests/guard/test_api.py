@@ -193,9 +193,8 @@ def test_a_preview_holds_for_a_critical_item_or_many_and_part_can_be_approved(ni
     held(purge, "tmp")
 
 
-def test_an_item_that_no_longer_matches_is_spared_though_it_was_approved(night, guard):
-    old = ["a", "kept", "c", "read-since"]
-    purge = guard.tool(name="purge", preview=lambda: Preview(old), only="names")(lambda *, names: names)
+def test_an_item_that_no_longer_matches_is_spared_though_it_was_approved(night, old, purge):
+    old[:] = ["a", "kept", "c", "read-since"]
     night.cli("approve", held(purge), "--yes", "--skip", "kept")
     old.remove("read-since")
     assert purge() == ["a", "c"]
@@ -208,9 +207,7 @@ def test_an_item_that_no_longer_matches_is_spared_though_it_was_approved(night, 
     assert purge() == ["c", "z"]
 
 
-def test_the_order_of_a_previews_items_does_not_void_an_approval(night, guard):
-    old = list("abcd")
-    purge = guard.tool(name="purge", preview=lambda: Preview(old), only="names")(lambda *, names: names)
+def test_the_order_of_a_previews_items_does_not_void_an_approval(night, old, purge):
     night.cli("approve", held(purge), "--yes", "--skip", "b")
     old.reverse()
     assert purge() == ["d", "c", "a"]
@@ -372,3 +369,38 @@ def test_a_call_id_may_be_a_number_or_a_uuid(guard, refund, paid, call_id):
         with guard.call_id(call_id):
             assert refund("A-1") == "A-1"
     assert paid == ["A-1"]
+
+
+@pytest.fixture
+def old():
+    return list("abcd")
+
+
+@pytest.fixture
+def purge(guard, old):
+    return guard.tool(name="purge", preview=lambda: Preview(old), only="names")(lambda *, names: names)
+
+
+@pytest.mark.parametrize(
+    ("choice", "touched"), [((), "acde"), (("--skip", "e"), "acd"), (("--only", "b"), "b")]
+)
+def test_a_second_approval_keeps_out_what_the_first_did(night, old, purge, choice, touched):
+    night.cli("approve", held(purge), "--yes", "--skip", "b")
+    old.append("e")
+    night.cli("approve", held(purge), "--yes", *choice)
+    assert purge() == list(touched)
+
+
+def test_an_unused_partial_approval_does_not_cancel_other_work(night, old, purge):
+    night.cli("approve", held(purge), "--yes", "--skip", "b")
+    old[:] = "xy"
+    assert purge() == ["x", "y"]
+
+
+def test_a_rejected_call_stays_refused_when_it_shrinks_until_the_policy_changes(night, old, purge):
+    night.cli("reject", held(purge), "--reason", "Keep them.")
+    old.pop()
+    with pytest.raises(Denied, match="Keep them"):
+        purge()
+    night.adopt(POLICY.replace("items_per_call: 3", "items_per_call: 9"))
+    assert purge() == ["a", "b", "c"]

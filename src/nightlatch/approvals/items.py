@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from nightlatch.approvals.binding import ITEMS, Touched
 from nightlatch.approvals.previews import Declared
-from nightlatch.approvals.requests import Request, Stage
+from nightlatch.approvals.requests import Request
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.events import Event
 
@@ -26,20 +26,22 @@ def chosen_in(ledger: Ledger, event: Event | None) -> tuple[str, ...] | None:
     return tuple(json.loads(ledger.fetch(event.body["only"]) or "[]"))
 
 
+def approved_items(request: Request, declared: Declared | None = None) -> tuple[str, ...] | None:
+    """In the order of the call's preview, if there is one."""
+    chosen = chosen_in(request.ledger, request.latest("request.approved"))
+    if chosen is None or not (declared and declared.preview):
+        return chosen
+    wanted = set(chosen)
+    return tuple(item for item in declared.preview.items if item in wanted)
+
+
 def not_left_out(request: Request, declared: Declared | None) -> tuple[str, ...] | None:
-    """Of the items that the call has now, which may have changed until it needs no approval. None for all."""
-    approval = request.latest("request.approved")
-    chosen = chosen_in(request.ledger, approval)
+    """The call's items as they are now, less those that an approval left out. None if that is all of them."""
+    approval, chosen = request.latest("request.approved"), approved_items(request)
     if approval is None or chosen is None or not (declared and declared.preview):
-        return chosen if request.stage is Stage.APPROVED else None
-    items = declared.preview.items
-    if request.stage is Stage.APPROVED:
-        left_out = set(items).difference(chosen)
-    else:  # it has returned to the queue, or expired, and says nothing of items that are new
-        left_out = _shown_at(request, approval).difference(chosen)
-    return tuple(item for item in items if item not in left_out)
-
-
-def _shown_at(request: Request, approval: Event) -> set[str]:
+        return None
     touches = request.binding(approval).touches if request.ledger.fetch(approval.body["binding"]) else ()
-    return {line.removesuffix(_CRITICAL) for it in touches if it.title == ITEMS for line in it.lines[1:]}
+    shown = {line.removesuffix(_CRITICAL) for it in touches if it.title == ITEMS for line in it.lines[1:]}
+    left_out = shown.difference(chosen)
+    kept = tuple(item for item in declared.preview.items if item not in left_out)
+    return None if len(kept) == len(declared.preview.items) else kept

@@ -261,7 +261,14 @@ def _approve_one(gate: "Gate", request: "Request", only: list[str] | None) -> bo
 def _chosen_items(
     request: "Request", only: list[str] | None, skip: list[str] | None, *, skip_critical: bool
 ) -> list[str] | None:
-    if not (only or skip or skip_critical):
+    from nightlatch.approvals.items import not_left_out
+    from nightlatch.approvals.requests import UNDECIDED
+
+    was_approved = request.stage in UNDECIDED and request.latest("request.approved")
+    kept = not_left_out(request, request.original().declared) if was_approved and not only else None
+    if kept is not None:
+        say("The items that you left out before stay out. To choose afresh, use --only.")
+    elif not (only or skip or skip_critical):
         return None
     declared = request.original().declared
     if not (declared and declared.divisible and declared.preview):
@@ -271,7 +278,8 @@ def _chosen_items(
     if unknown := {*(only or ()), *(skip or ())} - set(declared.preview.items):
         raise NightlatchError(f"{min(unknown)!r} is not one of the items on the card.")
     left_out = {*(skip or ()), *(declared.preview.critical if skip_critical else ())}
-    chosen = [item for item in only or declared.preview.items if item not in left_out]
+    offered = only or (declared.preview.items if kept is None else kept)
+    chosen = [item for item in offered if item not in left_out]
     if not chosen:
         raise NightlatchError("That leaves no item to approve. Reject the request instead.")
     return chosen

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nightlatch.approvals.binding import Touched
-from nightlatch.approvals.items import not_left_out
+from nightlatch.approvals.items import approved_items, not_left_out
 from nightlatch.approvals.requests import (
     KEPT_SECONDS,
     UNDECIDED,
@@ -23,6 +23,7 @@ from nightlatch.guard.judge import Examined, Judge, Judged
 from nightlatch.guard.policies import Policies
 from nightlatch.ledger.askers import Asker
 from nightlatch.ledger.ledger import Ledger, new_id
+from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Level
 from nightlatch.model.faults import crash_point
 from nightlatch.model.people import person, signed_in
@@ -93,16 +94,16 @@ class Admission:
         request = earlier_request(
             self._ledger, examined.call, examined.fingerprint, examined.asker, examined.declared
         )
-        if judged.verdict.decision is Decision.ALLOW:
-            return self._allow(judged, request)
-        if request and (declined := self._declined(request)):
+        if request and (declined := self._declined(request, judged)):
             return self._deny(judged.overruled(Decision.DENY, declined, "request.declined"))
+        if judged.verdict.decision is Decision.ALLOW:
+            unused = request if request and request.stage in (Stage.APPROVED, *UNDECIDED) else None
+            return self._allow(judged, request, not_left_out(unused, examined.declared) if unused else None)
         if self._touches is None:
             return self._survey
         if request and self._approval_holds(request, judged, self._touches):
-            return self._allow(
-                judged.overruled(Decision.ALLOW, f"Approved as request {request.id}."), request
-            )
+            approved = judged.overruled(Decision.ALLOW, f"Approved as request {request.id}.")
+            return self._allow(approved, request, approved_items(request, examined.declared))
         return self._hold(judged, request, self._touches)
 
     def _survey(self) -> None:
@@ -112,10 +113,16 @@ class Admission:
         self._saved = self._groundwork.save(self._examined)
         crash_point("gate.after-restore-point")
 
-    def _declined(self, request: Request) -> str:
+    def _declined(self, request: Request, judged: Judged) -> str:
         """A person's no stands for the rest of that run, or for as long as a request would have waited."""
         patience = self._examined.edition.policy.approvals.expire_seconds
         if request.stage not in (Stage.REJECTED, Stage.EDITED) or request.run != self._examined.call.run:
+            return ""
+        if judged.verdict.decision is Decision.ALLOW and (
+            self._examined.call.tool == SHELL  # the script that it runs may have been mended
+            or self._examined.edition.version != request.asked.body["policy"]
+            or judged.verdict.rule.startswith("grant.")
+        ):
             return ""
         decision = request.latest(f"request.{request.stage}")
         return str(decision.body["told"]) if decision and time.time() - decision.at < patience else ""
@@ -135,15 +142,14 @@ class Admission:
         )
         return Answer(event.id, judged.verdict, messages.denied(judged.verdict))
 
-    def _allow(self, judged: Judged, request: Request | None) -> Answer | Callable[[], None]:
+    def _allow(
+        self, judged: Judged, request: Request | None, only: tuple[str, ...] | None
+    ) -> Answer | Callable[[], None]:
         examined, event_id = self._examined, self._id
         acts = judged.verdict.level > Level.L0 or judged.verdict.observed is not None
         if acts and self._saved is None:
             return self._save
         extra = {**(self._saved or {}), **self._groundwork.fields}
-        only = None
-        if request and request.stage in (Stage.APPROVED, *UNDECIDED):  # it may have returned to the queue
-            only = not_left_out(request, examined.declared)
         if only is not None:
             extra["only"] = self._ledger.keep(json.dumps(only).encode(), KEPT_SECONDS)
         if request and request.stage is Stage.APPROVED:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nightlatch.approvals.cards import Card, describe_stage, make_card
+from nightlatch.approvals.items import not_left_out
 from nightlatch.approvals.quorum import ENDORSED, Quorum
 from nightlatch.approvals.requests import (
     KEPT_SECONDS,
@@ -98,6 +99,8 @@ class Desk:
         self._quorum(request, look).require_a_say()
         if changes := self._changes(request, look, showing):
             raise Stale(changes, self._present(request, look))
+        if only is None:  # it may be back in the queue for a reason that has nothing to do with its items
+            only = not_left_out(request, look.original.declared)
         if only is not None and not (look.original.declared and look.original.declared.divisible):
             raise NightlatchError("This call cannot be approved in part.")
         runs_here = look.original.is_command and request.is_from_here

@@ -6,7 +6,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from nightlatch.approvals import news, requests
-from nightlatch.approvals.items import chosen_in
+from nightlatch.approvals.items import approved_items, chosen_in
 from nightlatch.approvals.members import Member, Members
 from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.survey import survey
@@ -88,8 +88,10 @@ def _again(ledger: Ledger, event: Event, examined: Examined) -> Answer:
         return held(name, examined, verdict)
     if verdict.decision is Decision.DENY:
         return Answer(event.id, verdict, messages.denied(verdict))
-    approval = requests.get_request(ledger, name).latest("request.approved") if name else None
-    return Answer(event.id, verdict, only=chosen_in(ledger, event if "only" in event.body else approval))
+    only = chosen_in(ledger, event)
+    if only is None and name:  # earlier releases kept them with the approval alone
+        only = approved_items(requests.get_request(ledger, name))
+    return Answer(event.id, verdict, only=only)
 
 
 @router.post("/verdicts/{id}/result", status_code=204)

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Response
 from nightlatch.approvals.cards import NOT_GIVEN, Card, make_card
 from nightlatch.approvals.git import pushed_diff
 from nightlatch.approvals.groups import named_requests
+from nightlatch.approvals.items import not_left_out
 from nightlatch.approvals.requests import Request, Stage, get_request
 from nightlatch.guard.carrying_out import CarriedOut
 from nightlatch.guard.desk import Desk, Pending, Showing, Stale
@@ -31,6 +32,8 @@ router = APIRouter()
 class Item:
     text: str
     critical: bool
+    left_out: bool
+    """By an earlier approval of this request."""
 
 
 @dataclass(frozen=True)
@@ -159,7 +162,9 @@ def _pending(visit: Visit, request: Request, showing: Showing) -> Shown:
     original, card, items = request.original(), showing.card, []
     if card.divisible and original.declared and (preview := original.declared.preview):
         critical = set(preview.critical)
-        items = [Item(redact_text(item), item in critical) for item in preview.items]
+        kept = not_left_out(request, original.declared)
+        left_out = set() if kept is None else set(preview.items).difference(kept)
+        items = [Item(redact_text(item), item in critical, item in left_out) for item in preview.items]
     diff = pushed_diff(original.effects, visit.ledger.workspace) if request.is_from_here else ""
     return Shown(card, Stage.PENDING, request.is_from_here, showing.id, items, diff)
 
