@@ -20,7 +20,7 @@ _MOST_TRIES = 64
 _OF_THE_WRONG_FORM = (TypeError, AttributeError, ValueError)
 
 
-class _Text(str):
+class PostgresText(str):
     """A PostgreSQL value in its text form, which equals both that text and the value."""
 
     value: object
@@ -115,7 +115,7 @@ def _tries(
 ) -> Iterator[_Try]:
     """With the columns of `values` as they are saved, and then with each one that it read as its value."""
     saved = {
-        name: _Text.of(text, value) if isinstance(text := row[name], str) else text
+        name: PostgresText.of(text, value) if isinstance(text := row[name], str) else text
         for name, value in values.items()
     }
     watched = _WatchedRow({**row, **saved, **settled})
