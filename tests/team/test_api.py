@@ -3,6 +3,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from support.postgres import Cluster
 from support.team import Api, Office, until
@@ -167,3 +168,21 @@ def test_a_body_that_is_not_json_is_named_as_the_cause(api):
     assert "Content-Type" in error('{"tool": "lookup"}', "application/x-www-form-urlencoded")
     assert "not JSON" in error("{'tool': 'lookup'}", "application/json")
     assert "body.tool" in error("{}", "application/json")
+
+
+@pytest.mark.parametrize(("items", "only"), [("xy", None), ("ab", ["a"]), ("abcd", ["a", "c", "d"])])
+def test_a_repeated_key_gets_the_first_answers_items(office, api, items, only):
+    office.adopt("rules: [{id: tidy, tool: purge, level: L2}]\nthresholds: {items_per_call: 3}")
+    agent, lead = api("ci-agent"), api("lead")
+
+    def purge(items, key):
+        declared = {"preview": {"items": list(items)}, "divisible": True}
+        body = {"tool": "purge", "args": {}, "run": "night", "declared": declared}
+        return agent.post("/v1/verdicts", json=body, headers={"Idempotency-Key": key}).json()
+
+    request = purge("abcd", "held")["id"]
+    approval = {"showing": lead.look(request)["showing"], "only": ["a", "c", "d"]}
+    lead.post(f"/v1/requests/{request}/approval", json=approval).raise_for_status()
+    first = purge(items, "again")
+    assert (first["verdict"], first["only"]) == ("allow", only)
+    assert purge(items, "again") == first

@@ -1,11 +1,11 @@
 """Approvals that are for only some of a call's items."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from nightlatch.approvals.binding import ITEMS, Touched
 from nightlatch.approvals.previews import Declared
-from nightlatch.approvals.requests import Request
+from nightlatch.approvals.requests import KEPT_SECONDS, Request
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.events import Event
 
@@ -19,9 +19,14 @@ def card_items(declared: Declared) -> Iterator[Touched]:
         yield Touched(ITEMS, (f"{preview.total} in all, {len(critical)} critical", *lines), declared.digest)
 
 
+def keep_chosen(ledger: Ledger, items: Collection[str] | None) -> str | None:
+    """What an approval or a verdict records as `only`."""
+    return None if items is None else ledger.keep(json.dumps(list(items)).encode(), KEPT_SECONDS)
+
+
 def chosen_in(ledger: Ledger, event: Event | None) -> tuple[str, ...] | None:
     """The items that an approval or a verdict is kept to. None for all."""
-    if event is None or "only" not in event.body:
+    if event is None or not event.body.get("only"):
         return None
     return tuple(json.loads(ledger.fetch(event.body["only"]) or "[]"))
 
@@ -37,7 +42,8 @@ def approved_items(request: Request, declared: Declared | None = None) -> tuple[
 
 def not_left_out(request: Request, declared: Declared | None) -> tuple[str, ...] | None:
     """The call's items as they are now, less those that an approval left out. None if that is all of them."""
-    approval, chosen = request.latest("request.approved"), approved_items(request)
+    approval = request.latest("request.approved")
+    chosen = chosen_in(request.ledger, approval)
     if approval is None or chosen is None or not (declared and declared.preview):
         return None
     touches = request.binding(approval).touches if request.ledger.fetch(approval.body["binding"]) else ()

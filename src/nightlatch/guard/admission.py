@@ -1,13 +1,12 @@
 """Takes one examined call to its recorded answer."""
 
-import json
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nightlatch.approvals.binding import Touched
-from nightlatch.approvals.items import approved_items, not_left_out
+from nightlatch.approvals.items import approved_items, keep_chosen, not_left_out
 from nightlatch.approvals.requests import (
     KEPT_SECONDS,
     UNDECIDED,
@@ -150,8 +149,8 @@ class Admission:
         if acts and self._saved is None:
             return self._save
         extra = {**(self._saved or {}), **self._groundwork.fields}
-        if only is not None:
-            extra["only"] = self._ledger.keep(json.dumps(only).encode(), KEPT_SECONDS)
+        if request:  # even when it is for all, or a repeat of this answer would take the approval's
+            extra["only"] = keep_chosen(self._ledger, only)
         if request and request.stage is Stage.APPROVED:
             extra["request"] = request.id
             request.note("request.used", {"action": event_id}, Stage.USED)

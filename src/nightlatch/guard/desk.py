@@ -1,13 +1,12 @@
 """The person's side of a request: see its card, then approve, reject or edit it."""
 
-import json
 import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from nightlatch.approvals.cards import Card, describe_stage, make_card
-from nightlatch.approvals.items import not_left_out
+from nightlatch.approvals.items import keep_chosen, not_left_out
 from nightlatch.approvals.quorum import ENDORSED, Quorum
 from nightlatch.approvals.requests import (
     KEPT_SECONDS,
@@ -141,7 +140,7 @@ class Desk:
             "binding": self._ledger.keep(look.binding.encode(), KEPT_SECONDS),
         }
         if only is not None:
-            yes["only"] = self._ledger.keep(json.dumps(list(only)).encode(), KEPT_SECONDS)
+            yes["only"] = keep_chosen(self._ledger, only)
         quorum = self._quorum(current, look)
         quorum.require_a_say()
         yes["approvers"] = list(dict.fromkeys((*quorum.agreeing(yes.get("only")), person())))

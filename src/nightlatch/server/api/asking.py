@@ -89,7 +89,7 @@ def _again(ledger: Ledger, event: Event, examined: Examined) -> Answer:
     if verdict.decision is Decision.DENY:
         return Answer(event.id, verdict, messages.denied(verdict))
     only = chosen_in(ledger, event)
-    if only is None and name:  # earlier releases kept them with the approval alone
+    if name and "only" not in event.body:  # earlier releases kept them with the approval alone
         only = approved_items(requests.get_request(ledger, name))
     return Answer(event.id, verdict, only=only)
 
