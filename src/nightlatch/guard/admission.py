@@ -128,10 +128,10 @@ class Admission:
 
     def _approval_holds(self, request: Request, judged: Judged, touches: list[Touched]) -> bool:
         approval = request.latest("request.approved") if request.stage is Stage.APPROVED else None
-        if self._examined.declared and "aim" not in request.asked.body:  # from a release that bound none
-            touches = [touched for touched in touches if touched not in self._examined.declared.aims]
         if approval is None:
             return False
+        if self._examined.declared and "aim" not in request.asked.body:  # from a release that bound none
+            touches = [touched for touched in touches if touched not in self._examined.declared.aims]
         return not judged.binding(touches).unordered().changes_since(request.binding(approval).unordered())
 
     def _deny(self, judged: Judged) -> Answer:

@@ -99,12 +99,8 @@ def _whole(value: Any) -> object:
             value.headers,
             value.url,
         ]
-    if hasattr(kind, "iter_raw") and not hasattr(value, "_content"):  # from `httpx`, and still streaming
-        return [UNREAD]
     if hasattr(kind, "get_payload") and hasattr(kind, "walk"):  # a mail, whose printed form may be in base64
         return [_mail_part(part) for part in value.walk()]
-    if hasattr(kind, "collect") and hasattr(kind, "explain"):  # a table that is yet to be computed
-        return [UNREAD]
     if hasattr(kind, "itertext"):
         return ["".join(value.itertext()), *((it.attrib, it.text, it.tail) for it in value.iter())]
     ways = ("to_pylist", "getroot", "get_secret_value", *_WAYS_INTO_A_TABLE * hasattr(kind, "shape"))
@@ -121,7 +117,9 @@ def _mail_part(part: Any) -> list[object]:
 def _cannot_be_read(value: object) -> bool:
     """Going through it might use it up or fetch more, and it does not keep its items where they show."""
     kind = type(value)
-    if isinstance(value, Iterator | AsyncIterable):
+    is_streaming = hasattr(kind, "iter_raw") and not hasattr(value, "_content")  # a response from `httpx`
+    is_lazy_table = hasattr(kind, "collect") and hasattr(kind, "explain")
+    if is_streaming or is_lazy_table or isinstance(value, Iterator | AsyncIterable):
         return True
     has_items = isinstance(value, Iterable) or (isinstance(value, Sized) and hasattr(kind, "__getitem__"))
     if not has_items or isinstance(value, (Enum, *_COLLECTIONS)):

@@ -102,9 +102,10 @@ class UndoPlanner:
             plan.reinstalls += [step for step in installs.reinstalls(action) if step not in plan.reinstalls]
             plan.beyond += beyond_reach(action)
         self.plan_files(plan)
+        folder = str(self.points_for(actions).folder)
         for action in sorted(actions, key=lambda action: action.committed, reverse=True):
             for saved in reversed(action.rows):
-                self._plan_rows(plan, action, saved)
+                self._plan_rows(plan, action, saved, folder)
         plan.steps += [f"call `{it.start.body['undo']['name']}` to take back {it.title}" for it in plan.tools]
         plan.steps += [f"run `{shlex.join(step.argv)}` in {step.cwd}" for step in plan.reinstalls]
         return plan
@@ -147,7 +148,7 @@ class UndoPlanner:
             f"leave {name} to the tool's undo, though it has changed since" for name in plan.at_risk
         ]
 
-    def _plan_rows(self, plan: UndoPlan, action: Action, saved: SavedRows) -> None:
+    def _plan_rows(self, plan: UndoPlan, action: Action, saved: SavedRows, folder: str) -> None:
         try:
             url, images = saved_rows.fetch(self._ledger, saved)
             rows = rows_in(images)
@@ -155,12 +156,12 @@ class UndoPlanner:
             if plan.only is not None or action.restored:
                 wanted = {row.label for row in rows if row.direct} if plan.only is None else plan.only
                 only = [row.label for row in rows if row.label in wanted - action.restored]
-            if not rows or only == [] or _come_back_with_their_file(plan, action, url):
+            file = saved_rows.file_in(folder, url)
+            if not rows or only == [] or _come_back_with_their_file(plan, action, file):
                 return
             # Whether it conflicts shows only once the later changes are back.
-            folder = str(self.points_for(plan.actions).folder) if plan.files else action.folder
             follows_a_tool = any(tool.start.seq > action.start.seq for tool in plan.tools)
-            if plan.rows or follows_a_tool or plan.restores(saved_rows.file_in(folder, url)):
+            if plan.rows or follows_a_tool or plan.restores(file):
                 labels = only or [row.label for row in rows]
                 more = f" and {counted(len(labels) - 1, 'more row')}" if labels[1:] else ""
                 plan.steps.append(f"{labels[0]}{more}: reverse the change in {saved.database}")
@@ -216,18 +217,13 @@ def _behind(conflicts: Set[str], actions: Sequence[Action]) -> Sequence[Action]:
     return [action for action, own in zip(actions, names, strict=True) if not own or own & conflicts]
 
 
-def _come_back_with_their_file(plan: UndoPlan, action: Action, url: str) -> bool:
+def _come_back_with_their_file(plan: UndoPlan, action: Action, file: str) -> bool:
     """As when a tool calls the SQL tool, and a restore point on either side of it holds the database."""
-    if not plan.files:
+    if not (plan.files and plan.restores(file)):
         return False
     around = {
-        (outer.before, outer.after): outer.folder
+        (outer.before, outer.after)
         for outer in plan.actions
         if outer.start.seq < action.committed < (outer.ended or 0) and outer not in plan.tools
     }
-    for step in plan.files.steps:
-        if folder := around.get((step.before, step.after)):
-            name = saved_rows.file_in(folder, url)
-            if step.covers(name) and plan.restores(name):
-                return True
-    return False
+    return any((step.before, step.after) in around and step.covers(file) for step in plan.files.steps)
