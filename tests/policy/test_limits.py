@@ -52,6 +52,7 @@ def test_a_missing_or_huge_amount_is_held(under, args):
     verdict = under(REFUNDS).judge(Call("refund", args))
     assert brief(verdict) == ("hold", "L3", "cap")
     assert len(verdict.reason) < 200
+    assert all(len(objection) < 150 for objection in verdict.reason.split(". "))
 
 
 def test_each_channel_has_its_own_quota(under):
