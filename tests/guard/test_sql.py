@@ -86,6 +86,15 @@ def test_critical_rows_hold_and_the_rest_can_be_approved_and_restored_one_by_one
     assert ids(url, "documents") == [1, 2, 3]
 
 
+def test_a_row_that_was_left_out_holds_another_statement_on_it(night, url):
+    sql = tool(night, "development")
+    request = held(sql, "DELETE FROM documents WHERE id > 0").request_id
+    night.cli("approve", request, "--yes", "--only", "documents id=1")
+    sql("DELETE FROM documents WHERE id > 0")
+    assert held(sql, "DELETE FROM documents WHERE kind = 'log'").rule == "person.skipped"
+    assert ids(url, "documents") == [2, 3]
+
+
 def test_an_approval_is_for_the_rows_that_the_card_showed(night, url):
     sql = tool(night, "production")
     night.cli("approve", held(sql, "DELETE FROM documents WHERE kind = 'log'").request_id, "--yes")

@@ -151,3 +151,11 @@ def test_python_tools_share_the_teams_limits(machine, api):
 def test_stop_here_does_not_claim_to_stop_the_team(machine, server):
     said = machine.cli("stop").out
     assert "this machine alone" in said and server in said
+
+
+def test_a_veto_here_has_the_server_hold_a_repeat(machine, office, monkeypatch):
+    office.adopt("rules: [{id: notes, tool: shell, level: L2}]")
+    action = machine.do("touch notes.txt")
+    monkeypatch.setenv("NIGHTLATCH_TOKEN", office.tokens["dev"])
+    assert machine.cli("veto", action, "--yes").code == 0
+    assert machine.ask("touch notes.txt").verdict.rule == "person.vetoed"

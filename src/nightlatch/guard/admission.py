@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from nightlatch.approvals import cautions
 from nightlatch.approvals.binding import Touched
 from nightlatch.approvals.items import approved_items, keep_chosen, not_left_out
 from nightlatch.approvals.requests import (
@@ -151,6 +152,7 @@ class Admission:
         extra = {**(self._saved or {}), **self._groundwork.fields}
         if request:  # even when it is for all, or a repeat of this answer would take the approval's
             extra["only"] = keep_chosen(self._ledger, only)
+            self._remember_skipped(request, only)
         if request and request.stage is Stage.APPROVED:
             extra["request"] = request.id
             request.note("request.used", {"action": event_id}, Stage.USED)
@@ -165,6 +167,12 @@ class Admission:
         subject, status = (f"action:{event_id}", Status.OPEN) if acts else ("", "")
         self._judge.record(judged, extra, event_id=event_id, subject=subject, status=status)
         return Answer(event_id, judged.verdict, only=only)
+
+    def _remember_skipped(self, request: Request, only: tuple[str, ...] | None) -> None:
+        declared, terms = self._examined.declared, self._examined.edition.policy.approvals
+        items = declared.preview.items if declared and declared.preview else ()
+        if only is not None and (skipped := sorted(set(items).difference(only))):
+            cautions.note_skipped(self._ledger, request, skipped, terms.expire_seconds)
 
     def _hold(self, judged: Judged, request: Request | None, touches: list[Touched]) -> Answer:
         merged = request if request and request.stage in (*UNDECIDED, Stage.APPROVED) else None

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
+from nightlatch.approvals import cautions
 from nightlatch.approvals.binding import Binding, Touched
 from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.requests import Original
@@ -136,6 +137,9 @@ class Judge:
             money=standing.money,
             tokens=standing.tokens,
             grants=tuple(granted.grant for granted in standing.granted if granted.covers(call.run, now)),
+            cautions=cautions.against(
+                self._ledger, standing.cautions, call.tool, examined.fingerprint, examined.declared
+            ),
         )
         verdict = decide(call, examined.effects, facts, policy, charged, scope)
         return Judged(examined, facts, metered, verdict)
@@ -163,6 +167,8 @@ class Judge:
                 body["spent"] = [
                     (self._ledger.meter_name(meter.key), str(meter.amount)) for meter in judged.meters
                 ]
+            if judged.facts.cautions and not verdict.observed:
+                cautions.lift_veto(self._ledger, examined.fingerprint)
             declared = bool(examined.declared and examined.declared.sensitive)
             body |= {"sensitive": True} if declared else {}
             sensitive = declared or output_marks(call, examined.edition.policy, examined.effects)[0]

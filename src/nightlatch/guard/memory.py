@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from nightlatch.approvals import grants
+from nightlatch.approvals import cautions, grants
 from nightlatch.guard import switches
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect, Kind
+from nightlatch.model.events import Event
 from nightlatch.model.people import signed_in
 from nightlatch.policy.provenance import untrusted_arguments
 
@@ -34,6 +35,7 @@ class Standing:
     tainted: str
     marked: frozenset[str]
     granted: tuple[grants.Granted, ...]
+    cautions: tuple[Event, ...]
     money: Decimal | None
     tokens: int | None
 
@@ -64,6 +66,7 @@ class RunMemory:
             tainted=taint.body["source"] if taint else "",
             marked=frozenset(mark.name for mark in ledger.subjects("copy")),
             granted=tuple(grants.unrevoked(ledger)),
+            cautions=cautions.standing(ledger),
             money=None if money is None else Decimal(money),
             tokens=tokens,
         )

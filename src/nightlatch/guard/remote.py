@@ -149,9 +149,12 @@ class Remote:
             return
         for name in action.undoes or (action.id,):
             if (now := load_action(self.gate.ledger, name)) and not now.undoes:
+                undoing: dict[str, object] = {"undone": now.status is Status.UNDONE}
+                if veto := now.marks.get("action.vetoed"):
+                    undoing["veto"] = veto.body["reason"]
                 with suppress(NightlatchError):
                     client = TeamClient(Connection(self.connection.server, token))
-                    client.post(f"verdicts/{name}/undoing", {"undone": now.status is Status.UNDONE})
+                    client.post(f"verdicts/{name}/undoing", undoing)
             elif now:
                 self.report_undoing(now)
 

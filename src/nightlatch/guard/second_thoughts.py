@@ -3,7 +3,7 @@
 import time
 from enum import StrEnum
 
-from nightlatch.approvals import news
+from nightlatch.approvals import cautions, news
 from nightlatch.approvals.requests import Request, Stage
 from nightlatch.guard import switches
 from nightlatch.guard.gate import Gate
@@ -42,9 +42,14 @@ def record_veto(gate: Gate, action: Action, reason: str) -> None:
         if gate.ledger.event(subject=f"action:{action.id}", kind="action.vetoed"):
             return  # the undo is being tried again
         gate.ledger.append("action.vetoed", body, run=action.run, subject=f"action:{action.id}")
+        hold_repeats(gate, action, reason)
         told = f"A person vetoed `{action.title[:200]}`. Do not do it again. {reason}".strip()
         agent, machine = action.start.body.get("agent", ""), Asker.of(gate.ledger, action.start).machine
         news.post(gate.ledger, action.run, agent, told, machine=machine)
+
+
+def hold_repeats(gate: Gate, action: Action, reason: str) -> None:
+    cautions.note_veto(gate.ledger, action, reason, gate.policies.in_force().policy.approvals.veto_seconds)
 
 
 def record_mistake(gate: Gate, request: Request, cause: Cause) -> tuple[list[str], bool]:

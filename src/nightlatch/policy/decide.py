@@ -152,6 +152,8 @@ def _objections(
         objections += gates.thresholds(call, found, facts, policy)
     if charged := charges(call, found, policy, subject.scope) if charged is None else charged:
         objections += over_limits(charged, facts)
+    if facts.cautions:
+        objections += gates.cautions(facts)
     if policy.templates:
         objections += off_template(call, policy)
     if policy.extends == "strict":

@@ -49,6 +49,8 @@ class Facts:
     """None when the host does not report it. The same goes for `tokens`."""
     tokens: int | None = None
     grants: tuple[Grant, ...] = ()
+    cautions: Mapping[str, str] = field(default_factory=dict)
+    """By rule, how the call goes against what a person has decided."""
 
     def to_json(self) -> dict[str, Any]:
         """Leaves defaults out. Amounts are text, so that they come back exactly."""
@@ -61,6 +63,7 @@ class Facts:
             "spent": {key: str(amount) for key, amount in self.spent.items()},
             "repeats": self.repeats,
             "grants": [grant.to_json() for grant in self.grants],
+            "cautions": dict(self.cautions),
         }
         data: dict[str, Any] = {"now": self.now} | {name: value for name, value in optional.items() if value}
         if self.money is not None:
@@ -84,6 +87,7 @@ class Facts:
             money=Decimal(money) if isinstance(money, str) else money,
             tokens=data.get("tokens"),
             grants=tuple(map(Grant.from_json, data.get("grants", ()))),
+            cautions=data.get("cautions", {}),
         )
 
 

@@ -11,7 +11,7 @@ from nightlatch.model.verdicts import Decision
 from nightlatch.policy.facts import Facts
 from nightlatch.policy.levels import Judged, strict_rule
 from nightlatch.policy.limits import calls_key, counts_items, destroyed, files_key
-from nightlatch.policy.objections import Objection
+from nightlatch.policy.objections import Objection, sentence
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import is_change
 from nightlatch.policy.values import matches_any, spell_amount, spell_seconds
@@ -107,6 +107,11 @@ def thresholds(call: Call, effects: Sequence[Effect], facts: Facts, policy: Poli
             f"over the threshold of {most.files_per_run:,}."
         )
         yield Objection(Decision.HOLD, "threshold.run", reason)
+
+
+def cautions(facts: Facts) -> Iterator[Objection]:
+    for rule, reason in facts.cautions.items():
+        yield Objection(Decision.HOLD, rule, sentence(reason).strip())
 
 
 def strict(judged: Sequence[Judged]) -> Iterator[Objection]:

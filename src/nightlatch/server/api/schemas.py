@@ -156,6 +156,7 @@ class Result(OutcomeBody):
 
 class Undoing(Body):
     undone: bool = Field(True, description="False if the undo has itself been undone.")
+    veto: str | None = Field(None, description="The reason, if it was vetoed. A repeat of it is then held.")
 
 
 class Task(Body):

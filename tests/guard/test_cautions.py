@@ -1,0 +1,106 @@
+"""What a person has vetoed or left out is not done behind their back."""
+
+import pytest
+
+from nightlatch import Guard, Held, Preview
+
+NOTE = "echo hello > notes.txt"
+NOTES = "rules: [{id: notes, tool: shell, level: L2}]"
+
+
+@pytest.fixture
+def vetoed(night):
+    night.adopt(NOTES)
+    assert night.cli("veto", night.do(NOTE), "--reason", "No notes", "--yes").code == 0
+    return night
+
+
+def test_a_vetoed_call_is_held_in_every_run_and_others_go_on(vetoed):
+    for run in ("night", "next"):
+        verdict = vetoed.ask(NOTE, run=run).verdict
+        assert (verdict.decision, verdict.rule) == ("hold", "person.vetoed")
+        assert verdict.reason == "A person vetoed this call: No notes."
+    assert vetoed.ask("echo hello > other.txt").allowed
+
+
+def test_no_grant_covers_it(vetoed):
+    assert vetoed.cli("grant", "add", "--command", "echo", "--for", "1h").code == 0
+    assert not vetoed.ask(NOTE).allowed
+
+
+def test_approving_it_lifts_the_veto(vetoed):
+    assert vetoed.cli("approve", vetoed.hold(NOTE), "--yes").code == 0
+    assert vetoed.read("notes.txt") == "hello\n"
+    assert vetoed.ask(NOTE).allowed
+
+
+def test_a_call_that_runs_in_observe_mode_lifts_nothing(vetoed):
+    vetoed.adopt(f"mode: observe\n{NOTES}")
+    assert vetoed.ask(NOTE).verdict.observed == "hold"
+    vetoed.adopt(NOTES)
+    assert not vetoed.ask(NOTE).allowed
+
+
+def test_a_veto_lasts_as_long_as_its_window(vetoed, later):
+    later(23)
+    assert not vetoed.ask(NOTE).allowed
+    later(2)
+    assert vetoed.ask(NOTE).allowed
+
+
+def test_one_that_has_lapsed_is_closed_by_the_next(vetoed, later):
+    later(25)
+    second = vetoed.do("touch other.txt")
+    vetoed.cli("veto", second, "--yes")
+    assert [it.name for it in vetoed.gate.ledger.subjects("caution", status="standing")] == [second]
+
+
+def purger(bucket, stores):
+    def matching(prefix):
+        return Preview([name for name in stores[bucket] if name.startswith(prefix)])
+
+    @Guard(".", run="night").tool(preview=matching, only="names")
+    def purge(prefix, *, names):
+        stores[bucket] = [name for name in stores[bucket] if name not in names]
+
+    return purge
+
+
+def held(tool, *args):
+    with pytest.raises(Held) as caught:
+        tool(*args)
+    return caught.value
+
+
+@pytest.fixture
+def stores(night):
+    """After a purge of `main` that was approved for all but a1."""
+    night.adopt("thresholds: {items_per_call: 2}\nrules: [{id: purge, tool: purge, level: L2}]")
+    stores = {"main": ["a1", "a2", "a3", "b1"], "spare": ["a1"]}
+    purge = purger("main", stores)
+    night.cli("approve", held(purge, "a").request_id, "--yes", "--skip", "a1")
+    purge("a")
+    assert stores["main"] == ["a1", "b1"]
+    return stores
+
+
+@pytest.mark.parametrize("prefix", ["a", "a1", ""])
+def test_a_skipped_item_holds_any_call_that_lists_it(night, stores, prefix):
+    hold = held(purger("main", stores), prefix)
+    assert hold.rule == "person.skipped"
+    assert "1 item that a person left out before: a1." in night.cli("show", hold.request_id).out
+    night.cli("approve", hold.request_id, "--yes")
+    purger("main", stores)(prefix)
+    assert "a1" not in stores["main"]
+
+
+def test_other_items_and_namesakes_elsewhere_are_not_held(stores):
+    purger("main", stores)("b")
+    purger("spare", stores)("a")
+    assert stores == {"main": ["a1"], "spare": []}
+
+
+def test_a_skip_lapses(stores, later):
+    later(25)
+    purger("main", stores)("a")
+    assert stores["main"] == ["b1"]
