@@ -27,6 +27,7 @@ _INCIDENTAL = re.compile(
         \(?\d[\d.]*+(?:\ ?[mµnu]s|s|m\d[\d.]*+s)\b\)?
         | \d++\.\d++\ (?:s|secs?|seconds)\b
         | (?:duration\w*+|elapsed|time|pid|seed|node)\W{1,3}\d[\d.:]*+
+        | (?:request|trace|correlation)[\ _-]?id\W{1,4}[\w-]++
         | 0x[\da-f]{6,}+
         | /(?:tmp|var/folders)/[\w./-]++
     )
@@ -37,6 +38,7 @@ _INCIDENTAL = re.compile(
 _REPORTS_FAILURE = re.compile(
     r"""\A(?:\w*(?:error|exception)(?:[:(]|\Z) | failed(?::\ \D|\ to\b|\Z))
     | \A(?:an\ error\ occurred | traceback\ \(most | <response\ \[[45])
+    | \A(?:could\ not | couldn't | cannot | can't | unable\ to | (?:\w+\ )?timed\ out)\b
     | \berrors['"]?[:=]\ ?\[[^]]
     | \b(?:ok|success)['"]?[:=]\ ?false\b
     | \b(?:is_?)?error['"]?[:=]\ ?true
