@@ -260,3 +260,33 @@ def test_a_lost_ledger_is_not_taken_for_a_missing_policy(night, lost, cause):
     printed = night.installed("policy", "show")
     assert printed.code == 2
     assert re.search(cause, printed.err)
+
+
+def test_the_trash_lists_a_file_once_and_only_while_it_is_gone(night):
+    def trash():
+        return [(entry["id"], entry["items"]) for entry in night.cli("trash", "list", "--json").json()]
+
+    def undo(name):
+        return night.cli("undo", name, "--yes").out.split()[-1]
+
+    night.write({"notes.txt": "mine\n"})
+    last = deletion = night.do("rm notes.txt")
+    for _ in range(2):
+        last = undo(last)
+        assert trash() == []
+        last = undo(last)
+        assert trash() == [(deletion, ["notes.txt"])]
+    restoring = night.cli("trash", "restore", deletion, "notes.txt", "--yes").out.split()[-1]
+    assert trash() == []
+    last = undo(restoring)
+    assert trash() == [(last, ["notes.txt"])]
+
+
+def test_emptying_the_trash_reaches_what_an_undo_deleted_again(night):
+    night.write({"notes.txt": "mine\n"})
+    last = night.do("rm notes.txt")
+    for _ in range(2):
+        last = night.cli("undo", last, "--yes").out.split()[-1]
+    night.cli("trash", "empty", "--yes")
+    assert night.cli("undo", last, "--yes").code == 1
+    assert night.read("notes.txt") is None

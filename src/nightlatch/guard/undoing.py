@@ -19,7 +19,16 @@ from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.faults import crash_point
 from nightlatch.model.people import person
 from nightlatch.undo import functions, installs, saved_rows
-from nightlatch.undo.actions import Action, Changed, Doubt, SavedRows, Status, load_action
+from nightlatch.undo.actions import (
+    Action,
+    Changed,
+    Doubt,
+    SavedRows,
+    Status,
+    load_action,
+    undone_by,
+    was_wholly_undone,
+)
 from nightlatch.undo.rows import Database
 from nightlatch.undo.workspace import Step
 
@@ -183,15 +192,11 @@ class Undoer:
         """What an undone undo took back stands again, and if that is an undo, so does its work."""
         note = partial(self._ledger.append, body={"by": undo_id})
         note("action.undone", run=action.run, subject=f"action:{action.id}", status=Status.UNDONE)
-        for redone in self._undone_by(action):
+        for redone in undone_by(self._ledger, action):
             note("action.redone", subject=f"action:{redone.id}", status=Status.DONE)
-            for again in self._undone_by(redone):
-                marks = self._ledger.events(subject=f"action:{again.id}", kind="action.undone")
-                if any(mark.body["by"] == redone.id for mark in marks):
+            for again in undone_by(self._ledger, redone):
+                if was_wholly_undone(self._ledger, again, redone):
                     self._mark_undone(again, undo_id)
-
-    def _undone_by(self, undo: Action) -> list[Action]:
-        return [action for name in undo.undoes if (action := load_action(self._ledger, name))]
 
 
 def _turns(plan: UndoPlan) -> list[list[Action]]:

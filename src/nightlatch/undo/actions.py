@@ -177,6 +177,16 @@ def find_actions(ledger: Ledger, *, after: int = 0, since: float = 0, **where: s
     return [action for subject in subjects if (action := load_action(ledger, subject.name))]
 
 
+def undone_by(ledger: Ledger, undo: Action) -> list[Action]:
+    """Those that it set out to take back, wholly or in part."""
+    return [action for name in undo.undoes if (action := load_action(ledger, name))]
+
+
+def was_wholly_undone(ledger: Ledger, action: Action, undo: Action) -> bool:
+    marks = ledger.events(subject=f"action:{action.id}", kind="action.undone")
+    return any(mark.body.get("by") == undo.id for mark in marks)
+
+
 def title(call: Mapping[str, Any]) -> str:
     """A recorded call in a few words: the command, or the tool with its target or arguments."""
     tool, args = call["tool"], call["args"]

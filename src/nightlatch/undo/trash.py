@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.people import person
 from nightlatch.undo import saved_rows
-from nightlatch.undo.actions import Action, Status, find_actions
+from nightlatch.undo.actions import Action, Status, find_actions, undone_by, was_wholly_undone
 from nightlatch.undo.recorder import Recorder
 from nightlatch.undo.rows import rows_in
 
@@ -20,11 +20,14 @@ class Entry:
 
 
 def entries(recorder: Recorder, keep_seconds: float) -> list[Entry]:
-    actions = find_actions(recorder.ledger, since=time.time() - keep_seconds)
-    found = (
-        Entry(action, tuple(_items(recorder, action)), action.start.at + keep_seconds) for action in actions
-    )
-    return [entry for entry in found if entry.items]
+    """Undoing an undo deletes things again. Those are listed once, under the action that stands again."""
+    since, found = time.time() - keep_seconds, []
+    for action in _standing(recorder.ledger, since):
+        redone = (first for first in _redone_by(recorder.ledger, action) if first.start.at >= since)
+        unlisted = action.restored.union(*(_deleted(recorder, first) for first in redone))
+        if items := tuple(name for name in _deleted(recorder, action) if name not in unlisted):
+            found.append(Entry(action, items, action.start.at + keep_seconds))
+    return found
 
 
 def deleted_rows(ledger: Ledger, action: Action) -> Iterator[dict[str, object]]:
@@ -39,7 +42,8 @@ def deleted_rows(ledger: Ledger, action: Action) -> Iterator[dict[str, object]]:
 def empty(recorder: Recorder, keep_seconds: float) -> None:
     """A deleted file is in every restore point before its deletion, so all of those go."""
     ledger = recorder.ledger
-    doomed = [entry.action for entry in entries(recorder, keep_seconds)]
+    standing = _standing(ledger, time.time() - keep_seconds)
+    doomed = [action for action in standing if not action.restored.issuperset(_deleted(recorder, action))]
     with ledger.transaction():
         ledger.append("trash.emptied", {"by": person(), "actions": [action.id for action in doomed]})
         for action in doomed:
@@ -52,9 +56,18 @@ def empty(recorder: Recorder, keep_seconds: float) -> None:
         recorder.points.retain(keep - {action.before for action in with_files}, before=time.time())
 
 
-def _items(recorder: Recorder, action: Action) -> Iterator[str]:
-    if action.status is Status.UNDONE or action.elsewhere:
-        return
+def _standing(ledger: Ledger, since: float) -> list[Action]:
+    return [
+        it for it in find_actions(ledger, since=since) if not (it.status is Status.UNDONE or it.elsewhere)
+    ]
+
+
+def _redone_by(ledger: Ledger, action: Action) -> Iterator[Action]:
+    for undo in undone_by(ledger, action):
+        yield from (first for first in undone_by(ledger, undo) if was_wholly_undone(ledger, first, undo))
+
+
+def _deleted(recorder: Recorder, action: Action) -> list[str]:
     names = [c.name for c in action.changes if c.what == "deleted" and not c.name.startswith("git:")]
     if names and not recorder.points.has(action.before):
         names = []
@@ -62,4 +75,4 @@ def _items(recorder: Recorder, action: Action) -> Iterator[str]:
         if saved.deleted and recorder.ledger.fetch(saved.images):
             rows = rows_in(saved_rows.fetch(recorder.ledger, saved)[1])
             names += [row.label for row in rows if row.after is None and row.direct]
-    yield from (name for name in names if name not in action.restored)
+    return names
