@@ -148,3 +148,46 @@ def test_the_same_total_over_a_week_is_stricter_than_over_a_day():
         for window in ("day", "week")
     )
     assert (len(lowered_floors(day, week)), len(lowered_floors(week, day))) == (0, 1)
+
+
+FED = """
+rules:
+  - {id: inbox, tool: [inbox, chat], level: L0, output: untrusted}
+  - {id: people, tool: people, level: L0, output: sensitive}
+  - {id: mail, tool: mail, when: '!("to" in untrusted)', level: L2}
+  - {id: red, tool: refund, when: tainted, level: forbidden}
+sensitive: [exports]
+floors: [mail, sensitive]
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "replacement", "named"),
+    [
+        (", output: untrusted", "", ["mail"]),
+        ("[inbox, chat]", "inbox", ["mail"]),
+        ("output: untrusted", "output: untrusted, when: has(args.id)", ["mail"]),
+        (", output: sensitive", "", ["red", "sensitive"]),
+        ("[exports]", "[]", ["red", "sensitive"]),
+        ("id: inbox", "id: renamed", []),
+        ("[inbox, chat]", "[inbox, chat, wiki]", []),
+    ],
+)
+def test_a_condition_about_the_run_keeps_the_marks_that_feed_it(before, replacement, named):
+    lowered = lowered_floors(policy(FED), policy(FED.replace(before, replacement)))
+    assert [sentence.split("`")[1] for sentence in lowered] == named
+
+
+@pytest.mark.parametrize(
+    ("before", "later", "is_lowered"),
+    [
+        ("day", "25h", False),
+        ("day", "24h", True),
+        ("week", "8d", False),
+        ("week", "7d", True),
+        ("run", "30d", True),
+    ],
+)
+def test_a_rolling_window_may_replace_a_calendar_one_that_it_always_spans(before, later, is_lowered):
+    old, new = (policy(f"limits: [{{id: a, total: 1, window: {it}}}]\nfloors: [a]") for it in (before, later))
+    assert bool(lowered_floors(old, new)) is is_lowered

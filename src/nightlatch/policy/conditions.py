@@ -146,3 +146,7 @@ def _syntax_hint(code: str) -> str:
     if not code.isascii():
         return " Use straight quotes and plain spaces."
     return " Check its quotes and brackets."
+
+
+def reads(condition: str, variable: str) -> bool:
+    return bool(condition) and variable in compiled(condition).variables

@@ -6,9 +6,11 @@ Whether one condition implies another cannot be worked out, so any change to one
 import re
 from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
+from math import inf
 
 from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Level
+from nightlatch.policy.conditions import reads
 from nightlatch.policy.entries import Limit, Rule, Template
 from nightlatch.policy.levels import naming, quoted
 from nightlatch.policy.schema import Policy
@@ -16,13 +18,17 @@ from nightlatch.policy.settings import Agent
 from nightlatch.policy.subject import UNKNOWN_PROGRAM, UNKNOWN_TOOL
 from nightlatch.policy.values import Section, matches_any
 
+_LONGEST_SECONDS = {"day": 25 * 3600, "week": 169 * 3600, "run": inf}
+"""With the hour by which clocks go back."""
+
 
 def lowered_floors(old: Policy, new: Policy) -> list[str]:
     """One sentence for each floor or red line that `new` drops or weakens."""
     found = [
         f"The red line `{rule.id}` is removed or weakened."
         for rule in old.rules
-        if rule.level is Level.FORBIDDEN and not any(_rule_kept(rule, other) for other in new.rules)
+        if rule.level is Level.FORBIDDEN
+        and not (any(_rule_kept(rule, other) for other in new.rules) and _still_learns(rule, old, new))
     ]
     for name in old.floors:
         if not all(_kept(name, old, new)):
@@ -44,6 +50,7 @@ def _kept(name: str, old: Policy, new: Policy) -> Iterator[bool]:
     for rule in old.rules:
         if rule.id == name:
             yield any(other.id == name and _rule_kept(rule, other) for other in new.rules)
+            yield _still_learns(rule, old, new)
         if rule.id == name and rule.when and rule.lets_run:
             yield not any(_goes_round(rule, other, old) for other in new.rules)
             yield not _is_described_anew(rule, old, new)
@@ -58,6 +65,25 @@ def _kept(name: str, old: Policy, new: Policy) -> Iterator[bool]:
     if name.startswith("strict."):
         yield _strict_kept(old, new)
     yield _no_new_overrides(old, new, lambda overridden: overridden == name)
+
+
+def _still_learns(rule: Rule, old: Policy, new: Policy) -> bool:
+    """A condition about the run is only as good as the marks that feed it."""
+    return (not reads(rule.when, "untrusted") or _marks_kept("untrusted", old, new)) and (
+        not reads(rule.when, "tainted") or _sensitive_kept(old, new)
+    )
+
+
+def _sensitive_kept(old: Policy, new: Policy) -> bool:
+    return set(old.sensitive) <= set(new.sensitive) and _marks_kept("sensitive", old, new)
+
+
+def _marks_kept(mark: str, old: Policy, new: Policy) -> bool:
+    return all(
+        any(mark in other.output and _selects_as_much(rule, other) for other in new.rules)
+        for rule in old.rules
+        if mark in rule.output
+    )
 
 
 def _selects_as_much(old: Rule | Limit, new: Rule | Limit) -> bool:
@@ -123,7 +149,9 @@ def _overlap(first: str, second: str) -> bool:
 
 
 def _limit_kept(old: Limit, new: Limit, before: Policy, after: Policy) -> bool:
-    if isinstance(old.window, str) or isinstance(new.window, str):
+    if isinstance(old.window, str) and not isinstance(new.window, str):
+        as_long = new.window >= _LONGEST_SECONDS[old.window]
+    elif isinstance(old.window, str) or isinstance(new.window, str):
         same_zone = (old.timezone or before.timezone) == (new.timezone or after.timezone)
         spans_it = old.window == new.window or (old.window, new.window) == ("day", "week")
         as_long = spans_it and (same_zone or old.window == "run")
@@ -204,6 +232,6 @@ _SETTINGS: dict[str, Callable[[Policy, Policy], bool]] = {
     "freeze": lambda old, new: bool(new.freeze) or not old.freeze,
     "irreversible": lambda old, new: new.irreversible in (old.irreversible, "deny"),
     "mcp": lambda old, new: set(new.mcp.trust_annotations) <= set(old.mcp.trust_annotations),
-    "sensitive": lambda old, new: set(old.sensitive) <= set(new.sensitive),
+    "sensitive": _sensitive_kept,
     "thresholds": lambda old, new: _caps_kept(old.thresholds, new.thresholds),
 }
