@@ -88,6 +88,11 @@ def test_a_grant_that_lifts_nothing_says_so(night, option, value, said):
     assert said in printed.out
 
 
+def test_a_grant_that_cannot_know_what_is_untrusted_says_so(night):
+    printed = night.cli("grant", "add", "--tool", "mail", "--when", '!("to" in untrusted)', "--for", "1h")
+    assert "lifts nothing: `untrusted` is tracked only while" in printed.out
+
+
 def test_a_condition_keeps_a_grant_to_one_goal(night):
     night.write({"Makefile": "check:\n\tpytest\nreformat:\n\ttrue\n"})
     night.adopt("extends: strict")

@@ -149,6 +149,23 @@ def test_a_grant_lifts_no_limit_red_line_or_critical_item(under):
     assert decision("", (*ANYTHING, Grant("h", "t", "threshold.items")), count=500) == "allow"
 
 
+def test_a_grant_covers_a_floor_only_by_name(under):
+    bench, undoable = under("rules: [{id: big, tool: t, level: L3}]\nfloors: [big]"), tool_effect(Undo.TOOL)
+    assert bench.decision(call("t"), undoable, grants=ANYTHING) == "hold"
+    assert bench.decision(call("t"), undoable, grants=(Grant("g", "*", "tool.unknown"),)) == "hold"
+    assert bench.decision(call("t"), undoable, grants=(Grant("g", "*", "big"),)) == "allow"
+    assert bench.decision(call("other"), undoable, grants=ANYTHING) == "allow"
+
+
+def test_a_grant_about_provenance_covers_nothing_while_that_is_not_tracked(under):
+    when = '!("to" in untrusted)'
+    mail, grants = (Call("mail", {"to": "a"}), tool_effect(Undo.TOOL)), (Grant("g", "mail", when=when),)
+    assert under().decision(*mail, grants=grants) == "hold"
+    tracking = under(f"rules: [{{id: sms, tool: sms, when: '{when}', level: L2}}]")
+    assert tracking.decision(*mail, grants=grants) == "allow"
+    assert tracking.decision(*mail, grants=grants, untrusted=frozenset({"to"})) == "hold"
+
+
 def test_a_grant_that_could_never_match_is_refused():
     assert command_words("timeout " + "--a " * 200) == ("timeout", *["--a"] * 200)
     for grant in (Grant("g", "shell", command="a && b"), Grant("g", "t", when="amount > 1")):

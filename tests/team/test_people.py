@@ -42,6 +42,14 @@ def test_the_policy_the_team_and_deleting_for_good_are_the_owners(office):
     assert office.events("policy.adopted")[-1].body["by"] == "lead"
 
 
+def test_a_grant_that_lifts_a_floor_is_the_owners(office):
+    office.adopt("rules: [{id: big, tool: a, level: L3}, {id: small, tool: b, level: L3}]\nfloors: [big]")
+    asked = (("dba", "big"), ("dba", "small"), ("lead", "big"))
+    codes = [office.cli(member, "grant", "add", "--rule", rule, "--for", "1h").code for member, rule in asked]
+    assert codes == [1, 0, 0]
+    assert [event.body["by"] for event in office.events("grant.given")] == ["dba", "lead"]
+
+
 def test_the_last_owner_stays_and_a_recovery_is_on_the_report(office):
     assert office.cli("lead", "team", "remove", "lead").code != 0
     assert office.cli("lead", "team", "set", "lead", "--no-roles").code != 0

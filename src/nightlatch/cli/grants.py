@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from nightlatch.cli.identity import require_owner
 from nightlatch.cli.terminal import Json, hint, local_time, one_line, print_json, say
 from nightlatch.cli.workspace import open_gate
 from nightlatch.model.calls import SHELL, Call
@@ -48,6 +49,8 @@ def add(
     gate = open_gate()
     policy = gate.policies.in_force().policy
     check_grant(grant, policy)
+    if rule in policy.floors:
+        require_owner(gate, "lift a floor")
     call = Call(SHELL, {"command": command}, run=run, cwd=os.getcwd(), env=os.environ)
     effects = decide(call, gate.judge.analyse(call, policy), NO_FACTS, policy).effects if command else ()
     grants.give(gate.ledger, grants.Granted(grant, run, until))
@@ -56,6 +59,8 @@ def add(
         hint(f"nightlatch grant revoke {grant.id}")
         return
     say(f"Granted, as {grant.id}. A call that is over a limit, or cannot be undone, still waits for you.")
+    if not rule and (policy.floors or any(it.kind == "production" for it in policy.databases.values())):
+        hint("It covers no floor and no write to a production database. Those take --rule.")
     if command and not when:
         hint("It covers these words with any arguments after them. --when narrows that.")
 

@@ -12,7 +12,7 @@ from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect, Level, Undo
 from nightlatch.model.verdicts import Decision, Verdict
 from nightlatch.policy import gates
-from nightlatch.policy.conditions import Scope, compiled
+from nightlatch.policy.conditions import Scope, reads
 from nightlatch.policy.facts import NO_FACTS, Facts
 from nightlatch.policy.grants import covering_grant
 from nightlatch.policy.levels import Judged, demands, judge
@@ -65,7 +65,7 @@ def asks_provenance(policy: Policy) -> bool:
 
 
 def _asks_about_run(condition: str) -> bool:
-    return bool(condition) and not compiled(condition).variables.isdisjoint(("untrusted", "tainted"))
+    return reads(condition, "untrusted") or reads(condition, "tainted")
 
 
 def _decide(
@@ -85,7 +85,7 @@ def _decide(
         return Verdict(Decision.ALLOW, level, worst.effect.rule, worst.reason, undoable, effects)
 
     grantable = undoable and subject.facts.grants and not demands(subject, found, policy)
-    grants = [covering_grant(subject, objection) if grantable else None for objection in objections]
+    grants = [covering_grant(subject, objection, policy) if grantable else None for objection in objections]
     standing = [objection for objection, grant in zip(objections, grants, strict=True) if grant is None]
     if not standing and (grant := grants[0]):
         reason = f"This call {worst.effect.summary}. The grant `{grant.id}` covers it."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.model.errors import NightlatchError
 from nightlatch.policy.commands import command_words
-from nightlatch.policy.conditions import check_expression
+from nightlatch.policy.conditions import check_expression, reads
 from nightlatch.policy.facts import Grant
 from nightlatch.policy.objections import Objection
 from nightlatch.policy.schema import Policy
@@ -14,6 +14,7 @@ from nightlatch.policy.values import matches_any
 from nightlatch.policy.yaml_files import suggest
 
 _THRESHOLDS = frozenset({"threshold.files", "threshold.items"})
+_PRODUCTION = "data.production-"
 
 
 def check_grant(grant: Grant, policy: Policy) -> None:
@@ -34,6 +35,8 @@ def futility(grant: Grant, policy: Policy, effects: Sequence[Effect]) -> str:
     """Why the grant lifts nothing, if that can be told. `effects` are those of its command's verdict."""
     from nightlatch.policy.built_in import mildest_effect  # slow to load, and no verdict needs it
 
+    if _is_blind(grant, policy):
+        return "`untrusted` is tracked only while a rule of the policy asks about it"
     own = next((rule for rule in policy.rules if rule.id == grant.rule), None)
     if own and own.level is Level.FORBIDDEN:
         return f"`{own.id}` is a red line"
@@ -51,21 +54,30 @@ def futility(grant: Grant, policy: Policy, effects: Sequence[Effect]) -> str:
     return ""
 
 
-def covering_grant(subject: Subject, objection: Objection) -> Grant | None:
+def covering_grant(subject: Subject, objection: Objection, policy: Policy) -> Grant | None:
     effect = objection.effect
     if effect is None:
         return None
-    return next((grant for grant in subject.facts.grants if _covers(grant, subject, objection, effect)), None)
+    rules = _naming(objection.rule, effect, policy)
+    grants = (grant for grant in subject.facts.grants if grant.rule in rules and not _is_blind(grant, policy))
+    return next((grant for grant in grants if _covers(grant, subject, effect)), None)
 
 
-def _covers(grant: Grant, subject: Subject, objection: Objection, effect: Effect) -> bool:
-    # A grant for `rm` is not a yes to deleting any number of files, unless it names the threshold.
-    rules = (
-        (objection.rule,) if objection.rule.startswith("threshold.") else ("", objection.rule, effect.rule)
-    )
+def _naming(rule: str, effect: Effect, policy: Policy) -> tuple[str, ...]:
+    """A grant for `rm` is no yes to deleting any number of files, nor one for a tool to what is a floor."""
+    if rule.startswith("threshold.") or rule in policy.floors:
+        return (rule,)
+    return (rule, effect.rule) if effect.rule.startswith(_PRODUCTION) else ("", rule, effect.rule)
+
+
+def _is_blind(grant: Grant, policy: Policy) -> bool:
+    """It would take every argument for trusted."""
+    return reads(grant.when, "untrusted") and not policy.index.asks_provenance
+
+
+def _covers(grant: Grant, subject: Subject, effect: Effect) -> bool:
     return (
         matches_any(subject.call.tool, (grant.tool,))
-        and grant.rule in rules
         and (not grant.command or _starts_with(command_words(grant.command), subject, effect))
         and subject.holds(grant.when, effect) is True
         and subject.holds_alone(grant.when, effect)

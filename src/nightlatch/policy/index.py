@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache, partial
 
-from nightlatch.policy.conditions import compiled
+from nightlatch.policy.conditions import reads
 from nightlatch.policy.entries import Limit, Rule
 from nightlatch.policy.values import matches_any
 
@@ -23,6 +23,4 @@ class Shortlist:
 class Index:
     def __init__(self, rules: Sequence[Rule], limits: Sequence[Limit]) -> None:
         self.about = lru_cache(_MOST_TOOLS)(partial(Shortlist, rules, limits))
-        self.asks_provenance = any(
-            rule.when and "untrusted" in compiled(rule.when).variables for rule in rules
-        )
+        self.asks_provenance = any(reads(rule.when, "untrusted") for rule in rules)
