@@ -284,6 +284,15 @@ def test_budgets_are_shared_with_subagents_and_say_what_is_not_observed(night):
     assert night.ask("ls", run="costly").verdict.rule == "budget.tokens"
 
 
+def test_held_calls_cannot_fill_the_queue_past_the_budget(night):
+    night.adopt("budget: {calls: 3}")
+    assert night.ask("ls").allowed
+    verdicts = [night.ask(f"frob {n}").verdict for n in (1, 2, 3, 1)]
+    assert [verdict.decision for verdict in verdicts] == ["hold", "hold", "deny", "hold"]
+    assert (verdicts[2].rule, len(night.queue())) == ("budget.calls", 2)
+    assert night.ask("frob 3", run="another").verdict.decision == "hold"
+
+
 def test_an_undo_that_only_the_program_holds_runs_there_once(night, guard, refund, paid):
     refund("A-1", 5)
     (action,) = night.report()["open_to_veto"]

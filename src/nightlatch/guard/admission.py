@@ -28,6 +28,8 @@ from nightlatch.model.effects import Level
 from nightlatch.model.faults import crash_point
 from nightlatch.model.people import person, signed_in
 from nightlatch.model.verdicts import Decision, Verdict
+from nightlatch.policy import gates
+from nightlatch.policy.objections import Objection
 from nightlatch.undo.actions import Status
 
 
@@ -152,7 +154,10 @@ class Admission:
         extra = {**(self._saved or {}), **self._groundwork.fields}
         if request:  # even when it is for all, or a repeat of this answer would take the approval's
             extra["only"] = keep_chosen(self._ledger, only)
-            self._remember_skipped(request, only)
+            if skipped := _skipped(examined, only):
+                seconds = examined.edition.policy.approvals.expire_seconds
+                cautions.note_skipped(self._ledger, request, skipped, seconds)
+                judged = judged.with_fewer_items(len(skipped))
         if request and request.stage is Stage.APPROVED:
             extra["request"] = request.id
             request.note("request.used", {"action": event_id}, Stage.USED)
@@ -168,14 +173,17 @@ class Admission:
         self._judge.record(judged, extra, event_id=event_id, subject=subject, status=status)
         return Answer(event_id, judged.verdict, only=only)
 
-    def _remember_skipped(self, request: Request, only: tuple[str, ...] | None) -> None:
-        declared, terms = self._examined.declared, self._examined.edition.policy.approvals
-        items = declared.preview.items if declared and declared.preview else ()
-        if only is not None and (skipped := sorted(set(items).difference(only))):
-            cautions.note_skipped(self._ledger, request, skipped, terms.expire_seconds)
+    def _no_room_to_wait(self, judged: Judged) -> Objection | None:
+        call, policy = self._examined.call, self._examined.edition.policy
+        if policy.budget.calls is None:
+            return None
+        waiting = self._ledger.subjects("request", run=call.run, status=Stage.PENDING)
+        return gates.budget_for_holds(call, judged.facts, policy.budget.calls, len(waiting))
 
     def _hold(self, judged: Judged, request: Request | None, touches: list[Touched]) -> Answer:
         merged = request if request and request.stage in (*UNDECIDED, Stage.APPROVED) else None
+        if not merged and (refusal := self._no_room_to_wait(judged)):
+            return self._deny(judged.overruled(Decision.DENY, refusal.reason, refusal.rule))
         request_id = record_hold(
             self._ledger,
             self._judge,
@@ -189,6 +197,11 @@ class Admission:
         if not merged and (twin := approved_twin(self._ledger, self._examined.fingerprint)):
             return replace(answer, message=f"{answer.message}\n{messages.unlike(twin)}")
         return answer
+
+
+def _skipped(examined: Examined, only: tuple[str, ...] | None) -> list[str]:
+    preview = examined.declared and examined.declared.preview
+    return sorted(set(preview.items).difference(only)) if preview and only is not None else []
 
 
 def held(request_id: str, examined: Examined, verdict: Verdict) -> Answer:

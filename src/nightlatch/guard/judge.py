@@ -28,7 +28,7 @@ from nightlatch.policy.decide import asks_provenance, decide, output_marks
 from nightlatch.policy.entries import Approval
 from nightlatch.policy.facts import Facts
 from nightlatch.policy.levels import demands
-from nightlatch.policy.limits import Meter, charges, meters
+from nightlatch.policy.limits import Meter, charges, counts_items, meters
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import UNKNOWN_TOOL, Subject
 
@@ -62,6 +62,16 @@ class Judged(NamedTuple):
     def demands(self) -> dict[str, Approval]:
         examined = self.examined
         return demands(Subject(examined.call, self.facts), examined.effects, examined.edition.policy)
+
+    def with_fewer_items(self, skipped: int) -> "Judged":
+        """So that a limit is charged for what runs. What would follow from the skipped still counts."""
+        call, policy = self.examined.call, self.examined.edition.policy
+        effects = tuple(
+            replace(it, count=max(it.count - skipped, 0)) if counts_items(it) else it
+            for it in self.examined.effects
+        )
+        metered = meters(call, effects, policy, self.facts.now)
+        return self._replace(examined=self.examined._replace(effects=effects), meters=metered)
 
     def overruled(self, decision: Decision, reason: str, rule: str = "") -> "Judged":
         verdict = replace(self.verdict, decision=decision, reason=reason, rule=rule or self.verdict.rule)

@@ -71,6 +71,17 @@ def budgets(call: Call, facts: Facts, policy: Policy) -> Iterator[Objection]:
         yield Objection(Decision.DENY, f"budget.{name}", reason)
 
 
+def budget_for_holds(call: Call, facts: Facts, calls: int, waiting: int) -> Objection | None:
+    """A held call is charged only if it runs, so those that wait are counted here."""
+    if facts.spent.get(calls_key(call), 0) + waiting < calls:
+        return None
+    reason = (
+        f"With {waiting:,} waiting for a person, the run has used up its budget of {calls:,} calls. "
+        "Stop, and report what is left to do."
+    )
+    return Objection(Decision.DENY, "budget.calls", reason)
+
+
 def breaker(call: Call, judged: Sequence[Judged], facts: Facts, policy: Policy) -> Iterator[Objection]:
     allowed = policy.breaker.repeats
     if not any(is_change(item.effect) for item in judged):
