@@ -3,7 +3,9 @@ import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import date
+from itertools import permutations
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -93,6 +95,46 @@ def test_a_row_that_was_left_out_holds_another_statement_on_it(night, url):
     sql("DELETE FROM documents WHERE id > 0")
     assert held(sql, "DELETE FROM documents WHERE kind = 'log'").rule == "person.skipped"
     assert ids(url, "documents") == [2, 3]
+
+
+def test_a_limit_is_not_charged_for_the_rows_that_were_left_out(night, url):
+    night.adopt(
+        "databases: {app: {url_env: APP_DB, kind: development}}\n"
+        "limits: [{id: rows, tool: sql, sum: effect.count, total: 2, window: run}]"
+    )
+    sql, renaming = Guard(".", run="night").sql("app"), "UPDATE documents SET kind = 'x' WHERE id > 0"
+    night.cli("approve", held(sql, renaming).request_id, "--yes", "--only", "documents id=1")
+    assert sql(renaming).changed == 1
+    assert sql("DELETE FROM pages WHERE id = 10").changed == 1
+    assert held(sql, "DELETE FROM pages WHERE id = 30").rule == "rows"
+
+
+def test_only_a_grant_that_names_the_rule_covers_production(night, url):
+    sql, write = tool(night, "production"), "DELETE FROM pages WHERE id = 10"
+    assert "no write to a production" in night.cli("grant", "add", "--tool", "sql", "--for", "1h").out
+    held(sql, write)
+    night.cli("grant", "add", "--rule", "data.production-write", "--for", "1h")
+    assert sql(write).changed == 1
+    held(sql, "DELETE FROM pages")
+
+
+@pytest.mark.parametrize("url", ["sqlite"], indirect=True)
+@pytest.mark.parametrize(
+    "kinds", list(permutations(["production", "development", "disposable"], 2)), ids="-".join
+)
+def test_policy_diff_foretells_what_another_kind_of_database_changes(night, url, kinds):
+    def verdicts(kind, number):
+        tool(night, kind)
+        for where in ("WHERE id = 1", ""):
+            with suppress(Held):
+                Guard(".").sql("app")(f"UPDATE documents SET kind = '{number}' {where}")
+        return [event["verdict"] for event in night.events("call")][-2:]
+
+    before = verdicts(kinds[0], 100)
+    night.write({"nightlatch.yaml": night.read("nightlatch.yaml").replace(*kinds)})
+    changes = night.cli("policy", "diff", "--json").json()["changes"]
+    really = [pair for pair in zip(before, verdicts(kinds[1], 200), strict=True) if pair[0] != pair[1]]
+    assert [(it["before"]["verdict"], it["after"]["verdict"]) for it in changes] == really != []
 
 
 def test_an_approval_is_for_the_rows_that_the_card_showed(night, url):

@@ -49,3 +49,16 @@ def test_a_verdict_from_an_earlier_policy_is_named(night):
     night.adopt(capped(1000))
     assert changes(night, capped(150)) == [(200, "allow", "hold")]
     assert "(cap, recorded as hold)" in night.cli("policy", "diff").out
+
+
+def test_an_edit_to_what_is_untrusted_is_said_to_be_out_of_sight(night):
+    def warns(text):
+        night.write({"nightlatch.yaml": f"version: 1\n{text}"})
+        return "more verdicts may change" in night.cli("policy", "diff").err
+
+    asking = """rules:\n- {id: r, tool: refund, when: '!("amount" in untrusted)', level: L2}\n"""
+    refund(night, 5)
+    assert (warns(capped(9)), warns(asking)) == (False, True)
+    night.adopt(asking)
+    assert not warns(f"{asking}- {{id: inbox, tool: inbox, level: L0}}")
+    assert warns(f"{asking}- {{id: inbox, tool: inbox, level: L0, output: untrusted}}")

@@ -56,8 +56,11 @@ def check(
 @app.command()
 def diff(as_json: Json = False) -> None:
     """Replay recorded history under the edited file, and list the verdicts that would change."""
+    from nightlatch.guard.replay import blind_spots
+
     gate = open_checkout()
-    total, changed = _replay(gate, gate.policies.in_file().policy)
+    edited = gate.policies.in_file().policy
+    total, changed = _replay(gate, edited)
     if as_json:
         changes = [
             {"id": c.event.id, "tool": c.event.body["tool"], "args": c.event.body["args"]}
@@ -67,6 +70,8 @@ def diff(as_json: Json = False) -> None:
         print_json({"replayed": total, "changes": changes})
     else:
         _print_changes(total, changed)
+    for unseen in blind_spots(gate.policies.in_force().policy, edited) if total else ():
+        say((f"Warning: {unseen}", "yellow"), stderr=True)
 
 
 @app.command()

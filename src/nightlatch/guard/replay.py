@@ -9,13 +9,14 @@ from decimal import Decimal
 
 from nightlatch.effects.analysis import analyse
 from nightlatch.guard.memory import exposure
+from nightlatch.guard.sql_levels import regraded, standing_under
 from nightlatch.ledger.calls import read_call, read_verdict
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Effect
 from nightlatch.model.events import Event
 from nightlatch.model.verdicts import Decision, Verdict
-from nightlatch.policy.decide import decide, output_marks
+from nightlatch.policy.decide import asks_provenance, decide, output_marks
 from nightlatch.policy.facts import Facts
 from nightlatch.policy.limits import meters
 from nightlatch.policy.schema import Policy
@@ -86,6 +87,9 @@ def replay(ledger: Ledger, old: Policy, new: Policy) -> Iterator[Replayed]:
             # The edit changes what the analyser sees, and all it can look at is the workspace as it is now.
             fresh = [analyse(call, scene) for scene in scenes]
             effects = fresh if fresh[0] != fresh[1] else effects
+        standings = [standing_under(policy, call, recorded.effects) for policy in (old, new)]
+        if standings[0] != standings[1]:
+            effects = [(regraded(call, recorded.effects[0], standing),) for standing in standings]
         before, after = as_it_was.decide(call, effects[0], facts), as_edited.decide(call, effects[1], facts)
         ran = recorded.decision is Decision.ALLOW
         approved = ran and "request" in event.body
@@ -95,6 +99,17 @@ def replay(ledger: Ledger, old: Policy, new: Policy) -> Iterator[Replayed]:
             as_edited.note_run(call, effects[1], event)
         if not approved:  # it was already listed when it was held
             yield Replayed(event, before, after)
+
+
+def blind_spots(old: Policy, new: Policy) -> list[str]:
+    """What the edit changes and the record cannot show."""
+    marking = [
+        [(it.tool, it.program, it.effect, it.when) for it in policy.rules if "untrusted" in it.output]
+        for policy in (old, new)
+    ]
+    if asks_provenance(new) and not (asks_provenance(old) and marking[0] == marking[1]):
+        return ["Which arguments were untrusted is replayed as it was recorded, so more verdicts may change."]
+    return []
 
 
 def _would_run(before: Decision, after: Decision, *, ran: bool, approved: bool) -> bool:

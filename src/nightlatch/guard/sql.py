@@ -17,18 +17,13 @@ from nightlatch.guard.calling import Caller, failing_closed
 from nightlatch.guard.channel import absolute_url
 from nightlatch.guard.critical_rows import Critical, critical_rows
 from nightlatch.guard.receipts import Repeated
+from nightlatch.guard.sql_levels import UNDECLARED, graded
 from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.model.errors import Denied, NightlatchError, Refusal
 from nightlatch.model.text import counted
 from nightlatch.policy.settings import without_password
 from nightlatch.undo.rows import Database, Impact
 
-_RULES = {
-    Sort.BOUNDED_WRITE: "write",
-    Sort.UNBOUNDED_WRITE: "unbounded-write",
-    Sort.SCHEMA_CHANGE: "schema-change",
-    Sort.UNKNOWN: "unknown",
-}
 _UNLISTED = Touched(
     "Rows that are not listed",
     ("It may change rows that could not be found in advance, and any of those may be critical.",),
@@ -133,7 +128,7 @@ class SqlTool:
                 return _Target(name, self._absolute(self.database), entry.kind)
         if "://" not in self.database:
             raise NightlatchError(f"The policy in force declares no database named {self.database}.")
-        return _Target(without_password(self.database), self._absolute(self.database), "undeclared")
+        return _Target(without_password(self.database), self._absolute(self.database), UNDECLARED)
 
     def _absolute(self, url: str) -> str:
         return absolute_url(url, self.caller.channel.workspace)
@@ -168,35 +163,13 @@ class SqlTool:
             summary += f", and {impact.unsaved}" if impact.unsaved else f", changing {_rows(impact)}"
         undo = Undo.SAVED_ROWS if declared.saves_rows else Undo.IMPOSSIBLE
         critical = bool(declared.preview and declared.preview.critical)
-        rule, level = f"data.{_RULES[statement.sort]}", Level.L3
-        if target.standing == "production":
-            rule = f"data.production-{_RULES[statement.sort]}"
-        elif target.standing == "disposable" and self.critical and _loses_unseen_rows(statement, impact):
+        standing = target.standing
+        if standing == "disposable" and self.critical and _loses_unseen_rows(statement, impact):
             summary += ", so its rows cannot be checked for critical ones"
-        elif target.standing == "disposable":
-            return Effect(
-                Kind.DATA,
-                Level.L1,
-                "data.disposable",
-                summary,
-                Undo.REGENERATE,
-                target.name,
-                critical=critical,
-            )
-        elif (
-            target.standing == "development" and statement.sort is Sort.BOUNDED_WRITE and declared.saves_rows
-        ):
-            level = Level.L2
-        return Effect(
-            Kind.DATA,
-            level,
-            rule,
-            summary,
-            undo,
-            target.name,
-            count=impact.count if impact else 0,
-            critical=critical,
-        )
+            standing = UNDECLARED
+        count = impact.count if impact else 0
+        write = Effect(Kind.DATA, Level.L3, "", summary, undo, target.name, count=count, critical=critical)
+        return graded(write, statement.sort, standing)
 
 
 def _loses_unseen_rows(statement: Statement, impact: Impact | None) -> bool:
