@@ -99,6 +99,14 @@ def test_an_edited_command_is_a_new_request_with_plain_line_ends(night, person, 
     assert request["args"] == {"command": "git status\ngit push origin main:draft"}
 
 
+@pytest.mark.parametrize(("name", "is_new"), [("amount", False), ("amuont", True)])
+def test_an_edit_that_adds_an_argument_says_so(night, person, name, is_new):
+    refund = Guard(".").tool(name="refund")(lambda amount: None)
+    done = person.card(held(refund, 900)).press("Judge the edited call", edited=json.dumps({name: 90}))
+    assert "This is the edited call" in done.text
+    assert (f"had no argument '{name}'" in done.text) is is_new
+
+
 def test_editing_one_argument_keeps_the_secret_in_another(night, person):
     token, sent = "ghp_" + "a1B2" * 9, []
 

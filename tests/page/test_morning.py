@@ -1,3 +1,4 @@
+import re
 import shutil
 from decimal import Decimal
 from importlib.resources import files
@@ -52,6 +53,15 @@ def test_a_veto_undoes_the_action_and_tells_the_agent(night, person):
     person.go().press("Veto…").press("Veto and undo", reason="No notes.")
     assert night.read("notes.txt") is None
     assert "No notes." in night.gate.begin_run("night", "agent")
+
+
+def test_an_undo_says_how_to_take_it_back(night, person):
+    action = night.do("rm app.py")
+    done = person.go(f"events/{action}").press("Undo…").press("Undo")
+    (undo_id,) = re.findall(r"To take that back: nightlatch undo (\w+)", done.text)
+    assert night.read("app.py") is not None
+    assert night.cli("undo", undo_id, "--yes").code == 0
+    assert night.read("app.py") is None
 
 
 def test_a_red_case_is_confirmed_or_retired(night, person, push):

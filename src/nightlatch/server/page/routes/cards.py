@@ -125,16 +125,22 @@ def reject(visit: Person, name: str) -> Response:
 def edit(visit: Person, name: str) -> Response:
     request = get_request(visit.ledger, name)
     try:
-        new = Desk(visit.gate).edit(request, _edited_call(visit, request), visit.field("note"))
+        call = _edited_call(visit, request)
+        new = Desk(visit.gate).edit(request, call, visit.field("note"))
     except NightlatchError as error:
         return _cards(visit, name, error)
+    added = [
+        visit.say("The call had no argument {name}, so this adds one.", name=repr(argument))
+        for argument in sorted(call.args.keys() - request.original().call.args.keys())
+    ]
     if not request.is_from_here:
-        return visit.done(Notice(visit.say("Sent back. The agent is told to make your call instead.")))
-    if new is None:
-        return visit.done(
-            Notice(visit.say("The policy allows the edited call. The agent is told to make it."))
-        )
-    return visit.done(Notice(visit.say("This is the edited call. It has not run.")), f"/requests/{new.id}")
+        text = visit.say("Sent back. The agent is told to make your call instead.")
+    elif new is None:
+        text = visit.say("The policy allows the edited call. The agent is told to make it.")
+    else:
+        text = visit.say("This is the edited call. It has not run.")
+    notice = Notice(text, "warning" if added else "good", added)
+    return visit.done(notice, f"/requests/{new.id}") if new else visit.done(notice)
 
 
 def _cards(

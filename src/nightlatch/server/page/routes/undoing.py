@@ -87,9 +87,14 @@ def _apply(visit: Visit, undoer: Undoer, plan: UndoPlan) -> Notice:
     if not plan.steps:
         return Notice(visit.say("Nothing was undone."), "warning", [*plan.conflicts, *plan.beyond])
     output: deque[str] = deque(maxlen=_OUTPUT_LINES)
-    undoer.apply(plan, output.append)
+    way_back = f"nightlatch undo {undoer.apply(plan, output.append)}"
+    lines = [*plan.conflicts, *plan.beyond, *output]
     if plan.has_failed:
-        return Notice(visit.say("The undo failed."), "bad", [*plan.conflicts, *plan.beyond, *output])
+        return Notice(visit.say("The undo failed."), "bad", lines)
+    if plan.at_risk:
+        lines.append(visit.say("If that overwrote later work, this brings the files back: {it}", it=way_back))
+    elif not plan.tools:
+        lines.append(visit.say("To take that back: {it}", it=way_back))
     if plan.conflicts or plan.beyond:
-        return Notice(visit.say("Undone only in part."), "warning", [*plan.conflicts, *plan.beyond, *output])
-    return Notice(visit.say("Undone."), lines=output)
+        return Notice(visit.say("Undone only in part."), "warning", lines)
+    return Notice(visit.say("Undone."), lines=lines)
