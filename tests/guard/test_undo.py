@@ -278,8 +278,10 @@ def test_the_trash_lists_a_file_once_and_only_while_it_is_gone(night):
         assert trash() == [(deletion, ["notes.txt"])]
     restoring = night.cli("trash", "restore", deletion, "notes.txt", "--yes").out.split()[-1]
     assert trash() == []
-    last = undo(restoring)
-    assert trash() == [(last, ["notes.txt"])]
+    undo(restoring)
+    assert trash() == [(deletion, ["notes.txt"])]
+    undo(deletion)
+    assert (trash(), night.read("notes.txt")) == ([], "mine\n")
 
 
 def test_emptying_the_trash_reaches_what_an_undo_deleted_again(night):

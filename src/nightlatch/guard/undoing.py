@@ -27,7 +27,6 @@ from nightlatch.undo.actions import (
     Status,
     load_action,
     undone_by,
-    was_wholly_undone,
 )
 from nightlatch.undo.rows import Database
 from nightlatch.undo.workspace import Step
@@ -195,7 +194,8 @@ class Undoer:
         for redone in undone_by(self._ledger, action):
             note("action.redone", subject=f"action:{redone.id}", status=Status.DONE)
             for again in undone_by(self._ledger, redone):
-                if was_wholly_undone(self._ledger, again, redone):
+                marks = self._ledger.events(subject=f"action:{again.id}", kind="action.undone")
+                if any(mark.body["by"] == redone.id for mark in marks):
                     self._mark_undone(again, undo_id)
 
 

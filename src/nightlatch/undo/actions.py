@@ -162,11 +162,17 @@ def load_action(ledger: Ledger, action_id: str) -> Action | None:
     marks = {event.kind: event for event in events}
     result = marks.get("result")
     rows = tuple(SavedRows(**event.body["rows"]) for event in events if event.kind == "rows.saved")
-    restored = frozenset(name for event in events for name in event.body.get("restored", ()))
+    restorings = (event for event in events if "restored" in event.body and _stands(ledger, event))
+    restored = frozenset(name for event in restorings for name in event.body["restored"])
     going = status in (Status.OPEN, Status.BACKGROUND)
     ended, machine = None if result is None or going else result.seq, Asker.of(ledger, events[0]).machine
     elsewhere = "" if machine == ledger.chain.machine else machine
     return Action(events[0], status, result, rows, restored, ended, elsewhere, marks)
+
+
+def _stands(ledger: Ledger, mark: Event) -> bool:
+    undo = ledger.subject("action", mark.body["by"]) if "by" in mark.body else None
+    return undo is None or undo.status != Status.UNDONE
 
 
 def find_actions(ledger: Ledger, *, after: int = 0, since: float = 0, **where: str) -> list[Action]:
@@ -180,11 +186,6 @@ def find_actions(ledger: Ledger, *, after: int = 0, since: float = 0, **where: s
 def undone_by(ledger: Ledger, undo: Action) -> list[Action]:
     """Those that it set out to take back, wholly or in part."""
     return [action for name in undo.undoes if (action := load_action(ledger, name))]
-
-
-def was_wholly_undone(ledger: Ledger, action: Action, undo: Action) -> bool:
-    marks = ledger.events(subject=f"action:{action.id}", kind="action.undone")
-    return any(mark.body.get("by") == undo.id for mark in marks)
 
 
 def title(call: Mapping[str, Any]) -> str:

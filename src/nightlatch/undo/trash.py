@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.people import person
 from nightlatch.undo import saved_rows
-from nightlatch.undo.actions import Action, Status, find_actions, undone_by, was_wholly_undone
+from nightlatch.undo.actions import Action, Status, find_actions, undone_by
 from nightlatch.undo.recorder import Recorder
 from nightlatch.undo.rows import rows_in
 
@@ -64,7 +64,7 @@ def _standing(ledger: Ledger, since: float) -> list[Action]:
 
 def _redone_by(ledger: Ledger, action: Action) -> Iterator[Action]:
     for undo in undone_by(ledger, action):
-        yield from (first for first in undone_by(ledger, undo) if was_wholly_undone(ledger, first, undo))
+        yield from undone_by(ledger, undo)
 
 
 def _deleted(recorder: Recorder, action: Action) -> list[str]:
