@@ -170,6 +170,8 @@ floors: [mail, sensitive]
         (", output: sensitive", "", ["red", "sensitive"]),
         ("[exports]", "[]", ["red", "sensitive"]),
         ("id: inbox", "id: renamed", []),
+        ("[inbox, chat]", "[in*, chat]", []),
+        ("[inbox, chat]", "[in*, cat*]", ["mail"]),
         ("[inbox, chat]", "[inbox, chat, wiki]", []),
     ],
 )

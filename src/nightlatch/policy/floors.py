@@ -18,6 +18,7 @@ from nightlatch.policy.settings import Agent
 from nightlatch.policy.subject import UNKNOWN_PROGRAM, UNKNOWN_TOOL
 from nightlatch.policy.values import Section, matches_any
 
+_WILDCARD = re.compile(r"[*?[]")
 _LONGEST_SECONDS = {"day": 25 * 3600, "week": 169 * 3600, "run": inf}
 """With the hour by which clocks go back."""
 
@@ -27,8 +28,12 @@ def lowered_floors(old: Policy, new: Policy) -> list[str]:
     found = [
         f"The red line `{rule.id}` is removed or weakened."
         for rule in old.rules
-        if rule.level is Level.FORBIDDEN
-        and not (any(_rule_kept(rule, other) for other in new.rules) and _still_learns(rule, old, new))
+        if rule.level is Level.FORBIDDEN and not any(_rule_kept(rule, other) for other in new.rules)
+    ]
+    found += [
+        f"The rule `{rule.id}` would see less: an `output` mark or a `sensitive` glob is removed or narrowed."
+        for rule in old.rules
+        if (rule.level is Level.FORBIDDEN or rule.id in old.floors) and not _still_learns(rule, old, new)
     ]
     for name in old.floors:
         if not all(_kept(name, old, new)):
@@ -50,7 +55,6 @@ def _kept(name: str, old: Policy, new: Policy) -> Iterator[bool]:
     for rule in old.rules:
         if rule.id == name:
             yield any(other.id == name and _rule_kept(rule, other) for other in new.rules)
-            yield _still_learns(rule, old, new)
         if rule.id == name and rule.when and rule.lets_run:
             yield not any(_goes_round(rule, other, old) for other in new.rules)
             yield not _is_described_anew(rule, old, new)
@@ -79,11 +83,14 @@ def _sensitive_kept(old: Policy, new: Policy) -> bool:
 
 
 def _marks_kept(mark: str, old: Policy, new: Policy) -> bool:
-    return all(
-        any(mark in other.output and _selects_as_much(rule, other) for other in new.rules)
-        for rule in old.rules
-        if mark in rule.output
-    )
+    def takes_in(before: Rule, after: Rule) -> bool:
+        matched = [
+            name for name in before.tool if not _WILDCARD.search(name) and matches_any(name, after.tool)
+        ]
+        return _selects_as_much(before, after.model_copy(update={"tool": (*after.tool, *matched)}))
+
+    marking = [rule for rule in new.rules if mark in rule.output]
+    return all(any(takes_in(rule, it) for it in marking) for rule in old.rules if mark in rule.output)
 
 
 def _selects_as_much(old: Rule | Limit, new: Rule | Limit) -> bool:
@@ -142,7 +149,7 @@ def _classified(rule: Rule) -> tuple[str, ...]:
 
 def _overlap(first: str, second: str) -> bool:
     """Two globs may, unless they begin differently."""
-    starts = [re.split(r"[*?[]", glob)[0] for glob in (first, second)]
+    starts = [_WILDCARD.split(glob)[0] for glob in (first, second)]
     if first == starts[0] or second == starts[1]:
         return matches_any(first, (second,)) or matches_any(second, (first,))
     return max(starts, key=len).startswith(min(starts, key=len))
