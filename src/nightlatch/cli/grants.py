@@ -59,8 +59,8 @@ def add(
         hint(f"nightlatch grant revoke {grant.id}")
         return
     say(f"Granted, as {grant.id}. A call that is over a limit, or cannot be undone, still waits for you.")
-    if not rule and (policy.floors or any(it.kind == "production" for it in policy.databases.values())):
-        hint("It covers no floor and no write to a production database. Those take --rule.")
+    if not rule and (policy.floors or policy.databases):
+        hint("It covers no floor and no write to a production or undeclared database, nor an unbounded one.")
     if command and not when:
         hint("It covers these words with any arguments after them. --when narrows that.")
 

@@ -14,7 +14,6 @@ from nightlatch.policy.values import matches_any
 from nightlatch.policy.yaml_files import suggest
 
 _THRESHOLDS = frozenset({"threshold.files", "threshold.items"})
-_PRODUCTION = "data.production-"
 
 
 def check_grant(grant: Grant, policy: Policy) -> None:
@@ -67,7 +66,8 @@ def _naming(rule: str, effect: Effect, policy: Policy) -> tuple[str, ...]:
     """A grant for `rm` is no yes to deleting any number of files, nor one for a tool to what is a floor."""
     if rule.startswith("threshold.") or rule in policy.floors:
         return (rule,)
-    return (rule, effect.rule) if effect.rule.startswith(_PRODUCTION) else ("", rule, effect.rule)
+    is_grave_write = effect.kind is Kind.DATA and effect.level is Level.L3
+    return (rule, effect.rule) if is_grave_write else ("", rule, effect.rule)
 
 
 def _is_blind(grant: Grant, policy: Policy) -> bool:
