@@ -193,7 +193,7 @@ def _approve_each(
     teach: bool,
 ) -> None:
     settled: list[bool] = []
-    for request in requests:
+    for position, request in enumerate(requests):
         current = request.reloaded()
         try:
             settled.append(_approve_one(gate, current, items_of(current)))
@@ -202,6 +202,9 @@ def _approve_each(
             if teach and all(settled):
                 _teach(gate, requests[: len(settled) + 1])
             raise
+        finally:
+            if len(settled) <= position and (rest := requests[position + 1 :]):
+                complain(f"It stops here. Still waiting: {', '.join(it.id for it in rest)}.")
     if not all(settled):
         raise typer.Exit(3)
     if teach:
