@@ -1,9 +1,11 @@
 import os
+import re
 import subprocess
 
 import pytest
 from support.night import NIGHTLATCH
 
+from nightlatch import Guard
 from nightlatch.approvals.requests import get_request
 from nightlatch.guard.desk import Desk
 from nightlatch.guard.looks import look_at
@@ -382,3 +384,24 @@ def test_an_approval_of_a_migration_is_for_the_database_that_its_card_showed(nig
     asked = get_request(night.gate.ledger, request)
     changes = look_at(night.gate, asked).binding.changes_since(asked.binding(asked.asked), shown=False)
     assert "  + postgres://live.invalid:5432/app" in changes
+
+
+@pytest.mark.parametrize("budget", ["calls: 2", "money: 1", "tokens: 10"])
+def test_what_a_run_asked_for_can_be_approved_once_its_budget_is_spent(night, budget):
+    night.adopt(f"budget: {{{budget}}}\nrules: [{{id: notes, program: touch, level: L3}}]")
+    request = night.hold("touch notes.txt")
+    assert night.ask("ls").allowed and night.ask("ls -l").allowed
+    Guard(".", run="night").report_usage(money=2, tokens=20)
+    assert night.ask("ls -a").verdict.rule.startswith("budget.")
+    assert night.cli("approve", request, "--yes").code == 0
+    assert night.read("notes.txt") == ""
+
+
+def test_approving_a_group_names_the_members_that_it_did_not_reach(night):
+    night.adopt("rules: [{id: wary, program: rm, level: L3}]")
+    night.write(dict.fromkeys("abc", "old"))
+    *_, last = [night.hold(f"rm {name}") for name in "abc"]
+    night.write({"b": "newer"})
+    printed = night.cli("approve", re.findall(r"group-\w+", night.cli("review").out)[0], "--yes")
+    assert (printed.code, f"Still waiting: {last}." in printed.err) == (1, True)
+    assert [night.read(name) for name in "abc"] == [None, "newer", "old"]

@@ -3,6 +3,7 @@
 import pytest
 
 from nightlatch import Guard, Held, Preview
+from nightlatch.approvals.binding import Binding
 
 NOTE = "echo hello > notes.txt"
 NOTES = "rules: [{id: notes, tool: shell, level: L2}]"
@@ -21,6 +22,14 @@ def test_a_vetoed_call_is_held_in_every_run_and_others_go_on(vetoed):
         assert (verdict.decision, verdict.rule) == ("hold", "person.vetoed")
         assert verdict.reason == "A person vetoed this call: No notes."
     assert vetoed.ask("echo hello > other.txt").allowed
+
+
+@pytest.mark.parametrize("again", [f"{NOTE} ", f"cd . && {NOTE} 2>&1", f"touch a; {NOTE} && ls"])
+def test_a_command_is_known_by_what_it_does(vetoed, again):
+    assert vetoed.ask(again).verdict.rule == "person.vetoed"
+    assert vetoed.ask("echo bye > notes.txt").allowed
+    assert vetoed.cli("approve", vetoed.hold(again), "--yes").code == 0
+    assert vetoed.ask(NOTE).allowed
 
 
 def test_no_grant_covers_it(vetoed):
@@ -104,3 +113,26 @@ def test_a_skip_lapses(stores, later):
     later(25)
     purger("main", stores)("a")
     assert stores["main"] == ["b1"]
+
+
+def test_two_approvals_that_leave_out_the_same_item_both_run(night):
+    night.adopt("thresholds: {items_per_call: 2}\nrules: [{id: purge, tool: purge, level: L2}]")
+    purged = []
+
+    @Guard(".").tool(preview=lambda batch: Preview(["keep", f"{batch}1", f"{batch}2"]), only="names")
+    def purge(batch, *, names):
+        purged.extend(names)
+
+    for request in [held(purge, batch).request_id for batch in "ab"]:
+        night.cli("approve", request, "--yes", "--skip", "keep")
+    night.cli("approve", held(purge, "c").request_id, "--yes", "--skip", "c1")
+    purge("a")
+    purge("b")
+    assert "left out before: keep" in str(held(purge, "c"))
+    assert purged == ["a1", "a2", "b1", "b2"]
+
+
+def test_a_further_reason_is_not_one_that_the_card_gave():
+    earlier = Binding("v1", ("person.skipped",), ())
+    now = Binding("v1", ("cap",), (), gates=("person.skipped",))
+    assert now.changes_since(earlier) == ["It was held by person.skipped, and now by cap."]

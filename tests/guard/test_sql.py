@@ -97,6 +97,30 @@ def test_a_row_that_was_left_out_holds_another_statement_on_it(night, url):
     assert ids(url, "documents") == [2, 3]
 
 
+def test_a_row_that_was_left_out_holds_a_statement_that_cascades_to_it(night, url):
+    sql = tool(night, "development")
+    night.cli("approve", held(sql, "DELETE FROM pages").request_id, "--yes", "--skip", "pages id=10")
+    sql("DELETE FROM pages")
+    assert held(sql, "DELETE FROM documents WHERE id = 1").rule == "person.skipped"
+    assert sql("DELETE FROM documents WHERE id = 2").changed == 1
+
+
+def test_a_row_whose_restoring_was_undone_comes_back_with_the_rest(night, url):
+    tool(night, "development")("DELETE FROM documents WHERE kind = 'log'")
+    (entry,) = night.cli("trash", "list", "--json").json()
+    restoring = night.cli("trash", "restore", entry["id"], "documents id=1", "--yes").out.split()[-1]
+    night.cli("undo", restoring, "--yes")
+    assert night.cli("trash", "list", "--json").json() == [entry]
+    assert night.cli("undo", entry["id"], "--yes").code == 0
+    assert (ids(url, "documents"), ids(url, "pages")) == ([1, 2, 3], [10, 30])
+    assert night.cli("trash", "list", "--json").json() == []
+
+
+def test_a_grant_for_the_tool_covers_no_undeclared_database(night, url):
+    night.cli("grant", "add", "--tool", "sql", "--for", "1h")
+    assert held(Guard(".").sql(url), "DELETE FROM pages WHERE id = 10").rule == "data.write"
+
+
 def test_a_limit_is_not_charged_for_the_rows_that_were_left_out(night, url):
     night.adopt(
         "databases: {app: {url_env: APP_DB, kind: development}}\n"

@@ -45,7 +45,8 @@ class Binding:
             changes.append(
                 f"It was held by {', '.join(earlier.reasons)}, and now by {', '.join(self.reasons)}."
             )
-        if added := Counter(self.gates) - Counter(earlier.gates):
+        known = Counter((*earlier.gates, *(set(earlier.reasons) - set(self.reasons))))
+        if added := Counter(self.gates) - known:
             changes.append(f"It now waits for a further reason, from {', '.join(added)}.")
         if self.exposed and not earlier.exposed:
             changes.append("The run has touched sensitive data since, which could leave with the call.")

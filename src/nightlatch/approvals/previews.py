@@ -51,6 +51,8 @@ class Declared:
     """What tells the call from another with the same arguments, such as its database."""
     caveats: tuple[Touched, ...] = ()
     """What the card has to add to the previewed items."""
+    cascades: tuple[str, ...] = ()
+    """The items that change with the previewed ones."""
 
     def effect(self, tool: str) -> Effect:
         """All that is known of a call until a rule describes its tool."""
@@ -74,4 +76,4 @@ class Declared:
     def from_json(cls, fields: Mapping[str, Any]) -> "Declared":
         preview = fields["preview"] and Preview(**fields["preview"])
         shown = {name: tuple(map(Touched.from_json, fields.get(name, ()))) for name in ("aims", "caveats")}
-        return cls(**{**fields, "preview": preview, **shown})
+        return cls(**{**fields, "preview": preview, "cascades": tuple(fields.get("cascades", ())), **shown})

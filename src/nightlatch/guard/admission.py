@@ -98,6 +98,10 @@ class Admission:
         )
         if request and (declined := self._declined(request, judged)):
             return self._deny(judged.overruled(Decision.DENY, declined, "request.declined"))
+        if judged.facts.cautions and request and request.stage is Stage.APPROVED:
+            if self._touches is None:
+                return self._survey
+            judged = self._as_approved(request, judged, self._touches)
         if judged.verdict.decision is Decision.ALLOW:
             unused = request if request and request.stage in (Stage.APPROVED, *UNDECIDED) else None
             return self._allow(judged, request, not_left_out(unused, examined.declared) if unused else None)
@@ -128,6 +132,12 @@ class Admission:
             return ""
         decision = request.latest(f"request.{request.stage}")
         return str(decision.body["told"]) if decision and time.time() - decision.at < patience else ""
+
+    def _as_approved(self, request: Request, judged: Judged, touches: list[Touched]) -> Judged:
+        """An item that another approval left out is no reason to wait, if this one leaves it out too."""
+        narrowed = self._judge.judge(self._examined, only=not_left_out(request, self._examined.declared))
+        runs = narrowed.verdict.decision is Decision.ALLOW or self._approval_holds(request, narrowed, touches)
+        return narrowed if runs else judged
 
     def _approval_holds(self, request: Request, judged: Judged, touches: list[Touched]) -> bool:
         approval = request.latest("request.approved") if request.stage is Stage.APPROVED else None

@@ -129,7 +129,7 @@ class Desk:
         """In the transaction that acts on it, so that of racing approvals one wins."""
         current = request.reloaded()
         self.require_undecided(current)
-        judged = judge_now(self._gate, request, look.judged.examined)
+        judged = judge_now(self._gate, look.judged.examined)
         if judged.verdict.decision is Decision.DENY or (
             current.asked.body["original"] != request.asked.body["original"]
             or judged.binding(list(look.binding.touches)) != look.binding

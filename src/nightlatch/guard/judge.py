@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -27,6 +27,7 @@ from nightlatch.policy.conditions import Scope
 from nightlatch.policy.decide import asks_provenance, decide, output_marks
 from nightlatch.policy.entries import Approval
 from nightlatch.policy.facts import Facts
+from nightlatch.policy.gates import without_budgets
 from nightlatch.policy.levels import demands
 from nightlatch.policy.limits import Meter, charges, counts_items, meters
 from nightlatch.policy.schema import Policy
@@ -43,6 +44,10 @@ class Examined(NamedTuple):
     fingerprint: str
     untrusted: frozenset[str]
     asker: Asker
+
+    @property
+    def attempt(self) -> cautions.Attempt:
+        return cautions.Attempt(self.call.tool, self.fingerprint, self.effects, self.declared)
 
 
 class Judged(NamedTuple):
@@ -127,17 +132,21 @@ class Judge:
         fingerprint = self._ledger.fingerprint(*essence(call))
         return Examined(call, declared, edition, effects, fingerprint, untrusted, asker)
 
-    def judge(self, examined: Examined, *, waited: float = 0) -> Judged:
-        """`waited` is time spent waiting for a person, which does not count against the run's budget."""
+    def judge(
+        self, examined: Examined, *, for_person: bool = False, only: Sequence[str] | None = None
+    ) -> Judged:
+        """A budget stops an agent, and not the person who decides what it asked for."""
         call, policy, now = examined.call, examined.edition.policy, time.time()
         memory = RunMemory(self._ledger, call.run)
         standing = memory.standing()
         scope = Scope()
         charged = charges(call, examined.effects, policy, scope)
         metered = meters(call, examined.effects, policy, now, charged)
+        noted = standing.cautions
+        cautioned = cautions.against(self._ledger, noted, examined.attempt, only) if noted else {}
         facts = Facts(
             now=now,
-            run_started=standing.started + standing.idle + waited if standing.started else now,
+            run_started=standing.started + standing.idle if standing.started else now,
             stopped=standing.stopped,
             frozen=standing.frozen,
             tainted=standing.tainted,
@@ -147,10 +156,10 @@ class Judge:
             money=standing.money,
             tokens=standing.tokens,
             grants=tuple(granted.grant for granted in standing.granted if granted.covers(call.run, now)),
-            cautions=cautions.against(
-                self._ledger, standing.cautions, call.tool, examined.fingerprint, examined.declared
-            ),
+            cautions=cautioned,
         )
+        if for_person:
+            facts = without_budgets(call, facts)
         verdict = decide(call, examined.effects, facts, policy, charged, scope)
         return Judged(examined, facts, metered, verdict)
 
@@ -178,7 +187,7 @@ class Judge:
                     (self._ledger.meter_name(meter.key), str(meter.amount)) for meter in judged.meters
                 ]
             if judged.facts.cautions and not verdict.observed:
-                cautions.lift_veto(self._ledger, examined.fingerprint)
+                cautions.lift_veto(self._ledger, examined.attempt)
             declared = bool(examined.declared and examined.declared.sensitive)
             body |= {"sensitive": True} if declared else {}
             sensitive = declared or output_marks(call, examined.edition.policy, examined.effects)[0]

@@ -1,7 +1,6 @@
 """A held call as things stand now, which may be hours after it was made."""
 
 import os
-import time
 from dataclasses import dataclass, replace
 
 from nightlatch.approvals.binding import Binding, Touched
@@ -28,22 +27,22 @@ def look_at(gate: Gate, request: Request) -> Look:
     original = request.original()
     if request.is_from_here:
         examined, touches = examine_here(gate, original)
-        judged = judge_now(gate, request, examined)
+        judged = judge_now(gate, examined)
     else:
         touches = list(request.binding(request.surveyed).touches)
         judged = judge_word(gate, request, original, original.effects)
     return Look(original, judged, judged.binding(touches))
 
 
-def judge_now(gate: Gate, request: Request, examined: Examined) -> Judged:
+def judge_now(gate: Gate, examined: Examined) -> Judged:
     current = examined._replace(edition=gate.policies.in_force())
-    return gate.judge.judge(current, waited=time.time() - request.asked.at)
+    return gate.judge.judge(current, for_person=True)
 
 
 def judge_word(gate: Gate, request: Request, original: Original, effects: tuple[Effect, ...]) -> Judged:
     edition = gate.policies.in_force()
     examined = gate.judge.take_word(original.call, edition, original.declared, effects, request.asker)
-    return judge_now(gate, request, examined)
+    return judge_now(gate, examined)
 
 
 def examine_here(gate: Gate, original: Original) -> tuple[Examined, list[Touched]]:

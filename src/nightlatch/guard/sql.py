@@ -137,6 +137,7 @@ class SqlTool:
         declared = replace(self.declared, aims=(Touched("Database", (without_password(target.url),)),))
         if impact is None:
             return declared
+        declared = replace(declared, cascades=tuple(row.label for row in impact.rows if not row.direct))
         direct = [row.label for row in impact.rows if row.direct]
         critical = critical_rows(self.critical, impact)
         following = tuple(sorted(critical.difference(direct)))

@@ -71,6 +71,11 @@ def budgets(call: Call, facts: Facts, policy: Policy) -> Iterator[Objection]:
         yield Objection(Decision.DENY, f"budget.{name}", reason)
 
 
+def without_budgets(call: Call, facts: Facts) -> Facts:
+    spent = {key: amount for key, amount in facts.spent.items() if key != calls_key(call)}
+    return replace(facts, run_started=0.0, spent=spent, money=None, tokens=None)
+
+
 def budget_for_holds(call: Call, facts: Facts, calls: int, waiting: int) -> Objection | None:
     """A held call is charged only if it runs, so those that wait are counted here."""
     if facts.spent.get(calls_key(call), 0) + waiting < calls:
