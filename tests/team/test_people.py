@@ -3,6 +3,7 @@
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from support.postgres import program
 
 
@@ -48,6 +49,20 @@ def test_a_grant_that_lifts_a_floor_is_the_owners(office):
     codes = [office.cli(member, "grant", "add", "--rule", rule, "--for", "1h").code for member, rule in asked]
     assert codes == [1, 0, 0]
     assert [event.body["by"] for event in office.events("grant.given")] == ["dba", "lead"]
+
+
+@pytest.mark.parametrize(
+    ("floor", "rule"),
+    [("thresholds", "threshold.items"), ("databases", "data.production-write"), ("extends", "strict.commit")],
+)
+def test_so_is_one_that_lifts_a_setting_which_is_a_floor(office, floor, rule):
+    def grant(member):
+        return office.cli(member, "grant", "add", "--rule", rule, "--for", "1h").code
+
+    office.adopt("extends: strict\nfloors: [budget]")
+    assert grant("dba") == 0
+    office.adopt(f"extends: strict\nfloors: [budget, {floor}]")
+    assert (grant("dba"), grant("lead")) == (1, 0)
 
 
 def test_the_last_owner_stays_and_a_recovery_is_on_the_report(office):

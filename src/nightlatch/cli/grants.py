@@ -34,7 +34,7 @@ def add(
     from nightlatch.ledger.ledger import new_id
     from nightlatch.policy.decide import decide
     from nightlatch.policy.facts import NO_FACTS, Grant
-    from nightlatch.policy.grants import check_grant, futility
+    from nightlatch.policy.grants import check_grant, futility, lifts_a_floor
     from nightlatch.policy.values import Seconds
 
     if not (command or tool or rule):
@@ -49,7 +49,7 @@ def add(
     gate = open_gate()
     policy = gate.policies.in_force().policy
     check_grant(grant, policy)
-    if rule in policy.floors:
+    if lifts_a_floor(rule, policy):
         require_owner(gate, "lift a floor")
     call = Call(SHELL, {"command": command}, run=run, cwd=os.getcwd(), env=os.environ)
     effects = decide(call, gate.judge.analyse(call, policy), NO_FACTS, policy).effects if command else ()

@@ -14,6 +14,7 @@ from nightlatch.policy.values import matches_any
 from nightlatch.policy.yaml_files import suggest
 
 _THRESHOLDS = frozenset({"threshold.files", "threshold.items"})
+_RULES_OF_SETTINGS = {"thresholds": "threshold.", "databases": "data.", "extends": "strict."}
 
 
 def check_grant(grant: Grant, policy: Policy) -> None:
@@ -53,6 +54,12 @@ def futility(grant: Grant, policy: Policy, effects: Sequence[Effect]) -> str:
     return ""
 
 
+def lifts_a_floor(rule: str, policy: Policy) -> bool:
+    """The rule is a floor, or follows from a setting that is one."""
+    settings = (name for name, prefix in _RULES_OF_SETTINGS.items() if rule.startswith(prefix))
+    return not {rule, *settings}.isdisjoint(policy.floors)
+
+
 def covering_grant(subject: Subject, objection: Objection, policy: Policy) -> Grant | None:
     effect = objection.effect
     if effect is None:
@@ -64,7 +71,7 @@ def covering_grant(subject: Subject, objection: Objection, policy: Policy) -> Gr
 
 def _naming(rule: str, effect: Effect, policy: Policy) -> tuple[str, ...]:
     """A grant for `rm` is no yes to deleting any number of files, nor one for a tool to what is a floor."""
-    if rule.startswith("threshold.") or rule in policy.floors:
+    if rule.startswith("threshold.") or lifts_a_floor(rule, policy):
         return (rule,)
     is_grave_write = effect.kind is Kind.DATA and effect.level is Level.L3
     return (rule, effect.rule) if is_grave_write else ("", rule, effect.rule)
