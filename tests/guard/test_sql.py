@@ -64,6 +64,43 @@ def test_a_bounded_write_is_saved_with_its_cascades_and_can_be_vetoed(night, url
     assert ids(url, "documents") == [3]
 
 
+@pytest.mark.parametrize(
+    ("first", "reworded"),
+    [
+        ("DELETE FROM documents WHERE kind = 'log'", "delete from documents where id in (2, 1);"),
+        ("UPDATE documents SET kind = 'old' WHERE id = 1", "UPDATE documents SET kind='old' WHERE id < 2"),
+        ("INSERT INTO documents VALUES (4, 'log')", "INSERT INTO documents (kind, id) VALUES ('log', 4)"),
+    ],
+)
+def test_a_vetoed_statement_is_known_by_its_rows(night, url, first, reworded):
+    sql = tool(night, "development")
+    sql(first)
+    assert night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes").code == 0
+    hold = held(sql, reworded)
+    assert hold.rule == "person.vetoed"
+    assert sql("INSERT INTO documents VALUES (5, 'note')").changed == 1
+    assert sql("UPDATE pages SET document = 5 WHERE id = 30").changed == 1
+    night.cli("approve", hold.request_id, "--yes")
+    assert sql(reworded).changed
+    assert not night.gate.ledger.subjects("caution", status="standing")
+
+
+def test_a_veto_of_an_update_does_not_hold_its_correction(night, url):
+    sql = tool(night, "development")
+    sql("UPDATE documents SET kind = 'lgo' WHERE id < 3")
+    night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes")
+    assert sql("UPDATE documents SET kind = 'logs' WHERE id < 3").changed == 2
+    assert held(sql, "UPDATE documents SET kind = 'lgo' WHERE id <= 2").rule == "person.vetoed"
+
+
+def test_a_veto_of_a_statement_that_changed_nothing_holds_no_other(night, url):
+    sql = tool(night, "development")
+    sql("DELETE FROM documents WHERE id = 8")
+    night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes")
+    assert held(sql, "DELETE FROM documents WHERE id = 8").rule == "person.vetoed"
+    assert sql("DELETE FROM documents WHERE id = 9").changed == 0
+
+
 def test_undo_reports_a_conflict_and_leaves_the_rows(night, url):
     tool(night, "development")("UPDATE documents SET kind = 'old' WHERE id = 1")
     Database(url).execute("UPDATE documents SET kind = 'mine' WHERE id = 1", expect=None, save=print)

@@ -40,7 +40,14 @@ def note_veto(ledger: Ledger, action: Action, reason: str, seconds: float) -> No
     gravest = [effect for effect in changes if effect.level is highest]
     deeds = sorted(_deeds(ledger, action.start.body["tool"], gravest))[:_MOST_DEEDS]
     body = {"of": action.start.body.get("fingerprint"), "deeds": deeds, "reason": reason[:200]}
-    _note(ledger, action.id, body, seconds)
+    _note(ledger, action.id, body | {"row_change": action.start.body.get("row_change")}, seconds)
+
+
+def row_change(ledger: Ledger, declared: Declared | None) -> str:
+    """Empty for a call that changes no rows."""
+    if declared is None or not declared.outcome:
+        return ""
+    return ledger.fingerprint(aim_of(ledger, declared), declared.outcome)
 
 
 def note_skipped(ledger: Ledger, request: Request, items: Collection[str], seconds: float) -> None:
@@ -84,8 +91,10 @@ def lift_veto(ledger: Ledger, attempt: Attempt) -> None:
 
 def _vetoes(ledger: Ledger, caution: Event, attempt: Attempt) -> bool:
     deeds = set(caution.body.get("deeds", ()))
-    return caution.body.get("of") == attempt.fingerprint or (
-        bool(deeds) and deeds <= _deeds(ledger, attempt.tool, attempt.effects)
+    return (
+        caution.body.get("of") == attempt.fingerprint
+        or caution.body.get("row_change") == row_change(ledger, attempt.declared)
+        or (bool(deeds) and deeds <= _deeds(ledger, attempt.tool, attempt.effects))
     )
 
 

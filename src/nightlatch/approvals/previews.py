@@ -53,6 +53,8 @@ class Declared:
     """What the card has to add to the previewed items."""
     cascades: tuple[str, ...] = ()
     """The items that change with the previewed ones."""
+    outcome: str = ""
+    """Stands for what a statement makes of its rows, however it is worded."""
 
     def effect(self, tool: str) -> Effect:
         """All that is known of a call until a rule describes its tool."""

@@ -178,6 +178,8 @@ class Admission:
             )
         if examined.declared:
             extra |= {"undo": examined.declared.undo} if examined.declared.undo else {}
+            if change := cautions.row_change(self._ledger, examined.declared):
+                extra["row_change"] = change
             receipts.open_receipt(self._ledger, examined.call, examined.fingerprint)
         subject, status = (f"action:{event_id}", Status.OPEN) if acts else ("", "")
         self._judge.record(judged, extra, event_id=event_id, subject=subject, status=status)

@@ -22,7 +22,7 @@ from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.model.errors import Denied, NightlatchError, Refusal
 from nightlatch.model.text import counted
 from nightlatch.policy.settings import without_password
-from nightlatch.undo.rows import Database, Impact
+from nightlatch.undo.rows import Database, Impact, outcome
 
 _UNLISTED = Touched(
     "Rows that are not listed",
@@ -147,9 +147,8 @@ class SqlTool:
         preview = Preview(direct, [label for label in direct if label in leading], impact.count)
         if impact.unsaved:
             return replace(declared, preview=preview if direct else None, caveats=(*caveats, _UNLISTED))
-        return replace(
-            declared, preview=preview, caveats=caveats, digest=impact.digest, divisible=True, saves_rows=True
-        )
+        declared = replace(declared, digest=impact.digest, outcome=outcome(impact.rows))
+        return replace(declared, preview=preview, caveats=caveats, divisible=True, saves_rows=True)
 
     def _effect(
         self, statement: Statement, target: _Target, impact: Impact | None, declared: Declared

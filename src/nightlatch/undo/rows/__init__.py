@@ -2,7 +2,7 @@
 
 from .changes import MAX_ROWS, Executed, Impact, RowChange, RowConflict, RowPlan, RowReversal
 from .database import Database
-from .images import rows_in
+from .images import outcome, rows_in
 
 __all__ = [
     "MAX_ROWS",
@@ -13,5 +13,6 @@ __all__ = [
     "RowConflict",
     "RowPlan",
     "RowReversal",
+    "outcome",
     "rows_in",
 ]

@@ -50,6 +50,16 @@ def digest(facts: Iterable[object]) -> str:
     return hashlib.sha256(b"\n".join(sorted(map(_encode, facts)))).hexdigest()
 
 
+def outcome(rows: Iterable[RowChange]) -> str:
+    """A digest of what a statement makes of its own rows, or nothing if it has none."""
+    facts = [
+        [row.label, row.after and [(name, row.after.get(name)) for name in sorted(row.changed)]]
+        for row in rows
+        if row.direct
+    ]
+    return digest(facts) if facts else ""
+
+
 def _encode(data: object) -> bytes:
     return json.dumps(data, default=_flatten, separators=(",", ":")).encode()
 
