@@ -157,6 +157,13 @@ class Bucket:
     purge = logged(wipe)
 
 
+def nested_wiper():
+    def make(name):
+        return lambda: name
+
+    return make
+
+
 def wiper(name):
     nonce = uuid4().hex
     return lambda: nonce and name
@@ -173,6 +180,7 @@ def wiper(name):
         lambda guard, name: functools.partial(guard.tool(Bucket.wipe), Bucket(name)),
         lambda guard, name: guard.tool(functools.partial(lambda name: name, name), name="wipe"),
         lambda guard, name: guard.tool(wiper(name), name="wipe"),
+        lambda guard, name: guard.tool(nested_wiper()(name), name="wipe"),
     ],
 )
 def test_an_approval_is_for_what_the_tool_was_given_and_not_what_it_made(night, guard, tool_of):

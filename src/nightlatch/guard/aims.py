@@ -14,7 +14,7 @@ from functools import partial, reduce
 from hashlib import sha256
 from numbers import Number
 from os import PathLike
-from types import BuiltinFunctionType, FunctionType, MethodType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
 from uuid import UUID
 
 from nightlatch.approvals.binding import Touched
@@ -73,12 +73,18 @@ def _given(function: Callable[..., object], instance: object) -> dict[str, objec
 
 
 def _closure(function: FunctionType) -> dict[str, object]:
-    """The parameters of the function that made it."""
+    """The parameters of the functions that made it."""
     if not function.__closure__:
         return {}
-    top, *inner = function.__code__.co_qualname.partition(".<locals>")[0].split(".")
+    place = function.__code__.co_qualname
+    top, *inner = place.partition(".<locals>")[0].split(".")
     try:
-        parameters = inspect.signature(reduce(getattr, inner, function.__globals__[top])).parameters
+        maker = reduce(getattr, inner, function.__globals__[top])
+        code = getattr(inspect.unwrap(maker), "__code__", None)
+        parameters = {
+            *inspect.signature(maker).parameters,
+            *(_nested_parameters(code, place) if code else ()),
+        }
     except (AttributeError, KeyError, TypeError, ValueError):
         return {}
     found: dict[str, object] = {}
@@ -86,6 +92,14 @@ def _closure(function: FunctionType) -> dict[str, object]:
         with suppress(ValueError):  # a variable may have no value yet
             found |= {name: cell.cell_contents} if name in parameters else {}
     return found
+
+
+def _nested_parameters(outer: CodeType, place: str) -> Iterator[str]:
+    """Of the functions inside `outer` that enclose the one with that qualified name."""
+    for code in outer.co_consts:
+        if isinstance(code, CodeType) and place.startswith(f"{code.co_qualname}."):
+            yield from inspect.getargs(code).args
+            yield from _nested_parameters(code, place)
 
 
 def _identifying(given: Mapping[str, object]) -> Iterator[tuple[str, object]]:
