@@ -157,6 +157,26 @@ def test_a_grant_covers_a_floor_only_by_name(under):
     assert bench.decision(call("other"), undoable, grants=ANYTHING) == "allow"
 
 
+@pytest.mark.parametrize("other", ["a-rule", "z-rule"])
+def test_a_grant_for_one_rule_is_no_yes_to_another_that_holds_the_call(under, other):
+    rules = f"rules: [{{id: big, tool: t, level: L3, why: Too big}}, {{id: {other}, tool: t, level: L3}}]"
+    undoable, big, rest = tool_effect(Undo.TOOL), Grant("g", "*", "big"), Grant("h", "*", other)
+
+    def decisions(bench):
+        tried = (ANYTHING, (big,), (rest,), (big, rest), (big, *ANYTHING))
+        return [bench.decision(call("t"), undoable, grants=grants) for grants in tried]
+
+    assert decisions(under(rules)) == ["allow", "hold", "hold", "allow", "allow"]
+    assert decisions(under(f"{rules}\nfloors: [big]")) == ["hold", "hold", "hold", "allow", "allow"]
+
+
+def test_a_rule_of_ones_own_does_not_hide_a_built_in_floor_from_a_grant(under):
+    bench = under("rules: [{id: all, when: 'true', level: L3}]\nfloors: [tool.unknown]")
+    undoable, named = tool_effect(Undo.TOOL), Grant("g", "*", "tool.unknown")
+    assert bench.decision(call("t"), undoable, grants=ANYTHING) == "hold"
+    assert bench.decision(call("t"), undoable, grants=(named,)) == "allow"
+
+
 def test_a_grant_about_provenance_covers_nothing_while_that_is_not_tracked(under):
     when = '!("to" in untrusted)'
     mail, grants = (Call("mail", {"to": "a"}), tool_effect(Undo.TOOL)), (Grant("g", "mail", when=when),)

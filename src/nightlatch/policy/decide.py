@@ -14,7 +14,7 @@ from nightlatch.model.verdicts import Decision, Verdict
 from nightlatch.policy import gates
 from nightlatch.policy.conditions import Scope, reads
 from nightlatch.policy.facts import NO_FACTS, Facts
-from nightlatch.policy.grants import covering_grant
+from nightlatch.policy.grants import covering_grant, outranked
 from nightlatch.policy.levels import Judged, demands, judge
 from nightlatch.policy.limits import Charge, charges, over_limits
 from nightlatch.policy.objections import Objection, sentence
@@ -87,6 +87,10 @@ def _decide(
     grantable = undoable and subject.facts.grants and not demands(subject, found, policy)
     grants = [covering_grant(subject, objection, policy) if grantable else None for objection in objections]
     standing = [objection for objection, grant in zip(objections, grants, strict=True) if grant is None]
+    if not standing:
+        standing = [
+            it for it in outranked(subject, judged, policy) if not covering_grant(subject, it, policy)
+        ]
     if not standing and (grant := grants[0]):
         reason = f"This call {worst.effect.summary}. The grant `{grant.id}` covers it."
         return Verdict(Decision.ALLOW, level, f"grant.{grant.id}", reason, undoable, effects)

@@ -1,13 +1,15 @@
 """Whether a person's standing yes covers a hold."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.model.errors import NightlatchError
+from nightlatch.model.verdicts import Decision
 from nightlatch.policy.commands import command_words
 from nightlatch.policy.conditions import check_expression, reads
 from nightlatch.policy.facts import Grant
-from nightlatch.policy.objections import Objection
+from nightlatch.policy.levels import Judged, holding_rules
+from nightlatch.policy.objections import Objection, sentence
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import UNKNOWN_PROGRAM, Subject
 from nightlatch.policy.values import matches_any
@@ -67,6 +69,21 @@ def covering_grant(subject: Subject, objection: Objection, policy: Policy) -> Gr
     rules = _naming(objection.rule, effect, policy)
     grants = (grant for grant in subject.facts.grants if grant.rule in rules and not _is_blind(grant, policy))
     return next((grant for grant in grants if _covers(grant, subject, effect)), None)
+
+
+def outranked(subject: Subject, judged: Sequence[Judged], policy: Policy) -> Iterator[Objection]:
+    """The holds behind the one that a verdict names. A grant for that one is no yes to these."""
+    for item in judged:
+        found = item.found
+        if item.effect.level is not Level.L3:
+            continue
+        notes = {rule.id: sentence(rule.why) for rule in holding_rules(subject, item, policy)}
+        is_built_in = found.level is Level.L3 and found.rule not in item.overridden
+        if is_built_in and "" not in _naming(found.rule, found, policy):
+            notes[found.rule] = ""
+        for rule, note in notes.items():
+            reason = f"This call {item.effect.summary}.{note or f' The rule `{rule}` makes it L3.'}"
+            yield Objection(Decision.HOLD, rule, reason, found)
 
 
 def _naming(rule: str, effect: Effect, policy: Policy) -> tuple[str, ...]:

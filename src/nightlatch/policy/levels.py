@@ -89,6 +89,12 @@ def _ruling(
     return Judged(found, effect, outward, overridden, note)
 
 
+def holding_rules(subject: Subject, item: Judged, policy: Policy) -> list[Rule]:
+    """Every rule that makes the effect L3. Its verdict names only one."""
+    sure, unsure = _matching(subject, item.found, policy.index.about(subject.call.tool).rules)
+    return [rule for rule in sure + unsure if rule.level is Level.L3]
+
+
 def demands(subject: Subject, found: Sequence[Effect], policy: Policy) -> dict[str, Approval]:
     """By rule, who has to approve the call. Every rule that matches counts, and so does one in doubt."""
     matching = (
