@@ -284,6 +284,18 @@ def test_the_trash_lists_a_file_once_and_only_while_it_is_gone(night):
     assert (trash(), night.read("notes.txt")) == ([], "mine\n")
 
 
+def test_the_trash_leaves_out_a_file_that_is_back_as_it_was(night):
+    night.write({"a.txt": "a", "b.txt": "b"})
+    deletion = night.do("rm a.txt b.txt")
+    night.write({"a.txt": "another", "b.txt": "b"})
+    assert [it["items"] for it in night.cli("trash", "list", "--json").json()] == [["a.txt"]]
+    night.write({"a.txt": "a"})
+    assert night.cli("trash", "list", "--json").json() == []
+    night.do("rm b.txt")
+    assert night.cli("trash", "restore", deletion, "--yes").code == 0
+    assert night.read("b.txt") == "b"
+
+
 def test_emptying_the_trash_reaches_what_an_undo_deleted_again(night):
     night.write({"notes.txt": "mine\n"})
     last = night.do("rm notes.txt")

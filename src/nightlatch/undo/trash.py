@@ -1,8 +1,10 @@
 """The trash is a view: the files and rows that recent actions deleted, and that are still saved."""
 
+import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.people import person
@@ -21,12 +23,17 @@ class Entry:
 
 def entries(recorder: Recorder, keep_seconds: float) -> list[Entry]:
     """Undoing an undo deletes things again. Those are listed once, under the action that stands again."""
-    since, found = time.time() - keep_seconds, []
+    since, found, now = time.time() - keep_seconds, [], cache(recorder.points.take)
     for action in _standing(recorder.ledger, since):
         redone = (first for first in _redone_by(recorder.ledger, action) if first.start.at >= since)
         unlisted = action.restored.union(*(_deleted(recorder, first) for first in redone))
-        if items := tuple(name for name in _deleted(recorder, action) if name not in unlisted):
-            found.append(Entry(action, items, action.start.at + keep_seconds))
+        names = [name for name in _deleted(recorder, action) if name not in unlisted]
+        there = {it.name for it in action.changes if os.path.lexists(recorder.points.folder / it.name)}
+        if there.intersection(names):  # one that is back as it was is not in the trash, however it came back
+            back = there.difference(it.name for it in recorder.points.changes(action.before, now().id))
+            names = [name for name in names if name not in back]
+        if names:
+            found.append(Entry(action, tuple(names), action.start.at + keep_seconds))
     return found
 
 
