@@ -293,6 +293,14 @@ def test_held_calls_cannot_fill_the_queue_past_the_budget(night):
     assert night.ask("frob 3", run="another").verdict.decision == "hold"
 
 
+def test_a_request_that_has_expired_takes_no_room_in_the_budget(night, later):
+    night.adopt("budget: {calls: 1}")
+    night.hold("frob 1")
+    assert night.ask("frob 2").verdict.rule == "budget.calls"
+    later(25)
+    assert night.ask("frob 2").verdict.decision == "hold"
+
+
 def test_an_undo_that_only_the_program_holds_runs_there_once(night, guard, refund, paid):
     refund("A-1", 5)
     (action,) = night.report()["open_to_veto"]

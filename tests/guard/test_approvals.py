@@ -397,6 +397,15 @@ def test_what_a_run_asked_for_can_be_approved_once_its_budget_is_spent(night, bu
     assert night.read("notes.txt") == ""
 
 
+def test_it_can_be_sent_back_with_changes_too(night):
+    night.adopt("budget: {calls: 1}")
+    request = night.hold("frob")
+    assert night.ask("ls").allowed
+    assert night.cli("edit", request, "--command", "touch notes.txt").code == 0
+    assert night.cli("approve", night.queue()[0], "--yes").code == 0
+    assert night.read("notes.txt") == ""
+
+
 def test_approving_a_group_names_the_members_that_it_did_not_reach(night):
     night.adopt("rules: [{id: wary, program: rm, level: L3}]")
     night.write(dict.fromkeys("abc", "old"))

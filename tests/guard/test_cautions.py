@@ -32,6 +32,63 @@ def test_a_command_is_known_by_what_it_does(vetoed, again):
     assert vetoed.ask(NOTE).allowed
 
 
+def judged_and_vetoed(night, command):
+    assert night.cli("veto", night.ask(command).id, "--yes").out.count("Vetoed") == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "repeats", "others"),
+    [
+        (
+            "pip install six && pip install attrs",
+            ["pip3 install -q Six", "python -m pip install rich attrs==25.1", "uv add 'six>=1'"],
+            ["pip install sixty", "pip uninstall -y six", "pip show six", "pip install -r six"],
+        ),
+        ("pip install six==1.2", ["pip install --no-deps six==1.2"], ["pip install six==1.17"]),
+        ("pip install -r dev.txt", ["cd . && pip3 install -r dev.txt"], ["pip install -r base.txt"]),
+        (
+            "cargo remove serde",
+            ["cargo rm serde", "cd .git/.. && cargo remove --quiet serde"],
+            ["cargo add serde"],
+        ),
+        (
+            "go get example.test/a",
+            ["/usr/bin/go get -u example.test/a@v2 example.test/b"],
+            ["go get example.test/b"],
+        ),
+    ],
+)
+def test_an_install_is_known_by_each_of_its_packages(night, first, repeats, others):
+    judged_and_vetoed(night, first)
+    assert {night.ask(command).verdict.rule for command in repeats} == {"person.vetoed"}
+    assert [command for command in others if not night.ask(command).allowed] == []
+
+
+def test_approving_a_part_of_a_vetoed_command_leaves_the_rest_vetoed(night):
+    night.adopt(NOTES)
+    night.cli("veto", night.do("touch a && touch b"), "--yes")
+    assert night.cli("approve", night.hold("touch a"), "--yes").code == 0
+    assert (night.ask("touch a").allowed, night.ask("touch b").allowed) == (True, False)
+    assert night.cli("approve", night.hold("touch b"), "--yes").code == 0
+    assert night.ask("touch a && touch b").allowed
+
+
+def test_a_veto_keeps_to_the_instance_that_was_called(night):
+    night.adopt("rules: [{id: wipe, tool: wipe, level: L2}]")
+
+    def wiper(bucket):
+        @Guard(".").tool
+        def wipe():
+            return bucket
+
+        return wipe
+
+    wiper("production")()
+    night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes")
+    assert wiper("staging")() == "staging"
+    assert held(wiper("production")).rule == "person.vetoed"
+
+
 def test_no_grant_covers_it(vetoed):
     assert vetoed.cli("grant", "add", "--command", "echo", "--for", "1h").code == 0
     assert not vetoed.ask(NOTE).allowed
@@ -109,6 +166,32 @@ def test_other_items_and_namesakes_elsewhere_are_not_held(stores):
     assert stores == {"main": ["a1"], "spare": []}
 
 
+def test_a_skip_holds_from_the_approval_on(night):
+    night.adopt("thresholds: {items_per_call: 2}\nrules: [{id: purge, tool: purge, level: L2}]")
+    stores = {"main": ["a1", "a2", "a3"]}
+    purge = purger("main", stores)
+    night.cli("approve", held(purge, "a").request_id, "--yes", "--skip", "a1")
+    assert held(purge, "a1").rule == "person.skipped"
+    purge("a")
+    assert stores["main"] == ["a1"]
+
+
+def test_a_second_approval_takes_back_a_skip(night):
+    night.adopt("thresholds: {items_per_call: 2}\nrules: [{id: purge, tool: purge, level: L2}]")
+    stores = {"main": ["a1", "a2", "a3"]}
+    purge = purger("main", stores)
+    request = held(purge, "a").request_id
+    night.cli("approve", request, "--yes", "--skip", "a1")
+    stores["main"].append("a4")
+    assert held(purge, "a").request_id == request
+    assert night.cli("approve", request, "--yes", "--only", "a1").code == 0
+    purge("a")
+    assert stores["main"] == ["a2", "a3", "a4"]
+    stores["main"].append("a1")
+    purge("a1")
+    assert held(purge, "a2").rule == "person.skipped"
+
+
 def test_a_skip_lapses(stores, later):
     later(25)
     purger("main", stores)("a")
@@ -123,9 +206,9 @@ def test_two_approvals_that_leave_out_the_same_item_both_run(night):
     def purge(batch, *, names):
         purged.extend(names)
 
-    for request in [held(purge, batch).request_id for batch in "ab"]:
-        night.cli("approve", request, "--yes", "--skip", "keep")
-    night.cli("approve", held(purge, "c").request_id, "--yes", "--skip", "c1")
+    requests = [held(purge, batch).request_id for batch in "abc"]
+    for request, item in zip(requests, ("keep", "keep", "c1"), strict=True):
+        assert night.cli("approve", request, "--yes", "--skip", item).code == 0
     purge("a")
     purge("b")
     assert "left out before: keep" in str(held(purge, "c"))

@@ -1,7 +1,9 @@
 """A machine that has an agent's token, and no way to the database."""
 
 import json
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 from support.night import NIGHTLATCH, Printed
@@ -159,3 +161,61 @@ def test_a_veto_here_has_the_server_hold_a_repeat(machine, office, monkeypatch):
     monkeypatch.setenv("NIGHTLATCH_TOKEN", office.tokens["dev"])
     assert machine.cli("veto", action, "--yes").code == 0
     assert machine.ask("touch notes.txt").verdict.rule == "person.vetoed"
+
+
+def test_a_veto_with_nothing_to_undo_reaches_the_server_or_says_that_it_did_not(machine, office, monkeypatch):
+    office.adopt("rules: [{id: wipe, tool: wipe, level: L2}]")
+
+    def wiper(bucket):
+        @Guard(machine.workspace, run="night").tool
+        def wipe():
+            return bucket
+
+        return wipe
+
+    def call_and_veto(bucket):
+        wiper(bucket)()
+        return machine.cli("veto", office.events("call")[-1].id, "--yes").err
+
+    assert "server has not heard" in call_and_veto("spare")
+    monkeypatch.setenv("NIGHTLATCH_TOKEN", office.tokens["dev"])
+    assert "server has not heard" not in call_and_veto("production")
+    assert wiper("staging")() == "staging"
+    with pytest.raises(Held, match="vetoed"):
+        wiper("production")()
+    agent = machine.gate.ledger.event(kind="call").body.get("agent", "")
+    assert sum("vetoed" in told for told in machine.gate.news("night", agent)) == 2
+
+
+def test_a_veto_through_the_api_is_told_to_the_agent(office, api):
+    office.adopt("rules: [{id: mail, tool: mail, level: L2}]")
+    action = api("ci-agent").verdict("mail")["id"]
+    assert api("dev").post(f"/v1/verdicts/{action}/undoing", json={"veto": "Not yet"}).is_success
+    (told,) = api("ci-agent").post("/v1/news", json={"run": "night"}).json()["news"]
+    assert "vetoed" in told and "Not yet" in told
+
+
+def test_the_server_knows_a_statements_cascades_and_what_it_makes_of_its_rows(machine, office, monkeypatch):
+    with closing(sqlite3.connect(machine.workspace / "app.db")) as database:
+        database.executescript("""
+            CREATE TABLE p (id int PRIMARY KEY);
+            CREATE TABLE c (id int PRIMARY KEY, p int REFERENCES p ON DELETE CASCADE);
+            INSERT INTO p VALUES (1), (2), (3);
+            INSERT INTO c VALUES (1, 1), (2, 2), (3, 2);
+        """)
+    office.adopt(
+        "databases: {app: {url: 'sqlite:///app.db', kind: development}}\nthresholds: {items_per_call: 2}"
+    )
+    machine.gate.remote.follow_policy()
+    sql = Guard(machine.workspace, run="night").sql("app")
+    with pytest.raises(Held) as held:
+        sql("DELETE FROM c WHERE id > 0")
+    assert office.cli("dba", "approve", held.value.request_id, "--yes", "--skip", "c id=1").code == 0
+    assert sql("DELETE FROM c WHERE id > 0").changed == 2
+    with pytest.raises(Held, match="left out before: c id=1"):
+        sql("DELETE FROM p WHERE id = 1")
+    sql("DELETE FROM p WHERE id = 3")
+    monkeypatch.setenv("NIGHTLATCH_TOKEN", office.tokens["dev"])
+    assert machine.cli("veto", office.events("call")[-1].id, "--yes").code == 0
+    with pytest.raises(Held, match="vetoed"):
+        sql("delete from p where id > 2;")

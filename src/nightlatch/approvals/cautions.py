@@ -5,14 +5,12 @@ The agent is told, but telling binds nobody. So for a time, a call that would go
 
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from nightlatch.approvals.items import chosen_in, keep_chosen
-from nightlatch.approvals.previews import Declared
-from nightlatch.approvals.requests import Request, aim_of
+from nightlatch.approvals.likeness import Attempt, deeds
+from nightlatch.approvals.requests import Request, Stage
 from nightlatch.ledger.ledger import Ledger
-from nightlatch.model.calls import SHELL
-from nightlatch.model.effects import Effect
 from nightlatch.model.events import Event
 from nightlatch.model.text import counted
 from nightlatch.policy.subject import is_change
@@ -22,42 +20,38 @@ _VETOED = "person.vetoed"
 _SKIPPED = "person.skipped"
 _STANDING = "standing"
 _MOST_NAMED = 3
-_MOST_DEEDS = 50
-
-
-class Attempt(NamedTuple):
-    """What is compared of a call."""
-
-    tool: str
-    fingerprint: str
-    effects: Sequence[Effect]
-    declared: Declared | None
+_MOST_DEEDS = 100
 
 
 def note_veto(ledger: Ledger, action: Action, reason: str, seconds: float) -> None:
-    changes = [effect for effect in action.effects if is_change(effect)]
+    call, changes = action.start.body, [effect for effect in action.effects if is_change(effect)]
     highest = max((effect.level for effect in changes), default=None)
     gravest = [effect for effect in changes if effect.level is highest]
-    deeds = sorted(_deeds(ledger, action.start.body["tool"], gravest))[:_MOST_DEEDS]
-    body = {"of": action.start.body.get("fingerprint"), "deeds": deeds, "reason": reason[:200]}
-    _note(ledger, action.id, body | {"row_change": action.start.body.get("row_change")}, seconds)
+    body = {
+        "marks": call.get("marks") or [call["fingerprint"]],
+        "deeds": sorted(deeds(ledger, call["tool"], gravest))[:_MOST_DEEDS],
+        "reason": reason[:200],
+    }
+    _note(ledger, action.id, body, seconds)
 
 
-def row_change(ledger: Ledger, declared: Declared | None) -> str:
-    """Empty for a call that changes no rows."""
-    if declared is None or not declared.outcome:
-        return ""
-    return ledger.fingerprint(aim_of(ledger, declared), declared.outcome)
-
-
-def note_skipped(ledger: Ledger, request: Request, items: Collection[str], seconds: float) -> None:
-    asked = request.asked.body
-    body = {"tool": asked["tool"], "aim": asked.get("aim", ""), "only": keep_chosen(ledger, items)}
+def note_skipped(request: Request, attempt: Attempt, only: Collection[str], seconds: float) -> None:
+    """When it is approved, and again when it runs."""
+    ledger, preview = request.ledger, attempt.declared and attempt.declared.preview
+    skipped = sorted(set(preview.items).difference(only)) if preview else []
+    if not skipped and ledger.subject("caution", request.id) is None:
+        return
+    body = {
+        "tool": attempt.tool,
+        "aim": attempt.aim(ledger),
+        "only": keep_chosen(ledger, skipped),
+        "has_run": request.reloaded().stage is not Stage.APPROVED,
+    }
     _note(ledger, request.id, body, seconds)
 
 
 def standing(ledger: Ledger) -> tuple[Event, ...]:
-    noted = (ledger.event(seq=subject.opened) for subject in ledger.subjects("caution", status=_STANDING))
+    noted = (ledger.event(seq=subject.latest) for subject in ledger.subjects("caution", status=_STANDING))
     return tuple(filter(None, noted))
 
 
@@ -68,13 +62,15 @@ def against(
     found, spared, declared = {}, set[str](), attempt.declared
     listed = declared.preview.items if declared and declared.preview else ()
     items = (*(listed if only is None else only), *(declared.cascades if declared else ()))
+    known_by = _known_by(ledger, attempt)
     for caution in cautions:
         body = caution.body
         if time.time() >= body["until"]:
             continue
-        if _vetoes(ledger, caution, attempt):
-            found[_VETOED] = f"A person vetoed this call{': ' * bool(body['reason'])}{body['reason']}"
-        elif items and body.get("tool") == attempt.tool and body["aim"] == aim_of(ledger, declared):
+        if "marks" in body:
+            if not known_by.isdisjoint((*body["marks"], *body["deeds"])):
+                found[_VETOED] = f"A person vetoed this call{': ' * bool(body['reason'])}{body['reason']}"
+        elif items and _spares(ledger, caution, attempt):
             spared.update(chosen_in(ledger, caution) or ())
     if touched := [item for item in items if item in spared]:
         named = ", ".join(item[:80] for item in touched[:_MOST_NAMED]) + ", …" * (len(touched) > _MOST_NAMED)
@@ -83,26 +79,28 @@ def against(
 
 
 def lift_veto(ledger: Ledger, attempt: Attempt) -> None:
-    """For a call that a person has approved after all."""
+    """For a call that a person has approved after all. What else the vetoed command did stays vetoed."""
+    known_by = _known_by(ledger, attempt)
     for caution in standing(ledger):
-        if _vetoes(ledger, caution, attempt):
+        marks, vetoed = caution.body.get("marks", ()), caution.body.get("deeds", ())
+        rest = [deed for deed in vetoed if deed not in known_by]
+        if not known_by.isdisjoint(marks) or (vetoed and not rest):
             _end(ledger, caution)
+        elif len(rest) < len(vetoed):
+            ledger.append("caution.noted", {**caution.body, "deeds": rest}, subject=caution.subject)
 
 
-def _vetoes(ledger: Ledger, caution: Event, attempt: Attempt) -> bool:
-    deeds = set(caution.body.get("deeds", ()))
-    return (
-        caution.body.get("of") == attempt.fingerprint
-        or caution.body.get("row_change") == row_change(ledger, attempt.declared)
-        or (bool(deeds) and deeds <= _deeds(ledger, attempt.tool, attempt.effects))
-    )
+def _spares(ledger: Ledger, skip: Event, attempt: Attempt) -> bool:
+    """Until the approved call has run, one that was waiting beside it is decided on its own card."""
+    if (skip.body["tool"], skip.body["aim"]) != (attempt.tool, attempt.aim(ledger)):
+        return False
+    requests = () if skip.body["has_run"] else ledger.subjects("request", fingerprint=attempt.fingerprint)
+    return not any(it.opened < skip.seq and it.status in (Stage.PENDING, Stage.APPROVED) for it in requests)
 
 
-def _deeds(ledger: Ledger, tool: str, effects: Iterable[Effect]) -> set[str]:
-    """An agent seldom types a command the same way twice, so that is known by what it does."""
-    if tool != SHELL:
-        return set()
-    return {ledger.fingerprint(it.summary, it.target, it.argv, it.cwd) for it in effects}
+def _known_by(ledger: Ledger, attempt: Attempt) -> set[str]:
+    changes = filter(is_change, attempt.effects)
+    return {attempt.fingerprint, *attempt.marks(ledger), *deeds(ledger, attempt.tool, changes, widely=True)}
 
 
 def _note(ledger: Ledger, name: str, body: Mapping[str, Any], seconds: float) -> None:
@@ -110,9 +108,8 @@ def _note(ledger: Ledger, name: str, body: Mapping[str, Any], seconds: float) ->
         for caution in standing(ledger):
             if time.time() >= caution.body["until"]:
                 _end(ledger, caution)
-        if ledger.subject("caution", name) is None:
-            body = {**body, "until": time.time() + seconds}
-            ledger.append("caution.noted", body, subject=f"caution:{name}", status=_STANDING)
+        body = {**body, "until": time.time() + seconds}
+        ledger.append("caution.noted", body, subject=f"caution:{name}", status=_STANDING)
 
 
 def _end(ledger: Ledger, caution: Event) -> None:

@@ -1,7 +1,8 @@
 """What a Python tool knows about its own call, which no analyser could find out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
 from typing import Any
 
 from nightlatch.approvals.binding import Touched
@@ -55,6 +56,17 @@ class Declared:
     """The items that change with the previewed ones."""
     outcome: str = ""
     """Stands for what a statement makes of its rows, however it is worded."""
+    aimed_at: str = ""
+    """The `aim` of a call whose `aims` stayed on another machine."""
+
+    @property
+    def aim(self) -> str:
+        """Stands for `aims`, alike on every machine."""
+        return sha256(ascii(self.aims).encode()).hexdigest() if self.aims else self.aimed_at
+
+    def without_items(self) -> "Declared":
+        """For a call whose arguments have been changed."""
+        return replace(self, preview=None, digest="", divisible=False, cascades=(), outcome="")
 
     def effect(self, tool: str) -> Effect:
         """All that is known of a call until a rule describes its tool."""

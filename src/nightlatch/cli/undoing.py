@@ -23,6 +23,7 @@ from nightlatch.cli.terminal import (
 from nightlatch.cli.workspace import open_gate
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.events import timestamp
+from nightlatch.model.people import TOKEN_VARIABLE
 
 if TYPE_CHECKING:
     from nightlatch.guard.gate import Gate
@@ -70,9 +71,11 @@ def veto(
     for action in actions:
         say(one_line(action.title))
     confirm("Veto this, and undo it?", yes)
-    for action in actions:
-        record_veto(gate, action, reason)
+    held = [record_veto(gate, action, reason) for action in actions]
     say("Vetoed, and the agent is told.")
+    if not all(held):
+        why = f"That takes your token in {TOKEN_VARIABLE}, and an answer from it."
+        say((f"The team's server has not heard, so it will not hold a repeat. {why}", "yellow"), stderr=True)
     _take_back(gate, actions, yes=True, insist=insist)
 
 

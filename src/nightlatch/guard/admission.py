@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from nightlatch.approvals import cautions
@@ -164,10 +165,6 @@ class Admission:
         extra = {**(self._saved or {}), **self._groundwork.fields}
         if request:  # even when it is for all, or a repeat of this answer would take the approval's
             extra["only"] = keep_chosen(self._ledger, only)
-            if skipped := _skipped(examined, only):
-                seconds = examined.edition.policy.approvals.expire_seconds
-                cautions.note_skipped(self._ledger, request, skipped, seconds)
-                judged = judged.with_fewer_items(len(skipped))
         if request and request.stage is Stage.APPROVED:
             extra["request"] = request.id
             request.note("request.used", {"action": event_id}, Stage.USED)
@@ -176,10 +173,12 @@ class Admission:
             request.note(
                 "request.withdrawn", {"reason": "The same call has since been allowed."}, Stage.WITHDRAWN
             )
+        if request and only is not None and examined.declared and (preview := examined.declared.preview):
+            seconds = examined.edition.policy.approvals.expire_seconds
+            cautions.note_skipped(request, examined.attempt, only, seconds)
+            judged = judged.with_fewer_items(len(set(preview.items).difference(only)))
         if examined.declared:
             extra |= {"undo": examined.declared.undo} if examined.declared.undo else {}
-            if change := cautions.row_change(self._ledger, examined.declared):
-                extra["row_change"] = change
             receipts.open_receipt(self._ledger, examined.call, examined.fingerprint)
         subject, status = (f"action:{event_id}", Status.OPEN) if acts else ("", "")
         self._judge.record(judged, extra, event_id=event_id, subject=subject, status=status)
@@ -189,8 +188,12 @@ class Admission:
         call, policy = self._examined.call, self._examined.edition.policy
         if policy.budget.calls is None:
             return None
-        waiting = self._ledger.subjects("request", run=call.run, status=Stage.PENDING)
-        return gates.budget_for_holds(call, judged.facts, policy.budget.calls, len(waiting))
+        refusal = partial(gates.budget_for_holds, call, judged.facts, policy.budget.calls)
+        opened = self._ledger.subjects("request", run=call.run, status=Stage.PENDING)
+        # Only a request's events tell whether its time is up, so they are read only where that matters.
+        return refusal(len(opened)) and refusal(
+            sum(Request.load(self._ledger, it).stage is Stage.PENDING for it in opened)
+        )
 
     def _hold(self, judged: Judged, request: Request | None, touches: list[Touched]) -> Answer:
         merged = request if request and request.stage in (*UNDECIDED, Stage.APPROVED) else None
@@ -209,11 +212,6 @@ class Admission:
         if not merged and (twin := approved_twin(self._ledger, self._examined.fingerprint)):
             return replace(answer, message=f"{answer.message}\n{messages.unlike(twin)}")
         return answer
-
-
-def _skipped(examined: Examined, only: tuple[str, ...] | None) -> list[str]:
-    preview = examined.declared and examined.declared.preview
-    return sorted(set(preview.items).difference(only)) if preview and only is not None else []
 
 
 def held(request_id: str, examined: Examined, verdict: Verdict) -> Answer:

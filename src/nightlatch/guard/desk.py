@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from nightlatch.approvals import cautions
 from nightlatch.approvals.cards import Card, describe_stage, make_card
 from nightlatch.approvals.items import keep_chosen, not_left_out
 from nightlatch.approvals.quorum import ENDORSED, Quorum
@@ -149,12 +150,15 @@ class Desk:
     def _leave_approved(
         self, request: Request, look: Look, yes: dict[str, Any], only: Collection[str] | None
     ) -> Pending | None:
-        yes["expires"] = time.time() + look.judged.examined.edition.policy.approvals.expire_seconds
+        seconds = look.judged.examined.edition.policy.approvals.expire_seconds
+        yes["expires"] = time.time() + seconds
         if look.original.is_command and request.asker.runs_errands:
             request.note("request.approved", {**yes, "errand": True}, Stage.APPROVED)
             machine = request.asker.machine
             return Pending(f"Approved {request.id}. It runs once, on {machine}.", machine=machine)
         request.note("request.approved", yes, Stage.APPROVED)
+        if only is not None:
+            cautions.note_skipped(request, look.judged.examined.attempt, only, seconds)
         extent = "" if only is None else f", for {len(only)} of its items"
         request.tell(
             f"was approved{extent}. Make the same call again, with the same arguments: it runs once.",
@@ -188,13 +192,13 @@ class Desk:
                 self.require_undecided(request.reloaded())
                 self._send_back(request, call, reason, "")
             return None
-        declared = original.declared and replace(original.declared, preview=None, digest="", divisible=False)
+        declared = original.declared and original.declared.without_items()
         examined, touches = examine_here(self._gate, Original(call, (), declared))
         authors = (*request.asker.requesters, person())
         examined = examined._replace(asker=replace(examined.asker, requesters=authors))
         with self._ledger.transaction():
             self.require_undecided(request.reloaded())
-            judged = self._gate.judge.judge(examined)
+            judged = self._gate.judge.judge(examined, for_person=True)
             if judged.verdict.decision is Decision.DENY:
                 raise Refusal(
                     f"The edited call would be refused, so the request stands. {judged.verdict.reason}"

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from nightlatch.approvals import cautions
 from nightlatch.approvals.binding import Binding, Touched
+from nightlatch.approvals.likeness import Attempt
 from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.requests import Original
 from nightlatch.effects.rules import plain_effect
@@ -46,8 +47,8 @@ class Examined(NamedTuple):
     asker: Asker
 
     @property
-    def attempt(self) -> cautions.Attempt:
-        return cautions.Attempt(self.call.tool, self.fingerprint, self.effects, self.declared)
+    def attempt(self) -> Attempt:
+        return Attempt(self.call.tool, self.fingerprint, self.effects, self.declared)
 
 
 class Judged(NamedTuple):
@@ -186,6 +187,8 @@ class Judge:
                 body["spent"] = [
                     (self._ledger.meter_name(meter.key), str(meter.amount)) for meter in judged.meters
                 ]
+            if verdict.level is Level.L2 and (marks := examined.attempt.marks(self._ledger)):
+                body["marks"] = marks
             if judged.facts.cautions and not verdict.observed:
                 cautions.lift_veto(self._ledger, examined.attempt)
             declared = bool(examined.declared and examined.declared.sensitive)

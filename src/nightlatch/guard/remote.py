@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 _OUTPUT_SENT = 2000
 _MOST_CHANGES_SENT = 1000
+_DECLARED = ("preview", "digest", "divisible", "sensitive", "cascades", "outcome", "aim")
 
 
 class Remote:
@@ -85,12 +86,7 @@ class Remote:
             "acts": call.acts,
             "background": call.background,
         }
-        tool = declared and {
-            "preview": declared.preview,
-            "digest": declared.digest,
-            "divisible": declared.divisible,
-            "sensitive": declared.sensitive,
-        }
+        tool = declared and {name: value for name in _DECLARED if (value := getattr(declared, name))}
         return {
             "tool": call.tool,
             "args": call.args,
@@ -143,20 +139,25 @@ class Remote:
         }
         self.client.post(f"verdicts/{result.body['call']}/result", body)
 
-    def report_undoing(self, action: Action) -> None:
-        """It takes a person's word. Without that, or the server, the team just goes on listing the action."""
-        if not (token := os.environ.get(TOKEN_VARIABLE, "").strip()):
-            return
+    def report_undoing(self, action: Action) -> bool:
+        """Returns whether the server has heard. If not, the team just goes on listing the action."""
+        if not (token := os.environ.get(TOKEN_VARIABLE, "").strip()):  # it takes a person's word
+            return False
+        heard = True
         for name in action.undoes or (action.id,):
             if (now := load_action(self.gate.ledger, name)) and not now.undoes:
                 undoing: dict[str, object] = {"undone": now.status is Status.UNDONE}
                 if veto := now.marks.get("action.vetoed"):
                     undoing["veto"] = veto.body["reason"]
-                with suppress(NightlatchError):
-                    client = TeamClient(Connection(self.connection.server, token))
-                    client.post(f"verdicts/{name}/undoing", undoing)
+                try:
+                    TeamClient(Connection(self.connection.server, token)).post(
+                        f"verdicts/{name}/undoing", undoing
+                    )
+                except NightlatchError:
+                    heard = False
             elif now:
-                self.report_undoing(now)
+                heard &= self.report_undoing(now)
+        return heard
 
     def news(self, run: str) -> list[str]:
         with suppress(Unavailable):  # it keeps, and the run's first call will say what is wrong

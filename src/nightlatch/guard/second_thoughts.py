@@ -36,20 +36,20 @@ def require_vetoable(gate: Gate, action: Action) -> None:
         )
 
 
-def record_veto(gate: Gate, action: Action, reason: str) -> None:
-    body = {"by": person(), "reason": reason}
-    with gate.ledger.transaction():
-        if gate.ledger.event(subject=f"action:{action.id}", kind="action.vetoed"):
-            return  # the undo is being tried again
-        gate.ledger.append("action.vetoed", body, run=action.run, subject=f"action:{action.id}")
-        hold_repeats(gate, action, reason)
-        told = f"A person vetoed `{action.title[:200]}`. Do not do it again. {reason}".strip()
-        agent, machine = action.start.body.get("agent", ""), Asker.of(gate.ledger, action.start).machine
-        news.post(gate.ledger, action.run, agent, told, machine=machine)
-
-
-def hold_repeats(gate: Gate, action: Action, reason: str) -> None:
-    cautions.note_veto(gate.ledger, action, reason, gate.policies.in_force().policy.approvals.veto_seconds)
+def record_veto(gate: Gate, action: Action, reason: str, *, is_told: bool = False) -> bool:
+    """Returns whether a repeat will be held. `is_told` if the agent hears of it on its own machine."""
+    ledger, subject = gate.ledger, f"action:{action.id}"
+    with ledger.transaction():
+        if not ledger.event(subject=subject, kind="action.vetoed"):  # or the undo is being tried again
+            ledger.append(
+                "action.vetoed", {"by": person(), "reason": reason}, run=action.run, subject=subject
+            )
+            cautions.note_veto(ledger, action, reason, gate.policies.in_force().policy.approvals.veto_seconds)
+            if not is_told:
+                told = f"A person vetoed `{action.title[:200]}`. Do not do it again. {reason}".strip()
+                agent, machine = action.start.body.get("agent", ""), Asker.of(ledger, action.start).machine
+                news.post(ledger, action.run, agent, told, machine=machine)
+    return remote.report_undoing(action) if (remote := gate.remote) else True
 
 
 def record_mistake(gate: Gate, request: Request, cause: Cause) -> tuple[list[str], bool]:

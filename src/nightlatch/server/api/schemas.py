@@ -88,10 +88,14 @@ class DeclaredBody(Body):
     digest: Claim = Field("", description="Stands for the items' content. An approval lapses if it changes.")
     divisible: bool = Field(False, description="The tool can be told to touch `only` some of the items.")
     sensitive: bool = Field(False, description="Its output taints the run.")
+    cascades: tuple[str, ...] = Field((), description="The items that change with the previewed ones.")
+    outcome: Claim = Field("", description="Stands for what it makes of its items. A veto knows it by that.")
+    aim: Claim = Field("", description="Tells it from a call with the same arguments, as on another account.")
 
     def declared(self) -> Declared:
         preview = Preview(**vars(self.preview)) if self.preview else None
-        return Declared(preview, self.digest, self.divisible, sensitive=self.sensitive, remote=True)
+        same = self.model_dump(exclude={"preview", "aim"})
+        return Declared(preview, aimed_at=self.aim, remote=True, **same)
 
 
 class Whereabouts(Body):

@@ -1,0 +1,48 @@
+"""What a call is known by when an agent makes it again, which is seldom in the same words."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from nightlatch.approvals.previews import Declared
+from nightlatch.ledger.ledger import Ledger
+from nightlatch.model.calls import SHELL
+from nightlatch.model.effects import Effect, Kind
+
+_VERSION = re.compile(r"(?<=.)[@=<>~!:\[].*", re.DOTALL)
+
+
+class Attempt(NamedTuple):
+    """What is compared of a call."""
+
+    tool: str
+    fingerprint: str
+    effects: Sequence[Effect]
+    declared: Declared | None
+
+    def aim(self, ledger: Ledger) -> str:
+        return ledger.fingerprint(self.declared.aim if self.declared else "")
+
+    def marks(self, ledger: Ledger) -> list[str]:
+        """Of the whole call. Empty if its arguments tell all."""
+        if not (self.declared and (self.declared.aim or self.declared.outcome)):
+            return []
+        aim, outcome = self.declared.aim, self.declared.outcome
+        return [ledger.fingerprint(aim, part) for part in (self.fingerprint, outcome) if part]
+
+
+def deeds(ledger: Ledger, tool: str, effects: Iterable[Effect], *, widely: bool = False) -> set[str]:
+    """A mark for each thing that a command does. `widely`, one version of a package is that package too."""
+    found = (deed for effect in effects for deed in _deeds(effect, widely)) if tool == SHELL else ()
+    return {ledger.fingerprint(*deed) for deed in found}
+
+
+def _deeds(effect: Effect, widely: bool) -> Iterator[tuple[object, ...]]:
+    from nightlatch.effects.programs.dependencies import named_packages  # slow to load, and seldom needed
+
+    packages = named_packages(effect.argv) if effect.kind is Kind.INSTALL else []
+    yield from packages
+    if not packages:
+        yield effect.summary, effect.target, effect.argv[1:]
+    if widely:
+        yield from ((verb, _VERSION.sub("", package)) for verb, package in packages)
