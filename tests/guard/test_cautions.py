@@ -64,6 +64,12 @@ def test_an_install_is_known_by_each_of_its_packages(night, first, repeats, othe
     assert [command for command in others if not night.ask(command).allowed] == []
 
 
+def test_what_came_with_the_vetoed_part_is_not_held(night):
+    night.adopt("rules: [{id: copies, program: cp, level: L2}]")
+    night.cli("veto", night.do("touch a && cp a b"), "--yes")
+    assert (night.ask("touch a").allowed, night.ask("cp a b").allowed) == (True, False)
+
+
 def test_approving_a_part_of_a_vetoed_command_leaves_the_rest_vetoed(night):
     night.adopt(NOTES)
     night.cli("veto", night.do("touch a && touch b"), "--yes")

@@ -10,10 +10,15 @@ from typing import Any
 from nightlatch.approvals.items import chosen_in, keep_chosen
 from nightlatch.approvals.likeness import Attempt, deeds
 from nightlatch.approvals.requests import Request, Stage
+from nightlatch.ledger.calls import read_call
 from nightlatch.ledger.ledger import Ledger
+from nightlatch.model.effects import Effect, Level
 from nightlatch.model.events import Event
 from nightlatch.model.text import counted
-from nightlatch.policy.subject import is_change
+from nightlatch.policy.facts import NO_FACTS
+from nightlatch.policy.levels import judge
+from nightlatch.policy.schema import Policy
+from nightlatch.policy.subject import Subject, is_change
 from nightlatch.undo.actions import Action
 
 _VETOED = "person.vetoed"
@@ -23,16 +28,22 @@ _MOST_NAMED = 3
 _MOST_DEEDS = 100
 
 
-def note_veto(ledger: Ledger, action: Action, reason: str, seconds: float) -> None:
-    call, changes = action.start.body, [effect for effect in action.effects if is_change(effect)]
-    highest = max((effect.level for effect in changes), default=None)
-    gravest = [effect for effect in changes if effect.level is highest]
+def note_veto(ledger: Ledger, action: Action, reason: str, policy: Policy) -> None:
+    call = action.start.body
     body = {
         "marks": call.get("marks") or [call["fingerprint"]],
-        "deeds": sorted(deeds(ledger, call["tool"], gravest))[:_MOST_DEEDS],
+        "deeds": sorted(deeds(ledger, call["tool"], _gravest(action, policy)))[:_MOST_DEEDS],
         "reason": reason[:200],
     }
-    _note(ledger, action.id, body, seconds)
+    _note(ledger, action.id, body, policy.approvals.veto_seconds)
+
+
+def _gravest(action: Action, policy: Policy) -> list[Effect]:
+    """The changes that made it L2, and not the harmless ones that came with them."""
+    subject = Subject(read_call(action.start.body, action.run), NO_FACTS)
+    levels = {it: judge(subject, it, policy).effect.level for it in action.effects if is_change(it)}
+    least = min(max(levels.values(), default=Level.L2), Level.L2)
+    return [effect for effect, level in levels.items() if level >= least]
 
 
 def note_skipped(request: Request, attempt: Attempt, only: Collection[str], seconds: float) -> None:

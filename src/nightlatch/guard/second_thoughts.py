@@ -44,7 +44,7 @@ def record_veto(gate: Gate, action: Action, reason: str, *, is_told: bool = Fals
             ledger.append(
                 "action.vetoed", {"by": person(), "reason": reason}, run=action.run, subject=subject
             )
-            cautions.note_veto(ledger, action, reason, gate.policies.in_force().policy.approvals.veto_seconds)
+            cautions.note_veto(ledger, action, reason, gate.policies.in_force().policy)
             if not is_told:
                 told = f"A person vetoed `{action.title[:200]}`. Do not do it again. {reason}".strip()
                 agent, machine = action.start.body.get("agent", ""), Asker.of(ledger, action.start).machine
