@@ -18,6 +18,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from ipaddress import ip_network
 from pathlib import Path
 from threading import Thread
+from types import SimpleNamespace
 from uuid import uuid4
 from xml.dom import minidom
 from xml.etree import ElementTree
@@ -157,6 +158,14 @@ class Bucket:
     purge = logged(wipe)
 
 
+@(lambda function: SimpleNamespace(run=function))
+def command(name):
+    def make(**options):
+        return lambda: options["name"]
+
+    return (lambda: name) if name else make
+
+
 def nested_wiper():
     def make(name):
         return lambda: name
@@ -181,6 +190,8 @@ def wiper(name):
         lambda guard, name: guard.tool(functools.partial(lambda name: name, name), name="wipe"),
         lambda guard, name: guard.tool(wiper(name), name="wipe"),
         lambda guard, name: guard.tool(nested_wiper()(name), name="wipe"),
+        lambda guard, name: guard.tool(command.run(name), name="wipe"),
+        lambda guard, name: guard.tool(command.run(None)(name=name), name="wipe"),
     ],
 )
 def test_an_approval_is_for_what_the_tool_was_given_and_not_what_it_made(night, guard, tool_of):

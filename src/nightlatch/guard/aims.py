@@ -6,11 +6,12 @@ differs from one process to the next, and would keep every approval from being u
 
 import inspect
 import json
+import linecache
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from hashlib import sha256
 from numbers import Number
 from os import PathLike
@@ -76,30 +77,40 @@ def _closure(function: FunctionType) -> dict[str, object]:
     """The parameters of the functions that made it."""
     if not function.__closure__:
         return {}
-    place = function.__code__.co_qualname
-    top, *inner = place.partition(".<locals>")[0].split(".")
-    try:
-        maker = reduce(getattr, inner, function.__globals__[top])
-        code = getattr(inspect.unwrap(maker), "__code__", None)
-        parameters = {
-            *inspect.signature(maker).parameters,
-            *(_nested_parameters(code, place) if code else ()),
-        }
-    except (AttributeError, KeyError, TypeError, ValueError):
-        return {}
+    code = function.__code__
+    parameters = {*_makers_parameters(function), *_parameters_in_source(code.co_filename, code.co_qualname)}
     found: dict[str, object] = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__, strict=True):
+    for name, cell in zip(code.co_freevars, function.__closure__, strict=True):
         with suppress(ValueError):  # a variable may have no value yet
             found |= {name: cell.cell_contents} if name in parameters else {}
     return found
 
 
-def _nested_parameters(outer: CodeType, place: str) -> Iterator[str]:
+def _makers_parameters(function: FunctionType) -> Iterator[str]:
+    """Found by name, which works without the source, but not past most decorators."""
+    place = function.__code__.co_qualname
+    top, *inner = place.partition(".<locals>")[0].split(".")
+    with suppress(AttributeError, KeyError, TypeError, ValueError):
+        maker = reduce(getattr, inner, function.__globals__[top])
+        yield from inspect.signature(maker).parameters
+        yield from _enclosing_parameters(inspect.unwrap(maker).__code__, place)
+
+
+@lru_cache(maxsize=1024)
+def _parameters_in_source(file: str, place: str) -> frozenset[str]:
+    with suppress(SyntaxError, ValueError):  # the file may have been edited since
+        module = compile("".join(linecache.getlines(file)), file, "exec", dont_inherit=True)
+        return frozenset(_enclosing_parameters(module, place))
+    return frozenset()
+
+
+def _enclosing_parameters(outer: CodeType, place: str) -> Iterator[str]:
     """Of the functions inside `outer` that enclose the one with that qualified name."""
     for code in outer.co_consts:
         if isinstance(code, CodeType) and place.startswith(f"{code.co_qualname}."):
-            yield from inspect.getargs(code).args
-            yield from _nested_parameters(code, place)
+            named, *gathered = inspect.getargs(code)
+            yield from filter(None, (*named, *gathered))
+            yield from _enclosing_parameters(code, place)
 
 
 def _identifying(given: Mapping[str, object]) -> Iterator[tuple[str, object]]:
