@@ -296,6 +296,15 @@ def test_the_trash_leaves_out_a_file_that_is_back_as_it_was(night):
     assert night.read("b.txt") == "b"
 
 
+def test_emptying_an_empty_trash_drops_no_restore_point(night):
+    night.write({"a.txt": "a", "notes.txt": "mine\n"})
+    edit = night.do("echo theirs > notes.txt")
+    night.do("rm a.txt")
+    night.write({"a.txt": "a"})
+    assert "destroys 0 items" in night.cli("trash", "empty", "--yes").out
+    assert (night.cli("undo", edit, "--yes").code, night.read("notes.txt")) == (0, "mine\n")
+
+
 def test_emptying_the_trash_reaches_what_an_undo_deleted_again(night):
     night.write({"notes.txt": "mine\n"})
     last = night.do("rm notes.txt")

@@ -182,10 +182,11 @@ def empty(yes: Yes = False) -> None:
     keep_seconds = gate.policies.in_force().policy.restore_points.keep_seconds
     found = contents.entries(gate.recorder, keep_seconds)
     say(f"This destroys {counted(sum(len(entry.items) for entry in found), 'item')}.")
-    if any(entry.action.before for entry in found):
+    doomed = contents.holders(gate.recorder, keep_seconds)
+    if any(action.before for action in doomed):
         say("Nothing before the last file deletion can be undone then.")
     confirm("Empty the trash?", yes)
-    contents.empty(gate.recorder, keep_seconds)
+    contents.empty(gate.recorder, doomed)
     say("The trash is empty.")
 
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -12,6 +12,7 @@ from nightlatch.undo import saved_rows
 from nightlatch.undo.actions import Action, Status, find_actions, undone_by
 from nightlatch.undo.recorder import Recorder
 from nightlatch.undo.rows import rows_in
+from nightlatch.undo.workspace import Point
 
 
 @dataclass(frozen=True)
@@ -26,14 +27,9 @@ def entries(recorder: Recorder, keep_seconds: float) -> list[Entry]:
     since, found, now = time.time() - keep_seconds, [], cache(recorder.points.take)
     for action in _standing(recorder.ledger, since):
         redone = (first for first in _redone_by(recorder.ledger, action) if first.start.at >= since)
-        unlisted = action.restored.union(*(_deleted(recorder, first) for first in redone))
-        names = [name for name in _deleted(recorder, action) if name not in unlisted]
-        there = {it.name for it in action.changes if os.path.lexists(recorder.points.folder / it.name)}
-        if there.intersection(names):  # one that is back as it was is not in the trash, however it came back
-            back = there.difference(it.name for it in recorder.points.changes(action.before, now().id))
-            names = [name for name in names if name not in back]
-        if names:
-            found.append(Entry(action, tuple(names), action.start.at + keep_seconds))
+        unlisted = {name for first in redone for name in _deleted(recorder, first)}
+        if items := tuple(name for name in _gone(recorder, action, now) if name not in unlisted):
+            found.append(Entry(action, items, action.start.at + keep_seconds))
     return found
 
 
@@ -46,11 +42,15 @@ def deleted_rows(ledger: Ledger, action: Action) -> Iterator[dict[str, object]]:
                 yield {"database": saved.database, "table": row.table, "row": values}
 
 
-def empty(recorder: Recorder, keep_seconds: float) -> None:
+def holders(recorder: Recorder, keep_seconds: float) -> list[Action]:
+    """The actions that have saved something which is gone."""
+    now = cache(recorder.points.take)
+    return [it for it in _standing(recorder.ledger, time.time() - keep_seconds) if _gone(recorder, it, now)]
+
+
+def empty(recorder: Recorder, doomed: Sequence[Action]) -> None:
     """A deleted file is in every restore point before its deletion, so all of those go."""
     ledger = recorder.ledger
-    standing = _standing(ledger, time.time() - keep_seconds)
-    doomed = [action for action in standing if not action.restored.issuperset(_deleted(recorder, action))]
     with ledger.transaction():
         ledger.append("trash.emptied", {"by": person(), "actions": [action.id for action in doomed]})
         for action in doomed:
@@ -72,6 +72,15 @@ def _standing(ledger: Ledger, since: float) -> list[Action]:
 def _redone_by(ledger: Ledger, action: Action) -> Iterator[Action]:
     for undo in undone_by(ledger, action):
         yield from undone_by(ledger, undo)
+
+
+def _gone(recorder: Recorder, action: Action, now: Callable[[], Point]) -> list[str]:
+    """A file that is back as it was is not in the trash, however it came back."""
+    names = [name for name in _deleted(recorder, action) if name not in action.restored]
+    files = {change.name for change in action.changes}.intersection(names)
+    if back := {name for name in files if os.path.lexists(recorder.points.folder / name)}:
+        back -= {change.name for change in recorder.points.changes(action.before, now().id)}
+    return [name for name in names if name not in back]
 
 
 def _deleted(recorder: Recorder, action: Action) -> list[str]:
