@@ -65,6 +65,17 @@ def test_so_is_one_that_lifts_a_setting_which_is_a_floor(office, floor, rule):
     assert (grant("dba"), grant("lead")) == (1, 0)
 
 
+def test_approvers_who_chose_different_items_are_told_so(office, api):
+    office.adopt("rules: [{id: two, tool: purge, level: L3, approval: {people: 2}}]")
+    question = {"tool": "purge", "declared": {"preview": {"items": ["a", "b"]}, "divisible": True}}
+    request = api("ci-agent").post("/v1/verdicts", json=question).json()["id"]
+    assert "same items" not in office.cli("lead", "approve", request, "--yes", "--skip", "a").out
+    said = " ".join(office.cli("dba", "approve", request, "--yes").out.split())
+    assert "lead approved it leaving out a. Approvals add up only if they are for the same items." in said
+    office.cli("dba", "approve", request, "--yes", "--skip", "a")
+    assert api("ci-agent").status(request) == "approved"
+
+
 def test_the_last_owner_stays_and_a_recovery_is_on_the_report(office):
     assert office.cli("lead", "team", "remove", "lead").code != 0
     assert office.cli("lead", "team", "set", "lead", "--no-roles").code != 0

@@ -7,7 +7,7 @@ from typing import Any
 
 from nightlatch.approvals import cautions
 from nightlatch.approvals.cards import Card, describe_stage, make_card
-from nightlatch.approvals.items import keep_chosen, not_left_out
+from nightlatch.approvals.items import chosen_in, keep_chosen, not_left_out
 from nightlatch.approvals.quorum import ENDORSED, Quorum
 from nightlatch.approvals.requests import (
     KEPT_SECONDS,
@@ -30,6 +30,7 @@ from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.events import Event
 from nightlatch.model.people import person
+from nightlatch.model.text import one_line
 from nightlatch.model.verdicts import Decision
 from nightlatch.policy.entries import Approval
 from nightlatch.undo.actions import title
@@ -110,7 +111,10 @@ class Desk:
                 request.note(ENDORSED, yes)
                 others = "; and ".join(map(str, lacking))
                 text = f"Your approval of {request.id} is recorded. It still needs {others}."
-                return Pending(text, needs=max(demand.people for demand in lacking))
+                return Pending(
+                    text + self._disagreement(request, look, yes.get("only")),
+                    needs=max(demand.people for demand in lacking),
+                )
             if not runs_here:
                 was_shown = self._shown(request, showing) is not None
                 return self._leave_approved(request, look, {**yes, "shown": was_shown}, only)
@@ -165,6 +169,17 @@ class Desk:
             invites_retry=True,
         )
         return None
+
+    def _disagreement(self, request: Request, look: Look, only: str | None) -> str:
+        preview = look.original.declared and look.original.declared.preview
+        items, text = preview.items if preview else (), ""
+        for event in self._quorum(request, look).endorsements:
+            if event.body.get("only") != only:
+                chosen = chosen_in(self._ledger, event)
+                left_out = sorted(set(items).difference(items if chosen is None else chosen))
+                named = one_line(", ".join(left_out), 200) or "nothing"
+                text += f" {event.body['by']} approved it leaving out {named}."
+        return text and f"{text} Approvals add up only if they are for the same items."
 
     def _quorum(self, request: Request, look: Look) -> Quorum:
         seconds = look.judged.examined.edition.policy.approvals.expire_seconds
