@@ -44,8 +44,17 @@ def judged_and_vetoed(night, command):
             ["pip3 install -q Six", "python -m pip install rich attrs==25.1", "uv add 'six>=1'"],
             ["pip install sixty", "pip uninstall -y six", "pip show six", "pip install -r six"],
         ),
+        ("pip install a_b", ["pip install A.b", "poetry add a-b"], ["cargo add a_b", "npm install a-b"]),
+        ("poetry add a --group dev", ["poetry add -G test a"], ["poetry add b --group dev"]),
+        (
+            "dotnet add package A --version 1.0",
+            ["dotnet add package a"],
+            ["dotnet add package B --version 1.0"],
+        ),
+        ("npm install", ["npm i", "pnpm install"], ["npm install @types/node"]),
+        ("npm i @types/node", ["yarn add -D @types/node@22"], ["npm i @types/react"]),
         ("pip install six==1.2", ["pip install --no-deps six==1.2"], ["pip install six==1.17"]),
-        ("pip install -r dev.txt", ["cd . && pip3 install -r dev.txt"], ["pip install -r base.txt"]),
+        ("pip install -r dev.txt", ["pip3 install -q six -r ./dev.txt"], ["pip install -r base.txt"]),
         (
             "cargo remove serde",
             ["cargo rm serde", "cd .git/.. && cargo remove --quiet serde"],
@@ -62,6 +71,14 @@ def test_an_install_is_known_by_each_of_its_packages(night, first, repeats, othe
     judged_and_vetoed(night, first)
     assert {night.ask(command).verdict.rule for command in repeats} == {"person.vetoed"}
     assert [command for command in others if not night.ask(command).allowed] == []
+
+
+@pytest.mark.parametrize("argument", ["--token ghp_" + "a1B2" * 9, "x" * 9000], ids=["secret", "long"])
+def test_a_command_is_known_though_it_was_not_recorded_whole(night, argument):
+    night.adopt("rules: [{id: acme, program: acme, level: L2}]")
+    judged_and_vetoed(night, f"acme publish {argument}")
+    assert night.ask(f"acme publish {argument} 2>&1 | tail").verdict.rule == "person.vetoed"
+    assert night.ask(f"acme status {argument}").allowed
 
 
 def test_what_came_with_the_vetoed_part_is_not_held(night):
@@ -180,6 +197,20 @@ def test_a_skip_holds_from_the_approval_on(night):
     assert held(purge, "a1").rule == "person.skipped"
     purge("a")
     assert stores["main"] == ["a1"]
+
+
+def test_a_call_that_waited_beside_it_does_not_run_unasked_once_it_has_shrunk(night):
+    night.adopt("thresholds: {items_per_call: 2}\nrules: [{id: purge, tool: purge, level: L2}]")
+    stores = {"main": ["a1", "a2", "a3", "b1"]}
+    purge = purger("main", stores)
+    beside = held(purge, "a").request_id
+    night.cli("approve", held(purge, "").request_id, "--yes", "--skip", "a1")
+    purge("a3")
+    again = held(purge, "a")
+    assert (again.request_id, again.rule) == (beside, "person.skipped")
+    assert night.cli("approve", beside, "--yes").code == 0
+    purge("a")
+    assert stores["main"] == ["b1"]
 
 
 def test_a_second_approval_takes_back_a_skip(night):

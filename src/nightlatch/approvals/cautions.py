@@ -9,7 +9,7 @@ from typing import Any
 
 from nightlatch.approvals.items import chosen_in, keep_chosen
 from nightlatch.approvals.likeness import Attempt, deeds
-from nightlatch.approvals.requests import Request, Stage
+from nightlatch.approvals.requests import Request, Stage, aim_of, find_requests
 from nightlatch.ledger.calls import read_call
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.effects import Effect, Level
@@ -25,7 +25,7 @@ _VETOED = "person.vetoed"
 _SKIPPED = "person.skipped"
 _STANDING = "standing"
 _MOST_NAMED = 3
-_MOST_DEEDS = 100
+_MOST_DEEDS = 1000
 
 
 def note_veto(ledger: Ledger, action: Action, reason: str, policy: Policy) -> None:
@@ -67,7 +67,7 @@ def standing(ledger: Ledger) -> tuple[Event, ...]:
 
 
 def against(
-    ledger: Ledger, cautions: Iterable[Event], attempt: Attempt, only: Sequence[str] | None
+    ledger: Ledger, cautions: Iterable[Event], attempt: Attempt, only: Sequence[str] | None, for_person: bool
 ) -> dict[str, str]:
     """By rule, why the call has to wait. `only` is the items that it would be kept to."""
     found, spared, declared = {}, set[str](), attempt.declared
@@ -81,7 +81,7 @@ def against(
         if "marks" in body:
             if not known_by.isdisjoint((*body["marks"], *body["deeds"])):
                 found[_VETOED] = f"A person vetoed this call{': ' * bool(body['reason'])}{body['reason']}"
-        elif items and _spares(ledger, caution, attempt):
+        elif items and _spares(ledger, caution, attempt, for_person):
             spared.update(chosen_in(ledger, caution) or ())
     if touched := [item for item in items if item in spared]:
         named = ", ".join(item[:80] for item in touched[:_MOST_NAMED]) + ", …" * (len(touched) > _MOST_NAMED)
@@ -101,12 +101,18 @@ def lift_veto(ledger: Ledger, attempt: Attempt) -> None:
             ledger.append("caution.noted", {**caution.body, "deeds": rest}, subject=caution.subject)
 
 
-def _spares(ledger: Ledger, skip: Event, attempt: Attempt) -> bool:
-    """Until the approved call has run, one that was waiting beside it is decided on its own card."""
-    if (skip.body["tool"], skip.body["aim"]) != (attempt.tool, attempt.aim(ledger)):
+def _spares(ledger: Ledger, skip: Event, attempt: Attempt, for_person: bool) -> bool:
+    """Until the approved call runs, a person can decide one that waited beside it on the card that it had."""
+    if skip.body["tool"] != attempt.tool or skip.body["aim"] not in ("", attempt.aim(ledger)):
         return False
-    requests = () if skip.body["has_run"] else ledger.subjects("request", fingerprint=attempt.fingerprint)
-    return not any(it.opened < skip.seq and it.status in (Stage.PENDING, Stage.APPROVED) for it in requests)
+    stages = (Stage.APPROVED, Stage.PENDING) if for_person else (Stage.APPROVED,)
+    requests = [] if skip.body["has_run"] else find_requests(ledger, fingerprint=attempt.fingerprint)
+    return not any(
+        (skip.subject == f"caution:{it.id}" and it.stage in (Stage.APPROVED, Stage.PENDING))
+        or (it.asked.seq < skip.seq and it.stage in stages)
+        for it in requests
+        if it.asked.body.get("aim", "") == aim_of(ledger, attempt.declared)
+    )
 
 
 def _known_by(ledger: Ledger, attempt: Attempt) -> set[str]:

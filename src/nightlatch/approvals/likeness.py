@@ -1,15 +1,14 @@
 """What a call is known by when an agent makes it again, which is seldom in the same words."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from nightlatch.approvals.previews import Declared
+from nightlatch.ledger.calls import effect_fields, read_effect
 from nightlatch.ledger.ledger import Ledger
+from nightlatch.ledger.redaction import redact
 from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Effect, Kind
-
-_VERSION = re.compile(r"(?<=.)[@=<>~!:\[].*", re.DOTALL)
 
 
 class Attempt(NamedTuple):
@@ -21,7 +20,7 @@ class Attempt(NamedTuple):
     declared: Declared | None
 
     def aim(self, ledger: Ledger) -> str:
-        return ledger.fingerprint(self.declared.aim if self.declared else "")
+        return ledger.fingerprint(self.declared.aim) if self.declared and self.declared.aim else ""
 
     def marks(self, ledger: Ledger) -> list[str]:
         """Of the whole call. Empty if its arguments tell all."""
@@ -37,12 +36,14 @@ def deeds(ledger: Ledger, tool: str, effects: Iterable[Effect], *, widely: bool 
     return {ledger.fingerprint(*deed) for deed in found}
 
 
-def _deeds(effect: Effect, widely: bool) -> Iterator[tuple[object, ...]]:
+def _deeds(found: Effect, widely: bool) -> Iterator[tuple[object, ...]]:
     from nightlatch.effects.programs.dependencies import named_packages  # slow to load, and seldom needed
 
+    effect = read_effect(redact(effect_fields(found)))  # the vetoed call is known only as it was recorded
     packages = named_packages(effect.argv) if effect.kind is Kind.INSTALL else []
-    yield from packages
+    for package in packages:
+        yield package
+        if widely:
+            yield package._replace(version="")
     if not packages:
         yield effect.summary, effect.target, effect.argv[1:]
-    if widely:
-        yield from ((verb, _VERSION.sub("", package)) for verb, package in packages)

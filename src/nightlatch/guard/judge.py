@@ -144,7 +144,7 @@ class Judge:
         charged = charges(call, examined.effects, policy, scope)
         metered = meters(call, examined.effects, policy, now, charged)
         noted = standing.cautions
-        cautioned = cautions.against(self._ledger, noted, examined.attempt, only) if noted else {}
+        cautioned = cautions.against(self._ledger, noted, examined.attempt, only, for_person) if noted else {}
         facts = Facts(
             now=now,
             run_started=standing.started + standing.idle if standing.started else now,

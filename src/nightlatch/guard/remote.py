@@ -148,7 +148,7 @@ class Remote:
             if (now := load_action(self.gate.ledger, name)) and not now.undoes:
                 undoing: dict[str, object] = {"undone": now.status is Status.UNDONE}
                 if veto := now.marks.get("action.vetoed"):
-                    undoing["veto"] = veto.body["reason"]
+                    undoing |= {"veto": veto.body["reason"], "told": True}
                 try:
                     TeamClient(Connection(self.connection.server, token)).post(
                         f"verdicts/{name}/undoing", undoing

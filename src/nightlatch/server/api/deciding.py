@@ -11,7 +11,6 @@ from nightlatch.approvals.requests import UNDECIDED, get_request, queue
 from nightlatch.guard import switches
 from nightlatch.guard.desk import Desk, Stale
 from nightlatch.guard.second_thoughts import record_veto
-from nightlatch.ledger.askers import Asker
 from nightlatch.model.errors import NightlatchError, NotFound, Refusal
 from nightlatch.review.sections import Waiting
 from nightlatch.review.waiting import describe_request
@@ -104,9 +103,7 @@ async def report_undoing(request: Request, id: schemas.Id, undoing: schemas.Undo
         if (action := load_action(ledger, id)) is None:
             raise NotFound(f"There is no action {id}.")
         if undoing.veto is not None:
-            record_veto(
-                caller.gate, action, undoing.veto, is_told=Asker.of(ledger, action.start).runs_errands
-            )
+            record_veto(caller.gate, action, undoing.veto, is_told=undoing.told)
         if undoing.undone != (action.status is Status.UNDONE):
             kind, status = ("undone", Status.UNDONE) if undoing.undone else ("redone", Status.DONE)
             body = {"reported_by": caller.member.name}

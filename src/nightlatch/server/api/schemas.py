@@ -161,6 +161,7 @@ class Result(OutcomeBody):
 class Undoing(Body):
     undone: bool = Field(True, description="False if the undo has itself been undone.")
     veto: str | None = Field(None, description="The reason, if it was vetoed. A repeat of it is then held.")
+    told: bool = Field(False, description="The agent has heard of the veto already.")
 
 
 class Task(Body):
