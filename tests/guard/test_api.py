@@ -293,6 +293,16 @@ def test_held_calls_cannot_fill_the_queue_past_the_budget(night):
     assert night.ask("frob 3", run="another").verdict.decision == "hold"
 
 
+def test_a_grant_for_one_of_two_rules_voids_no_approval(night):
+    night.adopt("rules: [{id: big, tool: pay, level: L3}, {id: all, tool: pay, level: L3}]")
+    pay = Guard(".").tool(lambda amount: amount, name="pay", undo=lambda result, amount: None)
+    night.cli("approve", held(pay, 5), "--yes")
+    night.cli("grant", "add", "--rule", "big", "--for", "1h")
+    assert pay(5) == 5
+    with pytest.raises(Held, match="No grant covers the rule `all`"):
+        pay(6)
+
+
 def test_a_request_that_has_expired_takes_no_room_in_the_budget(night, later):
     night.adopt("budget: {calls: 1}")
     night.hold("frob 1")

@@ -14,7 +14,7 @@ from nightlatch.model.verdicts import Decision, Verdict
 from nightlatch.policy import gates
 from nightlatch.policy.conditions import Scope, reads
 from nightlatch.policy.facts import NO_FACTS, Facts
-from nightlatch.policy.grants import covering_grant, outranked
+from nightlatch.policy.grants import covering_grant, uncovered_rule
 from nightlatch.policy.levels import Judged, demands, judge
 from nightlatch.policy.limits import Charge, charges, over_limits
 from nightlatch.policy.objections import Objection, sentence
@@ -87,10 +87,9 @@ def _decide(
     grantable = undoable and subject.facts.grants and not demands(subject, found, policy)
     grants = [covering_grant(subject, objection, policy) if grantable else None for objection in objections]
     standing = [objection for objection, grant in zip(objections, grants, strict=True) if grant is None]
-    if not standing:
-        standing = [
-            it for it in outranked(subject, judged, policy) if not covering_grant(subject, it, policy)
-        ]
+    uncovered = "" if standing else uncovered_rule(subject, judged, policy)
+    if uncovered:  # held as if there were no grant, so that giving one voids no approval
+        standing = objections
     if not standing and (grant := grants[0]):
         reason = f"This call {worst.effect.summary}. The grant `{grant.id}` covers it."
         return Verdict(Decision.ALLOW, level, f"grant.{grant.id}", reason, undoable, effects)
@@ -100,6 +99,7 @@ def _decide(
     if first.decision is Decision.HOLD:
         level, others = Level.L3, _other_gates(standing, judged)
     reason = " ".join(objection.reason for objection in (first, *others))
+    reason += f" No grant covers the rule `{uncovered}`, which holds it too." if uncovered else ""
     if policy.mode == "observe":
         outcome = "held" if first.decision is Decision.HOLD else "refused"
         reason = f"OBSERVE MODE, NOT ENFORCING: this would have been {outcome}. {reason}"

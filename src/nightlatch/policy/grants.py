@@ -1,6 +1,6 @@
 """Whether a person's standing yes covers a hold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.model.errors import NightlatchError
@@ -9,7 +9,7 @@ from nightlatch.policy.commands import command_words
 from nightlatch.policy.conditions import check_expression, reads
 from nightlatch.policy.facts import Grant
 from nightlatch.policy.levels import Judged, holding_rules
-from nightlatch.policy.objections import Objection, sentence
+from nightlatch.policy.objections import Objection
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import UNKNOWN_PROGRAM, Subject
 from nightlatch.policy.values import matches_any
@@ -71,19 +71,17 @@ def covering_grant(subject: Subject, objection: Objection, policy: Policy) -> Gr
     return next((grant for grant in grants if _covers(grant, subject, effect)), None)
 
 
-def outranked(subject: Subject, judged: Sequence[Judged], policy: Policy) -> Iterator[Objection]:
-    """The holds behind the one that a verdict names. A grant for that one is no yes to these."""
-    for item in judged:
-        found = item.found
-        if item.effect.level is not Level.L3:
-            continue
-        notes = {rule.id: sentence(rule.why) for rule in holding_rules(subject, item, policy)}
+def uncovered_rule(subject: Subject, judged: Sequence[Judged], policy: Policy) -> str:
+    """A verdict names one rule for each effect, and a grant for that is no yes to the others that hold it."""
+    for item in (it for it in judged if it.effect.level is Level.L3):
+        found, rules = item.found, [rule.id for rule in holding_rules(subject, item, policy)]
         is_built_in = found.level is Level.L3 and found.rule not in item.overridden
         if is_built_in and "" not in _naming(found.rule, found, policy):
-            notes[found.rule] = ""
-        for rule, note in notes.items():
-            reason = f"This call {item.effect.summary}.{note or f' The rule `{rule}` makes it L3.'}"
-            yield Objection(Decision.HOLD, rule, reason, found)
+            rules.append(found.rule)
+        for rule in rules:
+            if not covering_grant(subject, Objection(Decision.HOLD, rule, "", found), policy):
+                return rule
+    return ""
 
 
 def _naming(rule: str, effect: Effect, policy: Policy) -> tuple[str, ...]:
