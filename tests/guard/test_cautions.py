@@ -4,6 +4,8 @@ import pytest
 
 from nightlatch import Guard, Held, Preview
 from nightlatch.approvals.binding import Binding
+from nightlatch.guard.second_thoughts import record_veto
+from nightlatch.undo.actions import load_action
 
 NOTE = "echo hello > notes.txt"
 NOTES = "rules: [{id: notes, tool: shell, level: L2}]"
@@ -110,6 +112,13 @@ def test_a_veto_keeps_to_the_instance_that_was_called(night):
     night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes")
     assert wiper("staging")() == "staging"
     assert held(wiper("production")).rule == "person.vetoed"
+
+
+def test_a_veto_that_names_an_undo_holds_nothing(night):
+    """The API takes any action's id."""
+    undo = night.cli("undo", night.do(NOTE), "--yes").out.split()[-1]
+    record_veto(night.gate, load_action(night.gate.ledger, undo), "")
+    assert night.ask(NOTE).allowed
 
 
 def test_no_grant_covers_it(vetoed):

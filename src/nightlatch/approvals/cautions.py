@@ -5,9 +5,10 @@ The agent is told, but telling binds nobody. So for a time, a call that would go
 
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
-from nightlatch.approvals.items import chosen_in, keep_chosen
+from nightlatch.approvals.items import chosen_in, keep_chosen, left_out
 from nightlatch.approvals.likeness import Attempt, deeds
 from nightlatch.approvals.requests import Request, Stage, aim_of, find_requests
 from nightlatch.ledger.calls import read_call
@@ -31,7 +32,7 @@ _MOST_DEEDS = 1000
 def note_veto(ledger: Ledger, action: Action, reason: str, policy: Policy) -> None:
     call = action.start.body
     body = {
-        "marks": call.get("marks") or [call["fingerprint"]],
+        "marks": call.get("marks") or [call.get("fingerprint")],  # an undo has neither
         "deeds": sorted(deeds(ledger, call["tool"], _gravest(action, policy)))[:_MOST_DEEDS],
         "reason": reason[:200],
     }
@@ -48,8 +49,7 @@ def _gravest(action: Action, policy: Policy) -> list[Effect]:
 
 def note_skipped(request: Request, attempt: Attempt, only: Collection[str], seconds: float) -> None:
     """When it is approved, and again when it runs."""
-    ledger, preview = request.ledger, attempt.declared and attempt.declared.preview
-    skipped = sorted(set(preview.items).difference(only)) if preview else []
+    ledger, skipped = request.ledger, left_out(attempt.declared, only)
     if not skipped and ledger.subject("caution", request.id) is None:
         return
     body = {
@@ -73,13 +73,13 @@ def against(
     found, spared, declared = {}, set[str](), attempt.declared
     listed = declared.preview.items if declared and declared.preview else ()
     items = (*(listed if only is None else only), *(declared.cascades if declared else ()))
-    known_by = _known_by(ledger, attempt)
+    known_by = cache(partial(_known_by, ledger, attempt))  # only a veto that is in force needs it
     for caution in cautions:
         body = caution.body
         if time.time() >= body["until"]:
             continue
         if "marks" in body:
-            if not known_by.isdisjoint((*body["marks"], *body["deeds"])):
+            if not known_by().isdisjoint((*body["marks"], *body["deeds"])):
                 found[_VETOED] = f"A person vetoed this call{': ' * bool(body['reason'])}{body['reason']}"
         elif items and _spares(ledger, caution, attempt, for_person):
             spared.update(chosen_in(ledger, caution) or ())

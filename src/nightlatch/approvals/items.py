@@ -31,6 +31,12 @@ def chosen_in(ledger: Ledger, event: Event | None) -> tuple[str, ...] | None:
     return tuple(json.loads(ledger.fetch(event.body["only"]) or "[]"))
 
 
+def left_out(declared: Declared | None, only: Collection[str] | None) -> list[str]:
+    """The previewed items that are not among `only`, where None is all."""
+    preview = declared and declared.preview
+    return sorted(set(preview.items).difference(only)) if preview and only is not None else []
+
+
 def approved_items(request: Request, declared: Declared | None = None) -> tuple[str, ...] | None:
     """In the order of the call's preview, if there is one."""
     chosen = chosen_in(request.ledger, request.latest("request.approved"))
@@ -48,6 +54,6 @@ def not_left_out(request: Request, declared: Declared | None) -> tuple[str, ...]
         return None
     touches = request.binding(approval).touches if request.ledger.fetch(approval.body["binding"]) else ()
     shown = {line.removesuffix(_CRITICAL) for it in touches if it.title == ITEMS for line in it.lines[1:]}
-    left_out = shown.difference(chosen)
-    kept = tuple(item for item in declared.preview.items if item not in left_out)
+    skipped = shown.difference(chosen)
+    kept = tuple(item for item in declared.preview.items if item not in skipped)
     return None if len(kept) == len(declared.preview.items) else kept

@@ -8,7 +8,7 @@ from typing import Any
 
 from nightlatch.approvals import cautions
 from nightlatch.approvals.binding import Touched
-from nightlatch.approvals.items import approved_items, keep_chosen, not_left_out
+from nightlatch.approvals.items import approved_items, keep_chosen, left_out, not_left_out
 from nightlatch.approvals.requests import (
     KEPT_SECONDS,
     UNDECIDED,
@@ -173,10 +173,10 @@ class Admission:
             request.note(
                 "request.withdrawn", {"reason": "The same call has since been allowed."}, Stage.WITHDRAWN
             )
-        if request and only is not None and examined.declared and (preview := examined.declared.preview):
+        if request and only is not None and examined.declared and examined.declared.preview:
             seconds = examined.edition.policy.approvals.expire_seconds
             cautions.note_skipped(request, examined.attempt, only, seconds)
-            judged = judged.with_fewer_items(len(set(preview.items).difference(only)))
+            judged = judged.with_fewer_items(len(left_out(examined.declared, only)))
         if examined.declared:
             extra |= {"undo": examined.declared.undo} if examined.declared.undo else {}
             receipts.open_receipt(self._ledger, examined.call, examined.fingerprint)

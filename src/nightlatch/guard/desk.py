@@ -7,7 +7,7 @@ from typing import Any
 
 from nightlatch.approvals import cautions
 from nightlatch.approvals.cards import Card, describe_stage, make_card
-from nightlatch.approvals.items import chosen_in, keep_chosen, not_left_out
+from nightlatch.approvals.items import chosen_in, keep_chosen, left_out, not_left_out
 from nightlatch.approvals.quorum import ENDORSED, Quorum
 from nightlatch.approvals.requests import (
     KEPT_SECONDS,
@@ -171,13 +171,11 @@ class Desk:
         return None
 
     def _disagreement(self, request: Request, look: Look, only: str | None) -> str:
-        preview = look.original.declared and look.original.declared.preview
-        items, text = preview.items if preview else (), ""
+        text = ""
         for event in self._quorum(request, look).endorsements:
             if event.body.get("only") != only:
-                chosen = chosen_in(self._ledger, event)
-                left_out = sorted(set(items).difference(items if chosen is None else chosen))
-                named = one_line(", ".join(left_out), 200) or "nothing"
+                skipped = left_out(look.original.declared, chosen_in(self._ledger, event))
+                named = one_line(", ".join(skipped), 200) or "nothing"
                 text += f" {event.body['by']} approved it leaving out {named}."
         return text and f"{text} Approvals add up only if they are for the same items."
 
