@@ -118,12 +118,12 @@ def test_threads_share_a_limit(refund, paid):
 def test_eight_processes_never_overspend_a_limit_nor_reuse_an_approval(night, refund):
     night.cli("approve", held(refund, "approved", 900), "--yes")
     racer = """
-        import multiprocessing, nightlatch
+        import multiprocessing, os, nightlatch
         guard = nightlatch.Guard(".", run="nightly")
 
         @guard.tool(undo=print)
         def refund(order, amount):
-            print(order, amount, flush=True)
+            os.write(1, f"{order} {amount}\\n".encode())  # one write, or the racers' lines interleave
 
         def race(number, barrier):
             for order, amount in [("approved", 900), *((f"{number}-{n}", 100) for n in range(4))]:
@@ -431,3 +431,31 @@ def test_a_rejected_call_stays_refused_when_it_shrinks_until_the_policy_changes(
         purge()
     night.adopt(POLICY.replace("items_per_call: 3", "items_per_call: 9"))
     assert purge() == ["a", "b", "c"]
+
+
+def test_an_approval_stands_when_the_first_of_its_reasons_has_gone(night, guard, refund, paid, later):
+    night.adopt("""
+rules: [{id: refunds, tool: refund, level: L2}]
+limits:
+  - {id: a-hourly, tool: refund, total: 1, window: 1h}
+  - {id: b-daily, tool: refund, total: 1, window: 24h}
+""")
+    refund("A")
+    night.cli("approve", held(refund, "B"), "--yes")
+    later(2)
+    assert refund("B") == "B"
+
+
+def test_a_rule_that_has_come_to_hold_an_approved_call_asks_again(night, guard, refund):
+    night.adopt("""
+rules:
+  - {id: z-refunds, tool: refund, level: L3}
+  - {id: a-exposed, tool: refund, when: tainted, level: L3, why: Secrets are about}
+  - {id: secrets, tool: lookup, level: L0, output: sensitive}
+  - {id: local, tool: refund, level: L2, outward: false}
+""")
+    request = held(refund, "A")
+    night.cli("approve", request, "--yes")
+    guard.tool(name="lookup")(lambda: "secret")()
+    assert held(refund, "A") == request
+    assert "Secrets are about" in " ".join(night.cli("show", request).out.split())

@@ -170,6 +170,30 @@ def test_a_grant_for_one_rule_is_no_yes_to_another_that_holds_the_call(under, ot
     assert decisions(under(f"{rules}\nfloors: [big]")) == ["hold", "hold", "hold", "allow", "allow"]
 
 
+def test_what_a_floors_condition_leaves_out_takes_a_grant_that_names_the_floor(under):
+    small, big = "{id: small, tool: t, when: args.n < 5, level: L2}", "{id: big, tool: t, level: L3}"
+    by_name = {rule: Grant(rule, "*", rule) for rule in ("", "tool.unknown", "small", "big")}
+
+    def lifting(rules, floors, n=9):
+        bench = under(f"rules: [{rules}]\nfloors: [{floors}]")
+        tried = (*((name,) for name in by_name), ("small", "big"))
+        asked = (Call("t", {"n": n}), tool_effect(Undo.TOOL))
+        return [it for it in tried if bench.decision(*asked, grants=tuple(map(by_name.get, it))) == "allow"]
+
+    assert lifting(small, "") == [("",), ("tool.unknown",)]
+    assert lifting(small, "small") == [("small",), ("small", "big")]
+    assert lifting(f"{small}, {big}", "small") == [("small", "big")]
+    assert ("big",) in lifting(f"{small}, {big}", "small", n=1)
+
+
+def test_the_same_goes_for_a_floor_that_overrides_the_strict_preset(under):
+    rule = "{id: tests, overrides: strict.run, when: 'effect.program == \"pytest\"', level: L1}"
+    bench = under(f"extends: strict\nrules: [{rule}]\nfloors: [tests]")
+    assert bench.decision("pytest") == "allow"
+    assert bench.decision("tox", grants=ANYTHING) == "hold"
+    assert bench.decision("tox", grants=(Grant("g", "*", "tests"),)) == "allow"
+
+
 def test_a_rule_of_ones_own_does_not_hide_a_built_in_floor_from_a_grant(under):
     bench = under("rules: [{id: all, when: 'true', level: L3}]\nfloors: [tool.unknown]")
     undoable, named = tool_effect(Undo.TOOL), Grant("g", "*", "tool.unknown")

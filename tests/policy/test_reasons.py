@@ -53,6 +53,32 @@ def test_a_hold_names_the_untrusted_arguments_that_its_rule_asks_about(under, wh
     assert reason.partition(" Its ")[2].partition(" came from untrusted output")[0] == named
 
 
+@pytest.mark.parametrize("name", ["a-big", "z-big"])
+@pytest.mark.parametrize("tainted", ["", ".env"])
+def test_a_hold_gives_the_reason_of_every_rule_that_holds_it(under, name, tainted):
+    bench = under(f"""
+        rules:
+          - {{id: {name}, tool: pay, when: args.amount > 500, level: L3, why: It is large}}
+          - {{id: planted, tool: pay, when: '"to" in untrusted', level: L3, why: A stranger named the payee}}
+          - {{id: abroad, tool: pay, when: args.to == "elsewhere", level: L3, why: It goes abroad}}
+    """)
+    verdict = bench.judge(Call("pay", {"to": "eve", "amount": 900}), untrusted={"to"}, tainted=tainted)
+    told = ("It is large.", "A stranger named the payee.", "Its `to` came from untrusted", "abroad", ".env")
+    assert [verdict.reason.count(text) for text in told] == [1, 1, 1, 0, bool(tainted)]
+    assert sorted((verdict.rule, *verdict.also_held_by)) == sorted((name, "planted"))
+
+
+def test_a_hold_for_another_reason_still_names_an_untrusted_argument(under):
+    bench = under("""
+        rules:
+          - {id: as-asked, tool: pay, when: '!("to" in untrusted)', level: L2}
+          - {id: big, tool: pay, when: args.amount > 500, level: L3}
+    """)
+    pay = Call("pay", {"to": "eve", "amount": 900})
+    assert "Its `to` came from untrusted" in bench.judge(pay, untrusted={"to"}).reason
+    assert "untrusted" not in bench.judge(pay, untrusted={"amount"}).reason
+
+
 @pytest.mark.parametrize(
     ("program", "hint"),
     [

@@ -35,13 +35,18 @@ class Binding:
     exposed: bool = False
     """The agent would make the call itself, with sensitive data at hand."""
     gates: tuple[str, ...] = ()
-    """What else holds the call. One that has stopped objecting leaves an approval as good as it was."""
+    """What else holds the call."""
+
+    @property
+    def _objections(self) -> Counter[str]:
+        """One that has gone leaves an approval as good as it was."""
+        return Counter((*self.reasons, *self.gates))
 
     def changes_since(self, earlier: "Binding", *, shown: bool = True) -> list[str]:
         changes = []
         if earlier.policy != self.policy:
             changes.append(f"The policy has changed, from version {earlier.policy} to {self.policy}.")
-        if earlier.reasons != self.reasons:
+        if earlier.reasons != self.reasons and self._objections - earlier._objections:
             changes.append(
                 f"It was held by {', '.join(earlier.reasons)}, and now by {', '.join(self.reasons)}."
             )

@@ -33,10 +33,10 @@ def apply_taint(judged: list[Judged], facts: Facts) -> None:
         if not facts.tainted and secret is None:
             continue
         source = facts.tainted or (secret and secret.target) or "in this same call"
-        rule = item.effect.rule if item.effect.level is Level.L3 else TAINT
+        rule, note = (item.effect.rule, item.note) if item.effect.level is Level.L3 else (TAINT, "")
         judged[place] = item._replace(
             effect=replace(item.effect, level=Level.L3, rule=rule, undo=Undo.IMPOSSIBLE),
-            note=f" The run has touched sensitive data ({source}), which could leave with it.",
+            note=f"{note} The run has touched sensitive data ({source}), which could leave with it.",
         )
 
 

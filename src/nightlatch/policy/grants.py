@@ -8,7 +8,7 @@ from nightlatch.model.verdicts import Decision
 from nightlatch.policy.commands import command_words
 from nightlatch.policy.conditions import check_expression, reads
 from nightlatch.policy.facts import Grant
-from nightlatch.policy.levels import Judged, holding_rules
+from nightlatch.policy.levels import Judged, holding_rules, strict_rule, unmet_floors
 from nightlatch.policy.objections import Objection
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import UNKNOWN_PROGRAM, Subject
@@ -67,14 +67,17 @@ def covering_grant(subject: Subject, objection: Objection, policy: Policy) -> Gr
     if effect is None:
         return None
     rules = _naming(objection.rule, effect, policy)
+    if "" in rules and objection.rule in (effect.rule, strict_rule(effect)):
+        rules += tuple(unmet_floors(subject, effect, policy))
     grants = (grant for grant in subject.facts.grants if grant.rule in rules and not _is_blind(grant, policy))
     return next((grant for grant in grants if _covers(grant, subject, effect)), None)
 
 
 def uncovered_rule(subject: Subject, judged: Sequence[Judged], policy: Policy) -> str:
     """A verdict names one rule for each effect, and a grant for that is no yes to the others that hold it."""
-    for item in (it for it in judged if it.effect.level is Level.L3):
+    for item in judged:
         found, rules = item.found, [rule.id for rule in holding_rules(subject, item, policy)]
+        rules += unmet_floors(subject, found, policy)
         is_built_in = found.level is Level.L3 and found.rule not in item.overridden
         if is_built_in and "" not in _naming(found.rule, found, policy):
             rules.append(found.rule)

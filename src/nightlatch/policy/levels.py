@@ -12,17 +12,14 @@ from typing import NamedTuple
 
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Effect, Kind, Level, Undo
-from nightlatch.model.text import one_line
-from nightlatch.policy.conditions import asked_of_untrusted, compiled
+from nightlatch.policy import notes
 from nightlatch.policy.entries import Approval, Rule
 from nightlatch.policy.facts import NO_FACTS
 from nightlatch.policy.index import Shortlist
-from nightlatch.policy.objections import sentence
 from nightlatch.policy.schema import Policy
-from nightlatch.policy.subject import NO_EFFECT, UNKNOWN_PROGRAM, UNKNOWN_TOOL, Subject, program_of
+from nightlatch.policy.subject import NO_EFFECT, UNKNOWN, UNKNOWN_PROGRAM, UNKNOWN_TOOL, Subject, program_of
 from nightlatch.policy.values import matches_any
 
-_UNKNOWN = (UNKNOWN_TOOL, UNKNOWN_PROGRAM)
 _NETWORK_KINDS = frozenset({Kind.FETCH, Kind.SEND, Kind.INSTALL})
 
 
@@ -36,6 +33,8 @@ class Judged(NamedTuple):
     """The built-in rules that the policy lowers for this effect."""
     note: str = ""
     """What the rules add to the reason."""
+    also_held_by: tuple[str, ...] = ()
+    """The rules that make it L3, besides the one that the effect names."""
 
     @property
     def reason(self) -> str:
@@ -63,11 +62,10 @@ def _ruling(
     subject: Subject, found: Effect, rules: Sequence[Rule], sure: list[Rule], unsure: list[Rule]
 ) -> Judged:
     effect, outward, note = found, _is_outward(found), ""
-    if not sure and effect.rule == UNKNOWN_TOOL and (missed := _missed(subject, effect, rules)):
+    if not sure and effect.rule == UNKNOWN_TOOL and (missed := _missed(subject, effect, rules, sure)):
         if not effect.count:
             effect = replace(effect, summary=f"uses `{subject.call.tool}` in a way that no rule allows")
-        note = f" The rule `{missed.id}` covers it only when `{' '.join(missed.when.split())}`."
-        note += _failed(subject, missed) if _misnamed(subject, missed) else _untrusted(subject, missed)
+        note = notes.on_missed(subject, missed[0])
     if not sure and not unsure:
         return Judged(found, effect, outward, note=note)
     matching = sure + unsure
@@ -83,10 +81,16 @@ def _ruling(
     if ruling:
         effect = _ruled(subject, effect, level, ruling.id, outward=outward)
     if winner:
-        note = _note(winner, effect) if is_sure else _failed(subject, winner)
-        if level >= Level.L3:
-            note += _untrusted(subject, winner)
-    return Judged(found, effect, outward, overridden, note)
+        note = notes.on_strictest(winner, effect) if is_sure else notes.on_failed(subject, winner)
+    if not winner or level < Level.L3:
+        return Judged(found, effect, outward, overridden, note)
+    # One approval lifts every rule that holds the call, so the person has to hear of each.
+    is_held = level is Level.L3
+    others = [rule for rule in matching if is_held and rule.level is Level.L3 and rule is not winner]
+    note += "".join(notes.on_another(it) if it in sure else notes.on_failed(subject, it) for it in others)
+    unmet = _missed(subject, found, rules, sure) if is_held else []
+    note += notes.on_untrusted(subject, [winner, *others, *unmet])
+    return Judged(found, effect, outward, overridden, note, tuple(rule.id for rule in others))
 
 
 def holding_rules(subject: Subject, item: Judged, policy: Policy) -> list[Rule]:
@@ -111,7 +115,7 @@ def _matching(subject: Subject, effect: Effect, rules: Sequence[Rule]) -> tuple[
     sure, unsure = [], []
     for rule in rules:
         if subject.is_selected(rule, effect) and _is_about(rule, effect):
-            result = None if _misnamed(subject, rule) else subject.holds(rule.when, effect)
+            result = None if subject.misnamed(rule) else subject.holds(rule.when, effect)
             if result:
                 sure.append(rule)
             elif result is None:
@@ -119,26 +123,26 @@ def _matching(subject: Subject, effect: Effect, rules: Sequence[Rule]) -> tuple[
     return sure, unsure
 
 
-def _misnamed(subject: Subject, rule: Rule) -> frozenset[str]:
-    """What a rule that lets this one tool run looks for in `untrusted`, if the call has none of it."""
-    is_in_doubt = subject.facts.untrusted and rule.lets_run and rule.tool == (subject.call.tool,)
-    if not is_in_doubt or "has(" in rule.when:
-        return frozenset()
-    asked = asked_of_untrusted(rule.when)
-    return asked if asked.isdisjoint(subject.call.args) else frozenset()
+def _missed(subject: Subject, effect: Effect, rules: Sequence[Rule], sure: Sequence[Rule]) -> list[Rule]:
+    """The rules that would let this tool run, but for their conditions."""
+    lenient = (rule for rule in rules if rule.lets_run and rule.tool and rule not in sure)
+    return [rule for rule in lenient if subject.is_selected(rule, effect) and _is_about(rule, effect)]
 
 
-def _missed(subject: Subject, effect: Effect, rules: Sequence[Rule]) -> Rule | None:
-    """A rule that would let this tool run, but for its condition."""
-    lenient = (rule for rule in rules if rule.lets_run)
-    return next(
-        (
-            rule
-            for rule in lenient
-            if rule.tool and subject.is_selected(rule, effect) and _is_about(rule, effect)
-        ),
-        None,
-    )
+def unmet_floors(subject: Subject, found: Effect, policy: Policy) -> list[str]:
+    """The floors that let such a call run on a condition, where this one falls outside it and so is held."""
+    if found.level is not Level.L3 and not (policy.extends == "strict" and strict_rule(found)):
+        return []
+    rules = policy.index.about(subject.call.tool).rules
+    lenient = [rule for rule in rules if rule.lets_run and subject.is_selected(rule, found)]
+    if any(_lowered_by(subject, rule, found) for rule in _matching(subject, found, lenient)[0]):
+        return []
+    return [
+        rule.id
+        for rule in lenient
+        if rule.id in policy.floors
+        and (_is_about(rule, found) if rule.overrides else _classifies(subject, rule, found))
+    ]
 
 
 def strict_rule(effect: Effect) -> str:
@@ -186,7 +190,7 @@ def quoted(condition: str) -> list[str]:
 def _ruled(subject: Subject, effect: Effect, level: Level, rule: str, *, outward: bool) -> Effect:
     """Of something that was unknown, a rule's level also says what kind of thing it is."""
     summary, kind, undo = effect.summary, effect.kind, effect.undo
-    if effect.rule in _UNKNOWN:
+    if effect.rule in UNKNOWN:
         is_tool = effect.rule == UNKNOWN_TOOL
         if kind is Kind.UNKNOWN and not effect.count:
             summary = f"uses `{subject.call.tool}`" if is_tool else f"runs `{program_of(effect)}`"
@@ -199,7 +203,7 @@ def _ruled(subject: Subject, effect: Effect, level: Level, rule: str, *, outward
 
 def _is_outward(effect: Effect) -> bool:
     """What cannot be taken back may have been seen by others, whatever its kind."""
-    return _uses_network(effect) or effect.undo is Undo.IMPOSSIBLE or effect.rule in _UNKNOWN
+    return _uses_network(effect) or effect.undo is Undo.IMPOSSIBLE or effect.rule in UNKNOWN
 
 
 def _uses_network(effect: Effect) -> bool:
@@ -210,33 +214,5 @@ def _is_local(found: Effect, level: Level, rules: list[Rule]) -> bool:
     """A rule's word counts where Nightlatch does not know better."""
     if _uses_network(found):
         return False
-    is_lookup = found.rule in _UNKNOWN and level is Level.L0
+    is_lookup = found.rule in UNKNOWN and level is Level.L0
     return is_lookup or any(rule.outward is False for rule in rules)
-
-
-def _note(rule: Rule, effect: Effect) -> str:
-    if effect.rule == rule.id:
-        return sentence(rule.why) or f" The rule `{rule.id}` makes it {effect.level.label}."
-    if effect.level < Level.L3 or effect.rule in _UNKNOWN or rule.overrides:
-        return ""
-    return f" The rule `{rule.id}` does not lower it without `overrides: {effect.rule}`."
-
-
-def _untrusted(subject: Subject, rule: Rule) -> str:
-    """Names the untrusted arguments that the rule's condition asks about."""
-    names = subject.facts.untrusted
-    if not (names and rule.when and "untrusted" in compiled(rule.when).variables):
-        return ""
-    if asked := asked_of_untrusted(rule.when):
-        names = names & asked
-    listed = one_line(", ".join(f"`{name}`" for name in sorted(names)), 200)
-    return f" Its {listed} came from untrusted output, not from the user's task." if names else ""
-
-
-def _failed(subject: Subject, rule: Rule) -> str:
-    if names := _misnamed(subject, rule):
-        return (
-            f" The rule `{rule.id}` asks whether `{min(names)}` is untrusted, and the call has no such "
-            "argument, so the stricter level applies."
-        )
-    return f" The condition of the rule `{rule.id}` fails on these arguments, so the stricter level applies."

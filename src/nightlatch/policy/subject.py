@@ -7,12 +7,13 @@ from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.policy import conditions
 from nightlatch.policy.commands import command_words
-from nightlatch.policy.entries import Selector
+from nightlatch.policy.entries import Rule, Selector
 from nightlatch.policy.facts import Facts
 from nightlatch.policy.values import matches_any
 
 UNKNOWN_TOOL = "tool.unknown"
 UNKNOWN_PROGRAM = "program.unknown"
+UNKNOWN = (UNKNOWN_TOOL, UNKNOWN_PROGRAM)
 
 NO_EFFECT = Effect(Kind.READ, Level.L0, "nothing", "changes nothing", Undo.NOT_NEEDED)
 """Stands in when a call has no effects, so that rules and limits about its tool still apply."""
@@ -64,6 +65,14 @@ class Subject:
             return conditions.plain(args) if name == "args" else self._variable(name, effect)
 
         return conditions.Scope().evaluate(condition, variable) is True
+
+    def misnamed(self, rule: Rule) -> frozenset[str]:
+        """What a rule that lets this one tool run looks for in `untrusted`, if the call has none of it."""
+        is_in_doubt = self.facts.untrusted and rule.lets_run and rule.tool == (self.call.tool,)
+        if not is_in_doubt or "has(" in rule.when:
+            return frozenset()
+        asked = conditions.asked_of_untrusted(rule.when)
+        return asked if asked.isdisjoint(self.call.args) else frozenset()
 
     def plain_command(self) -> tuple[str, ...]:
         """The words of a shell call that is one plain command."""
