@@ -459,3 +459,31 @@ rules:
     guard.tool(name="lookup")(lambda: "secret")()
     assert held(refund, "A") == request
     assert "Secrets are about" in " ".join(night.cli("show", request).out.split())
+
+
+def test_a_card_adds_up_the_approved_calls_that_have_not_run(night, refund):
+    def notes(request):
+        return night.cli("show", request, "--json").json()["notes"]
+
+    refund("A", 100)
+    first, second, third = (held(refund, order, 900) for order in "BCD")
+    night.cli("approve", first, "--yes")
+    assert notes(third) == []
+    night.cli("approve", second, "--yes")
+    assert notes(third) == [
+        "Together with 2 approved calls yet to run, this call would bring the total to 2,800, "
+        "over the 2,000 that `hourly` allows in any 1 hour."
+    ]
+
+
+def test_a_group_is_added_up_before_it_is_approved(night, refund):
+    def said(*command):
+        (group,) = night.report()["groups"]
+        return " ".join(night.cli(*command, group["id"]).out.split())
+
+    for order in "AB":
+        held(refund, order, 900)
+    assert "Together" not in said("show")
+    held(refund, "C", 900)
+    for command in (["show"], ["approve", "--yes"]):
+        assert "Together, 3 of these calls would bring the total to 2,700, over the 2,000" in said(*command)

@@ -55,7 +55,13 @@ def judged_and_vetoed(night, command):
         ),
         ("npm install", ["npm i", "pnpm install"], ["npm install @types/node"]),
         ("npm i @types/node", ["yarn add -D @types/node@22"], ["npm i @types/react"]),
-        ("pip install six==1.2", ["pip install --no-deps six==1.2"], ["pip install six==1.17"]),
+        (
+            "pip install six==1.2",
+            ["pip install 'six[a] == 1.2'", "poetry add six@1.2", "pip install six", "uv add 'six>=1.2'"],
+            ["pip install six==1.17", "poetry add six@1.2rc1"],
+        ),
+        ("pip install 'six<2'", ["pip install 'six; os_name==\"posix\"'", "pip install 'six (==1.2)'"], []),
+        ("npm i a@2.1.0", ["npm i a@2", "npm i a@2.1.x", "npm i b@npm:a@latest"], ["npm i a@2.1.1"]),
         ("pip install -r dev.txt", ["pip3 install -q six -r ./dev.txt"], ["pip install -r base.txt"]),
         (
             "cargo remove serde",
@@ -220,6 +226,19 @@ def test_a_call_that_waited_beside_it_does_not_run_unasked_once_it_has_shrunk(ni
     assert night.cli("approve", beside, "--yes").code == 0
     purge("a")
     assert stores["main"] == ["b1"]
+
+
+def test_a_skip_outranks_an_earlier_approval_that_has_not_been_used(night):
+    night.adopt("thresholds: {items_per_call: 2}\nrules: [{id: purge, tool: purge, level: L2}]")
+    stores = {"main": ["a1", "a2", "a3", "b1"]}
+    purge = purger("main", stores)
+    first, second = held(purge, "").request_id, held(purge, "a").request_id
+    night.cli("approve", first, "--yes")
+    night.cli("approve", second, "--yes", "--skip", "a1")
+    assert "left out before: a1" in str(held(purge, ""))
+    assert night.cli("approve", first, "--yes").code == 0
+    purge("")
+    assert stores["main"] == []
 
 
 def test_a_second_approval_takes_back_a_skip(night):

@@ -5,6 +5,7 @@ import functools
 import io
 import json
 import mmap
+import re
 import sqlite3
 import time
 from array import array
@@ -178,6 +179,29 @@ def wiper(name):
     return lambda: nonce and name
 
 
+def wiper_with_a_helper(name):
+    def helper(again):
+        return helper(False) if again else name
+
+    return lambda: helper(True)
+
+
+def wiper_from_keywords(**keywords):
+    return lambda: keywords["name"]
+
+
+def without_wraps(function):
+    return lambda *args, **keywords: function(*args, **keywords)
+
+
+class Toolbox:
+    def __init__(self, name):
+        self.name, self.nonce = name, uuid4().hex
+
+    def wiper(self):
+        return lambda: self.name
+
+
 @pytest.mark.parametrize(
     "tool_of",
     [
@@ -190,6 +214,10 @@ def wiper(name):
         lambda guard, name: guard.tool(functools.partial(lambda name: name, name), name="wipe"),
         lambda guard, name: guard.tool(wiper(name), name="wipe"),
         lambda guard, name: guard.tool(nested_wiper()(name), name="wipe"),
+        lambda guard, name: guard.tool(wiper_with_a_helper(name), name="wipe"),
+        lambda guard, name: guard.tool(wiper_from_keywords(name=name, password="sesame"), name="wipe"),
+        lambda guard, name: guard.tool(without_wraps(wiper(name)), name="wipe"),
+        lambda guard, name: guard.tool(Toolbox(name).wiper(), name="wipe"),
         lambda guard, name: guard.tool(command.run(name), name="wipe"),
         lambda guard, name: guard.tool(command.run(None)(name=name), name="wipe"),
     ],
@@ -201,8 +229,22 @@ def test_an_approval_is_for_what_the_tool_was_given_and_not_what_it_made(night, 
     night.cli("approve", request, "--yes")
     with pytest.raises(Held, match=f"{request} is approved for the same arguments") as other:
         tool_of(guard, "production")()
-    assert other.value.request_id != request
+    (note,) = night.cli("show", other.value.request_id, "--json").json()["notes"]
+    assert re.search(rf"{request} is approved .* its set-up differs in (options\.)?name\. ", note)
     assert tool_of(guard, "staging")() == "staging"
+
+
+def test_two_helpers_that_were_given_the_same_name_are_both_bound(night, guard):
+    def mover(source, target):
+        return lambda: (source(), target())
+
+    def move(*names):
+        return guard.tool(mover(*map(wiper, names)), name="move")
+
+    night.cli("approve", held(move("a", "b")), "--yes")
+    for names in ("ac", "cb", "ba"):
+        held(move(*names))
+    assert move("a", "b")() == ("a", "b")
 
 
 @dataclass

@@ -85,6 +85,30 @@ def test_a_vetoed_statement_is_known_by_its_rows(night, url, first, reworded):
     assert not night.gate.ledger.subjects("caution", status="standing")
 
 
+def test_a_veto_holds_a_statement_that_repeats_its_change_to_any_one_row(night, url):
+    sql = tool(night, "development")
+    sql("DELETE FROM documents WHERE id < 3")
+    night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes")
+    sql("INSERT INTO documents VALUES (0, 'log')")
+    for rows in ("documents WHERE id = 2", "documents WHERE id < 2", "pages WHERE id = 10"):
+        assert held(sql, f"DELETE FROM {rows}").rule == "person.vetoed"
+    assert sql("DELETE FROM pages WHERE id = 30").changed == 1
+    assert sql("UPDATE documents SET kind = 'old' WHERE id = 2").changed == 1
+    night.cli("approve", held(sql, "DELETE FROM documents WHERE id = 2").request_id, "--yes")
+    assert sql("DELETE FROM documents WHERE id = 2").changed == 1
+    assert held(sql, "DELETE FROM documents WHERE id = 1").rule == "person.vetoed"
+
+
+def test_a_card_lists_the_cascades_and_a_skipped_row_holds_a_tool_of_any_name(night, url):
+    sql = tool(night, "development")
+    request = held(sql, "DELETE FROM documents WHERE id > 0").request_id
+    touches = {it["title"]: it["lines"] for it in night.cli("show", request, "--json").json()["touches"]}
+    assert sorted(touches["By cascade"]) == ["pages id=10", "pages id=30"]
+    night.cli("approve", request, "--yes", "--skip-critical", "--skip", "documents id=2")
+    other = Guard(".").sql("app", name="tidy")
+    assert held(other, "DELETE FROM documents WHERE id = 2").rule == "person.skipped"
+
+
 def test_a_veto_of_an_update_does_not_hold_its_correction(night, url):
     sql = tool(night, "development")
     sql("UPDATE documents SET kind = 'lgo' WHERE id < 3")

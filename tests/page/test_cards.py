@@ -160,3 +160,13 @@ def test_a_files_content_cannot_pass_for_a_heading_in_its_diff():
         ("file", "z"),
         ("removed", "-z"),
     ]
+
+
+def test_a_group_and_a_card_say_what_the_calls_come_to_together(night, person):
+    night.adopt("limits: [{id: daily, tool: refund, sum: args.amount, total: 100, window: day}]")
+    refund = Guard(".").tool(lambda amount: amount, name="refund")
+    first, second = held(refund, 60), held(refund, 70)
+    (group,) = night.report()["groups"]
+    assert "Together, 2 of these calls would bring the total to 130" in person.card(group["id"]).text
+    person.card(first).press("Approve")
+    assert "1 approved call yet to run, this call would bring the total to 130" in person.card(second).text

@@ -2,6 +2,7 @@
 
 from support.tasks import FIX, wait_until
 
+from nightlatch.approvals.previews import Declared, Preview
 from nightlatch.model.people import acting_as
 
 
@@ -77,3 +78,12 @@ def test_a_recovery_is_announced_in_the_readers_language(servers):
     servers.members.recover("dba")
     lead = servers.signed_in("lead")
     assert "将 dba 设为所有者" in lead.open(lead.home, Accept_Language="zh-CN").text
+
+
+def test_a_card_shows_what_an_earlier_approver_left_out(servers):
+    with acting_as("lead"):
+        servers.night.adopt("rules: [{id: two, tool: purge, level: L3, approval: {people: 2}}]")
+    declared = Declared(Preview(["logs", "archive"], critical=["archive"]), divisible=True)
+    request = servers.night.gate.ask(servers.night.call("purge", {}), declared).id
+    servers.signed_in("dba").card(request).press("Approve the ticked items")
+    assert "Left out: archive." in servers.signed_in("lead").card(request).text

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 from support.night import NIGHTLATCH, Printed
+from support.page import Visitor, serving
 from support.team import until
 
 from nightlatch import Guard, Held
@@ -161,6 +162,15 @@ def test_a_veto_here_has_the_server_hold_a_repeat(machine, office, monkeypatch):
     monkeypatch.setenv("NIGHTLATCH_TOKEN", office.tokens["dev"])
     assert machine.cli("veto", action, "--yes").code == 0
     assert machine.ask("touch notes.txt").verdict.rule == "person.vetoed"
+
+
+def test_the_page_here_says_when_the_server_has_not_heard_a_veto(machine, office):
+    office.adopt("rules: [{id: notes, tool: shell, level: L2}]")
+    machine.do("touch notes.txt")
+    with serving(machine.gate) as keys:
+        done = Visitor(keys.link).go().press("Veto…").press("Veto and undo", reason="No.")
+    assert "server has not heard" in done.text
+    assert machine.read("notes.txt") is None
 
 
 def test_a_veto_with_nothing_to_undo_reaches_the_server_or_says_that_it_did_not(machine, office, monkeypatch):

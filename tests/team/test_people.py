@@ -70,10 +70,29 @@ def test_approvers_who_chose_different_items_are_told_so(office, api):
     question = {"tool": "purge", "declared": {"preview": {"items": ["a", "b"]}, "divisible": True}}
     request = api("ci-agent").post("/v1/verdicts", json=question).json()["id"]
     assert "same items" not in office.cli("lead", "approve", request, "--yes", "--skip", "a").out
+    assert ", leaving out a. Approvals add up" in " ".join(office.cli("dba", "show", request).out.split())
     said = " ".join(office.cli("dba", "approve", request, "--yes").out.split())
     assert "lead approved it leaving out a. Approvals add up only if they are for the same items." in said
     office.cli("dba", "approve", request, "--yes", "--skip", "a")
     assert api("ci-agent").status(request) == "approved"
+
+
+def test_one_approvers_skip_holds_until_the_others_have_decided(office, api):
+    two = "{id: two, tool: purge, when: args.all, level: L3, approval: {people: 2}}"
+    office.adopt(f"rules: [{two}, {{id: some, tool: purge, level: L2}}]")
+
+    def purge(*items):
+        declared = {"preview": {"items": items}, "divisible": True}
+        question = {"tool": "purge", "args": {"all": len(items) > 1}, "declared": declared}
+        return api("ci-agent").post("/v1/verdicts", json=question).json()
+
+    request = purge("a", "b")["id"]
+    office.cli("lead", "approve", request, "--yes", "--skip", "a")
+    office.cli("dba", "approve", request, "--yes")
+    assert (purge("a")["rule"], purge("b")["verdict"]) == ("person.skipped", "allow")
+    assert purge("a", "b")["id"] == request
+    assert office.cli("lead", "approve", request, "--yes").code == 0
+    assert purge("a", "b")["verdict"] == "allow"
 
 
 def test_the_last_owner_stays_and_a_recovery_is_on_the_report(office):

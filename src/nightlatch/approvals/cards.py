@@ -1,10 +1,12 @@
 """The card: all that a person needs in order to decide one request."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from nightlatch.approvals.binding import Binding, Touched
+from nightlatch.approvals.items import chosen_in, left_out
+from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.quorum import ENDORSED, Quorum
 from nightlatch.approvals.requests import UNDECIDED, Request, Stage
 from nightlatch.ledger.redaction import redact, redact_text
@@ -29,6 +31,8 @@ HOW_UNDONE = {
 class Yes:
     by: str
     at: str
+    left_out: tuple[str, ...] = ()
+    """The items that this person did not approve, while others have yet to."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,8 @@ class Card:
     needs: tuple[str, ...] = ()
     """Who has to approve it, where a rule says."""
     approvals: tuple[Yes, ...] = ()
+    notes: tuple[str, ...] = ()
+    """How other requests bear on this one."""
 
 
 def make_card(
@@ -67,8 +73,9 @@ def make_card(
     verdict: Verdict,
     binding: Binding | None,
     *,
-    divisible: bool = False,
+    declared: Declared | None = None,
     quorum: Quorum | None = None,
+    notes: Iterable[str] = (),
 ) -> Card:
     """`binding` is None for a request that is closed, whose state no longer matters."""
     claim = request.latest("request.explained")
@@ -86,18 +93,19 @@ def make_card(
         level=verdict.level.label,
         rule=verdict.rule,
         reason=redact_text(verdict.reason),
-        touches=tuple(map(_redacted, binding.touches)) if binding else (),
+        touches=tuple(map(_redacted, (*binding.touches, *_cascades(declared)))) if binding else (),
         undoable=verdict.undoable,
         rollback=redact_text(_rollback(verdict)),
         why_now=(claim and claim.body["why"]) or NOT_GIVEN,
         if_declined=(claim and claim.body["if_declined"]) or NOT_GIVEN,
         asked=asked["asked"],
         expires=timestamp(request.expires),
-        divisible=divisible,
+        divisible=bool(declared and declared.divisible),
         machine=request.asker.machine,
         requester=", ".join(request.asker.requesters) if request.asker.machine or needs else "",
         needs=needs,
-        approvals=tuple(Yes(event.body["by"], timestamp(event.at)) for event in _yeses(request, quorum)),
+        approvals=tuple(_yes(request, event, declared) for event in _yeses(request, quorum)),
+        notes=tuple(notes),
     )
 
 
@@ -120,6 +128,16 @@ def _yeses(request: Request, quorum: Quorum | None) -> list[Event]:
     earlier = request.ledger.events(subject=approval.subject, kind=ENDORSED, before=approval.seq)
     by_name = {event.body["by"]: event for event in (*earlier, approval)}
     return [by_name[name] for name in approval.body["approvers"]]
+
+
+def _yes(request: Request, event: Event, declared: Declared | None) -> Yes:
+    skipped = left_out(declared, chosen_in(request.ledger, event))
+    return Yes(event.body["by"], timestamp(event.at), tuple(map(redact_text, skipped)))
+
+
+def _cascades(declared: Declared | None) -> list[Touched]:
+    """The approval binds them through the items' digest."""
+    return [Touched("By cascade", declared.cascades)] if declared and declared.cascades else []
 
 
 def _redacted(touched: Touched) -> Touched:

@@ -13,7 +13,7 @@ from nightlatch.approvals.likeness import Attempt, deeds
 from nightlatch.approvals.requests import Request, Stage, aim_of, find_requests
 from nightlatch.ledger.calls import read_call
 from nightlatch.ledger.ledger import Ledger
-from nightlatch.model.effects import Effect, Level
+from nightlatch.model.effects import Effect, Kind, Level
 from nightlatch.model.events import Event
 from nightlatch.model.text import counted
 from nightlatch.policy.facts import NO_FACTS
@@ -31,9 +31,10 @@ _MOST_DEEDS = 1000
 
 def note_veto(ledger: Ledger, action: Action, reason: str, policy: Policy) -> None:
     call = action.start.body
+    parts = {*deeds(ledger, call["tool"], _gravest(action, policy)), *call.get("item_marks", ())}
     body = {
         "marks": call.get("marks") or [call.get("fingerprint")],  # an undo has neither
-        "deeds": sorted(deeds(ledger, call["tool"], _gravest(action, policy)))[:_MOST_DEEDS],
+        "deeds": sorted(parts)[:_MOST_DEEDS],
         "reason": reason[:200],
     }
     _note(ledger, action.id, body, policy.approvals.veto_seconds)
@@ -47,8 +48,8 @@ def _gravest(action: Action, policy: Policy) -> list[Effect]:
     return [effect for effect, level in levels.items() if level >= least]
 
 
-def note_skipped(request: Request, attempt: Attempt, only: Collection[str], seconds: float) -> None:
-    """When it is approved, and again when it runs."""
+def note_skipped(request: Request, attempt: Attempt, only: Collection[str] | None, seconds: float) -> None:
+    """At each person's yes, and again when it runs."""
     ledger, skipped = request.ledger, left_out(attempt.declared, only)
     if not skipped and ledger.subject("caution", request.id) is None:
         return
@@ -56,7 +57,7 @@ def note_skipped(request: Request, attempt: Attempt, only: Collection[str], seco
         "tool": attempt.tool,
         "aim": attempt.aim(ledger),
         "only": keep_chosen(ledger, skipped),
-        "has_run": request.reloaded().stage is not Stage.APPROVED,
+        "has_run": request.reloaded().stage not in (Stage.APPROVED, Stage.PENDING),
     }
     _note(ledger, request.id, body, seconds)
 
@@ -102,22 +103,33 @@ def lift_veto(ledger: Ledger, attempt: Attempt) -> None:
 
 
 def _spares(ledger: Ledger, skip: Event, attempt: Attempt, for_person: bool) -> bool:
-    """Until the approved call runs, a person can decide one that waited beside it on the card that it had."""
-    if skip.body["tool"] != attempt.tool or skip.body["aim"] not in ("", attempt.aim(ledger)):
+    is_sql = any(effect.kind is Kind.DATA for effect in attempt.effects)  # a row is the same to every tool
+    is_same_place = skip.body["aim"] == attempt.aim(ledger)
+    is_same_tool = skip.body["tool"] == attempt.tool and (is_same_place or not skip.body["aim"])
+    if not (is_same_tool or (is_sql and is_same_place and skip.body["aim"])):
         return False
-    stages = (Stage.APPROVED, Stage.PENDING) if for_person else (Stage.APPROVED,)
     requests = [] if skip.body["has_run"] else find_requests(ledger, fingerprint=attempt.fingerprint)
     return not any(
-        (skip.subject == f"caution:{it.id}" and it.stage in (Stage.APPROVED, Stage.PENDING))
-        or (it.asked.seq < skip.seq and it.stage in stages)
+        _is_exempt(it, skip, for_person)
         for it in requests
         if it.asked.body.get("aim", "") == aim_of(ledger, attempt.declared)
     )
 
 
+def _is_exempt(request: Request, skip: Event, for_person: bool) -> bool:
+    """Until the approved call runs, a person can decide one that waited beside it on the card that it had."""
+    approval, is_own = request.latest("request.approved"), skip.subject == f"caution:{request.id}"
+    waited_beside = request.asked.seq < skip.seq
+    if request.stage is Stage.PENDING:
+        return (for_person and (is_own or waited_beside)) or (is_own and approval is not None)
+    is_later_word = waited_beside and approval is not None and approval.seq > skip.seq
+    return request.stage is Stage.APPROVED and (is_own or is_later_word)
+
+
 def _known_by(ledger: Ledger, attempt: Attempt) -> set[str]:
     changes = filter(is_change, attempt.effects)
-    return {attempt.fingerprint, *attempt.marks(ledger), *deeds(ledger, attempt.tool, changes, widely=True)}
+    parts = (*deeds(ledger, attempt.tool, changes, widely=True), *attempt.item_marks(ledger))
+    return {attempt.fingerprint, *attempt.marks(ledger), *parts}
 
 
 def _note(ledger: Ledger, name: str, body: Mapping[str, Any], seconds: float) -> None:

@@ -10,6 +10,8 @@ from nightlatch.ledger.redaction import redact
 from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Effect, Kind
 
+_SOME_VERSION = "*"
+
 
 class Attempt(NamedTuple):
     """What is compared of a call."""
@@ -29,9 +31,14 @@ class Attempt(NamedTuple):
         aim, outcome = self.declared.aim, self.declared.outcome
         return [ledger.fingerprint(aim, part) for part in (self.fingerprint, outcome) if part]
 
+    def item_marks(self, ledger: Ledger) -> list[str]:
+        """Of its change to each row."""
+        aim, outcomes = (self.declared.aim, self.declared.item_outcomes) if self.declared else ("", ())
+        return [ledger.fingerprint(aim, outcome)[:16] for outcome in outcomes]
+
 
 def deeds(ledger: Ledger, tool: str, effects: Iterable[Effect], *, widely: bool = False) -> set[str]:
-    """A mark for each thing that a command does. `widely`, one version of a package is that package too."""
+    """A mark for each thing that a command does. `widely` gives those of every veto that it goes against."""
     found = (deed for effect in effects for deed in _deeds(effect, widely)) if tool == SHELL else ()
     return {ledger.fingerprint(*deed) for deed in found}
 
@@ -42,8 +49,11 @@ def _deeds(found: Effect, widely: bool) -> Iterator[tuple[object, ...]]:
     effect = read_effect(redact(effect_fields(found)))  # the vetoed call is known only as it was recorded
     packages = named_packages(effect.argv) if effect.kind is Kind.INSTALL else []
     for package in packages:
+        # Two installs are apart only if each names a version, and those differ.
         yield package
         if widely:
-            yield package._replace(version="")
+            yield package._replace(version="" if package.version else _SOME_VERSION)
+        elif package.version:
+            yield package._replace(version=_SOME_VERSION)
     if not packages:
         yield effect.summary, effect.target, effect.argv[1:]

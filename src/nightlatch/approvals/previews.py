@@ -8,6 +8,8 @@ from typing import Any
 from nightlatch.approvals.binding import Touched
 from nightlatch.model.effects import Effect, Kind, Level, Undo
 
+MOST_OUTCOMES = 1000
+
 
 @dataclass(frozen=True)
 class Preview:
@@ -56,6 +58,8 @@ class Declared:
     """The items that change with the previewed ones."""
     outcome: str = ""
     """Stands for what a statement makes of its rows, however it is worded."""
+    item_outcomes: tuple[str, ...] = ()
+    """The same for each row, up to `MOST_OUTCOMES`."""
     aimed_at: str = ""
     """The `aim` of a call whose `aims` stayed on another machine."""
 
@@ -66,7 +70,9 @@ class Declared:
 
     def without_items(self) -> "Declared":
         """For a call whose arguments have been changed."""
-        return replace(self, preview=None, digest="", divisible=False, cascades=(), outcome="")
+        return replace(
+            self, preview=None, digest="", divisible=False, cascades=(), outcome="", item_outcomes=()
+        )
 
     def effect(self, tool: str) -> Effect:
         """All that is known of a call until a rule describes its tool."""
@@ -90,4 +96,5 @@ class Declared:
     def from_json(cls, fields: Mapping[str, Any]) -> "Declared":
         preview = fields["preview"] and Preview(**fields["preview"])
         shown = {name: tuple(map(Touched.from_json, fields.get(name, ()))) for name in ("aims", "caveats")}
-        return cls(**{**fields, "preview": preview, "cascades": tuple(fields.get("cascades", ())), **shown})
+        listed = {name: tuple(fields.get(name, ())) for name in ("cascades", "item_outcomes")}
+        return cls(**{**fields, "preview": preview, **listed, **shown})

@@ -220,11 +220,11 @@ def earlier_request(
     return None
 
 
-def approved_twin(ledger: Ledger, fingerprint: str) -> str:
+def approved_twin(ledger: Ledger, fingerprint: str) -> Request | None:
     """A request for the same arguments to a Python tool, whose approval has not been used."""
     subjects = ledger.subjects("request", fingerprint=fingerprint)
     approved = (Request.load(ledger, subject) for subject in subjects if subject.status == Stage.APPROVED)
-    return next((request.id for request in approved if request.asked.body.get("aim")), "")
+    return next((it for it in approved if it.stage is Stage.APPROVED and it.asked.body.get("aim")), None)
 
 
 def aim_of(ledger: Ledger, declared: Declared | None) -> str:

@@ -1,6 +1,7 @@
 """Prints a card."""
 
 import json
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from nightlatch.cli.terminal import heading, hint, local_time, one_line, quote, say
@@ -34,6 +35,7 @@ def print_card(card: "Card", *, everything: bool = False) -> None:
     heading("Why it waits")
     say(f"  {one_line(card.reason, 1000)} ", (f"({card.level}, rule {card.rule})", "dim"))
 
+    print_notes(card.notes)
     _print_approvers(card)
 
     if card.touches:
@@ -67,8 +69,16 @@ def print_card(card: "Card", *, everything: bool = False) -> None:
         )
 
 
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        say((f"  {one_line(note, 1000)}", "yellow"))
+
+
 def _print_approvers(card: "Card") -> None:
     for needed in card.needs:
         say(f"  It needs {one_line(needed)}.")
     for yes in card.approvals:
-        say((f"  Approved by {one_line(yes.by)}, {local_time(yes.at)}.", "green"))
+        less = f", leaving out {one_line(', '.join(yes.left_out), 600)}" if yes.left_out else ""
+        say((f"  Approved by {one_line(yes.by)}, {local_time(yes.at)}{less}.", "green"))
+    if len({yes.left_out for yes in card.approvals} | {()}) > 1:
+        say("  Approvals add up only if they are for the same items.")

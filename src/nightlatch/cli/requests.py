@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nightlatch.cli.cards import print_card
+from nightlatch.cli.cards import print_card, print_notes
 from nightlatch.cli.errands import follow_errand
 from nightlatch.cli.running import close_call
 from nightlatch.cli.tasks import show_task_event
@@ -58,12 +58,14 @@ def show(
         raise NightlatchError(
             f"{name} is a run. For its calls and their diffs: nightlatch spot-check {quoted(name)}"
         )
-    cards = [Desk(gate).show(request) for request in named_requests(gate.ledger, name)]
+    requests = named_requests(gate.ledger, name)
+    cards = [Desk(gate).show(request) for request in requests]
     if as_json:
         print_json(asdict(cards[0]) if event else [asdict(card) for card in cards])
         return
     for card in cards:
         print_card(card, everything=everything)
+    print_notes(Desk(gate).about_group(requests))
     if cards[0].status == "pending":
         hint(f"It does not run unless you say so: nightlatch approve {name}, or reject {name} --reason TEXT")
 
@@ -100,6 +102,7 @@ def approve(
         for request in requests:
             Desk.require_undecided(request)
             print_card(Desk(gate).show(request))
+    print_notes(Desk(gate).about_group(requests))
     confirm("Approve?" if len(requests) == 1 else f"Approve all {len(requests)}?", yes)
     _approve_each(
         gate, requests, lambda it: _chosen_items(it, only, skip, skip_critical=skip_critical), teach=teach

@@ -210,7 +210,7 @@ class Admission:
         )
         answer = held(request_id, judged.examined, judged.verdict)
         if not merged and (twin := approved_twin(self._ledger, self._examined.fingerprint)):
-            return replace(answer, message=f"{answer.message}\n{messages.unlike(twin)}")
+            return replace(answer, message=f"{answer.message}\n{messages.unlike(twin.id)}")
         return answer
 
 

@@ -22,6 +22,7 @@ from nightlatch.approvals.binding import Touched
 from nightlatch.guard.objects import given_to, is_fleeting, state_of
 from nightlatch.ledger.redaction import MARK, redact
 
+RECEIVERS = ("self", "cls")
 _LONGEST_SETTING = 1000
 _ID = re.compile(r"(?:^|_)(?:id|port)$")
 _SETTINGS = re.compile(r"(?:^|[_.])(?:cfg|conf|config|options|settings)$")
@@ -65,25 +66,50 @@ def _given(function: Callable[..., object], instance: object) -> dict[str, objec
     if isinstance(function, MethodType):
         instance = function.__self__
     elif isinstance(function, FunctionType):
-        given |= _closure(function)
+        given |= _closure(function, set())
     elif not isinstance(function, BuiltinFunctionType):
         instance = function
+    return given if instance is None else given | _of_instance(instance)
+
+
+def _of_instance(instance: object) -> dict[str, object]:
     if isinstance(instance, type):
-        return given | {"class": instance.__name__}
-    return given if instance is None else given | {"class": type(instance).__name__, **given_to(instance)}
+        return {"class": instance.__name__}
+    return {"class": type(instance).__name__, **given_to(instance)}
 
 
-def _closure(function: FunctionType) -> dict[str, object]:
-    """The parameters of the functions that made it."""
+def _closure(function: FunctionType, seen: set[FunctionType]) -> dict[str, object]:
+    """The parameters of the functions that made it, and that made those which it leaves its work to."""
     if not function.__closure__:
         return {}
+    seen.add(function)
     code = function.__code__
     parameters = {*_makers_parameters(function), *_parameters_in_source(code.co_filename, code.co_qualname)}
-    found: dict[str, object] = {}
-    for name, cell in zip(code.co_freevars, function.__closure__, strict=True):
-        with suppress(ValueError):  # a variable may have no value yet
-            found |= {name: cell.cell_contents} if name in parameters else {}
+    variables = dict(_variables(function))
+    found = {name: value for name, value in variables.items() if name in parameters}
+    for name, value in variables.items():
+        inner: Mapping[str, object] = {}
+        if name in RECEIVERS and name in parameters:
+            inner = _of_instance(value)
+        elif f"**{name}" in parameters and isinstance(value, Mapping) and not _SETTINGS.search(name):
+            inner = value
+        elif isinstance(value, FunctionType) and value not in seen and _leaves_work_to(function, value):
+            inner = _closure(value, seen)
+        found |= {key if found.get(key, it) is it else f"{name}.{key}": it for key, it in inner.items()}
     return found
+
+
+def _variables(function: FunctionType) -> Iterator[tuple[str, object]]:
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # a variable may have no value yet
+            yield name, cell.cell_contents
+
+
+def _leaves_work_to(function: FunctionType, other: FunctionType) -> bool:
+    """A helper beside it, or what it decorates. A library's callback is made anew in each process."""
+    passes_all_on = function.__code__.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+    is_guarded = other.__globals__.get("__package__") == __package__
+    return not is_guarded and (bool(passes_all_on) or other.__globals__ is function.__globals__)
 
 
 def _makers_parameters(function: FunctionType) -> Iterator[str]:
@@ -108,8 +134,8 @@ def _enclosing_parameters(outer: CodeType, place: str) -> Iterator[str]:
     """Of the functions inside `outer` that enclose the one with that qualified name."""
     for code in outer.co_consts:
         if isinstance(code, CodeType) and place.startswith(f"{code.co_qualname}."):
-            named, *gathered = inspect.getargs(code)
-            yield from filter(None, (*named, *gathered))
+            named, rest, keywords = inspect.getargs(code)
+            yield from filter(None, (*named, rest, keywords, keywords and f"**{keywords}"))
             yield from _enclosing_parameters(code, place)
 
 

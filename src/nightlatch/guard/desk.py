@@ -1,11 +1,12 @@
 """The person's side of a request: see its card, then approve, reject or edit it."""
 
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from nightlatch.approvals import cautions
+from nightlatch.approvals.bearings import joint_totals, unusable_approval
 from nightlatch.approvals.cards import Card, describe_stage, make_card
 from nightlatch.approvals.items import chosen_in, keep_chosen, left_out, not_left_out
 from nightlatch.approvals.quorum import ENDORSED, Quorum
@@ -80,6 +81,10 @@ class Desk:
         """From here on, an approval is for the state that this card shows."""
         return self._present(request, look_at(self._gate, request))
 
+    def about_group(self, requests: Sequence[Request]) -> list[str]:
+        """What no member's card says."""
+        return list(joint_totals(requests, self._gate.policies.in_force().policy)) if requests[1:] else []
+
     def approve(
         self,
         request: Request,
@@ -109,6 +114,7 @@ class Desk:
             _, yes, lacking = self._say_yes(request, look, only)
             if lacking:
                 request.note(ENDORSED, yes)
+                self._spare_meanwhile(request, look)
                 others = "; and ".join(map(str, lacking))
                 text = f"Your approval of {request.id} is recorded. It still needs {others}."
                 return Pending(
@@ -161,14 +167,23 @@ class Desk:
             machine = request.asker.machine
             return Pending(f"Approved {request.id}. It runs once, on {machine}.", machine=machine)
         request.note("request.approved", yes, Stage.APPROVED)
-        if only is not None:
-            cautions.note_skipped(request, look.judged.examined.attempt, only, seconds)
+        cautions.note_skipped(request, look.judged.examined.attempt, only, seconds)
         extent = "" if only is None else f", for {len(only)} of its items"
         request.tell(
             f"was approved{extent}. Make the same call again, with the same arguments: it runs once.",
             invites_retry=True,
         )
         return None
+
+    def _spare_meanwhile(self, request: Request, look: Look) -> None:
+        """What any approver has left out, until the last one has spoken."""
+        choices = (chosen_in(self._ledger, event) for event in self._quorum(request, look).endorsements)
+        partial = [set(chosen) for chosen in choices if chosen is not None]
+        examined = look.judged.examined
+        seconds = examined.edition.policy.approvals.expire_seconds
+        cautions.note_skipped(
+            request, examined.attempt, set.intersection(*partial) if partial else None, seconds
+        )
 
     def _disagreement(self, request: Request, look: Look, only: str | None) -> str:
         text = ""
@@ -257,13 +272,14 @@ class Desk:
                 request.note("request.renewed", {"by": person(), "expires": expires}, Stage.PENDING)
             binding = self._ledger.keep(look.binding.encode(), KEPT_SECONDS)
             shown = request.note("request.shown", {"by": person(), "binding": binding})
-        divisible = bool(look.original.declared and look.original.declared.divisible)
+        current, policy = request.reloaded(), look.judged.examined.edition.policy
         card = make_card(
-            request.reloaded(),
+            current,
             look.judged.verdict,
             look.binding,
-            divisible=divisible,
+            declared=look.original.declared,
             quorum=self._quorum(request, look),
+            notes=(*joint_totals([current], policy), *unusable_approval(current)),
         )
         return Showing(shown.id, card)
 

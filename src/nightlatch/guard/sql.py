@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from nightlatch.approvals.binding import Touched
-from nightlatch.approvals.previews import Declared, Preview
+from nightlatch.approvals.previews import MOST_OUTCOMES, Declared, Preview
 from nightlatch.effects.data.sql import Sort, Statement, statements
 from nightlatch.effects.programs.arguments import words
 from nightlatch.guard.admission import Answer
@@ -22,7 +22,7 @@ from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.model.errors import Denied, NightlatchError, Refusal
 from nightlatch.model.text import counted
 from nightlatch.policy.settings import without_password
-from nightlatch.undo.rows import Database, Impact, outcome
+from nightlatch.undo.rows import Database, Impact, outcome, row_outcomes
 
 _UNLISTED = Touched(
     "Rows that are not listed",
@@ -147,7 +147,8 @@ class SqlTool:
         preview = Preview(direct, [label for label in direct if label in leading], impact.count)
         if impact.unsaved:
             return replace(declared, preview=preview if direct else None, caveats=(*caveats, _UNLISTED))
-        declared = replace(declared, digest=impact.digest, outcome=outcome(impact.rows))
+        each = row_outcomes(impact.rows[:MOST_OUTCOMES])
+        declared = replace(declared, digest=impact.digest, outcome=outcome(impact.rows), item_outcomes=each)
         return replace(declared, preview=preview, caveats=caveats, divisible=True, saves_rows=True)
 
     def _effect(

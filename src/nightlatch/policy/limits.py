@@ -138,14 +138,19 @@ def _too_much_at_once(charge: Charge) -> str:
 
 
 def _too_much_in_all(charge: Charge, facts: Facts) -> str:
-    limit = charge.limit
     for key, amount in charge.amounts.items():
-        total = facts.spent.get(key, _ZERO) + amount
-        if limit.total is not None and total > limit.total:
-            allowed = f"{spell_amount(limit.total)} that `{limit.id}` allows {spell_window(limit)}"
-            whose = _whose(charge, key)
-            return f"This call would bring the total{whose} to {spell_amount(total)}, over the {allowed}."
+        if excess := overrun(charge, key, facts.spent.get(key, _ZERO) + amount):
+            return f"This call {excess}"
     return ""
+
+
+def overrun(charge: Charge, key: str, total: Decimal) -> str:
+    """The end of a sentence, if that total is too much for one of the charge's meters."""
+    limit = charge.limit
+    if limit.total is None or total <= limit.total:
+        return ""
+    allowed = f"{spell_amount(limit.total)} that `{limit.id}` allows {spell_window(limit)}"
+    return f"would bring the total{_whose(charge, key)} to {spell_amount(total)}, over the {allowed}."
 
 
 def _whose(charge: Charge, key: str) -> str:

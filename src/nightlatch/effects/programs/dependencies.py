@@ -23,7 +23,8 @@ _WITH_VALUES = words(
     """--branch -c --channel -E --extra --extra-index-url --extras -F --features --find-links --framework -G
     --git --group -n --path --python --rev --source --version"""
 )
-_NAME_AND_VERSION = re.compile(r"(.?[^@=<>~!:\[]*)(.*)", re.DOTALL)
+_NAME_AND_VERSION = re.compile(r"\s*(.?[^@=<>~!:;(\[\s]*)(?:\[[^]]*\])?([^;]*)", re.DOTALL)
+_ONE_VERSION = re.compile(r"(?:={1,3}|@=*|:)v?(\d+(?:\.\d+)*(?:[-+.]?[a-z]+[.\d]*(?<![x.]))?)")
 _DEEPEST_VERB = 2
 
 
@@ -34,6 +35,7 @@ class Package(NamedTuple):
     name: str
     """Empty for all that the project's manifest lists."""
     version: str = ""
+    """Empty unless the command leaves no choice of it."""
 
 
 def named_packages(argv: Sequence[str]) -> list[Package]:
@@ -59,5 +61,8 @@ def named_packages(argv: Sequence[str]) -> list[Package]:
 
 
 def _split(word: str, language: str) -> tuple[str, str]:
-    name, version = _NAME_AND_VERSION.findall(word.lower())[0]
-    return re.sub(r"[-_.]+", "-", name) if language == "python" else name, version
+    name, wanted = _NAME_AND_VERSION.findall(word.lower().rpartition("@npm:")[2])[0]
+    exact = _ONE_VERSION.fullmatch(re.sub(r"[\s()]", "", wanted))
+    if language == "python":
+        return re.sub(r"[-_.]+", "-", name), f"=={exact[1]}" if exact else ""
+    return name, f"@{exact[1]}" if exact and exact[1].count(".") > 1 else ""  # `a@2` is any 2.x

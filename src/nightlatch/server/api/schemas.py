@@ -7,7 +7,7 @@ from fastapi import Header, Path
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from nightlatch.approvals.binding import Touched
-from nightlatch.approvals.previews import Declared, Preview
+from nightlatch.approvals.previews import MOST_OUTCOMES, Declared, Preview
 from nightlatch.approvals.requests import Stage
 from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.model.verdicts import Decision
@@ -90,6 +90,11 @@ class DeclaredBody(Body):
     sensitive: bool = Field(False, description="Its output taints the run.")
     cascades: tuple[str, ...] = Field((), description="The items that change with the previewed ones.")
     outcome: Claim = Field("", description="Stands for what it makes of its items. A veto knows it by that.")
+    item_outcomes: tuple[Claim, ...] = Field(
+        (),
+        max_length=MOST_OUTCOMES,
+        description="The same for each item, which a veto knows too.",
+    )
     aim: Claim = Field("", description="Tells it from a call with the same arguments, as on another account.")
 
     def declared(self) -> Declared:

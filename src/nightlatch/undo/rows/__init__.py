@@ -2,7 +2,7 @@
 
 from .changes import MAX_ROWS, Executed, Impact, RowChange, RowConflict, RowPlan, RowReversal
 from .database import Database
-from .images import outcome, rows_in
+from .images import outcome, row_outcomes, rows_in
 
 __all__ = [
     "MAX_ROWS",
@@ -14,5 +14,6 @@ __all__ = [
     "RowPlan",
     "RowReversal",
     "outcome",
+    "row_outcomes",
     "rows_in",
 ]

@@ -52,12 +52,17 @@ def digest(facts: Iterable[object]) -> str:
 
 def outcome(rows: Iterable[RowChange]) -> str:
     """A digest of what a statement makes of its own rows, or nothing if it has none."""
-    facts = [
-        [row.label, row.after and [(name, row.after.get(name)) for name in sorted(row.changed)]]
-        for row in rows
-        if row.direct
-    ]
+    facts = [_fate(row) for row in rows if row.direct]
     return digest(facts) if facts else ""
+
+
+def row_outcomes(rows: Iterable[RowChange]) -> tuple[str, ...]:
+    """A digest of what it makes of each row, cascades included."""
+    return tuple(digest([_fate(row)])[:20] for row in rows)
+
+
+def _fate(row: RowChange) -> list[object]:
+    return [row.label, row.after and [(name, row.after.get(name)) for name in sorted(row.changed)]]
 
 
 def _encode(data: object) -> bytes:

@@ -146,15 +146,20 @@ def edit(visit: Person, name: str) -> Response:
 def _cards(
     visit: Visit, name: str, error: NightlatchError | None = None, lines: Sequence[str] = ()
 ) -> Response:
-    shown = [_show(visit, request) for request in named_requests(visit.ledger, name)]
+    requests = named_requests(visit.ledger, name)
+    shown, notes = [_show(visit, request) for request in requests], Desk(visit.gate).about_group(requests)
     if error is None:
-        return _render(visit, name, shown, 200, None)
+        return _render(visit, name, shown, 200, None, notes)
     first, *rest = str(error).split("\n")
-    return _render(visit, name, shown, 409, Notice(first, "bad", [*lines, *rest]))
+    return _render(visit, name, shown, 409, Notice(first, "bad", [*lines, *rest]), notes)
 
 
-def _render(visit: Visit, name: str, shown: list[Shown], status: int, notice: Notice | None) -> Response:
-    return visit.render("card.html", status, notice=notice, name=name, shown=shown, not_given=NOT_GIVEN)
+def _render(
+    visit: Visit, name: str, shown: list[Shown], status: int, notice: Notice | None, notes: Sequence[str] = ()
+) -> Response:
+    return visit.render(
+        "card.html", status, notice=notice, name=name, shown=shown, notes=notes, not_given=NOT_GIVEN
+    )
 
 
 def _show(visit: Visit, request: Request) -> Shown:

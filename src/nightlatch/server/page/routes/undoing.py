@@ -56,9 +56,16 @@ def _take_back(visit: Visit, name: str, *, veto: bool = False, notice: Notice | 
         return visit.render(
             "undo.html", notice=notice, name=name, veto=veto, plan=plan, seal=seal, reach=reach
         )
-    for action in actions if veto else ():
-        record_veto(visit.gate, action, visit.field("reason"))
-    return visit.done(_apply(visit, undoer, plan))
+    unheard = _veto(visit, actions) if veto else []
+    done = _apply(visit, undoer, plan)
+    tone = "warning" if unheard and done.tone == "good" else done.tone
+    return visit.done(Notice(done.text, tone, [*unheard, *done.lines]))
+
+
+def _veto(visit: Visit, actions: list[Action]) -> list[str]:
+    """Returns what the person has to be warned of."""
+    heard = [record_veto(visit.gate, action, visit.field("reason")) for action in actions]
+    return [] if all(heard) else [visit.say("The team's server has not heard, so it will not hold a repeat.")]
 
 
 def _from_afar(visit: Visit, name: str, actions: list[Action], veto: bool, notice: Notice | None) -> Response:
@@ -68,10 +75,9 @@ def _from_afar(visit: Visit, name: str, actions: list[Action], veto: bool, notic
     for action in actions if veto else ():
         require_vetoable(visit.gate, action)
     if veto and visit.field("without_undo"):
-        for action in actions:
-            record_veto(visit.gate, action, visit.field("reason"))
+        unheard = _veto(visit, actions)
         text = visit.say("Vetoed, and the agent is told. To undo it, run this on {machine}:", machine=machine)
-        return visit.done(Notice(text, "warning", [command]))
+        return visit.done(Notice(text, "warning", [command, *unheard]))
     return visit.render(
         "elsewhere.html",
         notice=notice,

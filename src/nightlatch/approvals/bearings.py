@@ -1,0 +1,61 @@
+"""How other requests bear on the ones that a person is deciding. No approval binds any of this."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from nightlatch.approvals.requests import Request, Stage, approved_twin, find_requests
+from nightlatch.ledger.redaction import redact_text
+from nightlatch.model.text import counted
+from nightlatch.policy.limits import Charge, charges, overrun, window_start
+from nightlatch.policy.schema import Policy
+
+
+def joint_totals(requests: Sequence[Request], policy: Policy) -> Iterator[str]:
+    """The totals that they would pass together, or with approved calls. A verdict counts only what ran."""
+    waiting = [request for request in requests if request.stage is Stage.PENDING]
+    if not (own := _by_meter(waiting, policy)):
+        return
+    ledger = requests[0].ledger
+    unused = (it for it in find_requests(ledger, status=Stage.APPROVED) if it.stage is Stage.APPROVED)
+    approved = _by_meter(unused, policy)
+    for key, charged in own.items():
+        first, others = charged[0], approved[key]
+        is_joint = len(charged) > 1 if len(requests) > 1 else bool(others)
+        spent = ledger.spent(key, window_start(first.limit, policy, time.time()))
+        total = spent + sum(charge.amounts[key] for charge in (*charged, *others))
+        if is_joint and (excess := overrun(first, key, total)):
+            who = "this call" if len(requests) == 1 else f"{len(charged)} of these calls"
+            with_whom = f" with {counted(len(others), 'approved call')} yet to run" if others else ""
+            yield redact_text(f"Together{with_whom}, {who} {excess}")
+
+
+def _by_meter(requests: Iterable[Request], policy: Policy) -> defaultdict[str, list[Charge]]:
+    found = defaultdict[str, list[Charge]](list)
+    for request in requests:
+        if any(limit.total is not None for limit in policy.index.about(request.asked.body["tool"]).limits):
+            original = request.original()
+            for charge in charges(original.call, original.effects, policy):
+                for key in charge.amounts:
+                    found[key].append(charge)
+    return found
+
+
+def unusable_approval(request: Request) -> Iterator[str]:
+    """Without this, a person could approve the same call night after night, and never learn why."""
+    twin = approved_twin(request.ledger, request.asked.body["fingerprint"])
+    if twin is None:
+        return
+    ours, theirs = _set_up(request), _set_up(twin)
+    names = sorted({line.partition(": ")[0] for line in ours ^ theirs})
+    if names or twin.asked.body["aim"] != request.asked.body.get("aim"):
+        what = f"its set-up differs in {', '.join(names)}" if names else "something that is not shown differs"
+        yield redact_text(
+            f"Request {twin.id} is approved for the same arguments, but {what}. "
+            "If that is new each time the program starts, no approval of this call can be used."
+        )
+
+
+def _set_up(request: Request) -> set[str]:
+    declared = request.original().declared
+    return {line for aim in (declared.aims if declared else ()) for line in aim.lines if ": " in line}
