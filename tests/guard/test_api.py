@@ -487,3 +487,11 @@ def test_a_group_is_added_up_before_it_is_approved(night, refund):
     held(refund, "C", 900)
     for command in (["show"], ["approve", "--yes"]):
         assert "Together, 3 of these calls would bring the total to 2,700, over the 2,000" in said(*command)
+
+
+def test_an_approved_call_that_is_no_longer_kept_spoils_no_other_card(night, refund, later):
+    night.adopt(POLICY + "approvals: {expire: 60d}")
+    night.cli("approve", held(refund, "A", 900), "--yes")
+    later(31 * 24)
+    night.gate.tidy()
+    assert night.cli("show", held(refund, "B", 900)).code == 0

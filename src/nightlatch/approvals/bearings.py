@@ -4,8 +4,9 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from nightlatch.approvals.requests import Request, Stage, approved_twin, find_requests
+from nightlatch.approvals.requests import Original, Request, Stage, approved_twin, find_requests
 from nightlatch.ledger.redaction import redact_text
+from nightlatch.model.errors import Refusal
 from nightlatch.model.text import counted
 from nightlatch.policy.limits import Charge, charges, overrun, window_start
 from nightlatch.policy.schema import Policy
@@ -33,8 +34,8 @@ def joint_totals(requests: Sequence[Request], policy: Policy) -> Iterator[str]:
 def _by_meter(requests: Iterable[Request], policy: Policy) -> defaultdict[str, list[Charge]]:
     found = defaultdict[str, list[Charge]](list)
     for request in requests:
-        if any(limit.total is not None for limit in policy.index.about(request.asked.body["tool"]).limits):
-            original = request.original()
+        limits = policy.index.about(request.asked.body["tool"]).limits
+        if any(limit.total is not None for limit in limits) and (original := _original(request)):
             for charge in charges(original.call, original.effects, policy):
                 for key in charge.amounts:
                     found[key].append(charge)
@@ -57,5 +58,14 @@ def unusable_approval(request: Request) -> Iterator[str]:
 
 
 def _set_up(request: Request) -> set[str]:
-    declared = request.original().declared
-    return {line for aim in (declared.aims if declared else ()) for line in aim.lines if ": " in line}
+    original = _original(request)
+    aims = original.declared.aims if original and original.declared else ()
+    return {line for aim in aims for line in aim.lines if ": " in line}
+
+
+def _original(request: Request) -> Original | None:
+    """One that is too old to be kept must not spoil another's card."""
+    try:
+        return request.original()
+    except Refusal:
+        return None
