@@ -61,6 +61,8 @@ def judged_and_vetoed(night, command):
             ["pip install six==1.17", "poetry add six@1.2rc1"],
         ),
         ("pip install 'six<2'", ["pip install 'six; os_name==\"posix\"'", "pip install 'six (==1.2)'"], []),
+        ("uv add a==5.0", ["uv add a==5.0.0", "pip install a==5"], ["uv add a==50", "uv add a==5.0.1"]),
+        ("cargo add a@=1.0.2", ["cargo add a@1.0.1"], ["cargo add a@=1.0.1"]),
         ("npm i a@2.1.0", ["npm i a@2", "npm i a@2.1.x", "npm i b@npm:a@latest"], ["npm i a@2.1.1"]),
         ("pip install -r dev.txt", ["pip3 install -q six -r ./dev.txt"], ["pip install -r base.txt"]),
         (
@@ -239,6 +241,22 @@ def test_a_skip_outranks_an_earlier_approval_that_has_not_been_used(night):
     assert night.cli("approve", first, "--yes").code == 0
     purge("")
     assert stores["main"] == []
+
+
+def test_a_group_is_approved_without_the_items_that_any_of_its_cards_lists(night):
+    night.adopt("thresholds: {items_per_call: 1}\nrules: [{id: purge, tool: purge, level: L2}]")
+    stores = {"main": ["a1", "a2", "b1", "b2", "c1", "c2"]}
+    purge = purger("main", stores)
+    requests = [held(purge, prefix).request_id for prefix in "abc"]
+    (group,) = night.report()["groups"]
+    assert night.cli("approve", group["id"], "--yes", "--skip", "c1", "--skip", "d1").code == 2
+    assert night.queue() == requests
+    done = night.cli("approve", group["id"], "--yes", "--skip", "a1", "--skip", "a2", "--skip", "c1")
+    assert (done.code, night.queue()) == (3, requests[:1])
+    assert f"{requests[0]} still waits" in done.err
+    purge("b")
+    purge("c")
+    assert stores["main"] == ["a1", "a2", "c1"]
 
 
 def test_a_second_approval_takes_back_a_skip(night):

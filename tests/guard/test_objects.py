@@ -23,6 +23,7 @@ from types import SimpleNamespace
 from uuid import uuid4
 from xml.dom import minidom
 from xml.etree import ElementTree
+from xmlrpc.client import ServerProxy
 
 import httpx
 import pandas
@@ -194,9 +195,17 @@ def without_wraps(function):
     return lambda *args, **keywords: function(*args, **keywords)
 
 
+def wiper_with_a_cached_helper(name, log_path):
+    @functools.cache
+    def helper():
+        return log_path and name
+
+    return lambda: helper()
+
+
 class Toolbox:
-    def __init__(self, name):
-        self.name, self.nonce = name, uuid4().hex
+    def __init__(self, name, conversation_id=None, workdir=None):
+        self.name, self.conversation_id, self.workdir = name, uuid4().hex, Path(uuid4().hex)
 
     def wiper(self):
         return lambda: self.name
@@ -215,8 +224,13 @@ class Toolbox:
         lambda guard, name: guard.tool(wiper(name), name="wipe"),
         lambda guard, name: guard.tool(nested_wiper()(name), name="wipe"),
         lambda guard, name: guard.tool(wiper_with_a_helper(name), name="wipe"),
-        lambda guard, name: guard.tool(wiper_from_keywords(name=name, password="sesame"), name="wipe"),
+        lambda guard, name: guard.tool(wiper_from_keywords(name=name, job_id=uuid4()), name="wipe"),
         lambda guard, name: guard.tool(without_wraps(wiper(name)), name="wipe"),
+        lambda guard, name: guard.tool(without_wraps(Bucket(name).wipe), name="wipe"),
+        lambda guard, name: guard.tool(
+            without_wraps(functools.partial(lambda name: name, name)), name="wipe"
+        ),
+        lambda guard, name: guard.tool(wiper_with_a_cached_helper(name, uuid4().hex), name="wipe"),
         lambda guard, name: guard.tool(Toolbox(name).wiper(), name="wipe"),
         lambda guard, name: guard.tool(command.run(name), name="wipe"),
         lambda guard, name: guard.tool(command.run(None)(name=name), name="wipe"),
@@ -232,6 +246,22 @@ def test_an_approval_is_for_what_the_tool_was_given_and_not_what_it_made(night, 
     (note,) = night.cli("show", other.value.request_id, "--json").json()["notes"]
     assert re.search(rf"{request} is approved .* its set-up differs in (options\.)?name\. ", note)
     assert tool_of(guard, "staging")() == "staging"
+
+
+def test_a_card_names_the_hidden_settings_that_may_have_kept_an_approval_from_use(night, guard):
+    def tool_of(prompt):
+        return guard.tool(lambda: prompt, name="wipe")
+
+    night.cli("approve", held(tool_of("It is one o'clock")), "--yes")
+    (note,) = night.cli("show", held(tool_of("It is two o'clock")), "--json").json()["notes"]
+    assert "not shown differs, such as prompt." in note and "o'clock" not in note
+
+
+def test_a_closure_may_hold_a_proxy_that_answers_to_any_attribute(night, guard):
+    def tool_of(remote):
+        return guard.tool(lambda: bool(remote), name="archive")
+
+    assert tool_of(ServerProxy("http://127.0.0.1:1").documents)() is True
 
 
 def test_two_helpers_that_were_given_the_same_name_are_both_bound(night, guard):

@@ -104,9 +104,49 @@ def test_a_card_lists_the_cascades_and_a_skipped_row_holds_a_tool_of_any_name(ni
     request = held(sql, "DELETE FROM documents WHERE id > 0").request_id
     touches = {it["title"]: it["lines"] for it in night.cli("show", request, "--json").json()["touches"]}
     assert sorted(touches["By cascade"]) == ["pages id=10", "pages id=30"]
+    assert "changes by cascade" in night.cli("approve", request, "--yes", "--skip", "pages id=10").err
     night.cli("approve", request, "--yes", "--skip-critical", "--skip", "documents id=2")
     other = Guard(".").sql("app", name="tidy")
     assert held(other, "DELETE FROM documents WHERE id = 2").rule == "person.skipped"
+
+
+def test_a_skip_holds_a_statement_whose_rows_cannot_be_listed(night, url):
+    sql = tool(night, "development")
+    upsert = "INSERT INTO documents VALUES (2, 'lost') ON CONFLICT (id) DO UPDATE SET kind = 'lost'"
+    night.cli("approve", held(sql, upsert).request_id, "--yes")
+    request = held(sql, "DELETE FROM documents WHERE id > 0").request_id
+    night.cli("approve", request, "--yes", "--only", "documents id=1")
+    again = held(sql, upsert)
+    assert "it may touch 2 items that a person left out before" in str(again)
+    assert sql("SELECT kind FROM documents WHERE id = 2").rows == [{"kind": "log"}]
+    assert night.cli("approve", again.request_id, "--yes").code == 0
+    assert sql(upsert).changed == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "repeat", "other"),
+    [
+        (
+            "UPDATE prices SET price = 0, at = 1 WHERE id = 1",
+            "SET price = 0, at = 2",
+            "SET price = 1, at = 2",
+        ),
+        ("UPDATE prices SET price = 0 WHERE id = 1", "SET at = 1, price = 0.0", "SET at = 1"),
+        ("INSERT INTO prices (price) VALUES (6), (5)", "(price) VALUES (5)", "(price) VALUES (4)"),
+    ],
+)
+def test_a_veto_holds_a_part_of_its_change_among_others(night, url, first, repeat, other):
+    key = "INTEGER" if url.startswith("sqlite") else "SERIAL"
+    Database(url).execute(
+        f"CREATE TABLE prices (id {key} PRIMARY KEY, price INT, at INT)", expect=None, save=print
+    )
+    sql = tool(night, "development")
+    Database(url).execute("INSERT INTO prices (price, at) VALUES (9, 0)", expect=None, save=print)
+    sql(first)
+    night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes")
+    statement = "UPDATE prices {} WHERE id < 2" if "SET" in first else "INSERT INTO prices {}"
+    assert held(sql, statement.format(repeat)).rule == "person.vetoed"
+    assert sql(statement.format(other)).changed == 1
 
 
 def test_a_veto_of_an_update_does_not_hold_its_correction(night, url):

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from nightlatch.approvals.requests import Original, Request, Stage, approved_twin, find_requests
-from nightlatch.ledger.redaction import redact_text
+from nightlatch.ledger.redaction import MARK, redact_text
 from nightlatch.model.errors import Refusal
 from nightlatch.model.text import counted
 from nightlatch.policy.limits import Charge, charges, overrun, window_start
@@ -49,8 +49,10 @@ def unusable_approval(request: Request) -> Iterator[str]:
         return
     ours, theirs = _set_up(request), _set_up(twin)
     names = sorted({line.partition(": ")[0] for line in ours ^ theirs})
-    if names or twin.asked.body["aim"] != request.asked.body.get("aim"):
-        what = f"its set-up differs in {', '.join(names)}" if names else "something that is not shown differs"
+    hidden = sorted(line.partition(": ")[0] for line in ours if line.endswith(MARK))
+    if twin.asked.body["aim"] != request.asked.body.get("aim"):
+        unseen = f"something that is not shown differs{', such as ' * bool(hidden)}{' or '.join(hidden)}"
+        what = f"its set-up differs in {', '.join(names)}" if names else unseen
         yield redact_text(
             f"Request {twin.id} is approved for the same arguments, but {what}. "
             "If that is new each time the program starts, no approval of this call can be used."

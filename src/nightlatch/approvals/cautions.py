@@ -74,6 +74,7 @@ def against(
     found, spared, declared = {}, set[str](), attempt.declared
     listed = declared.preview.items if declared and declared.preview else ()
     items = (*(listed if only is None else only), *(declared.cascades if declared else ()))
+    is_unlisted = _is_sql(attempt) and not (declared and declared.digest)
     known_by = cache(partial(_known_by, ledger, attempt))  # only a veto that is in force needs it
     for caution in cautions:
         body = caution.body
@@ -82,11 +83,12 @@ def against(
         if "marks" in body:
             if not known_by().isdisjoint((*body["marks"], *body["deeds"])):
                 found[_VETOED] = f"A person vetoed this call{': ' * bool(body['reason'])}{body['reason']}"
-        elif items and _spares(ledger, caution, attempt, for_person):
+        elif (items or is_unlisted) and _spares(ledger, caution, attempt, for_person):
             spared.update(chosen_in(ledger, caution) or ())
-    if touched := [item for item in items if item in spared]:
+    if touched := sorted(spared) if is_unlisted else [item for item in items if item in spared]:
         named = ", ".join(item[:80] for item in touched[:_MOST_NAMED]) + ", …" * (len(touched) > _MOST_NAMED)
-        found[_SKIPPED] = f"It touches {counted(len(touched), 'item')} that a person left out before: {named}"
+        it_does = "Its rows cannot be listed, so it may touch" if is_unlisted else "It touches"
+        found[_SKIPPED] = f"{it_does} {counted(len(touched), 'item')} that a person left out before: {named}"
     return found
 
 
@@ -103,10 +105,10 @@ def lift_veto(ledger: Ledger, attempt: Attempt) -> None:
 
 
 def _spares(ledger: Ledger, skip: Event, attempt: Attempt, for_person: bool) -> bool:
-    is_sql = any(effect.kind is Kind.DATA for effect in attempt.effects)  # a row is the same to every tool
+    """A row is the same to every SQL tool, whatever its name."""
     is_same_place = skip.body["aim"] == attempt.aim(ledger)
     is_same_tool = skip.body["tool"] == attempt.tool and (is_same_place or not skip.body["aim"])
-    if not (is_same_tool or (is_sql and is_same_place and skip.body["aim"])):
+    if not (is_same_tool or (_is_sql(attempt) and is_same_place)):
         return False
     requests = [] if skip.body["has_run"] else find_requests(ledger, fingerprint=attempt.fingerprint)
     return not any(
@@ -114,6 +116,11 @@ def _spares(ledger: Ledger, skip: Event, attempt: Attempt, for_person: bool) -> 
         for it in requests
         if it.asked.body.get("aim", "") == aim_of(ledger, attempt.declared)
     )
+
+
+def _is_sql(attempt: Attempt) -> bool:
+    has_database = attempt.declared and attempt.declared.aim
+    return bool(has_database) and any(effect.kind is Kind.DATA for effect in attempt.effects)
 
 
 def _is_exempt(request: Request, skip: Event, for_person: bool) -> bool:

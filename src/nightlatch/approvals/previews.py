@@ -59,7 +59,7 @@ class Declared:
     outcome: str = ""
     """Stands for what a statement makes of its rows, however it is worded."""
     item_outcomes: tuple[str, ...] = ()
-    """The same for each row, up to `MOST_OUTCOMES`."""
+    """The same for each of its changes, up to `MOST_OUTCOMES`."""
     aimed_at: str = ""
     """The `aim` of a call whose `aims` stayed on another machine."""
 

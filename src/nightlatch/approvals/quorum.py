@@ -4,11 +4,14 @@ import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from nightlatch.approvals.items import chosen_in, left_out
 from nightlatch.approvals.members import Member, Members
+from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.requests import Request
 from nightlatch.model.errors import Refusal
 from nightlatch.model.events import Event
 from nightlatch.model.people import TOKEN_VARIABLE
+from nightlatch.model.text import one_line
 from nightlatch.policy.entries import Approval
 
 ENDORSED = "request.endorsed"
@@ -55,6 +58,21 @@ class Quorum:
         """The members who said yes to the same items. `only` is their digest, or None for all."""
         names = [event.body["by"] for event in self.endorsements if event.body.get("only") == only]
         return [name for name in names if name in Members(self.request.ledger).all()]
+
+    def common_items(self) -> set[str] | None:
+        """Those that every yes so far is for. None for all."""
+        choices = (chosen_in(self.request.ledger, event) for event in self.endorsements)
+        partial = [set(chosen) for chosen in choices if chosen is not None]
+        return set.intersection(*partial) if partial else None
+
+    def disagreement(self, declared: Declared | None, only: str | None) -> str:
+        text = ""
+        for event in self.endorsements:
+            if event.body.get("only") != only:
+                skipped = left_out(declared, chosen_in(self.request.ledger, event))
+                named = one_line(", ".join(skipped), 200) or "nothing"
+                text += f" {event.body['by']} approved it leaving out {named}."
+        return text and f"{text} Approvals add up only if they are for the same items."
 
     def lacking(self, names: Collection[str]) -> list[Approval]:
         """Who is still needed, if these people approve. Their roles are those that they hold now."""

@@ -224,7 +224,7 @@ def approved_twin(ledger: Ledger, fingerprint: str) -> Request | None:
     """A request for the same arguments to a Python tool, whose approval has not been used."""
     subjects = ledger.subjects("request", fingerprint=fingerprint)
     approved = (Request.load(ledger, subject) for subject in subjects if subject.status == Stage.APPROVED)
-    return next((it for it in approved if it.stage is Stage.APPROVED and it.asked.body.get("aim")), None)
+    return next((it for it in approved if it.stage is Stage.APPROVED and "aim" in it.asked.body), None)
 
 
 def aim_of(ledger: Ledger, declared: Declared | None) -> str:

@@ -1,6 +1,6 @@
 """Deciding requests: `show`, `approve`, `reject` and `edit`, and the agent's `explain`."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from shlex import quote as quoted
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nightlatch.cli.cards import print_card, print_notes
+from nightlatch.cli.choosing import Choice
 from nightlatch.cli.errands import follow_errand
 from nightlatch.cli.running import close_call
 from nightlatch.cli.tasks import show_task_event
@@ -86,9 +87,9 @@ def approve(
     from nightlatch.approvals.groups import named_requests
     from nightlatch.guard.desk import Desk
 
-    gate = open_gate()
+    gate, choice = open_gate(), Choice(only or (), skip or (), skip_critical)
     if _is_task_call(gate, name):
-        if only or skip or skip_critical or teach:
+        if choice.is_partial or teach:
             raise NightlatchError("A task's call is approved as a whole, and teaches the policy nothing.")
         if not yes and has_person():
             show_task_event(gate, name, as_json=False)
@@ -104,9 +105,7 @@ def approve(
             print_card(Desk(gate).show(request))
     print_notes(Desk(gate).about_group(requests))
     confirm("Approve?" if len(requests) == 1 else f"Approve all {len(requests)}?", yes)
-    _approve_each(
-        gate, requests, lambda it: _chosen_items(it, only, skip, skip_critical=skip_critical), teach=teach
-    )
+    _approve_each(gate, requests, choice, teach=teach)
 
 
 def reject(name: Id, reason: Annotated[str, typer.Option(help="What the agent is told.")]) -> None:
@@ -188,18 +187,13 @@ class _CommandFailed(Refusal):
     """An approved command ran, and did not exit 0."""
 
 
-def _approve_each(
-    gate: "Gate",
-    requests: Sequence["Request"],
-    items_of: Callable[["Request"], list[str] | None],
-    *,
-    teach: bool,
-) -> None:
+def _approve_each(gate: "Gate", requests: Sequence["Request"], choice: Choice, *, teach: bool) -> None:
+    requests = [request.reloaded() for request in requests]
+    items = choice.items(requests)
     settled: list[bool] = []
     for position, request in enumerate(requests):
-        current = request.reloaded()
         try:
-            settled.append(_approve_one(gate, current, items_of(current)))
+            settled.append(_approve_one(gate, request.reloaded(), items[request.id]))
         except _CommandFailed:
             # A linter that finds faults exits 1, and was approved all the same.
             if teach and all(settled):
@@ -238,6 +232,9 @@ def _approve_one(gate: "Gate", request: "Request", only: list[str] | None) -> bo
     """Returns whether it needs nobody else."""
     from nightlatch.guard.desk import Desk, Pending, Stale
 
+    if only == []:
+        complain(f"Request {request.id} still waits, since that leaves none of its items to approve.")
+        return False
     try:
         done = Desk(gate).approve(request, quote, only=only)
     except Stale as stale:
@@ -262,33 +259,6 @@ def _approve_one(gate: "Gate", request: "Request", only: list[str] | None) -> bo
     else:
         say((f"Carried out {request.id}.", "green"))
     return True
-
-
-def _chosen_items(
-    request: "Request", only: list[str] | None, skip: list[str] | None, *, skip_critical: bool
-) -> list[str] | None:
-    from nightlatch.approvals.items import not_left_out
-    from nightlatch.approvals.requests import UNDECIDED
-
-    was_approved = request.stage in UNDECIDED and request.latest("request.approved")
-    kept = not_left_out(request, request.original().declared) if was_approved and not only else None
-    if kept is not None:
-        say("The items that you left out before stay out. To choose afresh, use --only.")
-    elif not (only or skip or skip_critical):
-        return None
-    declared = request.original().declared
-    if not (declared and declared.divisible and declared.preview):
-        raise NightlatchError(
-            "This call cannot be approved in part. Reject it, or change it with `nightlatch edit`."
-        )
-    if unknown := {*(only or ()), *(skip or ())} - set(declared.preview.items):
-        raise NightlatchError(f"{min(unknown)!r} is not one of the items on the card.")
-    left_out = {*(skip or ()), *(declared.preview.critical if skip_critical else ())}
-    offered = only or (declared.preview.items if kept is None else kept)
-    chosen = [item for item in offered if item not in left_out]
-    if not chosen:
-        raise NightlatchError("That leaves no item to approve. Reject the request instead.")
-    return chosen
 
 
 def _warn_of_new(changed: Collection[str], known: Collection[str]) -> None:

@@ -6,19 +6,19 @@ differs from one process to the next, and would keep every approval from being u
 
 import inspect
 import json
-import linecache
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
-from functools import lru_cache, partial, reduce
+from functools import partial
 from hashlib import sha256
 from numbers import Number
 from os import PathLike
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
+from types import BuiltinFunctionType, FunctionType, MethodType
 from uuid import UUID
 
 from nightlatch.approvals.binding import Touched
+from nightlatch.guard.closures import parameters_around, variables_of
 from nightlatch.guard.objects import given_to, is_fleeting, state_of
 from nightlatch.ledger.redaction import MARK, redact
 
@@ -30,12 +30,17 @@ _NAMES_A_PLACE = re.compile(
     r"(?:^|[_.])(?:account|branch|bucket|channel|class|cluster|database|db|dir|env|environment|folder|host|id"
     r"|mode|name|namespace|path|port|project|region|repo|root|schema|stage|table|target|tenant|url|user)$"
 )
+_SAYS_WHERE = re.compile(
+    r"(?:^|[_.])(?:account|branch|bucket|cluster|database|db|dry_run|env|environment|host|namespace|project"
+    r"|region|repo|schema|stage|table|target|tenant|url)(?:_id|_name)?$|^name$"
+)
+"""An agent's object or a helper has much else that is new each night, such as a prompt or a log's path."""
 _PLAIN_PLACE = re.compile(r"(?:(\w+://)(?:[^/?#]*@)?(?=[^@]*$)([\w.:-]*).*)|([\w ./~-]{1,200})", re.DOTALL)
 
 
 def set_up(function: Callable[..., object], instance: object) -> Iterator[Touched]:
     """`instance` is the `self` that the call passed, if it did."""
-    found = dict(_identifying(_given(function, instance)))
+    found = dict(_identifying(_given(function, instance, {id(function)})))
     if found:
         lines = tuple(f"{name}: {_shown(name, value)}" for name, value in sorted(found.items()))
         yield Touched("The tool is set up with", lines, _seal({name: str(it) for name, it in found.items()}))
@@ -49,27 +54,32 @@ def hidden_in(name: str, objects: list[object]) -> Touched:
     )
 
 
-def _given(function: Callable[..., object], instance: object) -> dict[str, object]:
+def _given(function: Callable[..., object], instance: object, seen: set[int]) -> dict[str, object]:
     given: dict[str, object] = {}
     while True:
         if isinstance(function, partial):
-            with suppress(ValueError):  # some built-in functions have no signature
+            with suppress(TypeError, ValueError):  # some built-in functions have no signature
                 fixed = inspect.signature(function.func).bind_partial(*function.args).arguments
                 # A number here is an argument, such as an amount, and no counter.
                 given |= {name: str(it) if isinstance(it, Number) else it for name, it in fixed.items()}
             function = function.func
-        elif not isinstance(function, MethodType) and hasattr(function, "__wrapped__"):
-            function = function.__wrapped__
+        elif not isinstance(function, MethodType) and _is_wrapper(function):
+            function = function.__wrapped__  # type: ignore[attr-defined]
         else:
             break
     instance = given.pop("self", instance)
     if isinstance(function, MethodType):
         instance = function.__self__
     elif isinstance(function, FunctionType):
-        given |= _closure(function, set())
+        given |= _closure(function, seen)
     elif not isinstance(function, BuiltinFunctionType):
         instance = function
     return given if instance is None else given | _of_instance(instance)
+
+
+def _is_wrapper(function: object) -> bool:
+    """Not by `hasattr`, since a remote proxy has every attribute."""
+    return inspect.getattr_static(function, "__wrapped__", None) is not None
 
 
 def _of_instance(instance: object) -> dict[str, object]:
@@ -78,14 +88,11 @@ def _of_instance(instance: object) -> dict[str, object]:
     return {"class": type(instance).__name__, **given_to(instance)}
 
 
-def _closure(function: FunctionType, seen: set[FunctionType]) -> dict[str, object]:
-    """The parameters of the functions that made it, and that made those which it leaves its work to."""
-    if not function.__closure__:
+def _closure(function: FunctionType, seen: set[int]) -> dict[str, object]:
+    """The parameters of the functions that made it, and the places that it reaches through its variables."""
+    if not function.__closure__ or function.__globals__.get("__package__") == __package__:
         return {}
-    seen.add(function)
-    code = function.__code__
-    parameters = {*_makers_parameters(function), *_parameters_in_source(code.co_filename, code.co_qualname)}
-    variables = dict(_variables(function))
+    parameters, variables = parameters_around(function), dict(variables_of(function))
     found = {name: value for name, value in variables.items() if name in parameters}
     for name, value in variables.items():
         inner: Mapping[str, object] = {}
@@ -93,50 +100,12 @@ def _closure(function: FunctionType, seen: set[FunctionType]) -> dict[str, objec
             inner = _of_instance(value)
         elif f"**{name}" in parameters and isinstance(value, Mapping) and not _SETTINGS.search(name):
             inner = value
-        elif isinstance(value, FunctionType) and value not in seen and _leaves_work_to(function, value):
-            inner = _closure(value, seen)
-        found |= {key if found.get(key, it) is it else f"{name}.{key}": it for key, it in inner.items()}
+        elif callable(value) and not isinstance(value, type) and id(value) not in seen:
+            seen.add(id(value))
+            inner = _given(value, None, seen)
+        places = {key: it for key, it in inner.items() if _SAYS_WHERE.search(str(key))}
+        found |= {key if found.get(key, it) is it else f"{name}.{key}": it for key, it in places.items()}
     return found
-
-
-def _variables(function: FunctionType) -> Iterator[tuple[str, object]]:
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # a variable may have no value yet
-            yield name, cell.cell_contents
-
-
-def _leaves_work_to(function: FunctionType, other: FunctionType) -> bool:
-    """A helper beside it, or what it decorates. A library's callback is made anew in each process."""
-    passes_all_on = function.__code__.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
-    is_guarded = other.__globals__.get("__package__") == __package__
-    return not is_guarded and (bool(passes_all_on) or other.__globals__ is function.__globals__)
-
-
-def _makers_parameters(function: FunctionType) -> Iterator[str]:
-    """Found by name, which works without the source, but not past most decorators."""
-    place = function.__code__.co_qualname
-    top, *inner = place.partition(".<locals>")[0].split(".")
-    with suppress(AttributeError, KeyError, TypeError, ValueError):
-        maker = reduce(getattr, inner, function.__globals__[top])
-        yield from inspect.signature(maker).parameters
-        yield from _enclosing_parameters(inspect.unwrap(maker).__code__, place)
-
-
-@lru_cache(maxsize=1024)
-def _parameters_in_source(file: str, place: str) -> frozenset[str]:
-    with suppress(SyntaxError, ValueError):  # the file may have been edited since
-        module = compile("".join(linecache.getlines(file)), file, "exec", dont_inherit=True)
-        return frozenset(_enclosing_parameters(module, place))
-    return frozenset()
-
-
-def _enclosing_parameters(outer: CodeType, place: str) -> Iterator[str]:
-    """Of the functions inside `outer` that enclose the one with that qualified name."""
-    for code in outer.co_consts:
-        if isinstance(code, CodeType) and place.startswith(f"{code.co_qualname}."):
-            named, rest, keywords = inspect.getargs(code)
-            yield from filter(None, (*named, rest, keywords, keywords and f"**{keywords}"))
-            yield from _enclosing_parameters(code, place)
 
 
 def _identifying(given: Mapping[str, object]) -> Iterator[tuple[str, object]]:

@@ -8,7 +8,7 @@ from typing import Any
 from nightlatch.approvals import cautions
 from nightlatch.approvals.bearings import joint_totals, unusable_approval
 from nightlatch.approvals.cards import Card, describe_stage, make_card
-from nightlatch.approvals.items import chosen_in, keep_chosen, left_out, not_left_out
+from nightlatch.approvals.items import keep_chosen, not_left_out
 from nightlatch.approvals.quorum import ENDORSED, Quorum
 from nightlatch.approvals.requests import (
     KEPT_SECONDS,
@@ -31,7 +31,6 @@ from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.events import Event
 from nightlatch.model.people import person
-from nightlatch.model.text import one_line
 from nightlatch.model.verdicts import Decision
 from nightlatch.policy.entries import Approval
 from nightlatch.undo.actions import title
@@ -113,14 +112,7 @@ class Desk:
         with self._ledger.transaction():
             _, yes, lacking = self._say_yes(request, look, only)
             if lacking:
-                request.note(ENDORSED, yes)
-                self._spare_meanwhile(request, look)
-                others = "; and ".join(map(str, lacking))
-                text = f"Your approval of {request.id} is recorded. It still needs {others}."
-                return Pending(
-                    text + self._disagreement(request, look, yes.get("only")),
-                    needs=max(demand.people for demand in lacking),
-                )
+                return self._endorse(request, look, yes, lacking)
             if not runs_here:
                 was_shown = self._shown(request, showing) is not None
                 return self._leave_approved(request, look, {**yes, "shown": was_shown}, only)
@@ -175,24 +167,16 @@ class Desk:
         )
         return None
 
-    def _spare_meanwhile(self, request: Request, look: Look) -> None:
-        """What any approver has left out, until the last one has spoken."""
-        choices = (chosen_in(self._ledger, event) for event in self._quorum(request, look).endorsements)
-        partial = [set(chosen) for chosen in choices if chosen is not None]
-        examined = look.judged.examined
+    def _endorse(self, request: Request, look: Look, yes: dict[str, Any], lacking: list[Approval]) -> Pending:
+        request.note(ENDORSED, yes)
+        quorum, examined = self._quorum(request, look), look.judged.examined
         seconds = examined.edition.policy.approvals.expire_seconds
-        cautions.note_skipped(
-            request, examined.attempt, set.intersection(*partial) if partial else None, seconds
+        cautions.note_skipped(request, examined.attempt, quorum.common_items(), seconds)
+        text = (
+            f"Your approval of {request.id} is recorded. It still needs {'; and '.join(map(str, lacking))}."
         )
-
-    def _disagreement(self, request: Request, look: Look, only: str | None) -> str:
-        text = ""
-        for event in self._quorum(request, look).endorsements:
-            if event.body.get("only") != only:
-                skipped = left_out(look.original.declared, chosen_in(self._ledger, event))
-                named = one_line(", ".join(skipped), 200) or "nothing"
-                text += f" {event.body['by']} approved it leaving out {named}."
-        return text and f"{text} Approvals add up only if they are for the same items."
+        text += quorum.disagreement(look.original.declared, yes.get("only"))
+        return Pending(text, needs=max(demand.people for demand in lacking))
 
     def _quorum(self, request: Request, look: Look) -> Quorum:
         seconds = look.judged.examined.edition.policy.approvals.expire_seconds

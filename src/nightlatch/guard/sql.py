@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from nightlatch.approvals.binding import Touched
@@ -147,7 +148,7 @@ class SqlTool:
         preview = Preview(direct, [label for label in direct if label in leading], impact.count)
         if impact.unsaved:
             return replace(declared, preview=preview if direct else None, caveats=(*caveats, _UNLISTED))
-        each = row_outcomes(impact.rows[:MOST_OUTCOMES])
+        each = tuple(islice(row_outcomes(impact.rows), MOST_OUTCOMES))
         declared = replace(declared, digest=impact.digest, outcome=outcome(impact.rows), item_outcomes=each)
         return replace(declared, preview=preview, caveats=caveats, divisible=True, saves_rows=True)
 

@@ -63,6 +63,9 @@ def named_packages(argv: Sequence[str]) -> list[Package]:
 def _split(word: str, language: str) -> tuple[str, str]:
     name, wanted = _NAME_AND_VERSION.findall(word.lower().rpartition("@npm:")[2])[0]
     exact = _ONE_VERSION.fullmatch(re.sub(r"[\s()]", "", wanted))
-    if language == "python":
-        return re.sub(r"[-_.]+", "-", name), f"=={exact[1]}" if exact else ""
-    return name, f"@{exact[1]}" if exact and exact[1].count(".") > 1 else ""  # `a@2` is any 2.x
+    if language == "python":  # where 5.0 is 5.0.0
+        return re.sub(r"[-_.]+", "-", name), re.sub(r"(?:\.0)+$", "", f"=={exact[1]}") if exact else ""
+    # `a@2` is any 2.x, and to Cargo so is `a@2.1.0`.
+    if not exact or exact[1].count(".") < 2 or (language == "cargo" and "=" not in wanted):
+        return name, ""
+    return name, f"@{exact[1]}"

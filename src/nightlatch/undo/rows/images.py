@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from nightlatch.model.errors import NightlatchError
@@ -52,17 +52,29 @@ def digest(facts: Iterable[object]) -> str:
 
 def outcome(rows: Iterable[RowChange]) -> str:
     """A digest of what a statement makes of its own rows, or nothing if it has none."""
-    facts = [_fate(row) for row in rows if row.direct]
+    facts = [
+        [row.label, row.after and [(name, row.after.get(name)) for name in sorted(row.changed)]]
+        for row in rows
+        if row.direct
+    ]
     return digest(facts) if facts else ""
 
 
-def row_outcomes(rows: Iterable[RowChange]) -> tuple[str, ...]:
-    """A digest of what it makes of each row, cascades included."""
-    return tuple(digest([_fate(row)])[:20] for row in rows)
+def row_outcomes(rows: Iterable[RowChange]) -> Iterator[str]:
+    """A digest of each row that it deletes or inserts, and of each value that it sets, cascades included."""
+    return (digest([fate])[:20] for row in rows for fate in _fates(row))
 
 
-def _fate(row: RowChange) -> list[object]:
-    return [row.label, row.after and [(name, row.after.get(name)) for name in sorted(row.changed)]]
+def _fates(row: RowChange) -> list[object]:
+    if row.after is None:
+        return [[row.label]]
+    values = [(name, _plain(row.after.get(name))) for name in sorted(row.changed)]
+    # A new row's label may be no more than its place in the statement.
+    return [[row.table, values]] if row.before is None else [[row.label, value] for value in values]
+
+
+def _plain(value: object) -> object:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _encode(data: object) -> bytes:
