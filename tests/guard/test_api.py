@@ -495,3 +495,10 @@ def test_an_approved_call_that_is_no_longer_kept_spoils_no_other_card(night, ref
     later(31 * 24)
     night.gate.tidy()
     assert night.cli("show", held(refund, "B", 900)).code == 0
+
+
+def test_a_card_cuts_none_of_its_reasons_short(night, refund):
+    rules = (f"{{id: rule-{n}, tool: refund, level: L3, why: {'Very ' * 30}bad {n}}}" for n in range(9))
+    night.adopt(f"rules: [{', '.join(rules)}]")
+    card = " ".join(night.cli("show", held(refund, "A")).out.split())
+    assert [n for n in range(9) if f"bad {n}." not in card] == []

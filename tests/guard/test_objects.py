@@ -4,6 +4,7 @@ import asyncio
 import functools
 import io
 import json
+import logging
 import mmap
 import re
 import sqlite3
@@ -20,10 +21,10 @@ from ipaddress import ip_network
 from pathlib import Path
 from threading import Thread
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 from uuid import uuid4
 from xml.dom import minidom
 from xml.etree import ElementTree
-from xmlrpc.client import ServerProxy
 
 import httpx
 import pandas
@@ -180,27 +181,37 @@ def wiper(name):
     return lambda: nonce and name
 
 
-def wiper_with_a_helper(name):
+def wiper_with_a_helper(bucket_name):
     def helper(again):
-        return helper(False) if again else name
+        return helper(False) if again else bucket_name
 
     return lambda: helper(True)
 
 
 def wiper_from_keywords(**keywords):
-    return lambda: keywords["name"]
+    return lambda: keywords["bucket_name"]
 
 
 def without_wraps(function):
     return lambda *args, **keywords: function(*args, **keywords)
 
 
-def wiper_with_a_cached_helper(name, log_path):
+def wiper_with_a_cached_helper(bucket_name, log_path):
+    log = logging.getLogger(log_path).debug
+
     @functools.cache
     def helper():
-        return log_path and name
+        return log(log_path) or bucket_name
 
     return lambda: helper()
+
+
+class Shelter:
+    def __init__(self, bucket_name):
+        self.bucket_name = bucket_name
+
+    def wipe(self):
+        return self.bucket_name
 
 
 class Toolbox:
@@ -224,11 +235,11 @@ class Toolbox:
         lambda guard, name: guard.tool(wiper(name), name="wipe"),
         lambda guard, name: guard.tool(nested_wiper()(name), name="wipe"),
         lambda guard, name: guard.tool(wiper_with_a_helper(name), name="wipe"),
-        lambda guard, name: guard.tool(wiper_from_keywords(name=name, job_id=uuid4()), name="wipe"),
-        lambda guard, name: guard.tool(without_wraps(wiper(name)), name="wipe"),
-        lambda guard, name: guard.tool(without_wraps(Bucket(name).wipe), name="wipe"),
+        lambda guard, name: guard.tool(wiper_from_keywords(bucket_name=name, job_id=uuid4()), name="wipe"),
+        lambda guard, name: guard.tool(without_wraps(wiper_with_a_helper(name)), name="wipe"),
+        lambda guard, name: guard.tool(without_wraps(Shelter(name).wipe), name="wipe"),
         lambda guard, name: guard.tool(
-            without_wraps(functools.partial(lambda name: name, name)), name="wipe"
+            without_wraps(functools.partial(lambda db_name: db_name, name)), name="wipe"
         ),
         lambda guard, name: guard.tool(wiper_with_a_cached_helper(name, uuid4().hex), name="wipe"),
         lambda guard, name: guard.tool(Toolbox(name).wiper(), name="wipe"),
@@ -244,7 +255,7 @@ def test_an_approval_is_for_what_the_tool_was_given_and_not_what_it_made(night, 
     with pytest.raises(Held, match=f"{request} is approved for the same arguments") as other:
         tool_of(guard, "production")()
     (note,) = night.cli("show", other.value.request_id, "--json").json()["notes"]
-    assert re.search(rf"{request} is approved .* its set-up differs in (options\.)?name\. ", note)
+    assert re.search(rf"{request} is approved .* its set-up differs in [\w.]*name\. ", note)
     assert tool_of(guard, "staging")() == "staging"
 
 
@@ -257,11 +268,36 @@ def test_a_card_names_the_hidden_settings_that_may_have_kept_an_approval_from_us
     assert "not shown differs, such as prompt." in note and "o'clock" not in note
 
 
-def test_a_closure_may_hold_a_proxy_that_answers_to_any_attribute(night, guard):
-    def tool_of(remote):
-        return guard.tool(lambda: bool(remote), name="archive")
+class Asleep:
+    """A lazy proxy whose object cannot be made."""
 
-    assert tool_of(ServerProxy("http://127.0.0.1:1").documents)() is True
+    def __getattribute__(self, name):
+        raise RuntimeError(f"Woken for {name}")
+
+    def __call__(self):
+        pass
+
+
+def self_wrapped():
+    def helper():
+        pass
+
+    return functools.wraps(helper)(helper)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        Asleep,
+        lambda: MagicMock(spec=wiper),
+        self_wrapped,
+        lambda: functools.partial(lambda db: db, Asleep()),
+        lambda: Shelter(Asleep()).wipe,
+    ],
+)
+def test_looking_into_a_closure_runs_none_of_what_it_holds(guard, make):
+    helper = make()
+    assert guard.tool(lambda: helper is not None, name="archive")() is True
 
 
 def test_two_helpers_that_were_given_the_same_name_are_both_bound(night, guard):
@@ -269,7 +305,7 @@ def test_two_helpers_that_were_given_the_same_name_are_both_bound(night, guard):
         return lambda: (source(), target())
 
     def move(*names):
-        return guard.tool(mover(*map(wiper, names)), name="move")
+        return guard.tool(mover(*map(wiper_with_a_helper, names)), name="move")
 
     night.cli("approve", held(move("a", "b")), "--yes")
     for names in ("ac", "cb", "ba"):

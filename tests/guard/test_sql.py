@@ -114,8 +114,13 @@ def test_a_skip_holds_a_statement_whose_rows_cannot_be_listed(night, url):
     sql = tool(night, "development")
     upsert = "INSERT INTO documents VALUES (2, 'lost') ON CONFLICT (id) DO UPDATE SET kind = 'lost'"
     night.cli("approve", held(sql, upsert).request_id, "--yes")
+    night.cli("approve", held(sql, index := "CREATE INDEX kinds ON documents (kind)").request_id, "--yes")
     request = held(sql, "DELETE FROM documents WHERE id > 0").request_id
-    night.cli("approve", request, "--yes", "--only", "documents id=1")
+    assert (
+        "for 1 of its items" in night.cli("approve", request, "--yes", *["--only", "documents id=1"] * 2).out
+    )
+    sql(index)
+    assert "left out before" in str(held(sql, "DROP TABLE documents"))
     again = held(sql, upsert)
     assert "it may touch 2 items that a person left out before" in str(again)
     assert sql("SELECT kind FROM documents WHERE id = 2").rows == [{"kind": "log"}]
@@ -145,7 +150,7 @@ def test_a_veto_holds_a_part_of_its_change_among_others(night, url, first, repea
     sql(first)
     night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes")
     statement = "UPDATE prices {} WHERE id < 2" if "SET" in first else "INSERT INTO prices {}"
-    assert held(sql, statement.format(repeat)).rule == "person.vetoed"
+    assert "It repeats a change of action " in str(held(sql, statement.format(repeat)))
     assert sql(statement.format(other)).changed == 1
 
 

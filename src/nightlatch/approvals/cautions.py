@@ -74,20 +74,26 @@ def against(
     found, spared, declared = {}, set[str](), attempt.declared
     listed = declared.preview.items if declared and declared.preview else ()
     items = (*(listed if only is None else only), *(declared.cascades if declared else ()))
-    is_unlisted = _is_sql(attempt) and not (declared and declared.digest)
+    is_unlisted = bool(declared and declared.unlisted)
     known_by = cache(partial(_known_by, ledger, attempt))  # only a veto that is in force needs it
     for caution in cautions:
         body = caution.body
         if time.time() >= body["until"]:
             continue
         if "marks" in body:
-            if not known_by().isdisjoint((*body["marks"], *body["deeds"])):
-                found[_VETOED] = f"A person vetoed this call{': ' * bool(body['reason'])}{body['reason']}"
+            why = f"{': ' * bool(body['reason'])}{body['reason']}"
+            if not known_by().isdisjoint(body["marks"]):
+                found[_VETOED] = f"A person vetoed this call{why}"
+            elif not known_by().isdisjoint(body["deeds"]):
+                action = caution.subject.partition(":")[2]
+                found.setdefault(
+                    _VETOED, f"It repeats a change of action {action}, which a person vetoed{why}"
+                )
         elif (items or is_unlisted) and _spares(ledger, caution, attempt, for_person):
             spared.update(chosen_in(ledger, caution) or ())
     if touched := sorted(spared) if is_unlisted else [item for item in items if item in spared]:
         named = ", ".join(item[:80] for item in touched[:_MOST_NAMED]) + ", …" * (len(touched) > _MOST_NAMED)
-        it_does = "Its rows cannot be listed, so it may touch" if is_unlisted else "It touches"
+        it_does = "What it changes cannot be listed, so it may touch" if is_unlisted else "It touches"
         found[_SKIPPED] = f"{it_does} {counted(len(touched), 'item')} that a person left out before: {named}"
     return found
 

@@ -56,6 +56,8 @@ class Declared:
     """What the card has to add to the previewed items."""
     cascades: tuple[str, ...] = ()
     """The items that change with the previewed ones."""
+    unlisted: bool = False
+    """It may change items that it could not list."""
     outcome: str = ""
     """Stands for what a statement makes of its rows, however it is worded."""
     item_outcomes: tuple[str, ...] = ()

@@ -52,7 +52,7 @@ class Choice:
             return None
         preview = _preview(request)
         left_out = {*self.skip, *(preview.critical if self.skip_critical else ())}
-        offered = [item for item in self.only if item in preview.items] if self.only else kept
+        offered = [item for item in dict.fromkeys(self.only) if item in preview.items] if self.only else kept
         return [item for item in (preview.items if offered is None else offered) if item not in left_out]
 
 

@@ -10,11 +10,12 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
-from functools import partial
+from functools import cache, partial
 from hashlib import sha256
 from numbers import Number
 from os import PathLike
 from types import BuiltinFunctionType, FunctionType, MethodType
+from typing import Any
 from uuid import UUID
 
 from nightlatch.approvals.binding import Touched
@@ -22,7 +23,7 @@ from nightlatch.guard.closures import parameters_around, variables_of
 from nightlatch.guard.objects import given_to, is_fleeting, state_of
 from nightlatch.ledger.redaction import MARK, redact
 
-RECEIVERS = ("self", "cls")
+_CACHED = type(cache(len))
 _LONGEST_SETTING = 1000
 _ID = re.compile(r"(?:^|_)(?:id|port)$")
 _SETTINGS = re.compile(r"(?:^|[_.])(?:cfg|conf|config|options|settings)$")
@@ -32,7 +33,7 @@ _NAMES_A_PLACE = re.compile(
 )
 _SAYS_WHERE = re.compile(
     r"(?:^|[_.])(?:account|branch|bucket|cluster|database|db|dry_run|env|environment|host|namespace|project"
-    r"|region|repo|schema|stage|table|target|tenant|url)(?:_id|_name)?$|^name$"
+    r"|region|repo|schema|stage|table|target|tenant|url)(?:_id|_name)?$"
 )
 """An agent's object or a helper has much else that is new each night, such as a prompt or a log's path."""
 _PLAIN_PLACE = re.compile(r"(?:(\w+://)(?:[^/?#]*@)?(?=[^@]*$)([\w.:-]*).*)|([\w ./~-]{1,200})", re.DOTALL)
@@ -40,7 +41,7 @@ _PLAIN_PLACE = re.compile(r"(?:(\w+://)(?:[^/?#]*@)?(?=[^@]*$)([\w.:-]*).*)|([\w
 
 def set_up(function: Callable[..., object], instance: object) -> Iterator[Touched]:
     """`instance` is the `self` that the call passed, if it did."""
-    found = dict(_identifying(_given(function, instance, {id(function)})))
+    found = dict(_identifying(_given(function, instance)))
     if found:
         lines = tuple(f"{name}: {_shown(name, value)}" for name, value in sorted(found.items()))
         yield Touched("The tool is set up with", lines, _seal({name: str(it) for name, it in found.items()}))
@@ -54,38 +55,34 @@ def hidden_in(name: str, objects: list[object]) -> Touched:
     )
 
 
-def _given(function: Callable[..., object], instance: object, seen: set[int]) -> dict[str, object]:
+def _given(function: Callable[..., object], instance: object) -> dict[str, object]:
     given: dict[str, object] = {}
     while True:
         if isinstance(function, partial):
-            with suppress(TypeError, ValueError):  # some built-in functions have no signature
-                fixed = inspect.signature(function.func).bind_partial(*function.args).arguments
-                # A number here is an argument, such as an amount, and no counter.
-                given |= {name: str(it) if isinstance(it, Number) else it for name, it in fixed.items()}
+            given |= _fixed_by(function)
             function = function.func
-        elif not isinstance(function, MethodType) and _is_wrapper(function):
-            function = function.__wrapped__  # type: ignore[attr-defined]
+        elif not isinstance(function, MethodType) and hasattr(function, "__wrapped__"):
+            function = function.__wrapped__
         else:
             break
     instance = given.pop("self", instance)
     if isinstance(function, MethodType):
         instance = function.__self__
     elif isinstance(function, FunctionType):
-        given |= _closure(function, seen)
+        given |= _closure(function, {id(function)})
     elif not isinstance(function, BuiltinFunctionType):
         instance = function
-    return given if instance is None else given | _of_instance(instance)
-
-
-def _is_wrapper(function: object) -> bool:
-    """Not by `hasattr`, since a remote proxy has every attribute."""
-    return inspect.getattr_static(function, "__wrapped__", None) is not None
-
-
-def _of_instance(instance: object) -> dict[str, object]:
     if isinstance(instance, type):
-        return {"class": instance.__name__}
-    return {"class": type(instance).__name__, **given_to(instance)}
+        return given | {"class": instance.__name__}
+    return given if instance is None else given | {"class": type(instance).__name__, **given_to(instance)}
+
+
+def _fixed_by(function: partial[object]) -> dict[str, object]:
+    """A number here is an argument, such as an amount, and no counter."""
+    with suppress(TypeError, ValueError):  # some built-in functions have no signature
+        fixed = inspect.signature(function.func).bind_partial(*function.args).arguments
+        return {name: str(it) if issubclass(type(it), Number) else it for name, it in fixed.items()}
+    return {}
 
 
 def _closure(function: FunctionType, seen: set[int]) -> dict[str, object]:
@@ -95,17 +92,31 @@ def _closure(function: FunctionType, seen: set[int]) -> dict[str, object]:
     parameters, variables = parameters_around(function), dict(variables_of(function))
     found = {name: value for name, value in variables.items() if name in parameters}
     for name, value in variables.items():
-        inner: Mapping[str, object] = {}
-        if name in RECEIVERS and name in parameters:
-            inner = _of_instance(value)
-        elif f"**{name}" in parameters and isinstance(value, Mapping) and not _SETTINGS.search(name):
-            inner = value
-        elif callable(value) and not isinstance(value, type) and id(value) not in seen:
-            seen.add(id(value))
-            inner = _given(value, None, seen)
-        places = {key: it for key, it in inner.items() if _SAYS_WHERE.search(str(key))}
-        found |= {key if found.get(key, it) is it else f"{name}.{key}": it for key, it in places.items()}
+        if is_own := name == "self" and name in parameters:
+            reached = given_to(value)
+        elif f"**{name}" in parameters and type(value) is dict and not _SETTINGS.search(name):
+            reached = value
+        else:
+            reached = _behind(value, seen)
+        for key, it in reached.items():
+            says_where = _SAYS_WHERE.search(str(key)) or (is_own and key == "name")
+            if says_where and issubclass(type(it), str | int | PathLike | Enum | UUID):
+                found[key if found.get(key, it) is it else f"{name}.{key}"] = it
     return found
+
+
+def _behind(helper: Any, seen: set[int]) -> dict[str, object]:
+    """Goes by `type`, since `isinstance` would wake a lazy proxy and believe a mock."""
+    if id(helper) in seen:
+        return {}
+    seen.add(id(helper))
+    if type(helper) is FunctionType:
+        return _closure(helper, seen)
+    if type(helper) is MethodType:
+        return given_to(helper.__self__)
+    if type(helper) is partial and type(helper.func) in (FunctionType, MethodType):
+        return _behind(helper.func, seen) | _fixed_by(helper) | helper.keywords
+    return _behind(helper.__wrapped__, seen) if type(helper) is _CACHED else {}
 
 
 def _identifying(given: Mapping[str, object]) -> Iterator[tuple[str, object]]:

@@ -9,12 +9,13 @@ from enum import Enum
 from typing import Any
 
 from nightlatch.approvals.binding import Touched
-from nightlatch.guard.aims import RECEIVERS, hidden_in, set_up
+from nightlatch.guard.aims import hidden_in, set_up
 from nightlatch.guard.objects import prints_whole
 from nightlatch.ledger.redaction import MARK, is_secret
 from nightlatch.model.errors import NightlatchError
 
 _MOST_NESTING = 50
+_RECEIVERS = ("self", "cls")
 _SURELY_SECRET = re.compile(r"pass|pwd|secret|key|(?:access|api|auth|refresh|session)_?token", re.IGNORECASE)
 """Rules see what is masked here as masked too, and a printed `token` may be a coin that they ask about."""
 
@@ -32,7 +33,7 @@ def named_arguments(
     for position, (name, value) in enumerate(bound.arguments.items()):
         if bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
             named = {**value, **named}
-        elif position or name not in RECEIVERS:
+        elif position or name not in _RECEIVERS:
             named[name] = value
         else:
             instance = value

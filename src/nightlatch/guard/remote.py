@@ -35,7 +35,17 @@ if TYPE_CHECKING:
 
 _OUTPUT_SENT = 2000
 _MOST_CHANGES_SENT = 1000
-_DECLARED = ("preview", "digest", "divisible", "sensitive", "cascades", "outcome", "item_outcomes", "aim")
+_DECLARED = (
+    "preview",
+    "digest",
+    "divisible",
+    "sensitive",
+    "cascades",
+    "unlisted",
+    "outcome",
+    "item_outcomes",
+    "aim",
+)
 
 
 class Remote:

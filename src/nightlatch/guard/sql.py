@@ -71,7 +71,7 @@ class SqlTool:
             statement = _one_statement(query, database)
             writes = statement.sort in (Sort.BOUNDED_WRITE, Sort.UNBOUNDED_WRITE)
             impact = database.preview(query, params) if writes else None
-            declared = self._declare(target, impact)
+            declared = replace(self._declare(target, impact), unlisted=_loses_unseen_rows(statement, impact))
             args = {"database": target.name, "query": query, "params": plain(params or {})}
             call = self.caller.call(self.name, args)
         try:

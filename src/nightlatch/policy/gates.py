@@ -36,7 +36,7 @@ def apply_taint(judged: list[Judged], facts: Facts) -> None:
         rule, note = (item.effect.rule, item.note) if item.effect.level is Level.L3 else (TAINT, "")
         judged[place] = item._replace(
             effect=replace(item.effect, level=Level.L3, rule=rule, undo=Undo.IMPOSSIBLE),
-            note=f"{note} The run has touched sensitive data ({source}), which could leave with it.",
+            note=f" The run has touched sensitive data ({source}), which could leave with it.{note}",
         )
 
 

@@ -89,6 +89,7 @@ class DeclaredBody(Body):
     divisible: bool = Field(False, description="The tool can be told to touch `only` some of the items.")
     sensitive: bool = Field(False, description="Its output taints the run.")
     cascades: tuple[str, ...] = Field((), description="The items that change with the previewed ones.")
+    unlisted: bool = Field(False, description="It may change items that it could not list.")
     outcome: Claim = Field("", description="Stands for what it makes of its items. A veto knows it by that.")
     item_outcomes: tuple[Claim, ...] = Field(
         (),
