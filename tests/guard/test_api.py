@@ -502,3 +502,8 @@ def test_a_card_cuts_none_of_its_reasons_short(night, refund):
     night.adopt(f"rules: [{', '.join(rules)}]")
     card = " ".join(night.cli("show", held(refund, "A")).out.split())
     assert [n for n in range(9) if f"bad {n}." not in card] == []
+
+
+def test_nor_when_a_reason_has_characters_that_are_spelt_out(night, refund):
+    night.adopt('rules: [{id: big, tool: refund, level: L3, why: "A\\u200b\\u200b large sum"}]')
+    assert "large sum." in " ".join(night.cli("show", held(refund, "A")).out.split())

@@ -1,6 +1,7 @@
 """Prints a card."""
 
 import json
+import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -33,7 +34,7 @@ def print_card(card: "Card", *, everything: bool = False) -> None:
         quote(f"{card.tool} {json.dumps(card.args, indent=2, ensure_ascii=False)}")
 
     heading("Why it waits")
-    say(f"  {one_line(card.reason, len(card.reason))} ", (f"({card.level}, rule {card.rule})", "dim"))
+    say(f"  {one_line(card.reason, sys.maxsize)} ", (f"({card.level}, rule {card.rule})", "dim"))
 
     print_notes(card.notes)
     _print_approvers(card)
