@@ -9,6 +9,7 @@ from nightlatch.undo.actions import load_action
 
 NOTE = "echo hello > notes.txt"
 NOTES = "rules: [{id: notes, tool: shell, level: L2}]"
+PURGES = "thresholds: {items_per_call: 2}\nrules: [{id: purge, tool: purge, level: L2}]"
 
 
 @pytest.fixture
@@ -181,7 +182,7 @@ def held(tool, *args):
 @pytest.fixture
 def stores(night):
     """After a purge of `main` that was approved for all but a1."""
-    night.adopt("thresholds: {items_per_call: 2}\nrules: [{id: purge, tool: purge, level: L2}]")
+    night.adopt(PURGES)
     stores = {"main": ["a1", "a2", "a3", "b1"], "spare": ["a1"]}
     purge = purger("main", stores)
     night.cli("approve", held(purge, "a").request_id, "--yes", "--skip", "a1")
@@ -207,7 +208,7 @@ def test_other_items_and_namesakes_elsewhere_are_not_held(stores):
 
 
 def test_a_skip_holds_from_the_approval_on(night):
-    night.adopt("thresholds: {items_per_call: 2}\nrules: [{id: purge, tool: purge, level: L2}]")
+    night.adopt(PURGES)
     stores = {"main": ["a1", "a2", "a3"]}
     purge = purger("main", stores)
     night.cli("approve", held(purge, "a").request_id, "--yes", "--skip", "a1")
@@ -217,7 +218,7 @@ def test_a_skip_holds_from_the_approval_on(night):
 
 
 def test_a_call_that_waited_beside_it_does_not_run_unasked_once_it_has_shrunk(night):
-    night.adopt("thresholds: {items_per_call: 2}\nrules: [{id: purge, tool: purge, level: L2}]")
+    night.adopt(PURGES)
     stores = {"main": ["a1", "a2", "a3", "b1"]}
     purge = purger("main", stores)
     beside = held(purge, "a").request_id
@@ -231,7 +232,7 @@ def test_a_call_that_waited_beside_it_does_not_run_unasked_once_it_has_shrunk(ni
 
 
 def test_a_skip_outranks_an_earlier_approval_that_has_not_been_used(night):
-    night.adopt("thresholds: {items_per_call: 2}\nrules: [{id: purge, tool: purge, level: L2}]")
+    night.adopt(PURGES)
     stores = {"main": ["a1", "a2", "a3", "b1"]}
     purge = purger("main", stores)
     first, second = held(purge, "").request_id, held(purge, "a").request_id
@@ -260,7 +261,7 @@ def test_a_group_is_approved_without_the_items_that_any_of_its_cards_lists(night
 
 
 def test_a_second_approval_takes_back_a_skip(night):
-    night.adopt("thresholds: {items_per_call: 2}\nrules: [{id: purge, tool: purge, level: L2}]")
+    night.adopt(PURGES)
     stores = {"main": ["a1", "a2", "a3"]}
     purge = purger("main", stores)
     request = held(purge, "a").request_id
@@ -282,7 +283,7 @@ def test_a_skip_lapses(stores, later):
 
 
 def test_two_approvals_that_leave_out_the_same_item_both_run(night):
-    night.adopt("thresholds: {items_per_call: 2}\nrules: [{id: purge, tool: purge, level: L2}]")
+    night.adopt(PURGES)
     purged = []
 
     @Guard(".").tool(preview=lambda batch: Preview(["keep", f"{batch}1", f"{batch}2"]), only="names")

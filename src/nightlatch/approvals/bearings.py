@@ -23,9 +23,11 @@ def joint_totals(requests: Sequence[Request], policy: Policy) -> Iterator[str]:
     for key, charged in own.items():
         first, others = charged[0], approved[key]
         is_joint = len(charged) > 1 if len(requests) > 1 else bool(others)
+        if not is_joint:
+            continue
         spent = ledger.spent(key, window_start(first.limit, policy, time.time()))
         total = spent + sum(charge.amounts[key] for charge in (*charged, *others))
-        if is_joint and (excess := overrun(first, key, total)):
+        if excess := overrun(first, key, total):
             who = "this call" if len(requests) == 1 else f"{len(charged)} of these calls"
             with_whom = f" with {counted(len(others), 'approved call')} yet to run" if others else ""
             yield redact_text(f"Together{with_whom}, {who} {excess}")
@@ -45,18 +47,17 @@ def _by_meter(requests: Iterable[Request], policy: Policy) -> defaultdict[str, l
 def unusable_approval(request: Request) -> Iterator[str]:
     """Without this, a person could approve the same call night after night, and never learn why."""
     twin = approved_twin(request.ledger, request.asked.body["fingerprint"])
-    if twin is None:
+    if twin is None or twin.asked.body["aim"] == request.asked.body.get("aim"):
         return
     ours, theirs = _set_up(request), _set_up(twin)
     names = sorted({line.partition(": ")[0] for line in ours ^ theirs})
     hidden = sorted(line.partition(": ")[0] for line in ours if line.endswith(MARK))
-    if twin.asked.body["aim"] != request.asked.body.get("aim"):
-        unseen = f"something that is not shown differs{', such as ' * bool(hidden)}{' or '.join(hidden)}"
-        what = f"its set-up differs in {', '.join(names)}" if names else unseen
-        yield redact_text(
-            f"Request {twin.id} is approved for the same arguments, but {what}. "
-            "If that is new each time the program starts, no approval of this call can be used."
-        )
+    unseen = f"something that is not shown differs{', such as ' * bool(hidden)}{' or '.join(hidden)}"
+    what = f"its set-up differs in {', '.join(names)}" if names else unseen
+    yield redact_text(
+        f"Request {twin.id} is approved for the same arguments, but {what}. "
+        "If that is new each time the program starts, no approval of this call can be used."
+    )
 
 
 def _set_up(request: Request) -> set[str]:

@@ -81,5 +81,5 @@ def _print_approvers(card: "Card") -> None:
     for yes in card.approvals:
         less = f", leaving out {one_line(', '.join(yes.left_out), 600)}" if yes.left_out else ""
         say((f"  Approved by {one_line(yes.by)}, {local_time(yes.at)}{less}.", "green"))
-    if len({yes.left_out for yes in card.approvals} | {()}) > 1:
+    if any(yes.left_out for yes in card.approvals):
         say("  Approvals add up only if they are for the same items.")

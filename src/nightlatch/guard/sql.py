@@ -166,7 +166,7 @@ class SqlTool:
         undo = Undo.SAVED_ROWS if declared.saves_rows else Undo.IMPOSSIBLE
         critical = bool(declared.preview and declared.preview.critical)
         standing = target.standing
-        if standing == "disposable" and self.critical and _loses_unseen_rows(statement, impact):
+        if standing == "disposable" and self.critical and declared.unlisted:
             summary += ", so its rows cannot be checked for critical ones"
             standing = UNDECLARED
         count = impact.count if impact else 0

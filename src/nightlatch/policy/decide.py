@@ -104,7 +104,7 @@ def _decide(
         outcome = "held" if first.decision is Decision.HOLD else "refused"
         reason = f"OBSERVE MODE, NOT ENFORCING: this would have been {outcome}. {reason}"
         return Verdict(Decision.ALLOW, level, first.rule, reason, undoable, effects, first.decision)
-    rules = {rule for item in judged for rule in item.also_held_by} - {effect.rule for effect in effects}
+    rules = {rule for item in judged for rule in item.held_by} - {effect.rule for effect in effects}
     also = (*(objection.rule for objection in others), *sorted(rules))
     return Verdict(first.decision, level, first.rule, reason, undoable, effects, also_held_by=also)
 

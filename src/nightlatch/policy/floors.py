@@ -15,7 +15,7 @@ from nightlatch.policy.entries import Limit, Rule, Template
 from nightlatch.policy.levels import naming, quoted
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.settings import Agent
-from nightlatch.policy.subject import UNKNOWN_PROGRAM, UNKNOWN_TOOL
+from nightlatch.policy.subject import UNKNOWN
 from nightlatch.policy.values import Section, matches_any
 
 _WILDCARD = re.compile(r"[*?[]")
@@ -143,7 +143,7 @@ def _is_described_anew(floor: Rule, old: Policy, new: Policy) -> bool:
 def _classified(rule: Rule) -> tuple[str, ...]:
     """The tools or programs that it may describe."""
     names = naming(rule.program) or naming([name for name in rule.tool if name != SHELL])
-    lowers_any = not {UNKNOWN_TOOL, UNKNOWN_PROGRAM}.isdisjoint(rule.overrides)
+    lowers_any = not set(UNKNOWN).isdisjoint(rule.overrides)
     return names or (("*",) if lowers_any else tuple(quoted(rule.when)))
 
 

@@ -8,7 +8,7 @@ from nightlatch.model.verdicts import Decision
 from nightlatch.policy.commands import command_words
 from nightlatch.policy.conditions import check_expression, reads
 from nightlatch.policy.facts import Grant
-from nightlatch.policy.levels import Judged, holding_rules, strict_rule, unmet_floors
+from nightlatch.policy.levels import Judged, strict_rule, unmet_floors
 from nightlatch.policy.objections import Objection
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import UNKNOWN_PROGRAM, Subject
@@ -76,8 +76,8 @@ def covering_grant(subject: Subject, objection: Objection, policy: Policy) -> Gr
 def uncovered_rule(subject: Subject, judged: Sequence[Judged], policy: Policy) -> str:
     """A verdict names one rule for each effect, and a grant for that is no yes to the others that hold it."""
     for item in judged:
-        found, rules = item.found, [rule.id for rule in holding_rules(subject, item, policy)]
-        rules += unmet_floors(subject, found, policy)
+        found = item.found
+        rules = [*item.held_by, *unmet_floors(subject, found, policy)]
         is_built_in = found.level is Level.L3 and found.rule not in item.overridden
         if is_built_in and "" not in _naming(found.rule, found, policy):
             rules.append(found.rule)

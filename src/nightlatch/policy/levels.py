@@ -33,8 +33,8 @@ class Judged(NamedTuple):
     """The built-in rules that the policy lowers for this effect."""
     note: str = ""
     """What the rules add to the reason."""
-    also_held_by: tuple[str, ...] = ()
-    """The rules that make it L3, besides the one that the effect names."""
+    held_by: tuple[str, ...] = ()
+    """Every rule of the policy that makes it L3. The effect names only one."""
 
     @property
     def reason(self) -> str:
@@ -86,17 +86,12 @@ def _ruling(
         return Judged(found, effect, outward, overridden, note)
     # One approval lifts every rule that holds the call, so the person has to hear of each.
     is_held = level is Level.L3
-    others = [rule for rule in matching if is_held and rule.level is Level.L3 and rule is not winner]
+    holding = [rule for rule in matching if is_held and rule.level is Level.L3]
+    others = [rule for rule in holding if rule is not winner]
     note += "".join(notes.on_another(it) if it in sure else notes.on_failed(subject, it) for it in others)
     unmet = _missed(subject, found, rules, sure) if is_held else []
     note += notes.on_untrusted(subject, [winner, *others, *unmet])
-    return Judged(found, effect, outward, overridden, note, tuple(rule.id for rule in others))
-
-
-def holding_rules(subject: Subject, item: Judged, policy: Policy) -> list[Rule]:
-    """Every rule that makes the effect L3. Its verdict names only one."""
-    sure, unsure = _matching(subject, item.found, policy.index.about(subject.call.tool).rules)
-    return [rule for rule in sure + unsure if rule.level is Level.L3]
+    return Judged(found, effect, outward, overridden, note, tuple(rule.id for rule in holding))
 
 
 def demands(subject: Subject, found: Sequence[Effect], policy: Policy) -> dict[str, Approval]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from nightlatch.model.effects import Effect, Level
 from nightlatch.model.text import one_line
-from nightlatch.policy.conditions import asked_of_untrusted, compiled
+from nightlatch.policy.conditions import asked_of_untrusted, reads
 from nightlatch.policy.entries import Rule
 from nightlatch.policy.objections import sentence
 from nightlatch.policy.subject import UNKNOWN, Subject
@@ -39,7 +39,7 @@ def on_failed(subject: Subject, rule: Rule) -> str:
 def on_untrusted(subject: Subject, rules: Sequence[Rule]) -> str:
     """Names the untrusted arguments that the rules' conditions ask about."""
     found = subject.facts.untrusted
-    asking = (it.when for it in rules if found and it.when and "untrusted" in compiled(it.when).variables)
+    asking = (it.when for it in rules if found and reads(it.when, "untrusted"))
     names = {name for when in asking for name in found & (asked_of_untrusted(when) or found)}
     listed = one_line(", ".join(f"`{name}`" for name in sorted(names)), 200)
     return f" Its {listed} came from untrusted output, not from the user's task." if names else ""
