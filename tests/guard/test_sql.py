@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from nightlatch import Denied, Guard, Held, NightlatchError
+from nightlatch.approvals.previews import MOST_OUTCOMES
 from nightlatch.guard.calling import Caller
 from nightlatch.guard.critical_rows import critical_rows
 from nightlatch.undo.actions import find_actions
@@ -122,7 +123,7 @@ def test_a_skip_holds_a_statement_whose_rows_cannot_be_listed(night, url):
     sql(index)
     assert "left out before" in str(held(sql, "DROP TABLE documents"))
     again = held(sql, upsert)
-    assert "it may touch 2 items that a person left out before" in str(again)
+    assert "it may touch 3 items that a person left out before" in str(again)  # one is a skipped row's page
     assert sql("SELECT kind FROM documents WHERE id = 2").rows == [{"kind": "log"}]
     assert night.cli("approve", again.request_id, "--yes").code == 0
     assert sql(upsert).changed == 1
@@ -152,6 +153,116 @@ def test_a_veto_holds_a_part_of_its_change_among_others(night, url, first, repea
     statement = "UPDATE prices {} WHERE id < 2" if "SET" in first else "INSERT INTO prices {}"
     assert "It repeats a change of action " in str(held(sql, statement.format(repeat)))
     assert sql(statement.format(other)).changed == 1
+
+
+def prepare(url, *statements):
+    for statement in statements:
+        Database(url).execute(statement, expect=None, save=print)
+
+
+def test_a_skip_covers_the_rows_that_would_have_been_lost_with_it_alone(night, url):
+    prepare(
+        url,
+        "CREATE TABLE lines (id int PRIMARY KEY, page int REFERENCES pages ON DELETE CASCADE)",
+        "CREATE TABLE visits (id int PRIMARY KEY, document int REFERENCES documents ON DELETE SET NULL)",
+        """CREATE TABLE links (id int PRIMARY KEY, source int REFERENCES documents ON DELETE CASCADE,
+           goal int REFERENCES documents ON DELETE CASCADE)""",
+        "INSERT INTO lines VALUES (100, 10), (300, 30)",
+        "INSERT INTO visits VALUES (1, 3)",
+        "INSERT INTO links VALUES (1, 3, 1), (2, 3, 3)",
+    )
+    sql = tool(night, "development")
+    night.cli(
+        "approve", held(sql, "DELETE FROM documents WHERE id > 0").request_id, "--yes", "--skip-critical"
+    )
+    for rows in ("pages WHERE document = 3", "lines WHERE id = 300", "links WHERE id = 2"):
+        assert held(sql, f"DELETE FROM {rows}").rule == "person.skipped"
+    for rows in ("lines WHERE id = 100", "links WHERE id = 1", "visits WHERE id = 1"):
+        assert Database(url).preview(f"DELETE FROM {rows}").count == 1
+        assert sql(f"DELETE FROM {rows}").changed == 1
+
+
+def test_a_second_approval_that_leaves_out_the_same_row_is_not_held_for_its_cascades(night, url):
+    sql = tool(night, "development")
+    first, second = (f"DELETE FROM documents WHERE id IN ({other}, 3)" for other in (1, 2))
+    for request in [held(sql, query).request_id for query in (first, second)]:
+        assert night.cli("approve", request, "--yes", "--skip-critical").code == 0
+    assert (sql(second).changed, sql(first).changed) == (1, 1)
+    assert (ids(url, "documents"), ids(url, "pages")) == ([3], [30])
+    assert held(sql, "DELETE FROM pages WHERE id = 30").rule == "person.skipped"
+
+
+def test_a_skip_holds_an_unlisted_statement_only_if_that_can_reach_the_row(night, url):
+    prepare(
+        url,
+        "CREATE TABLE counts (id int PRIMARY KEY, n int)",
+        "CREATE TABLE notes (body text)",
+        "CREATE TABLE watched (id int PRIMARY KEY, n int)",
+    )
+    if url.startswith("sqlite"):
+        prepare(url, "CREATE TRIGGER wipe AFTER INSERT ON watched BEGIN DELETE FROM pages; END")
+    else:
+        wipe = "RETURNS trigger LANGUAGE plpgsql AS 'BEGIN DELETE FROM pages; RETURN NULL; END'"
+        prepare(url, f"CREATE FUNCTION wipe() {wipe}")
+        prepare(url, "CREATE TRIGGER wipe AFTER INSERT ON watched EXECUTE FUNCTION wipe()")
+    night.adopt("databases: {app: {url_env: APP_DB, kind: disposable}}")
+    checked = Guard(".", run="night").sql("app", critical=lambda table, row: row.get("id") == 30)
+    request = held(checked, "DELETE FROM pages WHERE id > 0").request_id
+    night.cli("approve", request, "--yes", "--skip-critical")
+    assert checked("INSERT INTO notes SELECT 'x' WHERE random() <> 2").changed == 1
+    sql = Guard(".", run="night").sql("app")
+    assert sql("INSERT INTO counts VALUES (1, 1) ON CONFLICT (id) DO UPDATE SET n = 2").changed == 1
+    assert sql("INSERT INTO pages SELECT 31, 3 WHERE random() <> 2").changed == 1
+    for reaching in (
+        "INSERT INTO pages VALUES (30, 1) ON CONFLICT (id) DO UPDATE SET document = 1",
+        "DELETE FROM documents WHERE random() <> 2",
+        "INSERT INTO watched VALUES (1, 1)",
+        "REPLACE INTO documents VALUES (3, 'log')"
+        if url.startswith("sqlite")
+        else "WITH gone AS (DELETE FROM pages RETURNING id) INSERT INTO counts SELECT id, 0 FROM gone",
+    ):
+        assert held(sql, reaching).rule == "person.skipped"
+
+
+def wide_table(night, url, rows, columns):
+    names = [f"c{number}" for number in range(columns)]
+    numbers = f"WITH RECURSIVE n(id) AS (SELECT 1 UNION SELECT id + 1 FROM n WHERE id < {rows})"
+    prepare(
+        url,
+        f"CREATE TABLE wide (id int PRIMARY KEY, {', '.join(f'{name} int' for name in names)})",
+        f"{numbers} INSERT INTO wide (id) SELECT id FROM n",
+    )
+    night.adopt("databases: {app: {url_env: APP_DB, kind: development}}\nthresholds: {items_per_call: 1000}")
+    settings = ", ".join(f"{name} = 1" for name in names)
+    return Guard(".").sql("app"), f"UPDATE wide SET {settings} WHERE id <= {rows}"
+
+
+def veto_latest(night):
+    assert night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes").code == 0
+
+
+def test_a_veto_knows_the_last_change_of_a_wide_statement(night, url):
+    sql, update_all = wide_table(night, url, rows=100, columns=20)
+    sql(update_all)
+    veto_latest(night)
+    for row in (1, 50, 99, 100):
+        assert "It repeats a change" in str(held(sql, f"UPDATE wide SET c9 = 1 WHERE id = {row}"))
+    assert sql("UPDATE wide SET c9 = 2 WHERE id = 100").changed == 1
+
+
+@pytest.mark.parametrize("url", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("is_wide_vetoed", [True, False])
+def test_a_veto_holds_changes_to_its_table_that_are_too_many_to_compare(night, url, is_wide_vetoed):
+    sql, update_all = wide_table(night, url, rows=MOST_OUTCOMES // 100 + 1, columns=100)
+    update_last = "UPDATE wide SET c9 = 1 WHERE id = (SELECT max(id) FROM wide)"
+    vetoed, repeat = (update_all, update_last) if is_wide_vetoed else (update_last, update_all)
+    sql(vetoed)
+    veto_latest(night)
+    hold = held(sql, repeat)
+    assert "too many changes to compare" in str(hold)
+    assert sql("DELETE FROM pages WHERE id = 10").changed == 1
+    night.cli("approve", hold.request_id, "--yes")
+    assert sql(repeat).changed
 
 
 def test_a_veto_of_an_update_does_not_hold_its_correction(night, url):

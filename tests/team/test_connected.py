@@ -205,6 +205,28 @@ def test_a_veto_through_the_api_is_told_to_the_agent(office, api):
     assert "vetoed" in told and "Not yet" in told
 
 
+def test_the_server_knows_what_a_skipped_row_would_have_taken_and_where_a_statement_reaches(machine, office):
+    with closing(sqlite3.connect(machine.workspace / "app.db")) as database:
+        database.executescript("""
+            CREATE TABLE p (id int PRIMARY KEY);
+            CREATE TABLE c (id int PRIMARY KEY, p int REFERENCES p ON DELETE CASCADE);
+            CREATE TABLE other (id int PRIMARY KEY);
+            INSERT INTO p VALUES (1), (2);
+            INSERT INTO c VALUES (1, 1), (2, 2);
+        """)
+    office.adopt("databases: {app: {url: 'sqlite:///app.db', kind: disposable}}")
+    machine.gate.remote.follow_policy()
+    guard = Guard(machine.workspace, run="night")
+    with pytest.raises(Held) as held:
+        guard.sql("app", critical=lambda table, row: (table, row["id"]) == ("p", 2))("DELETE FROM p")
+    assert office.cli("dba", "approve", held.value.request_id, "--yes", "--skip-critical").code == 0
+    sql = guard.sql("app")
+    assert sql("DELETE FROM c WHERE id = 1").changed == sql("REPLACE INTO other VALUES (1)").changed == 1
+    for reaching in ("DELETE FROM c WHERE id = 2", "REPLACE INTO c VALUES (2, 1)"):
+        with pytest.raises(Held, match="1 item that a person left out before: c id=2"):
+            sql(reaching)
+
+
 def test_the_server_knows_a_statements_cascades_and_what_it_makes_of_its_rows(machine, office, monkeypatch):
     with closing(sqlite3.connect(machine.workspace / "app.db")) as database:
         database.executescript("""

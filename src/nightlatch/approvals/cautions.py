@@ -8,8 +8,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
-from nightlatch.approvals.items import chosen_in, keep_chosen, left_out
+from nightlatch.approvals.items import changing, chosen_in, keep_chosen, spared
 from nightlatch.approvals.likeness import Attempt, deeds
+from nightlatch.approvals.previews import MOST_OUTCOMES, Declared
 from nightlatch.approvals.requests import Request, Stage, aim_of, find_requests
 from nightlatch.ledger.calls import read_call
 from nightlatch.ledger.ledger import Ledger
@@ -26,7 +27,6 @@ _VETOED = "person.vetoed"
 _SKIPPED = "person.skipped"
 _STANDING = "standing"
 _MOST_NAMED = 3
-_MOST_DEEDS = 1000
 
 
 def note_veto(ledger: Ledger, action: Action, reason: str, policy: Policy) -> None:
@@ -34,7 +34,9 @@ def note_veto(ledger: Ledger, action: Action, reason: str, policy: Policy) -> No
     parts = {*deeds(ledger, call["tool"], _gravest(action, policy)), *call.get("item_marks", ())}
     body = {
         "marks": call.get("marks") or [call.get("fingerprint")],  # an undo has neither
-        "deeds": sorted(parts)[:_MOST_DEEDS],
+        "deeds": sorted(parts),
+        "tables": call.get("table_marks", []),
+        "too_many": len(call.get("item_marks", ())) >= MOST_OUTCOMES,
         "reason": reason[:200],
     }
     _note(ledger, action.id, body, policy.approvals.veto_seconds)
@@ -50,7 +52,7 @@ def _gravest(action: Action, policy: Policy) -> list[Effect]:
 
 def note_skipped(request: Request, attempt: Attempt, only: Collection[str] | None, seconds: float) -> None:
     """At each person's yes, and again when it runs."""
-    ledger, skipped = request.ledger, left_out(attempt.declared, only)
+    ledger, skipped = request.ledger, spared(attempt.declared, only)
     if not skipped and ledger.subject("caution", request.id) is None:
         return
     body = {
@@ -71,10 +73,8 @@ def against(
     ledger: Ledger, cautions: Iterable[Event], attempt: Attempt, only: Sequence[str] | None, for_person: bool
 ) -> dict[str, str]:
     """By rule, why the call has to wait. `only` is the items that it would be kept to."""
-    found, spared, declared = {}, set[str](), attempt.declared
-    listed = declared.preview.items if declared and declared.preview else ()
-    items = (*(listed if only is None else only), *(declared.cascades if declared else ()))
-    is_unlisted = bool(declared and declared.unlisted)
+    found, skipped, declared = {}, set[str](), attempt.declared
+    items, is_unlisted = changing(declared, only), bool(declared and declared.unlisted)
     known_by = cache(partial(_known_by, ledger, attempt))  # only a veto that is in force needs it
     for caution in cautions:
         body = caution.body
@@ -82,20 +82,31 @@ def against(
             continue
         if "marks" in body:
             why = f"{': ' * bool(body['reason'])}{body['reason']}"
+            change = f"a change of action {caution.subject.partition(':')[2]}, which a person vetoed{why}"
             if not known_by().isdisjoint(body["marks"]):
                 found[_VETOED] = f"A person vetoed this call{why}"
             elif not known_by().isdisjoint(body["deeds"]):
-                action = caution.subject.partition(":")[2]
-                found.setdefault(
-                    _VETOED, f"It repeats a change of action {action}, which a person vetoed{why}"
-                )
+                found.setdefault(_VETOED, f"It repeats {change}")
+            elif _cannot_be_compared(ledger, body, attempt):
+                found.setdefault(_VETOED, f"With too many changes to compare, it may repeat {change}")
         elif (items or is_unlisted) and _spares(ledger, caution, attempt, for_person):
-            spared.update(chosen_in(ledger, caution) or ())
-    if touched := sorted(spared) if is_unlisted else [item for item in items if item in spared]:
+            skipped.update(chosen_in(ledger, caution) or ())
+    at_risk = _within_reach(declared, skipped) if declared and is_unlisted else items
+    if touched := [item for item in at_risk if item in skipped]:
         named = ", ".join(item[:80] for item in touched[:_MOST_NAMED]) + ", …" * (len(touched) > _MOST_NAMED)
         it_does = "What it changes cannot be listed, so it may touch" if is_unlisted else "It touches"
         found[_SKIPPED] = f"{it_does} {counted(len(touched), 'item')} that a person left out before: {named}"
     return found
+
+
+def _cannot_be_compared(ledger: Ledger, veto: Mapping[str, Any], attempt: Attempt) -> bool:
+    is_cut_short = veto.get("too_many") or attempt.has_too_many_changes
+    return is_cut_short and not set(veto.get("tables", ())).isdisjoint(attempt.table_marks(ledger))
+
+
+def _within_reach(declared: Declared, items: Iterable[str]) -> list[str]:
+    beginnings = tuple(f"{table} " for table in declared.tables) or ""
+    return sorted(item for item in items if item.startswith(beginnings))
 
 
 def lift_veto(ledger: Ledger, attempt: Attempt) -> None:
@@ -104,7 +115,7 @@ def lift_veto(ledger: Ledger, attempt: Attempt) -> None:
     for caution in standing(ledger):
         marks, vetoed = caution.body.get("marks", ()), caution.body.get("deeds", ())
         rest = [deed for deed in vetoed if deed not in known_by]
-        if not known_by.isdisjoint(marks) or (vetoed and not rest):
+        if not known_by.isdisjoint(marks) or (vetoed and not rest and not caution.body.get("too_many")):
             _end(ledger, caution)
         elif len(rest) < len(vetoed):
             ledger.append("caution.noted", {**caution.body, "deeds": rest}, subject=caution.subject)

@@ -1,6 +1,7 @@
 """Approvals that are for only some of a call's items."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from nightlatch.approvals.binding import ITEMS, Touched
@@ -35,6 +36,32 @@ def left_out(declared: Declared | None, only: Collection[str] | None) -> list[st
     """The previewed items that are not among `only`, where None is all."""
     preview = declared and declared.preview
     return sorted(set(preview.items).difference(only)) if preview and only is not None else []
+
+
+def changing(declared: Declared | None, only: Collection[str] | None) -> list[str]:
+    """The previewed items and the cascades that may change, if the call is kept to `only`."""
+    if declared is None:
+        return []
+    items = declared.preview.items if declared.preview else ()
+    listed = [*items, *declared.cascades]
+    if only is None:
+        return listed
+    chosen, takes, loose = set(only), defaultdict(list), set(range(len(items), len(listed)))
+    for place, causes in enumerate(declared.lost_with, len(items)):
+        for cause in causes:
+            takes[cause].append(place)
+            loose.discard(place)
+    reached, waiting = set(), [*loose, *(place for place, item in enumerate(items) if item in chosen)]
+    while waiting:
+        if (place := waiting.pop()) not in reached:
+            reached.add(place)
+            waiting += takes[place]
+    return [item for place, item in enumerate(listed) if place in reached]
+
+
+def spared(declared: Declared | None, only: Collection[str] | None) -> list[str]:
+    """The items that are left out, and those that would have been lost with them alone."""
+    return sorted(set(changing(declared, None)).difference(changing(declared, only)))
 
 
 def approved_items(request: Request, declared: Declared | None = None) -> tuple[str, ...] | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from nightlatch.approvals.previews import Declared
+from nightlatch.approvals.previews import MOST_OUTCOMES, Declared
 from nightlatch.ledger.calls import effect_fields, read_effect
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.redaction import redact
@@ -35,6 +35,24 @@ class Attempt(NamedTuple):
         """Of its change to each row."""
         aim, outcomes = (self.declared.aim, self.declared.item_outcomes) if self.declared else ("", ())
         return [ledger.fingerprint(aim, outcome)[:16] for outcome in outcomes]
+
+    def table_marks(self, ledger: Ledger) -> list[str]:
+        aim, tables = (self.declared.aim, self.declared.tables) if self.declared else ("", ())
+        return [ledger.fingerprint(aim, table)[:16] for table in tables]
+
+    @property
+    def has_too_many_changes(self) -> bool:
+        return self.declared is not None and len(self.declared.item_outcomes) >= MOST_OUTCOMES
+
+    def fields(self, ledger: Ledger) -> dict[str, list[str]]:
+        """What a veto of it would need to have been recorded."""
+        if not (marks := self.marks(ledger)):
+            return {}
+        return {
+            "marks": marks,
+            "item_marks": self.item_marks(ledger),
+            "table_marks": self.table_marks(ledger),
+        }
 
 
 def deeds(ledger: Ledger, tool: str, effects: Iterable[Effect], *, widely: bool = False) -> set[str]:

@@ -8,7 +8,7 @@ from typing import Any
 from nightlatch.approvals.binding import Touched
 from nightlatch.model.effects import Effect, Kind, Level, Undo
 
-MOST_OUTCOMES = 1000
+MOST_OUTCOMES = 50_000
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,11 @@ class Declared:
     """What the card has to add to the previewed items."""
     cascades: tuple[str, ...] = ()
     """The items that change with the previewed ones."""
+    lost_with: tuple[tuple[int, ...], ...] = ()
+    """For each of those, the ones whose loss takes it too, by their places among the items and then the
+    cascades. Empty for one that is only changed."""
+    tables: tuple[str, ...] = ()
+    """Where it changes things, if that is known. An item's name begins with its table and a space."""
     unlisted: bool = False
     """It may change items that it could not list."""
     outcome: str = ""
@@ -72,9 +77,8 @@ class Declared:
 
     def without_items(self) -> "Declared":
         """For a call whose arguments have been changed."""
-        return replace(
-            self, preview=None, digest="", divisible=False, cascades=(), outcome="", item_outcomes=()
-        )
+        bare = replace(self, preview=None, digest="", divisible=False, outcome="", item_outcomes=())
+        return replace(bare, cascades=(), lost_with=(), tables=())
 
     def effect(self, tool: str) -> Effect:
         """All that is known of a call until a rule describes its tool."""
@@ -98,5 +102,6 @@ class Declared:
     def from_json(cls, fields: Mapping[str, Any]) -> "Declared":
         preview = fields["preview"] and Preview(**fields["preview"])
         shown = {name: tuple(map(Touched.from_json, fields.get(name, ()))) for name in ("aims", "caveats")}
-        listed = {name: tuple(fields.get(name, ())) for name in ("cascades", "item_outcomes")}
+        listed = {name: tuple(fields.get(name, ())) for name in ("cascades", "tables", "item_outcomes")}
+        listed["lost_with"] = tuple(map(tuple, fields.get("lost_with", ())))
         return cls(**{**fields, "preview": preview, **listed, **shown})

@@ -187,8 +187,8 @@ class Judge:
                 body["spent"] = [
                     (self._ledger.meter_name(meter.key), str(meter.amount)) for meter in judged.meters
                 ]
-            if verdict.level is Level.L2 and (marks := examined.attempt.marks(self._ledger)):
-                body |= {"marks": marks, "item_marks": examined.attempt.item_marks(self._ledger)}
+            if verdict.level is Level.L2:
+                body |= examined.attempt.fields(self._ledger)
             if judged.facts.cautions and not verdict.observed:
                 cautions.lift_veto(self._ledger, examined.attempt)
             declared = bool(examined.declared and examined.declared.sensitive)

@@ -41,6 +41,8 @@ _DECLARED = (
     "divisible",
     "sensitive",
     "cascades",
+    "lost_with",
+    "tables",
     "unlisted",
     "outcome",
     "item_outcomes",

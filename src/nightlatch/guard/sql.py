@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -138,7 +138,8 @@ class SqlTool:
         declared = replace(self.declared, aims=(Touched("Database", (without_password(target.url),)),))
         if impact is None:
             return declared
-        declared = replace(declared, cascades=tuple(row.label for row in impact.rows if not row.direct))
+        cascades = tuple(row.label for row in impact.rows if not row.direct)
+        declared = replace(declared, cascades=cascades, tables=impact.reach or ())
         direct = [row.label for row in impact.rows if row.direct]
         critical = critical_rows(self.critical, impact)
         following = tuple(sorted(critical.difference(direct)))
@@ -150,6 +151,7 @@ class SqlTool:
             return replace(declared, preview=preview if direct else None, caveats=(*caveats, _UNLISTED))
         each = tuple(islice(row_outcomes(impact.rows), MOST_OUTCOMES))
         declared = replace(declared, digest=impact.digest, outcome=outcome(impact.rows), item_outcomes=each)
+        declared = replace(declared, lost_with=_lost_with(impact, (*preview.items, *cascades)))
         return replace(declared, preview=preview, caveats=caveats, divisible=True, saves_rows=True)
 
     def _effect(
@@ -174,9 +176,15 @@ class SqlTool:
         return graded(write, statement.sort, standing)
 
 
+def _lost_with(impact: Impact, listed: Sequence[str]) -> tuple[tuple[int, ...], ...]:
+    places = {label: place for place, label in enumerate(listed)}
+    following = (row for row in impact.rows if not row.direct)
+    return tuple(tuple(map(places.__getitem__, row.causes)) if row.after is None else () for row in following)
+
+
 def _loses_unseen_rows(statement: Statement, impact: Impact | None) -> bool:
     if impact:
-        return bool(impact.unsaved)
+        return bool(impact.unsaved) and impact.reach != ()
     is_opaque = statement.sort is Sort.UNKNOWN
     return is_opaque or statement.verb == "TRUNCATE" or bool(_DROPS_ROWS.search(statement.text))
 

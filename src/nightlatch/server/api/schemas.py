@@ -89,6 +89,14 @@ class DeclaredBody(Body):
     divisible: bool = Field(False, description="The tool can be told to touch `only` some of the items.")
     sensitive: bool = Field(False, description="Its output taints the run.")
     cascades: tuple[str, ...] = Field((), description="The items that change with the previewed ones.")
+    lost_with: tuple[tuple[Count, ...], ...] = Field(
+        (),
+        description="For each of `cascades`, those whose loss takes it too, by their places from 0 among "
+        "the critical items, the other items and then the cascades.",
+    )
+    tables: tuple[Claim, ...] = Field(
+        (), description="Where it changes things. An item's name begins with its table and a space."
+    )
     unlisted: bool = Field(False, description="It may change items that it could not list.")
     outcome: Claim = Field("", description="Stands for what it makes of its items. A veto knows it by that.")
     item_outcomes: tuple[Claim, ...] = Field(

@@ -67,6 +67,8 @@ class Impact:
     """For more rows than are listed."""
     readers: Mapping[str, Mapping[str, Reader]] = field(default_factory=dict, compare=False)
     """By table and column."""
+    reach: tuple[str, ...] | None = None
+    """The tables of `rows`. If those are partial, all in which it could alter or lose a row; None is any."""
 
     @property
     def count(self) -> int:

@@ -8,6 +8,7 @@ from nightlatch.model.errors import NightlatchError, Refusal
 from .cascades import Cascade, by_table
 from .changes import MAX_ROWS, Executed, Impact, Key, Params, RowChange, Unsaved, check_labels, pick
 from .images import Images, digest
+from .reach import widest_reach
 from .schema import quote
 from .session import Result, Session, StatementFailed
 from .statement import parse
@@ -48,7 +49,8 @@ class Write:
         steady = _CLOCKS.isdisjoint(whole.words)
         facts = ([row.table, row.kind, row.direct, row.before or (steady and row.after)] for row in rows)
         readers = {name: table.readers for name, table in cascade.tables.items()} if cascade else {}
-        self.impact = Impact(rows, digest(facts), unsaved, at_least, readers)
+        reach = widest_reach(session, whole) if unsaved else tuple(by_table(rows))
+        self.impact = Impact(rows, digest(facts), unsaved, at_least, readers, reach)
 
     def run(self, only: Collection[str] | None) -> tuple[Executed, Images]:
         session, cascade, table = self.session, self.cascade, self.targets.table

@@ -41,13 +41,7 @@ class Statement:
 
 
 def parse(whole: Span) -> Statement:
-    if ";" in whole.words:
-        raise Unsaved("it is more than one statement")
-    ctes, rest = whole.cut(*_WRITES)
-    if rest.first not in _WRITES[:3] or ctes.first not in ("", "WITH"):
-        raise Unsaved("it is not a plain INSERT, UPDATE or DELETE")
-    if any(before == "(" and word in _WRITES and word != "REPLACE" for before, word in pairwise(ctes.words)):
-        raise Unsaved("its WITH clause changes data too")
+    ctes, rest = _one_write(whole, _WRITES[:3])
     body, returning = rest.cut("RETURNING")
     statement = Statement(whole, body.first.lower(), ctes, body, returning)
     rest = body[1:]
@@ -56,19 +50,42 @@ def parse(whole: Span) -> Statement:
         if rest[1:].first not in allowed:
             raise Unsaved(f"OR {rest[1:].first} changes rows that cannot be told in advance")
         rest = rest[2:]
-    rest = _read_target(statement, rest[1:] if rest.first in ("INTO", "FROM") else rest)
+    rest = _read_target(statement, rest)
     (_read_insert if statement.kind == "insert" else _read_search)(statement, rest)
     return statement
 
 
-def _read_target(statement: Statement, rest: Span) -> Span:
+def written_table(whole: Span) -> tuple[str, str]:
+    """The verb and its table, even of a statement that `parse` gives up on."""
+    rest = _one_write(whole, _WRITES)[1]
+    return rest.first, _cut_table(rest[3:] if rest[1:].first == "OR" else rest[1:])[0]
+
+
+def _one_write(whole: Span, verbs: tuple[str, ...]) -> tuple[Span, Span]:
+    """The WITH clause, and the rest."""
+    if ";" in whole.words:
+        raise Unsaved("it is more than one statement")
+    ctes, rest = whole.cut(*_WRITES)
+    if rest.first not in verbs or ctes.first not in ("", "WITH"):
+        raise Unsaved("it is not a plain INSERT, UPDATE or DELETE")
+    if any(before == "(" and word in _WRITES and word != "REPLACE" for before, word in pairwise(ctes.words)):
+        raise Unsaved("its WITH clause changes data too")
+    return ctes, rest
+
+
+def _cut_table(rest: Span) -> tuple[str, Span]:
+    rest = rest[1:] if rest.first in ("INTO", "FROM") else rest
     rest = rest[1:] if rest.first == "ONLY" else rest
     length = 1
     while rest[length : length + 1].first == ".":
         length += 2
-    statement.table, rest = str(rest[:length]), rest[length:]
-    if not statement.table:
+    if not (table := str(rest[:length])):
         raise Unsaved(_UNSUPPORTED)
+    return table, rest[length:]
+
+
+def _read_target(statement: Statement, rest: Span) -> Span:
+    statement.table, rest = _cut_table(rest)
     if rest.first == "AS":
         statement.alias, rest = str(rest[1:2]), rest[2:]
     elif statement.kind != "insert" and rest.first not in ("", "SET", "USING", "WHERE", "ORDER BY", "LIMIT"):
