@@ -9,6 +9,7 @@ import mmap
 import re
 import sqlite3
 import time
+import weakref
 from array import array
 from base64 import b64encode
 from collections import UserString, deque, namedtuple
@@ -16,6 +17,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from email import message_from_string
 from email.message import EmailMessage
+from enum import Enum
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from ipaddress import ip_network
 from pathlib import Path
@@ -30,7 +32,7 @@ import httpx
 import pandas
 import pytest
 import requests
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, Field, HttpUrl, SecretStr
 from sqlalchemy import URL
 
 from nightlatch import Guard, Held
@@ -259,6 +261,95 @@ def test_an_approval_is_for_what_the_tool_was_given_and_not_what_it_made(night, 
     assert tool_of(guard, "staging")() == "staging"
 
 
+class Section(BaseModel):
+    url: HttpUrl
+
+
+class Typed(BaseModel, extra="allow"):
+    env: str = Field("", alias="APP_ENV")
+    database: Section | None = None
+    made_id: str = Field(default_factory=lambda: uuid4().hex)
+
+
+Stage = Enum("Stage", ["staging", "production"])
+
+
+class Service:
+    def __init__(self, config):
+        self.config = config
+
+    def wipe(self):
+        return "ran"
+
+    def wiper(self):
+        return lambda: self.wipe()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda config: Service(config).wipe,
+        lambda config: Service(config).wiper(),
+        lambda config: lambda: config and "ran",
+    ],
+)
+@pytest.mark.parametrize(
+    "config_of",
+    [
+        lambda env: Typed(APP_ENV=env),
+        lambda env: Typed(region=env),
+        lambda env: Typed(database={"url": f"https://{env}.example"}),
+        lambda env: namedtuple("Config", "env")(env),
+        lambda env: SimpleNamespace(baseUrl=httpx.URL(f"https://{env}.example"), callback_url=uuid4().hex),
+        lambda env: type("Config", (), {"DATABASE_URI": env}),
+        lambda env: type("Config", (), {"DATABASE_URI": env})(),
+        Stage.__getitem__,
+    ],
+)
+def test_an_approval_is_for_the_place_in_a_config_of_any_kind(night, guard, make, config_of):
+    def tool_of(env):
+        return guard.tool(make(config_of(env)), name="wipe")
+
+    night.cli("approve", held(tool_of("staging")), "--yes")
+    held(tool_of("production"))
+    assert tool_of("staging")() == "ran"
+
+
+def echo(bucket):
+    return bucket
+
+
+def acting_on(env):
+    return lambda function: functools.wraps(function)(lambda: function(env))
+
+
+def in_env(env=None):
+    return env
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda env: acting_on(env)(in_env),
+        lambda env: functools.partial(lambda function: function(), Shelter(env).wipe),
+        lambda env: functools.update_wrapper(functools.partial(echo, env), echo),
+        lambda env: functools.update_wrapper(functools.partial(in_env, env=env), in_env),
+    ],
+)
+def test_an_approval_is_for_the_place_that_a_wrapper_passes_on(night, guard, make):
+    night.cli("approve", held(guard.tool(make("staging"), name="wipe")), "--yes")
+    held(guard.tool(make("production"), name="wipe"))
+    assert guard.tool(make("staging"), name="wipe")() == "staging"
+
+
+def test_a_veto_holds_a_tool_that_reaches_a_new_name_in_each_process(night, guard):
+    night.adopt("rules: [{id: wipe, tool: wipe, level: L2}]")
+    guard.tool(Toolbox("agent-1").wiper(), name="wipe", undo=echo)()
+    assert "Vetoed" in night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes").out
+    with pytest.raises(Held, match="A person vetoed this call"):
+        guard.tool(Toolbox("agent-2").wiper(), name="wipe", undo=echo)()
+
+
 def test_a_card_names_the_hidden_settings_that_may_have_kept_an_approval_from_use(night, guard):
     def tool_of(prompt):
         return guard.tool(lambda: prompt, name="wipe")
@@ -298,6 +389,16 @@ def self_wrapped():
 def test_looking_into_a_closure_runs_none_of_what_it_holds(guard, make):
     helper = make()
     assert guard.tool(lambda: helper is not None, name="archive")() is True
+
+
+def test_a_proxy_that_stands_for_nothing_yet_does_not_stop_a_tool(guard):
+    def tool_of(client, db, config):
+        return guard.tool(lambda: None not in (client, db, config), name="archive")
+
+    gone = weakref.proxy(Shelter("x"))
+    assert tool_of(Asleep(), Asleep(), Asleep())() is True
+    assert guard.tool(Service(gone).wiper(), name="archive")() == "ran"
+    assert guard.tool(Service(Asleep()).wipe, name="archive")() == "ran"
 
 
 def test_two_helpers_that_were_given_the_same_name_are_both_bound(night, guard):

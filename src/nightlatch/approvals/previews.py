@@ -7,8 +7,10 @@ from typing import Any
 
 from nightlatch.approvals.binding import Touched
 from nightlatch.model.effects import Effect, Kind, Level, Undo
+from nightlatch.model.text import counted
 
 MOST_OUTCOMES = 50_000
+REACHES = "Through its helpers and configs, the tool reaches"
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,12 @@ class Declared:
 
     @property
     def aim(self) -> str:
-        """Stands for `aims`, alike on every machine."""
-        return sha256(ascii(self.aims).encode()).hexdigest() if self.aims else self.aimed_at
+        """Stands for `aims`, alike on every machine, for vetoes and skips.
+
+        What a tool only reaches may be new in each process, which must not free it from a person's no.
+        """
+        steady = tuple(aim for aim in self.aims if aim.title != REACHES)
+        return sha256(ascii(steady).encode()).hexdigest() if steady else self.aimed_at
 
     def without_items(self) -> "Declared":
         """For a call whose arguments have been changed."""
@@ -84,7 +90,7 @@ class Declared:
         """All that is known of a call until a rule describes its tool."""
         preview = self.preview
         summary = (
-            f"uses {tool} on {preview.total:,} items"
+            f"uses {tool} on {counted(preview.total, 'item')}"
             if preview
             else f"uses {tool}, a tool that no rule describes"
         )

@@ -37,7 +37,7 @@ def named_arguments(
             named[name] = value
         else:
             instance = value
-    args, aims = {}, list(set_up(function, instance))
+    args, aims = {}, list(set_up(function, instance, named))
     for name, value in named.items():
         abridged: list[object] = []
         args[name] = plain(value, abridged)

@@ -1,15 +1,18 @@
-"""A closure's variables, and which of them its makers were given."""
+"""What a closure or a `partial` holds, and which of that its makers were given."""
 
 import inspect
 import linecache
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
+from numbers import Number
 from types import CodeType, FunctionType
 
 
 def parameters_around(function: FunctionType) -> set[str]:
     """Of the functions that enclose it. One that gathers keywords also comes as `**name`."""
+    if not function.__closure__:
+        return set()
     code = function.__code__
     return {*_makers_parameters(function), *_parameters_in_source(code.co_filename, code.co_qualname)}
 
@@ -18,6 +21,14 @@ def variables_of(function: FunctionType) -> Iterator[tuple[str, object]]:
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # a variable may have no value yet
             yield name, cell.cell_contents
+
+
+def fixed_by(function: partial[object]) -> dict[str, object]:
+    """A number here is an argument, such as an amount, and no counter."""
+    with suppress(TypeError, ValueError):  # some built-in functions have no signature
+        fixed = inspect.signature(function.func).bind_partial(*function.args).arguments
+        return {name: str(it) if issubclass(type(it), Number) else it for name, it in fixed.items()}
+    return {}
 
 
 def _makers_parameters(function: FunctionType) -> Iterator[str]:

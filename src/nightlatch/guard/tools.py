@@ -86,9 +86,14 @@ class GuardedTool:
 
     @functools.cached_property
     def _signature(self) -> inspect.Signature:
-        signature = inspect.signature(self.function)
+        function = self.function
+        if isinstance(
+            function, functools.partial
+        ):  # `update_wrapper` gives one the signature of its function
+            function = functools.partial(function.func, *function.args, **function.keywords)
+        signature = inspect.signature(function)
         with suppress(NameError):  # frameworks cannot resolve string annotations without the tool's globals
-            signature = inspect.signature(self.function, eval_str=True)
+            signature = inspect.signature(function, eval_str=True)
         return signature.replace(parameters=[p for p in signature.parameters.values() if p.name != self.only])
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
