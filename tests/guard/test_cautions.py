@@ -258,6 +258,10 @@ def test_a_group_is_approved_without_the_items_that_any_of_its_cards_lists(night
     purge("b")
     purge("c")
     assert stores["main"] == ["a1", "a2", "c1"]
+    assert held(purge, "a1").rule == "person.skipped"
+    assert night.cli("approve", requests[0], "--yes").code == 0
+    purge("a")
+    assert stores["main"] == ["c1"]
 
 
 def test_a_second_approval_takes_back_a_skip(night):

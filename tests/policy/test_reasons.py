@@ -68,6 +68,16 @@ def test_a_hold_gives_the_reason_of_every_rule_that_holds_it(under, name, tainte
     assert sorted((verdict.rule, *verdict.also_held_by)) == sorted((name, "planted"))
 
 
+def test_a_hold_gives_the_rules_reason_for_each_command_once(under):
+    bench = under("""
+        rules:
+          - {id: cluster, program: acme, level: L3, why: It changes the cluster}
+          - {id: cloud, program: zenith, level: L3, why: It costs money}
+    """)
+    reason = bench.judge("acme a && zenith b && zenith c").reason
+    assert [reason.count(why) for why in ("It changes the cluster.", "It costs money.")] == [1, 1]
+
+
 def test_a_hold_for_another_reason_still_names_an_untrusted_argument(under):
     bench = under("""
         rules:

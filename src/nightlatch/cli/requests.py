@@ -104,7 +104,8 @@ def approve(
             Desk.require_undecided(request)
             print_card(Desk(gate).show(request))
     print_notes(Desk(gate).about_group(requests))
-    confirm("Approve?" if len(requests) == 1 else f"Approve all {len(requests)}?", yes)
+    group = f"the chosen items of these {len(requests)}" if choice.is_partial else f"all {len(requests)}"
+    confirm("Approve?" if len(requests) == 1 else f"Approve {group}?", yes)
     _approve_each(gate, requests, choice, teach=teach)
 
 
@@ -201,7 +202,8 @@ def _approve_each(gate: "Gate", requests: Sequence["Request"], choice: Choice, *
             raise
         finally:
             if len(settled) <= position and (rest := requests[position + 1 :]):
-                complain(f"It stops here. Still waiting: {', '.join(it.id for it in rest)}.")
+                passed = [it for it, is_settled in zip(requests, settled, strict=False) if not is_settled]
+                complain(f"It stops here. Still waiting: {', '.join(it.id for it in (*passed, *rest))}.")
     if not all(settled):
         raise typer.Exit(3)
     if teach:
@@ -233,6 +235,7 @@ def _approve_one(gate: "Gate", request: "Request", only: list[str] | None) -> bo
     from nightlatch.guard.desk import Desk, Pending, Stale
 
     if only == []:
+        Desk(gate).leave_out_all(request)
         complain(f"Request {request.id} still waits, since that leaves none of its items to approve.")
         return False
     try:

@@ -126,6 +126,14 @@ class Desk:
 
         return carry_out(self._gate, request, look.judged, claim, on_output)
 
+    def leave_out_all(self, request: Request) -> None:
+        """For a member of a group: it goes on waiting, and its items are spared like any others."""
+        self.require_undecided(request)
+        look = look_at(self._gate, request)
+        self._quorum(request, look).require_a_say()
+        examined = look.judged.examined
+        cautions.note_skipped(request, examined.attempt, (), examined.edition.policy.approvals.expire_seconds)
+
     def _say_yes(
         self, request: Request, look: Look, only: Collection[str] | None
     ) -> tuple[Judged, dict[str, Any], list[Approval]]:

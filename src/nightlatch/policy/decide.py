@@ -98,8 +98,8 @@ def _decide(
     others: list[Objection] = []
     if first.decision is Decision.HOLD:
         level, others = Level.L3, _other_gates(standing, judged)
-    reason = " ".join(objection.reason for objection in (first, *others))
-    reason += f" No grant covers the rule `{uncovered}`, which holds it too." if uncovered else ""
+    reason = _in_words((first, *others), judged)
+    reason += f" No grant covers the rule `{uncovered}`." if uncovered else ""
     if policy.mode == "observe":
         outcome = "held" if first.decision is Decision.HOLD else "refused"
         reason = f"OBSERVE MODE, NOT ENFORCING: this would have been {outcome}. {reason}"
@@ -113,6 +113,17 @@ def _other_gates(standing: Sequence[Objection], judged: Sequence[Judged]) -> lis
     """One approval lifts them all, so the person has to hear of each. A card lists L3 effects anyway."""
     told = {standing[0].reason, *(item.reason for item in judged if item.effect.level is Level.L3)}
     return list({it.reason: it for it in standing if it.reason not in told}.values())
+
+
+def _in_words(objections: Sequence[Objection], judged: Sequence[Judged]) -> str:
+    """A card lists every L3 effect, but not what the policy's rules say of each."""
+    first, *rest = (objection.reason for objection in objections)
+    if objections[0].decision is Decision.HOLD:
+        rest += {it.note: it.reason for it in judged if it.held_by and it.note not in first}.values()
+    for item in judged:
+        if first.startswith(item.opening):
+            rest = [reason.removeprefix(f"{item.opening} ") for reason in rest]
+    return " ".join((first, *rest))
 
 
 def _gravity(item: Judged) -> tuple[Level, bool]:

@@ -37,8 +37,12 @@ class Judged(NamedTuple):
     """Every rule of the policy that makes it L3. The effect names only one."""
 
     @property
+    def opening(self) -> str:
+        return f"This call {self.effect.summary}."
+
+    @property
     def reason(self) -> str:
-        return f"This call {self.effect.summary}.{self.note}"
+        return self.opening + self.note
 
 
 def judge(subject: Subject, effect: Effect, policy: Policy) -> Judged:
