@@ -350,6 +350,15 @@ def test_a_veto_holds_a_tool_that_reaches_a_new_name_in_each_process(night, guar
         guard.tool(Toolbox("agent-2").wiper(), name="wipe", undo=echo)()
 
 
+def test_the_morning_tells_apart_requests_that_read_the_same(night, guard):
+    for name in ("staging", "production"):
+        held(guard.tool(Shelter(name).wipe))
+    held(guard.tool(Shelter("test").wipe, name="empty"))
+    apart = ["bucket_name: staging", "bucket_name: production"]
+    assert [request["differs_in"] for request in night.report()["queue"]] == [*apart, ""]
+    assert re.findall(r"bucket_name: \w+", night.cli("review").out) == apart
+
+
 def test_a_card_names_the_hidden_settings_that_may_have_kept_an_approval_from_use(night, guard):
     def tool_of(prompt):
         return guard.tool(lambda: prompt, name="wipe")

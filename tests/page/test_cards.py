@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -80,6 +81,15 @@ def test_similar_requests_are_decided_together(night, person, push):
     (link,) = (link for link in morning.links if "/group-" in link)
     person.open(link).press("Reject", reason="No.")
     assert night.queue() == []
+
+
+def test_requests_that_read_the_same_show_where_each_would_act(night, person):
+    def wiper(env):
+        return Guard(".").tool(lambda: env, name="wipe")
+
+    for env in ("staging", "production"):
+        held(wiper(env))
+    assert re.findall(r"env: \w+", person.go().text) == ["env: staging", "env: production"]
 
 
 def test_approving_a_group_ends_at_a_member_that_an_earlier_one_made_stale(night, person, push):

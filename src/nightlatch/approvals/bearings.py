@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from nightlatch.approvals.requests import Original, Request, Stage, approved_twin, find_requests
 from nightlatch.ledger.redaction import MARK, redact_text
 from nightlatch.model.errors import Refusal
-from nightlatch.model.text import counted
+from nightlatch.model.text import counted, one_line
 from nightlatch.policy.limits import Charge, charges, overrun, window_start
 from nightlatch.policy.schema import Policy
 
@@ -58,6 +58,21 @@ def unusable_approval(request: Request) -> Iterator[str]:
         f"Request {twin.id} is approved for the same arguments, but {what}. "
         "If that is new each time the program starts, no approval of this call can be used."
     )
+
+
+def differences(requests: Sequence[Request]) -> dict[str, str]:
+    """By id, the settings that tell a request from others for the same tool and arguments."""
+    twins = defaultdict[str, list[Request]](list)
+    for request in requests:
+        if "aim" in request.asked.body:
+            twins[request.asked.body["fingerprint"]].append(request)
+    found = {}
+    for alike in (it for it in twins.values() if len(it) > 1):
+        set_ups = {request.id: _set_up(request) for request in alike}
+        shared = set.intersection(*set_ups.values())
+        for name, lines in set_ups.items():
+            found[name] = one_line(redact_text(", ".join(sorted(lines - shared))), 120)
+    return found
 
 
 def _set_up(request: Request) -> set[str]:

@@ -94,9 +94,13 @@ def _sections(report: Report) -> Iterator[Section]:
 
 def _requests(requests: Iterable[Waiting]) -> list[Row]:
     return [
-        Row(it.id, it.title, f"asked {_times(it.asked)}" if it.asked > 1 else "", it.reason)
+        Row(it.id, it.title, f"asked {_times(it.asked)}" if it.asked > 1 else "", _detail(it))
         for it in requests
     ]
+
+
+def _detail(request: Waiting) -> str:
+    return f"({request.differs_in}) {request.reason}" if request.differs_in else request.reason
 
 
 def _times(count: int) -> str:

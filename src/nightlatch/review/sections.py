@@ -19,6 +19,8 @@ class Waiting:
     asked: int
     expires: str
     """Empty for a task's call for a person, which waits for ever."""
+    differs_in: str = ""
+    """The settings that tell it from others in the queue that read the same."""
 
 
 @dataclass(frozen=True)

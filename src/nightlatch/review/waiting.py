@@ -1,8 +1,10 @@
 """The first part of the morning: what waits for a person, and what is still open to veto."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from nightlatch.approvals.bearings import differences
 from nightlatch.approvals.requests import KEPT_SECONDS, Request, Stage, find_requests
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.second_thoughts import veto_deadline
@@ -14,6 +16,11 @@ from nightlatch.runs.summaries import PersonCall
 from nightlatch.undo.actions import load_action, title
 
 _MOST_VETOABLE = 200
+
+
+def describe_queue(requests: Sequence[Request]) -> list[Waiting]:
+    apart = differences(requests)
+    return [replace(describe_request(request), differs_in=apart.get(request.id, "")) for request in requests]
 
 
 def describe_request(request: Request) -> Waiting:
