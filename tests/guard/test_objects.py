@@ -13,6 +13,7 @@ import weakref
 from array import array
 from base64 import b64encode
 from collections import UserString, deque, namedtuple
+from configparser import ConfigParser
 from dataclasses import dataclass, field
 from datetime import date
 from email import message_from_string
@@ -302,7 +303,7 @@ class Service:
         lambda env: namedtuple("Config", "env")(env),
         lambda env: SimpleNamespace(baseUrl=httpx.URL(f"https://{env}.example"), callback_url=uuid4().hex),
         lambda env: type("Config", (), {"DATABASE_URI": env}),
-        lambda env: type("Config", (), {"DATABASE_URI": env})(),
+        lambda env: type("Config", (), {"DATABASE_URI": f"postgresql://app:{uuid4().hex}@{env}/app"})(),
         Stage.__getitem__,
     ],
 )
@@ -323,6 +324,14 @@ def acting_on(env):
     return lambda function: functools.wraps(function)(lambda: function(env))
 
 
+@dataclass
+class Breaker:
+    name: str
+
+    def __call__(self, function):
+        return functools.wraps(function)(lambda: self.name and function())
+
+
 def in_env(env=None):
     return env
 
@@ -331,6 +340,7 @@ def in_env(env=None):
     "make",
     [
         lambda env: acting_on(env)(in_env),
+        lambda env: Breaker(uuid4().hex)(wiper(env)),
         lambda env: functools.partial(lambda function: function(), Shelter(env).wipe),
         lambda env: functools.update_wrapper(functools.partial(echo, env), echo),
         lambda env: functools.update_wrapper(functools.partial(in_env, env=env), in_env),
@@ -348,6 +358,25 @@ def test_a_veto_holds_a_tool_that_reaches_a_new_name_in_each_process(night, guar
     assert "Vetoed" in night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes").out
     with pytest.raises(Held, match="A person vetoed this call"):
         guard.tool(Toolbox("agent-2").wiper(), name="wipe", undo=echo)()
+
+
+def test_a_config_with_a_value_that_cannot_be_read_still_binds_the_rest(night, guard):
+    def tool_of(env):
+        parser = ConfigParser()
+        parser.read_string(f"[app]\nbroken = %(missing)s\nenv = {env}")
+        return guard.tool(Service(parser["app"]).wipe)
+
+    night.cli("approve", held(tool_of("staging")), "--yes")
+    held(tool_of("production"))
+    assert tool_of("staging")() == "ran"
+
+
+def test_a_card_says_which_setting_an_approved_one_did_not_show(night, guard):
+    night.cli("approve", held(guard.tool(Service(None).wipe)), "--yes")
+    config = SimpleNamespace(database_uri="postgresql://app:hunter2@db.example/app")
+    card = night.cli("show", held(guard.tool(Service(config).wipe)), "--json")
+    assert card.json()["notes"][0].endswith("on a card without config.database_uri.")
+    assert "config.database_uri: postgresql://db.example" in card.out and "hunter2" not in card.out
 
 
 def test_the_morning_tells_apart_requests_that_read_the_same(night, guard):

@@ -224,6 +224,41 @@ def test_a_skip_holds_an_unlisted_statement_only_if_that_can_reach_the_row(night
         assert held(sql, reaching).rule == "person.skipped"
 
 
+def test_a_skip_holds_a_change_to_the_schema_only_if_that_can_lose_or_rename_the_row(night, url):
+    prepare(url, "CREATE TABLE spare (id int PRIMARY KEY)", "CREATE TABLE other (id int PRIMARY KEY)")
+    night.adopt("databases: {app: {url_env: APP_DB, kind: disposable}}")
+    checked = Guard(".", run="night").sql("app", critical=lambda table, row: row.get("id") == 30)
+    night.cli(
+        "approve", held(checked, "DELETE FROM pages WHERE id > 0").request_id, "--yes", "--skip-critical"
+    )
+    sql = Guard(".", run="night").sql("app")
+    reaching = ["DROP TABLE pages", "DROP TABLE IF EXISTS documents", "ALTER TABLE pages RENAME TO old"]
+    reaching += ["ALTER TABLE pages RENAME COLUMN id TO number", "ALTER TABLE pages DROP COLUMN document"]
+    apart = ["ALTER TABLE pages ADD COLUMN note text", "DROP TABLE IF EXISTS missing", "DROP TABLE other"]
+    if not url.startswith("sqlite"):
+        reaching += [
+            "TRUNCATE spare, documents CASCADE",
+            "DROP TABLE spare, pages",
+            "DROP SCHEMA public CASCADE",
+        ]
+        apart += ["TRUNCATE TABLE ONLY spare"]
+    assert {held(sql, statement).rule for statement in reaching} == {"person.skipped"}
+    for statement in apart:
+        sql(statement)
+    checked("ALTER TABLE spare RENAME TO kept")
+    assert ids(url, "kept") == []
+
+
+def test_a_veto_knows_a_value_that_is_given_as_another_type(night, url):
+    prepare(url, "ALTER TABLE documents ADD COLUMN n int")
+    sql = tool(night, "development")
+    sql("UPDATE documents SET n = 5, kind = '7' WHERE id = 1")
+    veto_latest(night)
+    for setting in ("n = '5'", "kind = 7"):
+        assert held(sql, f"UPDATE documents SET {setting} WHERE id = 1").rule == "person.vetoed"
+    assert sql("UPDATE documents SET kind = '007' WHERE id = 1").changed == 1
+
+
 def wide_table(night, url, rows, columns):
     names = [f"c{number}" for number in range(columns)]
     numbers = f"WITH RECURSIVE n(id) AS (SELECT 1 UNION SELECT id + 1 FROM n WHERE id < {rows})"

@@ -51,6 +51,12 @@ def unusable_approval(request: Request) -> Iterator[str]:
         return
     ours, theirs = _set_up(request), _set_up(twin)
     names = sorted({line.partition(": ")[0] for line in ours ^ theirs})
+    if theirs < ours:
+        unshown = ", ".join(names)
+        yield redact_text(
+            f"Request {twin.id} is approved for the same arguments, on a card without {unshown}."
+        )
+        return
     hidden = sorted(line.partition(": ")[0] for line in ours if line.endswith(MARK))
     unseen = f"something that is not shown differs{', such as ' * bool(hidden)}{' or '.join(hidden)}"
     what = f"its set-up differs in {', '.join(names)}" if names else unseen

@@ -7,6 +7,7 @@ differs from one process to the next, and would keep every approval from being u
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from enum import Enum
 from functools import partial
 from hashlib import sha256
@@ -21,6 +22,7 @@ from nightlatch.guard.closures import fixed_by, parameters_around, variables_of
 from nightlatch.guard.objects import given_to, is_fleeting, state_of
 from nightlatch.guard.places import SETTINGS, places_reached
 from nightlatch.ledger.redaction import MARK, redact
+from nightlatch.policy.settings import without_password
 
 _LONGEST_SETTING = 1000
 _ID = re.compile(r"(?:^|_)(?:id|port)$")
@@ -40,8 +42,10 @@ def set_up(
         lines = tuple(f"{name}: {_shown(name, value)}" for name, value in sorted(given.items()))
         yield Touched("The tool is set up with", lines, _seal({name: str(it) for name, it in given.items()}))
     reached, known = list(_identifying(places_reached(function, instance))), {**named, **given}
-    if new := {f"{name}: {_shown(name, it)}" for name, it in reached if known.get(name) is not it}:
-        yield Touched(REACHES, tuple(sorted(new)), _seal([(name, str(it)) for name, it in reached]))
+    if new := [(name, it) for name, it in reached if known.get(name) is not it]:
+        shown = {f"{name}: {_shown(re.sub('uri$', 'url', name), it)}" for name, it in new}
+        seal = _seal([(name, without_password(str(it))) for name, it in reached])
+        yield Touched(REACHES, tuple(sorted(shown)), seal)
 
 
 def hidden_in(name: str, objects: list[object]) -> Touched:
@@ -81,10 +85,18 @@ def _identifying(given: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, object
         if (kind := _kind(name, value)) is None:
             continue
         if SETTINGS.search(name) and "." not in name and not issubclass(kind, str | PathLike):
-            inner = value if issubclass(kind, Mapping) else given_to(value)
-            yield from _identifying((f"{name}.{key}", item) for key, item in inner.items())
+            yield from _identifying((f"{name}.{key}", item) for key, item in _readable(value, kind))
         elif _is_setting(name, value, kind) and redact({name: "x"}) == {name: "x"}:
             yield name, value
+
+
+def _readable(config: Any, kind: type) -> Iterator[tuple[str, object]]:
+    """A value that is yet to be filled in raises whatever its library likes, and cannot steer the tool."""
+    with suppress(Exception):
+        inner = config if issubclass(kind, Mapping) else given_to(config)
+        for key in list(inner):
+            with suppress(Exception):
+                yield key, inner[key]
 
 
 def _kind(name: str, value: object) -> type | None:

@@ -25,7 +25,7 @@ _SAYS_WHERE = re.compile(
     r"(?:^|[_.])(?:account|branch|bucket|cluster|database|db|dry_run|dsn|env|environment|host|namespace|project"
     r"|region|repo|schema|stage|table|target|tenant|uri|url)(?:_id|_name)?$"
 )
-_PASSING_URL = re.compile(r"(?:callback|current|next|progress|redirect)_ur[il]$")
+_PASSING_URL = re.compile(r"(?:callback|current|log|next|progress|redirect)_ur[il]$")
 _URL_CLASS = re.compile(r"(?:URL|Url|Dsn)$")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _CACHED = type(cache(len))
@@ -65,7 +65,8 @@ def _in_closure(function: FunctionType, seen: set[int]) -> Named:
         if name == "self" and name in parameters:
             own = given_to(value)
             yield from _places(own.items())
-            yield from _spelt("name", own.get("name"))
+            if "__wrapped__" not in vars(function):  # a decorator's name says nothing of the tool
+                yield from _spelt("name", own.get("name"))
         elif f"**{name}" in parameters and type(value) is dict and not SETTINGS.search(name):
             yield from _places(value.items())
         elif name in parameters:

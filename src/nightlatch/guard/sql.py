@@ -30,6 +30,9 @@ _UNLISTED = Touched(
     ("It may change rows that could not be found in advance, and any of those may be critical.",),
 )
 _DROPS_ROWS = re.compile(r"\bDROP\b(?!\s+(?:INDEX|VIEW|TRIGGER|CONSTRAINT|DEFAULT|NOT)\b)", re.IGNORECASE)
+_RENAMES_ROWS = re.compile(
+    r"\bALTER\s+(?:TABLE|SCHEMA)\b.*\b(?:RENAME|SET\s+SCHEMA|DETACH|USING)\b", re.I | re.S
+)
 _VERBS = words(
     """ABORT ALTER ANALYSE ANALYZE ATTACH BEGIN CALL CHECKPOINT CLOSE CLUSTER COMMENT COMMIT COPY CREATE
     DEALLOCATE DECLARE DELETE DETACH DISCARD DO DROP END EXECUTE EXPLAIN FETCH GRANT IMPORT INSERT LISTEN LOAD
@@ -71,7 +74,10 @@ class SqlTool:
             statement = _one_statement(query, database)
             writes = statement.sort in (Sort.BOUNDED_WRITE, Sort.UNBOUNDED_WRITE)
             impact = database.preview(query, params) if writes else None
-            declared = replace(self._declare(target, impact), unlisted=_loses_unseen_rows(statement, impact))
+            declared = self._declare(target, impact)
+            if _loses_unseen_rows(statement, impact) or _renames_rows(statement):
+                reach = impact.reach if impact else database.reach(query)
+                declared = replace(declared, unlisted=reach != (), tables=reach or ())
             args = {"database": target.name, "query": query, "params": plain(params or {})}
             call = self.caller.call(self.name, args)
         try:
@@ -168,7 +174,8 @@ class SqlTool:
         undo = Undo.SAVED_ROWS if declared.saves_rows else Undo.IMPOSSIBLE
         critical = bool(declared.preview and declared.preview.critical)
         standing = target.standing
-        if standing == "disposable" and self.critical and declared.unlisted:
+        is_unchecked = declared.unlisted and _loses_unseen_rows(statement, impact)
+        if standing == "disposable" and self.critical and is_unchecked:
             summary += ", so its rows cannot be checked for critical ones"
             standing = UNDECLARED
         count = impact.count if impact else 0
@@ -184,9 +191,14 @@ def _lost_with(impact: Impact, listed: Sequence[str]) -> tuple[tuple[int, ...], 
 
 def _loses_unseen_rows(statement: Statement, impact: Impact | None) -> bool:
     if impact:
-        return bool(impact.unsaved) and impact.reach != ()
+        return bool(impact.unsaved)
     is_opaque = statement.sort is Sort.UNKNOWN
     return is_opaque or statement.verb == "TRUNCATE" or bool(_DROPS_ROWS.search(statement.text))
+
+
+def _renames_rows(statement: Statement) -> bool:
+    """A skipped row is known by its table and its key."""
+    return statement.verb == "ALTER" and bool(_RENAMES_ROWS.search(statement.text))
 
 
 def _rows(impact: Impact) -> str:

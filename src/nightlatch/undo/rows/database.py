@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from . import sqlite
 from .changes import Executed, Impact, Params, RowPlan
 from .execution import Write
 from .images import Images
+from .reach import widest_reach
 from .reversal import Reversal
 from .session import Session
 from .text import Span
@@ -45,6 +46,12 @@ class Database:
         """What one INSERT, UPDATE or DELETE would change, found in a read-only transaction."""
         with self._session(write=False) as session:
             return Write(session, sql, params or {}).impact
+
+    def reach(self, sql: str) -> tuple[str, ...] | None:
+        """The tables whose rows a statement could alter or lose. None if that cannot be told."""
+        with suppress(NightlatchError), self._session(write=False) as session:
+            return widest_reach(session, Span.of(sql, self.dialect))
+        return None
 
     def execute(
         self,

@@ -74,7 +74,9 @@ def _fates(row: RowChange) -> list[object]:
 
 
 def _plain(value: object) -> object:
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    """SQLite stores 5, 5.0 and '5' alike in most columns."""
+    whole = int(value) if isinstance(value, float) and value.is_integer() else value
+    return str(whole) if isinstance(whole, int | float) else whole
 
 
 def _encode(data: object) -> bytes:

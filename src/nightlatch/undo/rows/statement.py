@@ -61,6 +61,16 @@ def written_table(whole: Span) -> tuple[str, str]:
     return rest.first, _cut_table(rest[3:] if rest[1:].first == "OR" else rest[1:])[0]
 
 
+def whole_tables(whole: Span) -> list[str]:
+    """Those that a DROP TABLE, an ALTER TABLE or a TRUNCATE names. Empty for any other statement."""
+    verb, rest = whole.first, whole[1:]
+    if verb != "TRUNCATE" and (verb not in ("ALTER", "DROP") or rest.first != "TABLE"):
+        return []
+    rest = rest[1:] if rest.first == "TABLE" else rest
+    rest = rest[2:] if rest.words[:2] == ["IF", "EXISTS"] else rest
+    return [_cut_table(item)[0] for item in ([rest] if verb == "ALTER" else rest.items())]
+
+
 def _one_write(whole: Span, verbs: tuple[str, ...]) -> tuple[Span, Span]:
     """The WITH clause, and the rest."""
     if ";" in whole.words:
