@@ -259,6 +259,7 @@ def test_a_group_is_approved_without_the_items_that_any_of_its_cards_lists(night
     purge("c")
     assert stores["main"] == ["a1", "a2", "c1"]
     assert held(purge, "a1").rule == "person.skipped"
+    assert "Approving it takes that back" in night.cli("show", requests[0], "--json").json()["notes"][0]
     assert night.cli("approve", requests[0], "--yes").code == 0
     purge("a")
     assert stores["main"] == ["c1"]

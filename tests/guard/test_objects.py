@@ -388,6 +388,14 @@ def test_the_morning_tells_apart_requests_that_read_the_same(night, guard):
     assert re.findall(r"bucket_name: \w+", night.cli("review").out) == apart
 
 
+def test_the_morning_says_when_requests_differ_in_what_it_cannot_show(night, guard):
+    def tool_of(prompt):
+        return guard.tool(lambda: prompt, name="wipe")
+
+    assert held(tool_of("one")) != held(tool_of("two"))
+    assert [it["differs_in"] for it in night.report()["queue"]] == ["something that is not shown"] * 2
+
+
 def test_a_card_names_the_hidden_settings_that_may_have_kept_an_approval_from_use(night, guard):
     def tool_of(prompt):
         return guard.tool(lambda: prompt, name="wipe")

@@ -209,8 +209,10 @@ def test_a_skip_holds_an_unlisted_statement_only_if_that_can_reach_the_row(night
     checked = Guard(".", run="night").sql("app", critical=lambda table, row: row.get("id") == 30)
     request = held(checked, "DELETE FROM pages WHERE id > 0").request_id
     night.cli("approve", request, "--yes", "--skip-critical")
-    assert checked("INSERT INTO notes SELECT 'x' WHERE random() <> 2").changed == 1
-    sql = Guard(".", run="night").sql("app")
+    note = "INSERT INTO notes SELECT 'x' WHERE random() <> 2"
+    assert "left out before" not in str(held(checked, note))
+    sql = Guard(".", run="night").sql("app", name="unchecked")
+    assert sql(note).changed == 1
     assert sql("INSERT INTO counts VALUES (1, 1) ON CONFLICT (id) DO UPDATE SET n = 2").changed == 1
     assert sql("INSERT INTO pages SELECT 31, 3 WHERE random() <> 2").changed == 1
     for reaching in (
@@ -234,19 +236,45 @@ def test_a_skip_holds_a_change_to_the_schema_only_if_that_can_lose_or_rename_the
     sql = Guard(".", run="night").sql("app")
     reaching = ["DROP TABLE pages", "DROP TABLE IF EXISTS documents", "ALTER TABLE pages RENAME TO old"]
     reaching += ["ALTER TABLE pages RENAME COLUMN id TO number", "ALTER TABLE pages DROP COLUMN document"]
-    apart = ["ALTER TABLE pages ADD COLUMN note text", "DROP TABLE IF EXISTS missing", "DROP TABLE other"]
+    apart = [
+        "ALTER TABLE pages ADD COLUMN note text",
+        "DROP TABLE IF EXISTS missing",
+        "DROP TABLE other",
+        "VACUUM",
+    ]
     if not url.startswith("sqlite"):
         reaching += [
             "TRUNCATE spare, documents CASCADE",
             "DROP TABLE spare, pages",
             "DROP SCHEMA public CASCADE",
         ]
+        reaching += ["TRUNCATE ONLY (pages)", 'DROP TABLE U&"pages"', "DROP TABLE public./**/pages"]
+        reaching += ["ALTER TABLE ONLY (pages) DROP COLUMN document", "DROP TABLE IF EXISTS missing, pages"]
         apart += ["TRUNCATE TABLE ONLY spare"]
     assert {held(sql, statement).rule for statement in reaching} == {"person.skipped"}
     for statement in apart:
         sql(statement)
     checked("ALTER TABLE spare RENAME TO kept")
     assert ids(url, "kept") == []
+
+
+@pytest.mark.parametrize("url", ["postgres"], indirect=True)
+def test_a_critical_test_holds_what_may_lose_a_row_unseen_on_a_disposable_database(night, url):
+    prepare(
+        url,
+        "CREATE FUNCTION prune() RETURNS int LANGUAGE sql AS 'DELETE FROM documents; SELECT 1'",
+        "CREATE TABLE notes (body text, n int DEFAULT prune())",
+    )
+    sql = tool(night, "disposable")
+    for statement in (
+        "INSERT INTO notes (body) VALUES ('x')",
+        "TRUNCATE ONLY (documents) CASCADE",
+        "ALTER TABLE documents ALTER kind TYPE text USING 'log'",
+        "CREATE TABLE copy AS WITH gone AS (DELETE FROM documents RETURNING id) SELECT * FROM gone",
+    ):
+        assert "cannot be checked for critical ones" in str(held(sql, statement))
+    sql("CREATE INDEX kinds ON documents USING hash (kind)")
+    assert ids(url, "documents") == [1, 2, 3]
 
 
 def test_a_veto_knows_a_value_that_is_given_as_another_type(night, url):

@@ -1,9 +1,10 @@
 """How other requests bear on the ones that a person is deciding. No approval binds any of this."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from nightlatch.approvals.quorum import ENDORSED
 from nightlatch.approvals.requests import Original, Request, Stage, approved_twin, find_requests
 from nightlatch.ledger.redaction import MARK, redact_text
 from nightlatch.model.errors import Refusal
@@ -66,6 +67,12 @@ def unusable_approval(request: Request) -> Iterator[str]:
     )
 
 
+def left_out_of_group(request: Request) -> Iterator[str]:
+    skip = request.ledger.subject("caution", request.id) if request.stage is Stage.PENDING else None
+    if skip and not (request.latest("request.approved") or request.latest(ENDORSED)):
+        yield "All its items were left out when its group was approved. Approving it takes that back."
+
+
 def differences(requests: Sequence[Request]) -> dict[str, str]:
     """By id, the settings that tell a request from others for the same tool and arguments."""
     twins = defaultdict[str, list[Request]](list)
@@ -76,8 +83,12 @@ def differences(requests: Sequence[Request]) -> dict[str, str]:
     for alike in (it for it in twins.values() if len(it) > 1):
         set_ups = {request.id: _set_up(request) for request in alike}
         shared = set.intersection(*set_ups.values())
+        aims = Counter(
+            shown for shown, _ in {(frozenset(set_ups[it.id]), it.asked.body["aim"]) for it in alike}
+        )
         for name, lines in set_ups.items():
-            found[name] = one_line(redact_text(", ".join(sorted(lines - shared))), 120)
+            unseen = ["something that is not shown"] * (aims[frozenset(lines)] > 1)
+            found[name] = one_line(redact_text(", ".join((*sorted(lines - shared), *unseen))), 120)
     return found
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nightlatch.approvals import cautions
-from nightlatch.approvals.bearings import joint_totals, unusable_approval
+from nightlatch.approvals.bearings import joint_totals, left_out_of_group, unusable_approval
 from nightlatch.approvals.cards import Card, describe_stage, make_card
 from nightlatch.approvals.items import keep_chosen, not_left_out
 from nightlatch.approvals.quorum import ENDORSED, Quorum
@@ -271,7 +271,11 @@ class Desk:
             look.binding,
             declared=look.original.declared,
             quorum=self._quorum(request, look),
-            notes=(*joint_totals([current], policy), *unusable_approval(current)),
+            notes=(
+                *joint_totals([current], policy),
+                *unusable_approval(current),
+                *left_out_of_group(current),
+            ),
         )
         return Showing(shown.id, card)
 

@@ -1,7 +1,6 @@
 """A SQL tool that counts and saves the rows before it changes them."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,6 +18,7 @@ from nightlatch.guard.channel import absolute_url
 from nightlatch.guard.critical_rows import Critical, critical_rows
 from nightlatch.guard.receipts import Repeated
 from nightlatch.guard.sql_levels import UNDECLARED, graded
+from nightlatch.guard.sql_losses import loses_unseen_rows, may_cross_a_skip
 from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.model.errors import Denied, NightlatchError, Refusal
 from nightlatch.model.text import counted
@@ -28,10 +28,6 @@ from nightlatch.undo.rows import Database, Impact, outcome, row_outcomes
 _UNLISTED = Touched(
     "Rows that are not listed",
     ("It may change rows that could not be found in advance, and any of those may be critical.",),
-)
-_DROPS_ROWS = re.compile(r"\bDROP\b(?!\s+(?:INDEX|VIEW|TRIGGER|CONSTRAINT|DEFAULT|NOT)\b)", re.IGNORECASE)
-_RENAMES_ROWS = re.compile(
-    r"\bALTER\s+(?:TABLE|SCHEMA)\b.*\b(?:RENAME|SET\s+SCHEMA|DETACH|USING)\b", re.I | re.S
 )
 _VERBS = words(
     """ABORT ALTER ANALYSE ANALYZE ATTACH BEGIN CALL CHECKPOINT CLOSE CLUSTER COMMENT COMMIT COPY CREATE
@@ -75,7 +71,7 @@ class SqlTool:
             writes = statement.sort in (Sort.BOUNDED_WRITE, Sort.UNBOUNDED_WRITE)
             impact = database.preview(query, params) if writes else None
             declared = self._declare(target, impact)
-            if _loses_unseen_rows(statement, impact) or _renames_rows(statement):
+            if may_cross_a_skip(statement, impact):
                 reach = impact.reach if impact else database.reach(query)
                 declared = replace(declared, unlisted=reach != (), tables=reach or ())
             args = {"database": target.name, "query": query, "params": plain(params or {})}
@@ -174,8 +170,8 @@ class SqlTool:
         undo = Undo.SAVED_ROWS if declared.saves_rows else Undo.IMPOSSIBLE
         critical = bool(declared.preview and declared.preview.critical)
         standing = target.standing
-        is_unchecked = declared.unlisted and _loses_unseen_rows(statement, impact)
-        if standing == "disposable" and self.critical and is_unchecked:
+        # Not by its reach, which misses a function in a default or a view: a critical row takes no such risk.
+        if standing == "disposable" and self.critical and loses_unseen_rows(statement, impact):
             summary += ", so its rows cannot be checked for critical ones"
             standing = UNDECLARED
         count = impact.count if impact else 0
@@ -187,18 +183,6 @@ def _lost_with(impact: Impact, listed: Sequence[str]) -> tuple[tuple[int, ...], 
     places = {label: place for place, label in enumerate(listed)}
     following = (row for row in impact.rows if not row.direct)
     return tuple(tuple(map(places.__getitem__, row.causes)) if row.after is None else () for row in following)
-
-
-def _loses_unseen_rows(statement: Statement, impact: Impact | None) -> bool:
-    if impact:
-        return bool(impact.unsaved)
-    is_opaque = statement.sort is Sort.UNKNOWN
-    return is_opaque or statement.verb == "TRUNCATE" or bool(_DROPS_ROWS.search(statement.text))
-
-
-def _renames_rows(statement: Statement) -> bool:
-    """A skipped row is known by its table and its key."""
-    return statement.verb == "ALTER" and bool(_RENAMES_ROWS.search(statement.text))
 
 
 def _rows(impact: Impact) -> str:

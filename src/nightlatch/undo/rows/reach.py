@@ -20,7 +20,8 @@ def widest_reach(session: Session, whole: Span) -> tuple[str, ...] | None:
         if session.volatility(whole.calls).effectful:
             return None
         if names := whole_tables(whole):  # TRUNCATE CASCADE follows a foreign key that has no action too
-            return _downwards(session, filter(None, map(session.describe, names)), lambda reference: True)
+            tables = map(session.describe if whole.first == "DROP" else session.table, names)
+            return _downwards(session, filter(None, tables), lambda reference: True)
         verb, name = written_table(whole)
         table = session.table(name)
         if verb == "INSERT" and _OVERWRITES.isdisjoint(pairwise(whole.words)):

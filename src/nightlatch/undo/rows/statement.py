@@ -1,5 +1,6 @@
 """Takes one INSERT, UPDATE or DELETE apart into its clauses."""
 
+import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -7,6 +8,8 @@ from .changes import Unsaved
 from .text import Span
 
 _WRITES = ("INSERT", "UPDATE", "DELETE", "REPLACE", "MERGE")
+_PLAIN_NAME = re.compile(r'[\w." ]+')
+_ENDINGS = ("", "CASCADE", "RESTRICT")
 _UNSUPPORTED = "this shape of statement is not supported"
 
 
@@ -68,7 +71,10 @@ def whole_tables(whole: Span) -> list[str]:
         return []
     rest = rest[1:] if rest.first == "TABLE" else rest
     rest = rest[2:] if rest.words[:2] == ["IF", "EXISTS"] else rest
-    return [_cut_table(item)[0] for item in ([rest] if verb == "ALTER" else rest.items())]
+    named = [_cut_table(item) for item in ([rest] if verb == "ALTER" else rest.items())]
+    if verb == "DROP" and not all(_PLAIN_NAME.fullmatch(name) and it.first in _ENDINGS for name, it in named):
+        raise Unsaved(_UNSUPPORTED)  # a name that was misread would pass for a table that is gone already
+    return [name for name, _ in named]
 
 
 def _one_write(whole: Span, verbs: tuple[str, ...]) -> tuple[Span, Span]:
