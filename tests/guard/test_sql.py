@@ -54,6 +54,10 @@ def held(sql, query):
     return caught.value
 
 
+def veto_latest(night):
+    assert night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes").code == 0
+
+
 def test_a_bounded_write_is_saved_with_its_cascades_and_can_be_vetoed(night, url):
     sql = tool(night, "development")
     assert sql("DELETE FROM documents WHERE kind = :kind", {"kind": "log"}).changed == 2
@@ -76,7 +80,7 @@ def test_a_bounded_write_is_saved_with_its_cascades_and_can_be_vetoed(night, url
 def test_a_vetoed_statement_is_known_by_its_rows(night, url, first, reworded):
     sql = tool(night, "development")
     sql(first)
-    assert night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes").code == 0
+    veto_latest(night)
     hold = held(sql, reworded)
     assert hold.rule == "person.vetoed"
     assert sql("INSERT INTO documents VALUES (5, 'note')").changed == 1
@@ -89,7 +93,7 @@ def test_a_vetoed_statement_is_known_by_its_rows(night, url, first, reworded):
 def test_a_veto_holds_a_statement_that_repeats_its_change_to_any_one_row(night, url):
     sql = tool(night, "development")
     sql("DELETE FROM documents WHERE id < 3")
-    night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes")
+    veto_latest(night)
     sql("INSERT INTO documents VALUES (0, 'log')")
     for rows in ("documents WHERE id = 2", "documents WHERE id < 2", "pages WHERE id = 10"):
         assert held(sql, f"DELETE FROM {rows}").rule == "person.vetoed"
@@ -149,19 +153,14 @@ def test_a_veto_holds_a_part_of_its_change_among_others(night, url, first, repea
     sql = tool(night, "development")
     Database(url).execute("INSERT INTO prices (price, at) VALUES (9, 0)", expect=None, save=print)
     sql(first)
-    night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes")
+    veto_latest(night)
     statement = "UPDATE prices {} WHERE id < 2" if "SET" in first else "INSERT INTO prices {}"
     assert "It repeats a change of action " in str(held(sql, statement.format(repeat)))
     assert sql(statement.format(other)).changed == 1
 
 
-def prepare(url, *statements):
-    for statement in statements:
-        Database(url).execute(statement, expect=None, save=print)
-
-
 def test_a_skip_covers_the_rows_that_would_have_been_lost_with_it_alone(night, url):
-    prepare(
+    change(
         url,
         "CREATE TABLE lines (id int PRIMARY KEY, page int REFERENCES pages ON DELETE CASCADE)",
         "CREATE TABLE visits (id int PRIMARY KEY, document int REFERENCES documents ON DELETE SET NULL)",
@@ -193,18 +192,18 @@ def test_a_second_approval_that_leaves_out_the_same_row_is_not_held_for_its_casc
 
 
 def test_a_skip_holds_an_unlisted_statement_only_if_that_can_reach_the_row(night, url):
-    prepare(
+    change(
         url,
         "CREATE TABLE counts (id int PRIMARY KEY, n int)",
         "CREATE TABLE notes (body text)",
         "CREATE TABLE watched (id int PRIMARY KEY, n int)",
     )
     if url.startswith("sqlite"):
-        prepare(url, "CREATE TRIGGER wipe AFTER INSERT ON watched BEGIN DELETE FROM pages; END")
+        change(url, "CREATE TRIGGER wipe AFTER INSERT ON watched BEGIN DELETE FROM pages; END")
     else:
         wipe = "RETURNS trigger LANGUAGE plpgsql AS 'BEGIN DELETE FROM pages; RETURN NULL; END'"
-        prepare(url, f"CREATE FUNCTION wipe() {wipe}")
-        prepare(url, "CREATE TRIGGER wipe AFTER INSERT ON watched EXECUTE FUNCTION wipe()")
+        change(url, f"CREATE FUNCTION wipe() {wipe}")
+        change(url, "CREATE TRIGGER wipe AFTER INSERT ON watched EXECUTE FUNCTION wipe()")
     night.adopt("databases: {app: {url_env: APP_DB, kind: disposable}}")
     checked = Guard(".", run="night").sql("app", critical=lambda table, row: row.get("id") == 30)
     request = held(checked, "DELETE FROM pages WHERE id > 0").request_id
@@ -227,7 +226,7 @@ def test_a_skip_holds_an_unlisted_statement_only_if_that_can_reach_the_row(night
 
 
 def test_a_skip_holds_a_change_to_the_schema_only_if_that_can_lose_or_rename_the_row(night, url):
-    prepare(url, "CREATE TABLE spare (id int PRIMARY KEY)", "CREATE TABLE other (id int PRIMARY KEY)")
+    change(url, "CREATE TABLE spare (id int PRIMARY KEY)", "CREATE TABLE other (id int PRIMARY KEY)")
     night.adopt("databases: {app: {url_env: APP_DB, kind: disposable}}")
     checked = Guard(".", run="night").sql("app", critical=lambda table, row: row.get("id") == 30)
     night.cli(
@@ -260,7 +259,7 @@ def test_a_skip_holds_a_change_to_the_schema_only_if_that_can_lose_or_rename_the
 
 @pytest.mark.parametrize("url", ["postgres"], indirect=True)
 def test_a_critical_test_holds_what_may_lose_a_row_unseen_on_a_disposable_database(night, url):
-    prepare(
+    change(
         url,
         "CREATE FUNCTION prune() RETURNS int LANGUAGE sql AS 'DELETE FROM documents; SELECT 1'",
         "CREATE TABLE notes (body text, n int DEFAULT prune())",
@@ -278,7 +277,7 @@ def test_a_critical_test_holds_what_may_lose_a_row_unseen_on_a_disposable_databa
 
 
 def test_a_veto_knows_a_value_that_is_given_as_another_type(night, url):
-    prepare(url, "ALTER TABLE documents ADD COLUMN n int")
+    change(url, "ALTER TABLE documents ADD COLUMN n int")
     sql = tool(night, "development")
     sql("UPDATE documents SET n = 5, kind = '7' WHERE id = 1")
     veto_latest(night)
@@ -290,7 +289,7 @@ def test_a_veto_knows_a_value_that_is_given_as_another_type(night, url):
 def wide_table(night, url, rows, columns):
     names = [f"c{number}" for number in range(columns)]
     numbers = f"WITH RECURSIVE n(id) AS (SELECT 1 UNION SELECT id + 1 FROM n WHERE id < {rows})"
-    prepare(
+    change(
         url,
         f"CREATE TABLE wide (id int PRIMARY KEY, {', '.join(f'{name} int' for name in names)})",
         f"{numbers} INSERT INTO wide (id) SELECT id FROM n",
@@ -298,10 +297,6 @@ def wide_table(night, url, rows, columns):
     night.adopt("databases: {app: {url_env: APP_DB, kind: development}}\nthresholds: {items_per_call: 1000}")
     settings = ", ".join(f"{name} = 1" for name in names)
     return Guard(".").sql("app"), f"UPDATE wide SET {settings} WHERE id <= {rows}"
-
-
-def veto_latest(night):
-    assert night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes").code == 0
 
 
 def test_a_veto_knows_the_last_change_of_a_wide_statement(night, url):
@@ -331,7 +326,7 @@ def test_a_veto_holds_changes_to_its_table_that_are_too_many_to_compare(night, u
 def test_a_veto_of_an_update_does_not_hold_its_correction(night, url):
     sql = tool(night, "development")
     sql("UPDATE documents SET kind = 'lgo' WHERE id < 3")
-    night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes")
+    veto_latest(night)
     assert sql("UPDATE documents SET kind = 'logs' WHERE id < 3").changed == 2
     assert held(sql, "UPDATE documents SET kind = 'lgo' WHERE id <= 2").rule == "person.vetoed"
 
@@ -339,7 +334,7 @@ def test_a_veto_of_an_update_does_not_hold_its_correction(night, url):
 def test_a_veto_of_a_statement_that_changed_nothing_holds_no_other(night, url):
     sql = tool(night, "development")
     sql("DELETE FROM documents WHERE id = 8")
-    night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes")
+    veto_latest(night)
     assert held(sql, "DELETE FROM documents WHERE id = 8").rule == "person.vetoed"
     assert sql("DELETE FROM documents WHERE id = 9").changed == 0
 

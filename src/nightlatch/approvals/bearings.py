@@ -1,7 +1,7 @@
 """How other requests bear on the ones that a person is deciding. No approval binds any of this."""
 
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from nightlatch.approvals.quorum import ENDORSED
@@ -83,11 +83,11 @@ def differences(requests: Sequence[Request]) -> dict[str, str]:
     for alike in (it for it in twins.values() if len(it) > 1):
         set_ups = {request.id: _set_up(request) for request in alike}
         shared = set.intersection(*set_ups.values())
-        aims = Counter(
-            shown for shown, _ in {(frozenset(set_ups[it.id]), it.asked.body["aim"]) for it in alike}
-        )
+        aims = defaultdict[frozenset[str], set[str]](set)
+        for request in alike:
+            aims[frozenset(set_ups[request.id])].add(request.asked.body["aim"])
         for name, lines in set_ups.items():
-            unseen = ["something that is not shown"] * (aims[frozenset(lines)] > 1)
+            unseen = ["something that is not shown"] * (len(aims[frozenset(lines)]) > 1)
             found[name] = one_line(redact_text(", ".join((*sorted(lines - shared), *unseen))), 120)
     return found
 

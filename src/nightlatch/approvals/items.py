@@ -9,6 +9,7 @@ from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.requests import KEPT_SECONDS, Request
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.events import Event
+from nightlatch.model.graphs import reachable
 
 _CRITICAL = "  (critical)"
 
@@ -51,11 +52,7 @@ def changing(declared: Declared | None, only: Collection[str] | None) -> list[st
         for cause in causes:
             takes[cause].append(place)
             loose.discard(place)
-    reached, waiting = set(), [*loose, *(place for place, item in enumerate(items) if item in chosen)]
-    while waiting:
-        if (place := waiting.pop()) not in reached:
-            reached.add(place)
-            waiting += takes[place]
+    reached = reachable((*loose, *(place for place, item in enumerate(items) if item in chosen)), takes)
     return [item for place, item in enumerate(listed) if place in reached]
 
 

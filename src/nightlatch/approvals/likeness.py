@@ -33,12 +33,10 @@ class Attempt(NamedTuple):
 
     def item_marks(self, ledger: Ledger) -> list[str]:
         """Of its change to each row."""
-        aim, outcomes = (self.declared.aim, self.declared.item_outcomes) if self.declared else ("", ())
-        return [ledger.fingerprint(aim, outcome)[:16] for outcome in outcomes]
+        return _marks_at(ledger, self.declared.aim, self.declared.item_outcomes) if self.declared else []
 
     def table_marks(self, ledger: Ledger) -> list[str]:
-        aim, tables = (self.declared.aim, self.declared.tables) if self.declared else ("", ())
-        return [ledger.fingerprint(aim, table)[:16] for table in tables]
+        return _marks_at(ledger, self.declared.aim, self.declared.tables) if self.declared else []
 
     @property
     def has_too_many_changes(self) -> bool:
@@ -53,6 +51,10 @@ class Attempt(NamedTuple):
             "item_marks": self.item_marks(ledger),
             "table_marks": self.table_marks(ledger),
         }
+
+
+def _marks_at(ledger: Ledger, aim: str, parts: Iterable[str]) -> list[str]:
+    return [ledger.fingerprint(aim, part)[:16] for part in parts]
 
 
 def deeds(ledger: Ledger, tool: str, effects: Iterable[Effect], *, widely: bool = False) -> set[str]:

@@ -83,8 +83,17 @@ class Declared:
 
     def without_items(self) -> "Declared":
         """For a call whose arguments have been changed."""
-        bare = replace(self, preview=None, digest="", divisible=False, outcome="", item_outcomes=())
-        return replace(bare, cascades=(), lost_with=(), tables=())
+        return replace(
+            self,
+            preview=None,
+            digest="",
+            divisible=False,
+            cascades=(),
+            lost_with=(),
+            tables=(),
+            outcome="",
+            item_outcomes=(),
+        )
 
     def effect(self, tool: str) -> Effect:
         """All that is known of a call until a rule describes its tool."""

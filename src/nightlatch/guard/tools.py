@@ -87,9 +87,8 @@ class GuardedTool:
     @functools.cached_property
     def _signature(self) -> inspect.Signature:
         function = self.function
-        if isinstance(
-            function, functools.partial
-        ):  # `update_wrapper` gives one the signature of its function
+        if isinstance(function, functools.partial):
+            # `update_wrapper` gives one the signature of its function, so this is a bare copy.
             function = functools.partial(function.func, *function.args, **function.keywords)
         signature = inspect.signature(function)
         with suppress(NameError):  # frameworks cannot resolve string annotations without the tool's globals

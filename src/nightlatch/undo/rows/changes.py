@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from nightlatch.model.errors import NightlatchError
+from nightlatch.model.graphs import reachable
 
 MAX_ROWS = 50_000
 """The most rows, cascades included, that are saved for one statement."""
@@ -82,13 +83,7 @@ class Impact:
 
     def leading_to(self, labels: Iterable[str]) -> set[str]:
         """These rows, and all whose change cascades to one of them."""
-        causes = {row.label: row.causes for row in self.rows}
-        found, waiting = set(), list(labels)
-        while waiting:
-            if (label := waiting.pop()) not in found:
-                found.add(label)
-                waiting += causes.get(label, ())
-        return found
+        return reachable(labels, {row.label: row.causes for row in self.rows})
 
 
 @dataclass(frozen=True)
