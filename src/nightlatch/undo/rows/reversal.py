@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from nightlatch.model.errors import NightlatchError
+from nightlatch.model.graphs import reachable
 
 from .cascades import by_table
 from .changes import Key, Row, RowChange, RowConflict, RowPlan, RowReversal, check_labels, differing, pick
@@ -188,14 +189,9 @@ def _description(row: RowChange) -> str:
 
 
 def _with_cascaded(rows: Sequence[RowChange], only: Collection[str]) -> list[RowChange]:
-    chosen = set(check_labels(only, rows))
     children: dict[str, list[str]] = {}
     for row in rows:
         for cause in row.causes:
             children.setdefault(cause, []).append(row.label)
-    waiting = list(chosen)
-    while waiting:
-        reached = children.pop(waiting.pop(), [])
-        chosen.update(reached)
-        waiting += reached
+    chosen = reachable(check_labels(only, rows), children)
     return [row for row in rows if row.label in chosen]
