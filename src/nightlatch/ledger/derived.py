@@ -1,6 +1,7 @@
 """Keeps the tables that are a function of the events alone, so they can be rebuilt and checked."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from decimal import Decimal
 from math import inf
 
@@ -19,13 +20,27 @@ _MOVE = """
 _SPEND = """
     INSERT INTO spending (workspace, meter, at, seq, total) VALUES (:workspace, :meter, :at, :seq, :total)
 """
-_TOTAL_BEFORE = """
-    SELECT at, total FROM spending WHERE workspace = :workspace AND meter = :meter AND at < :before
-    ORDER BY at DESC, seq DESC LIMIT 1
+_METER = "SELECT at, total FROM spending WHERE workspace = :workspace AND meter = :meter"
+_LAST = f"{_METER} ORDER BY at DESC, seq DESC LIMIT 1"
+_AROUND = f"""
+    SELECT * FROM ({_METER} AND at < :since ORDER BY at DESC, seq DESC LIMIT 1) AS earlier UNION ALL
+    SELECT * FROM ({_METER} AND at >= :since ORDER BY at, seq LIMIT 1) AS later
 """
 
-Totals = dict[tuple[str, str], tuple[float, Decimal]]
-"""When each meter last moved, and its total, for as long as nobody else has written."""
+
+@dataclass(slots=True)
+class Reading:
+    """When a meter last moved, and its total."""
+
+    at: float
+    total: Decimal
+    gap: tuple[float, float] = (inf, inf)
+    """The two moves between which its window last began. The window mostly begins there for a while."""
+    total_in_gap: Decimal = Decimal(0)
+
+
+Totals = dict[tuple[str, str], Reading]
+"""True for as long as nobody else has written."""
 
 
 def apply(database: Database, event: Event) -> None:
@@ -36,10 +51,9 @@ def writes(database: Database, event: Event, known: Totals) -> Iterator[Write]:
     if event.subject:
         yield _MOVE, _move(event)
     for meter, amount in event.body.get("spent", ()):
-        last_at, total = _latest(database, event.workspace, meter, known)
-        at = max(event.at, last_at)  # a clock that is set back must not reorder the totals
-        total += Decimal(amount)
-        known[event.workspace, meter] = at, total
+        reading = _reading(database, event.workspace, meter, known)
+        reading.at = at = max(event.at, reading.at)  # a clock that is set back must not reorder the totals
+        reading.total = total = reading.total + Decimal(amount)
         yield (
             _SPEND,
             {"workspace": event.workspace, "meter": meter, "at": at, "seq": event.seq, "total": str(total)},
@@ -47,21 +61,24 @@ def writes(database: Database, event: Event, known: Totals) -> Iterator[Write]:
 
 
 def spent_since(database: Database, workspace: str, meter: str, since: float, known: Totals) -> Decimal:
-    last_at, total = _latest(database, workspace, meter, known)
-    if last_at < since:
+    reading = _reading(database, workspace, meter, known)
+    if reading.at < since:
         return Decimal(0)
-    return total - _total_before(database, workspace, meter, since)[1] if since > 0 else total
+    if since <= 0:
+        return reading.total
+    if not reading.gap[0] < since <= reading.gap[1]:
+        *earlier, (later, _) = sorted(database.run(_AROUND, workspace=workspace, meter=meter, since=since))
+        at, total = earlier[0] if earlier else (0.0, 0)
+        reading.gap, reading.total_in_gap = (at, later), Decimal(total)
+    return reading.total - reading.total_in_gap
 
 
-def _latest(database: Database, workspace: str, meter: str, known: Totals) -> tuple[float, Decimal]:
-    if (workspace, meter) not in known:
-        known[workspace, meter] = _total_before(database, workspace, meter, inf)
-    return known[workspace, meter]
-
-
-def _total_before(database: Database, workspace: str, meter: str, before: float) -> tuple[float, Decimal]:
-    rows = database.run(_TOTAL_BEFORE, workspace=workspace, meter=meter, before=before)
-    return (rows[0][0], Decimal(rows[0][1])) if rows else (0.0, Decimal(0))
+def _reading(database: Database, workspace: str, meter: str, known: Totals) -> Reading:
+    if (reading := known.get((workspace, meter))) is None:
+        rows = database.run(_LAST, workspace=workspace, meter=meter)
+        at, total = rows[0] if rows else (0.0, 0)
+        reading = known[workspace, meter] = Reading(at, Decimal(total))
+    return reading
 
 
 def _move(event: Event) -> dict[str, object]:
