@@ -56,7 +56,10 @@ class Options:
         return not self._given.keys().isdisjoint(names)
 
     def values(self, *names: str) -> list[str]:
-        return [value for name in names for value in self._given.get(name, ())]
+        found: list[str] = []
+        for name in names:
+            found += self._given.get(name, ())
+        return found
 
     def value(self, *names: str) -> str:
         return "".join(self.values(*names)[-1:])

@@ -66,15 +66,16 @@ class Zones:
 
 def zones_in(workspace: str, state: str, env: Mapping[str, str]) -> Zones:
     """For an agent with this environment."""
+    home, temp = env.get("HOME") or os.path.expanduser("~"), env.get("TMPDIR", "")
+    if not any(map(env.get, _MOVED_BY)):
+        return zones_for(workspace, state, home, temp)
     moved = tuple(
         os.path.normpath(os.path.join(workspace, env[variable], name))
         for variable, names in _MOVED_BY.items()
         if env.get(variable)
         for name in names
     )
-    return zones_for(
-        workspace, state, env.get("HOME") or os.path.expanduser("~"), env.get("TMPDIR", ""), moved
-    )
+    return zones_for(workspace, state, home, temp, moved)
 
 
 @lru_cache(maxsize=64)

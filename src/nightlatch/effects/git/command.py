@@ -19,9 +19,7 @@ def git(run: Invocation) -> None:
     if folders := options.values("C"):
         run.cwd = run.resolve(os.path.join(*folders)) or UNKNOWN
         look_at(run, ["."])
-    from_variables = [f"{it.partition('=')[0]}={UNKNOWN}" for it in options.values("config-env")]
-    programs = [f"include.path={it}" for it in options.values("exec-path")]
-    aliases = settings.apply_for_one_command(run, options.values("c") + from_variables + programs)
+    aliases = settings.apply_for_one_command(run, _settings_in(options))
     if not options.operands or options.has("help", "version"):
         return
     named = options.values("git-dir", "work-tree") + [
@@ -29,6 +27,14 @@ def git(run: Invocation) -> None:
     ]
     look_at(run, named)
     _follow(Git(run, options.operands[0], options.operands[1:], named), aliases)
+
+
+def _settings_in(options: Options) -> list[str]:
+    if not options.has("c", "config-env", "exec-path"):
+        return []
+    from_variables = [f"{it.partition('=')[0]}={UNKNOWN}" for it in options.values("config-env")]
+    programs = [f"include.path={it}" for it in options.values("exec-path")]
+    return options.values("c") + from_variables + programs
 
 
 def _follow(command: Git, aliases: dict[str, str]) -> None:

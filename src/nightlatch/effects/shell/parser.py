@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from nightlatch.effects.limits import MAX_DEPTH
 from nightlatch.effects.shell import syntax
 from nightlatch.effects.shell.heredocs import DELIMITER, Heredoc
 from nightlatch.effects.shell.syntax import BadSyntax, Block, Node, Redirect, Word
@@ -28,11 +29,17 @@ _KEYWORDS = {
     word: re.compile(re.escape(word) + _END)
     for word in ("then", "elif", "else", "fi", "do", "done", "in", "esac", "{", "}", "]]")
 }
+_PLAIN_COMMAND = re.compile(
+    rf"(?!{_OPENER.pattern}|{_CLOSER.pattern}|time )[\w./-]++(?: [\w./:=,@%+-]++)*+", re.ASCII
+)
+"""Only words with nothing to expand, as many of an agent's commands are."""
 _ALL_ARGUMENTS = (syntax.Parameter("@", True),)
 
 
 def parse(text: str, depth: int = 0) -> tuple[Block, str]:
     """The commands, and what is wrong with the rest: bash runs the lines that come before a mistake."""
+    if depth <= MAX_DEPTH and _PLAIN_COMMAND.fullmatch(text):
+        return Block([syntax.Simple([], [*text.split(" ")], [])]), ""
     block = Block([])
     try:
         _Parser(text, depth).fill(block)
