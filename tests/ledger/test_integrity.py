@@ -123,6 +123,19 @@ def test_what_is_remembered_follows_other_writers(ledger):
     assert status() == "closed"
 
 
+def test_a_look_up_that_another_writer_overtakes_is_not_remembered(ledger):
+    other, changes = Ledger(Chain(ledger.chain.state), ledger.workspace), ["closed"]
+
+    def look_up():
+        status = ledger.subject("note", "a").status
+        if changes:
+            other.append("note", {}, subject="note:a", status=changes.pop())
+        ledger.remember("b", list)
+        return status
+
+    assert [ledger.remember("a", look_up) for _ in range(2)] == ["open", "closed"]
+
+
 def test_spending_is_summed_exactly_from_the_start_of_a_window(ledger):
     fourth = list(ledger.events())[3]
     assert ledger.spent("refunds", 0) == Decimal("0.5")

@@ -80,7 +80,7 @@ def test_looking_ahead_hides_nothing_from_before_during_or_after_the_write(ledge
 
     def found():
         events = [name for name in names if ledger.event(id=name)]
-        assert events == [name for name in names if ledger.subjects("request", fingerprint=f"of-{name}")]
+        assert events == [name for name in names if ledger.requests_for(f"of-{name}")]
         return events
 
     names = ["before", "during", "after"]

@@ -41,6 +41,7 @@ def look_ups(ledger, events):
     yield "time", lambda: ledger.seq_at(time.time())
     yield "tail", lambda: list(ledger.events(after=events - 9, containing="L2", newest_first=True, limit=50))
     yield "spent", lambda: ledger.spent("calls", events / 2)
+    yield "requests", lambda: ledger.requests_for("none")
     yield "by id", lambda: (ledger.event(id="e8", kind="call"), ledger.event(id="none"), ledger.event(seq=8))
     yield "ahead", lambda: ledger.chain.look_ahead(WORKSPACE, [Newcomer("e8", "e8"), Newcomer("a", "b")])
     yield "subject", lambda: (ledger.subject("action", "e8"), ledger.subject("action", "none"))

@@ -207,7 +207,7 @@ def earlier_request(
 
     An approval is of no use on another machine, unless the run that asked has moved there.
     """
-    for subject in reversed(ledger.subjects("request", fingerprint=fingerprint)):
+    for subject in reversed(ledger.requests_for(fingerprint)):
         request = Request.load(ledger, subject)
         asked, same_checkout = request.asked.body, request.asker.is_at(asker or Asker.here(ledger))
         if call.tool == SHELL or call.acts:
@@ -222,7 +222,7 @@ def earlier_request(
 
 def approved_twin(ledger: Ledger, fingerprint: str) -> Request | None:
     """A request for the same arguments to a Python tool, whose approval has not been used."""
-    subjects = ledger.subjects("request", fingerprint=fingerprint)
+    subjects = ledger.requests_for(fingerprint)
     approved = (Request.load(ledger, subject) for subject in subjects if subject.status == Stage.APPROVED)
     return next((it for it in approved if it.stage is Stage.APPROVED and "aim" in it.asked.body), None)
 

@@ -20,19 +20,20 @@ def essence(call: Call) -> tuple[str, object]:
 
 
 def call_fields(call: Call) -> dict[str, Any]:
-    optional = {
-        "agent": call.agent,
-        "subagent": call.subagent,
-        "call_id": call.id,
-        "cwd": call.cwd,
-        "acts": call.acts,
-        "background": call.background,
-    }
-    return {
-        "tool": call.tool,
-        "args": call.args,
-        **{name: value for name, value in optional.items() if value},
-    }
+    fields: dict[str, Any] = {"tool": call.tool, "args": call.args}
+    if call.agent:
+        fields["agent"] = call.agent
+    if call.subagent:
+        fields["subagent"] = call.subagent
+    if call.id:
+        fields["call_id"] = call.id
+    if call.cwd:
+        fields["cwd"] = call.cwd
+    if call.acts:
+        fields["acts"] = call.acts
+    if call.background:
+        fields["background"] = True
+    return fields
 
 
 def read_call(fields: Mapping[str, Any], run: str) -> Call:
@@ -50,24 +51,28 @@ def read_call(fields: Mapping[str, Any], run: str) -> Call:
 
 
 def effect_fields(effect: Effect) -> dict[str, Any]:
-    optional = {
-        "target": effect.target,
-        # One string, so that redaction sees `--password` beside its value.
-        "command": shlex.join(effect.argv[:_LONGEST_COMMAND])[:_LONGEST_COMMAND],
-        "cwd": effect.cwd,
-        "count": effect.count,
-        "critical": effect.critical,
-        "sensitive": effect.sensitive,
-        "background": effect.background,
-    }
-    return {
+    fields: dict[str, Any] = {
         "kind": str(effect.kind),
         "level": effect.level.label,
         "rule": effect.rule,
         "summary": effect.summary,
         "undo": str(effect.undo),
-        **{name: value for name, value in optional.items() if value},
     }
+    if effect.target:
+        fields["target"] = effect.target
+    if effect.argv:  # one string, so that redaction sees `--password` beside its value
+        fields["command"] = shlex.join(effect.argv[:_LONGEST_COMMAND])[:_LONGEST_COMMAND]
+    if effect.cwd:
+        fields["cwd"] = effect.cwd
+    if effect.count:
+        fields["count"] = effect.count
+    if effect.critical:
+        fields["critical"] = True
+    if effect.sensitive:
+        fields["sensitive"] = True
+    if effect.background:
+        fields["background"] = True
+    return fields
 
 
 def read_effect(fields: Mapping[str, Any]) -> Effect:

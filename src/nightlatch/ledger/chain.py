@@ -8,7 +8,6 @@ Invariants:
 - Nor to one that has moved to a team's database, since that would escape the team's limits and stop button.
 """
 
-import json
 import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -24,6 +23,7 @@ from nightlatch.ledger.latest import Latest
 from nightlatch.ledger.names import check_names
 from nightlatch.ledger.payloads import Payloads
 from nightlatch.ledger.queries import EVENT_COLUMNS
+from nightlatch.ledger.spelling import spaced
 from nightlatch.ledger.stores import MOVED_FILE, URL_VARIABLE, machine_name, open_store
 from nightlatch.model.errors import NightlatchError, Unavailable
 from nightlatch.model.events import Event
@@ -34,7 +34,6 @@ T = TypeVar("T")
 _MOST_REMEMBERED = 1000
 _FURTHEST_AHEAD = 1000
 _NESTED = nullcontext()
-_encode = json.JSONEncoder(check_circular=False).encode
 _INSERT = f"INSERT INTO events ({', '.join(EVENT_COLUMNS)}) VALUES (:{', :'.join(EVENT_COLUMNS)})"
 _LAST = "SELECT seq, mac FROM events ORDER BY seq DESC LIMIT 1"
 _BUSY = ("action:", "news:", "receipt:", "refusal:", "request:")
@@ -110,12 +109,18 @@ class Chain:
 
     def append(self, event: Event, encoded_body: str) -> None:
         """Inside a transaction, for an event numbered `next_seq`."""
-        row = (
-            *(event.seq, event.id, event.at, event.kind, event.workspace, event.run),
-            *(event.subject or None, event.status, encoded_body),
-        )
-        mac = self.mac(self._end.mac, row)
-        values: dict[str, object] = dict(zip(EVENT_COLUMNS, (*row, mac), strict=True))
+        values: dict[str, object] = {
+            "seq": event.seq,
+            "id": event.id,
+            "at": event.at,
+            "kind": event.kind,
+            "workspace": event.workspace,
+            "run": event.run,
+            "subject": event.subject or None,
+            "status": event.status,
+            "body": encoded_body,
+        }
+        values["mac"] = mac = self.mac(self._end.mac, tuple(values.values()))  # in the columns' order
         check_names(values)
         self.database.write([(_INSERT, values), *derived.writes(self.database, event, self._latest.totals)])
         self._end = Link(event.seq, mac)
@@ -146,7 +151,7 @@ class Chain:
     def mac(self, previous: str, row: Row) -> str:
         """`row` is an event's columns, less the MAC."""
         *fields, body = row
-        return self.key.mac(b"event", f"{previous}{_encode(fields)}{body}".encode())
+        return self.key.mac(b"event", f"{previous}{spaced(fields)}{body}".encode())
 
     def loss(self, end: Link) -> str:
         """Says how a chain that ends at `end` falls short of the recorded head, if it does."""
@@ -170,11 +175,14 @@ class Chain:
         with self.database.lock:
             if not self.database.writing and self.head.read() != self._end:
                 self._catch_up()
-            if name not in self._remembered:
-                if len(self._remembered) >= _MOST_REMEMBERED:
-                    self._remembered.clear()
-                self._remembered[name] = look_up()
-            value: T = self._remembered[name]
+            if name in self._remembered:
+                value: T = self._remembered[name]
+                return value
+            if len(self._remembered) >= _MOST_REMEMBERED:
+                self._remembered.clear()
+            end, value = self._end, look_up()
+            if self._end == end:  # or else it caught up half-way, and what it read first may be out of date
+                self._remembered[name] = value
             return value
 
     def _catch_up(self) -> Link:

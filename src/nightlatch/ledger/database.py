@@ -51,7 +51,8 @@ class Database(ABC):
                 self._start()
 
     def run(self, statement: str, /, **values: object) -> list[Row]:
-        check_names(values)
+        if values:
+            check_names(values)
         with self.lock:
             return self._execute(statement, values)
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +18,7 @@ _NONCE_BYTES = 12
 class Key:
     def __init__(self, secret: bytes) -> None:
         self.secret = secret
+        self._keyed = cache(lambda purpose: hashlib.blake2b(key=secret, person=purpose, digest_size=32))
 
     @classmethod
     def read(cls, path: Path) -> "Key":
@@ -34,7 +35,9 @@ class Key:
 
     def mac(self, purpose: bytes, data: bytes) -> str:
         """Keyed BLAKE2b. `purpose` keeps a value made for one use from passing in another."""
-        return hashlib.blake2b(data, key=self.secret, person=purpose, digest_size=32).hexdigest()
+        state = self._keyed(purpose).copy()
+        state.update(data)
+        return state.hexdigest()
 
     def seal(self, data: bytes, name: str) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)

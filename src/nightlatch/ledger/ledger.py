@@ -19,6 +19,7 @@ from nightlatch.ledger.chain import Chain
 from nightlatch.ledger.key import Key
 from nightlatch.ledger.projects import project_of
 from nightlatch.ledger.redaction import needs_redacting, redact
+from nightlatch.ledger.spelling import canonical, compact
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.events import Event, Subject
 
@@ -31,8 +32,6 @@ BULKY_BYTES = 4096
 BULKY_KEPT_SECONDS = 90 * 86400
 
 _ID_LETTERS = b"abcdefghijkmnpqrstuvwxyz23456789" * 8  # none that looks like another
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-_canonical = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
 
 
 def _whole_if_it_is(number: str) -> float:
@@ -73,15 +72,15 @@ class Ledger:
         Two fields of `body` feed the derived tables: "fingerprint", by which a new subject can be found,
         and "spent", a list of [the meter's fingerprint, amount].
         """
-        encoded = _encode(body)
+        encoded = compact(body)
         if needs_redacting(encoded):
             body = redact(body)
-            encoded = _encode(body)
+            encoded = compact(body)
         with self.transaction():
             now = time.time()
             if len(encoded) > BULKY_BYTES:
                 body = self._set_bulk_aside(body, now)
-                encoded = _encode(body)
+                encoded = compact(body)
             seq = self.chain.next_seq
             event = Event(seq, event_id or new_id(), now, kind, self.project, run, subject, status, body)
             self.chain.append(event, encoded)
@@ -91,7 +90,7 @@ class Ledger:
         bulky = {
             name: self.chain.payloads.keep(encoded.encode(), now + BULKY_KEPT_SECONDS)
             for name, value in body.items()
-            if name != "spent" and len(encoded := _encode(value)) > BULKY_BYTES
+            if name != "spent" and len(encoded := compact(value)) > BULKY_BYTES
         }
         abridged = {name: _abridge(body[name]) for name in bulky}
         return {**body, **abridged, "bulky": bulky} if bulky else dict(body)
@@ -175,11 +174,14 @@ class Ledger:
 
     def subjects(self, topic: str, *, after: int = 0, **where: str) -> list[Subject]:
         """Oldest first, by `name`, `run`, `status` or `fingerprint`, or those that moved `after` an event."""
-        absent = self.chain.absences
-        if absent and topic == "request" and (self.project, where.get("fingerprint")) in absent.requests:
-            return []
         conditions: dict[str, object] = {"workspace": self.project, "topic": topic, **where}
         return queries.find_subjects(self.chain.database, conditions, after)
+
+    def requests_for(self, fingerprint: str) -> list[Subject]:
+        """Oldest first. Every call asks this, and nearly none has any."""
+        if (absent := self.chain.absences) and (self.project, fingerprint) in absent.requests:
+            return []
+        return queries.requests_for(self.chain.database, self.project, fingerprint)
 
     def subject(self, topic: str, name: str) -> Subject | None:
         return next(iter(self.subjects(topic, name=name)), None)
@@ -208,9 +210,9 @@ class Ledger:
 
 def _fingerprint(key: Key, *parts: object) -> str:
     try:
-        text = _canonical(parts)
+        text = canonical(parts)
         if ".0" in text:
-            text = _canonical(json.loads(text, parse_float=_whole_if_it_is))
+            text = canonical(json.loads(text, parse_float=_whole_if_it_is))
         return key.mac(b"fingerprint", text.encode())[:32]
     except RecursionError as error:
         raise NightlatchError("The call's arguments are nested too deeply.") from error

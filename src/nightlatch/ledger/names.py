@@ -1,6 +1,7 @@
 """What may name a run, a subject or a project. Both databases take the same, so any history can move."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import TypeGuard
 
 from nightlatch.model.errors import NightlatchError
 
@@ -8,6 +9,7 @@ LONGEST_NAME = 2000
 """In bytes. An entry in one of PostgreSQL's indexes holds 2,704."""
 
 _NOT_NAMES = ("body", "containing")
+_is_text: Callable[[object], TypeGuard[str]] = str.__instancecheck__  # type: ignore[assignment]
 
 
 class BadName(NightlatchError):
@@ -15,6 +17,9 @@ class BadName(NightlatchError):
 
 
 def check_names(values: Mapping[str, object]) -> None:
+    together = "".join(filter(_is_text, values.values()))
+    if together.isascii() and len(together) <= LONGEST_NAME and "\0" not in together:
+        return  # as nearly always
     for column, value in values.items():
         if not isinstance(value, str):
             continue

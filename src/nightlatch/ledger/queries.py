@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import fields
 from functools import cache
+from itertools import starmap
+from operator import attrgetter
 
 from nightlatch.ledger.database import Database, Row
 from nightlatch.ledger.names import BadName
@@ -33,6 +35,9 @@ _LATEST_CALLS = f"""
         ORDER BY {_INDEXED_SEQ} DESC LIMIT 1
     ), opened) FROM {_RUNS}
 """
+
+_SUBJECTS = f"SELECT {', '.join(field.name for field in fields(Subject))} FROM subjects"
+_REQUESTS = f"{_SUBJECTS} WHERE workspace = :workspace AND topic = 'request' AND fingerprint = :fingerprint"
 
 
 def event_rows(
@@ -85,10 +90,16 @@ def to_event(row: Row) -> Event:
 
 def find_subjects(database: Database, where: dict[str, object], after: int) -> list[Subject]:
     bound = {"after": after} if after else {}
-    found = [
-        Subject(*row) for row in _find(database, _subjects_where(tuple(where), bool(after)), **where, **bound)
-    ]
-    return sorted(found, key=lambda subject: subject.opened)
+    return _oldest_first(_find(database, _subjects_where(tuple(where), bool(after)), **where, **bound))
+
+
+def requests_for(database: Database, workspace: str, fingerprint: str) -> list[Subject]:
+    rows = database.run(_REQUESTS, workspace=workspace, fingerprint=fingerprint)
+    return _oldest_first(rows) if rows else []
+
+
+def _oldest_first(rows: list[Row]) -> list[Subject]:
+    return sorted(starmap(Subject, rows), key=attrgetter("opened"))
 
 
 def _find(database: Database, statement: str, /, **values: object) -> list[Row]:
@@ -121,7 +132,4 @@ def _events_where(columns: tuple[str, ...], newest_first: bool, searching: bool)
 
 @cache
 def _subjects_where(columns: tuple[str, ...], bounded: bool) -> str:
-    selected = ", ".join(field.name for field in fields(Subject))
-    return (
-        f"SELECT {selected} FROM subjects WHERE {_equal(columns)} {'latest > :after' if bounded else 'true'}"
-    )
+    return f"{_SUBJECTS} WHERE {_equal(columns)} {'latest > :after' if bounded else 'true'}"
