@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
+from nightlatch.model.records import record
+
 if TYPE_CHECKING:
     from nightlatch.effects.programs.schema import Program
 
@@ -18,7 +20,7 @@ class Database:
     kind: Literal["production", "development", "disposable"]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Scene:
     workspace: str
     state: str

@@ -28,13 +28,14 @@ from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Level
 from nightlatch.model.faults import crash_point
 from nightlatch.model.people import person, signed_in
+from nightlatch.model.records import record
 from nightlatch.model.verdicts import Decision, Verdict
 from nightlatch.policy import gates
 from nightlatch.policy.objections import Objection
 from nightlatch.undo.actions import Status
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Answer:
     id: str
     """The verdict's event. For a held call, the request."""

@@ -22,7 +22,7 @@ from nightlatch.guard.admission import Admission, Answer, Groundwork
 from nightlatch.guard.couriers import ensure_courier, ensure_errand_runner
 from nightlatch.guard.judge import Examined, Judge, Judged
 from nightlatch.guard.memory import REVIEWED, RunMemory
-from nightlatch.guard.policies import Policies
+from nightlatch.guard.policies import Edition, Policies
 from nightlatch.guard.receipts import Repeated
 from nightlatch.guard.results import record_result
 from nightlatch.ledger.askers import Asker
@@ -112,20 +112,24 @@ class Gate:
 
     def ask(self, call: Call, declared: Declared | None = None, effects: tuple[Effect, ...] = ()) -> Answer:
         try:
-            if remote := self.remote:
-                answer = remote.ask(call, declared, effects)
-            else:
-                examined = self.judge.examine(call, self.policies.in_force(), declared, effects)
+            authority = self.ledger.remember(self, self._authority)
+            if isinstance(authority, Edition):
+                examined = self.judge.examine(call, authority, declared, effects)
                 answer = Admission(self.ledger, self.judge, examined, self._groundwork).answer()
+            else:
+                answer = authority.ask(call, declared, effects)
         except Repeated:
             raise
         except Exception as error:
             self._record_failure(call, error)
             raise
         is_held_command = answer.verdict.decision is Decision.HOLD and call.tool == SHELL and not declared
-        if is_held_command and (remote or self.ledger.chain.url):
+        if is_held_command and (self.ledger.chain.url or not isinstance(authority, Edition)):
             ensure_errand_runner(self.ledger)
         return answer
+
+    def _authority(self) -> "Remote | Edition":
+        return self.remote or self.policies.in_force()
 
     def survey(self, examined: Examined) -> list[Touched]:
         return survey(examined.effects, examined.declared, self.ledger.workspace)

@@ -156,7 +156,7 @@ class Judge:
             repeats=memory.repeats(examined.fingerprint),
             money=standing.money,
             tokens=standing.tokens,
-            grants=tuple(granted.grant for granted in standing.granted if granted.covers(call.run, now)),
+            grants=tuple([it.grant for it in standing.granted if it.covers(call.run, now)]),
             cautions=cautioned,
         )
         if for_person:

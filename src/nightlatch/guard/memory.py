@@ -83,8 +83,11 @@ class RunMemory:
 
     def note_exposure(self, call: Call, effects: Sequence[Effect], *, sensitive_output: bool) -> None:
         """Taints the run before a call that shows it sensitive data can run, and marks any copies."""
-        for effect in effects:
-            if effect.sensitive and effect.kind is Kind.WRITE and effect.target:
+        sensitive = [effect for effect in effects if effect.sensitive]
+        if not (sensitive or sensitive_output):
+            return
+        for effect in sensitive:
+            if effect.kind is Kind.WRITE and effect.target:
                 self._ledger.append(
                     "copy.marked", {}, run=self._run, subject=f"copy:{effect.target}", status="marked"
                 )

@@ -95,8 +95,20 @@ def takes_paths(parameters: Iterable[str]) -> bool:
     return any(_PATH_WORDS.intersection(_words(name)[-1:]) for name in parameters)
 
 
-def _candidates(args: Mapping[str, object]) -> list[tuple[tuple[str, ...], str]]:
-    return [(words, _as_path(text)) for words, text in _texts(args, ()) if _could_be_path(words, text)]
+def _candidates(value: object, words: tuple[str, ...] = ()) -> list[tuple[tuple[str, ...], str]]:
+    """Each string that could be a path, with the words of the nearest key. A key can be a path too."""
+    if isinstance(value, str):
+        return [(words, _as_path(value))] if _could_be_path(words, value) else []
+    found = []
+    if isinstance(value, list):
+        for item in value:
+            found += _candidates(item, words)
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            if "." in key or "/" in key:
+                found += _candidates(key)
+            found += _candidates(item, _words(key))
+    return found
 
 
 def _readings(given: str, starts: Iterable[str]) -> list[str]:
@@ -127,20 +139,6 @@ def _changes(verbs: set[str], paths: Sequence[tuple[Sequence[str], str]]) -> Ite
         yield Act("write", path)
 
 
-def _texts(value: object, words: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Each string, with the words of the nearest key. A key can be a path too."""
-    if isinstance(value, str):
-        yield words, value
-    elif isinstance(value, list):
-        for item in value:
-            yield from _texts(item, words)
-    elif isinstance(value, Mapping):
-        for key, item in value.items():
-            if "." in key or "/" in key:
-                yield (), key
-            yield from _texts(item, _words(key))
-
-
 def _verbs(tool: str) -> set[str]:
     """Without the server's name, which a host puts in front."""
     return set(_words(tool.split("__", 2)[-1] if tool.startswith("mcp__") else tool))
@@ -152,11 +150,12 @@ def _words(name: str) -> tuple[str, ...]:
 
 
 def _could_be_path(words: Sequence[str], text: str) -> bool:
-    is_web_address = _WEB_ADDRESS.match(text) and "/../" not in text
+    is_web_address = "://" in text and _WEB_ADDRESS.match(text) and "/../" not in text
     return 0 < len(text) <= _LONGEST_PATH and not is_web_address and _PROSE_WORDS.isdisjoint(words[-1:])
 
 
 def _as_path(text: str) -> str:
-    if uri := _FILE_URI.match(text):
+    if ":" in text and (uri := _FILE_URI.match(text)):
         text = unquote(uri[1])
-    return os.path.expanduser(text.partition("\0")[0])
+    text = text.partition("\0")[0]
+    return os.path.expanduser(text) if text.startswith("~") else text

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from nightlatch.model.records import record
+
 SHELL = "shell"
 """Every host's shell tool goes by this name, with the text in `args["command"]`."""
 
@@ -22,7 +24,7 @@ class Act(NamedTuple):
     target: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Call:
     tool: str
     args: Mapping[str, Any]

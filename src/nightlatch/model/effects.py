@@ -1,7 +1,8 @@
 """What a call would do, and what it would cost to take back."""
 
-from dataclasses import dataclass
 from enum import IntEnum, StrEnum
+
+from nightlatch.model.records import record
 
 
 class Level(IntEnum):
@@ -46,7 +47,7 @@ class Undo(StrEnum):
     IMPOSSIBLE = "impossible"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Effect:
     kind: Kind
     level: Level

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from nightlatch.model.records import record
 from nightlatch.model.text import moment
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Event:
     seq: int
     id: str

@@ -1,9 +1,9 @@
 """The guard's decision on one call."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
 from nightlatch.model.effects import Effect, Level
+from nightlatch.model.records import record
 
 
 class Decision(StrEnum):
@@ -12,7 +12,7 @@ class Decision(StrEnum):
     DENY = "deny"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Verdict:
     decision: Decision
     level: Level

@@ -7,6 +7,7 @@
 """
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect, Level, Undo
@@ -21,6 +22,8 @@ from nightlatch.policy.objections import Objection, sentence
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import NO_EFFECT, Subject, is_change
 from nightlatch.policy.templates import off_template
+
+_undo = attrgetter("undo")
 
 
 def decide(
@@ -73,10 +76,10 @@ def _decide(
 ) -> Verdict:
     judged = [judge(subject, effect, policy) for effect in found or (NO_EFFECT,)]
     gates.apply_taint(judged, subject.facts)
-    worst = max(judged, key=_gravity)
+    worst = max(judged, key=_gravity) if len(judged) > 1 else judged[0]
     level = worst.effect.level
     effects = tuple([item.effect for item in judged]) if found else ()
-    undoable = all(effect.undo is not Undo.IMPOSSIBLE for effect in effects)
+    undoable = Undo.IMPOSSIBLE not in map(_undo, effects)
 
     if refusal := _absolute_refusal(judged, worst, subject.facts, policy):
         return Verdict(Decision.DENY, level, refusal.rule, refusal.reason, undoable, effects)
@@ -160,8 +163,8 @@ def _objections(
     objections = list(gates.budgets(call, facts, policy))
     if facts.repeats:
         objections += gates.breaker(call, judged, facts, policy)
-    held = [item for item in judged if item.effect.level is Level.L3]
-    objections += [_for_level(item, policy) for item in sorted(held, key=_gravity, reverse=True)]
+    if held := [item for item in judged if item.effect.level is Level.L3]:
+        objections += [_for_level(item, policy) for item in sorted(held, key=_gravity, reverse=True)]
     if policy.agents:
         objections += gates.permissions(call, judged, policy)
     if any(effect.count or effect.critical for effect in found):

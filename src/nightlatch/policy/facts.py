@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, field
 from decimal import Decimal
 from typing import Any
 
+from nightlatch.model.records import record
+
 
 @dataclass(frozen=True, slots=True)
 class Grant:
@@ -28,7 +30,7 @@ class Grant:
         return cls(**data)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Facts:
     now: float
     run_started: float = 0.0
@@ -54,18 +56,25 @@ class Facts:
 
     def to_json(self) -> dict[str, Any]:
         """Leaves defaults out. Amounts are text, so that they come back exactly."""
-        optional = {
-            "run_started": self.run_started,
-            "stopped": self.stopped,
-            "frozen": self.frozen,
-            "tainted": self.tainted,
-            "untrusted": sorted(self.untrusted),
-            "spent": {key: str(amount) for key, amount in self.spent.items()},
-            "repeats": self.repeats,
-            "grants": [grant.to_json() for grant in self.grants],
-            "cautions": dict(self.cautions),
-        }
-        data: dict[str, Any] = {"now": self.now} | {name: value for name, value in optional.items() if value}
+        data: dict[str, Any] = {"now": self.now}
+        if self.run_started:
+            data["run_started"] = self.run_started
+        if self.stopped:
+            data["stopped"] = self.stopped
+        if self.frozen:
+            data["frozen"] = self.frozen
+        if self.tainted:
+            data["tainted"] = self.tainted
+        if self.untrusted:
+            data["untrusted"] = sorted(self.untrusted)
+        if self.spent:
+            data["spent"] = {key: str(amount) for key, amount in self.spent.items()}
+        if self.repeats:
+            data["repeats"] = self.repeats
+        if self.grants:
+            data["grants"] = [grant.to_json() for grant in self.grants]
+        if self.cautions:
+            data["cautions"] = dict(self.cautions)
         if self.money is not None:
             data["money"] = str(self.money) if isinstance(self.money, Decimal) else self.money
         if self.tokens is not None:

@@ -8,7 +8,7 @@ from datetime import datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from itertools import product
-from math import prod
+from math import inf, prod
 from operator import attrgetter, getitem
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -28,6 +28,7 @@ from nightlatch.policy.values import spell_amount, spell_seconds
 
 MAX_CHANNELS = 1000
 _ZERO, _ONE = Decimal(0), Decimal(1)
+_by_rule = attrgetter("rule")
 
 
 class Meter(NamedTuple):
@@ -120,10 +121,12 @@ def spell_window(limit: Limit) -> str:
 def over_limits(charged: Sequence[Charge], facts: Facts) -> list[Objection]:
     objections = []
     for charge in charged:
-        if reasons := list(filter(None, (_too_much_at_once(charge), _too_much_in_all(charge, facts)))):
+        at_once, in_all = _too_much_at_once(charge), _too_much_in_all(charge, facts)
+        if at_once or in_all:
+            reasons = list(filter(None, (at_once, in_all)))
             reasons[-1] += sentence(charge.limit.why)
             objections += [Objection(Decision.HOLD, charge.limit.id, reason) for reason in reasons]
-    return sorted(objections, key=attrgetter("rule"))
+    return sorted(objections, key=_by_rule)
 
 
 def _too_much_at_once(charge: Charge) -> str:
@@ -169,15 +172,23 @@ def _charge(subject: Subject, effects: Sequence[Effect], limit: Limit) -> Charge
         amount = _amount(subject.value(limit.sum, effect)) if limit.sum else _ONE
         if amount is None:
             return Charge(limit, amounts, f"`{limit.sum}` is missing, negative or not a number")
+        if not limit.per:
+            key = _key(limit, (), run)
+            amounts[key] = amounts.get(key, _ZERO) + amount
+            continue
         found = [channels(subject.value(expression, effect)) for expression in limit.per]
         if not 0 < prod(map(len, found)) <= MAX_CHANNELS:
             return Charge(limit, amounts, _uncountable(limit, found))
         for channel in product(*found):
-            key = f"limit:{limit.id}:{_digest(limit.sum, channel, run)}"
+            key = _key(limit, channel, run)
             amounts[key] = amounts.get(key, _ZERO) + amount
             if channel:
                 values[key] = list(map(getitem, found, channel))
     return Charge(limit, amounts, "", values)
+
+
+def _key(limit: Limit, channel: tuple[str, ...], run: str | None) -> str:
+    return f"limit:{limit.id}:{_digest(limit.sum, channel, run)}"
 
 
 def _uncountable(limit: Limit, found: Sequence[dict[str, str]]) -> str:
@@ -193,6 +204,8 @@ def _counted(subject: Subject, effects: Sequence[Effect], limit: Limit) -> list[
         for effect in effects or (NO_EFFECT,)
         if subject.is_selected(limit, effect) and subject.holds(limit.when, effect) is not False
     ]
+    if len(selected) < 2:
+        return selected
     if any(text and "effect" in compiled(text).variables for text in (limit.sum, *limit.per)):
         return selected
     if not limit.sum and (limit.program or limit.effect):
@@ -203,12 +216,11 @@ def _counted(subject: Subject, effects: Sequence[Effect], limit: Limit) -> list[
 
 def _amount(value: object) -> Decimal | None:
     """Money often travels as text, so plain digits count too."""
-    if isinstance(value, str):
-        return Decimal(value) if re.fullmatch(r"[0-9]{1,30}(\.[0-9]{1,30})?", value) else None
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return None
-    amount = Decimal(repr(value))
-    return amount if amount.is_finite() and amount >= 0 else None
+    if type(value) is int or type(value) is float:
+        return Decimal(repr(value)) if 0 <= value < inf else None
+    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,30}(\.[0-9]{1,30})?", value):
+        return Decimal(value)
+    return None
 
 
 @lru_cache(maxsize=1024)
