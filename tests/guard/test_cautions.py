@@ -1,5 +1,7 @@
 """What a person has vetoed or left out is not done behind their back."""
 
+from collections import UserDict
+
 import pytest
 
 from nightlatch import Guard, Held, Preview
@@ -160,6 +162,63 @@ def test_one_that_has_lapsed_is_closed_by_the_next(vetoed, later):
     second = vetoed.do("touch other.txt")
     vetoed.cli("veto", second, "--yes")
     assert [it.name for it in vetoed.gate.ledger.subjects("caution", status="standing")] == [second]
+
+
+class Vault(UserDict):
+    """A config whose source can be down, for some of its keys or for the list of them."""
+
+    down = ()
+
+    def __iter__(self):
+        return super().__iter__() if "keys" not in self.down else 1 / 0
+
+    def __getitem__(self, key):
+        return self.data[key] if key not in self.down else 1 / 0
+
+
+def wiper_with(config):
+    return Guard(".").tool(lambda table: config.data["env"], name="wipe")
+
+
+@pytest.mark.parametrize("down", ["env", "keys"])
+@pytest.mark.parametrize("when", ["then", "now", "always"])
+def test_a_setting_that_cannot_be_read_frees_no_call_from_a_veto(night, down, when):
+    night.adopt("rules: [{id: wipe, tool: wipe, level: L2}]")
+    config = Vault(env="production")
+    config.down = () if when == "now" else (down,)
+    wiper_with(config)("logs")
+    night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes")
+    config.down = () if when == "then" else (down,)
+    hold = held(wiper_with(config), "logs")
+    assert hold.rule == "person.vetoed"
+    assert ("could not be read" in night.cli("show", hold.request_id).out) == (when != "then")
+    assert wiper_with(config)("drafts") == "production"
+    night.cli("approve", hold.request_id, "--yes")
+    assert wiper_with(config)("logs") == "production"
+
+
+def test_a_secret_that_cannot_be_read_leaves_a_veto_where_it_was(night):
+    night.adopt("rules: [{id: wipe, tool: wipe, level: L2}]")
+    wiper_with(Vault(env="production", password="x"))("logs")
+    night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes")
+    staging = Vault(env="staging", password="x")
+    staging.down = ("password",)
+    assert wiper_with(staging)("logs") == "staging"
+
+
+def test_a_setting_that_cannot_be_read_frees_no_item_from_a_skip(night):
+    def purger_with(config):
+        def purge(letters, *, names):
+            return config.data["env"]
+
+        return Guard(".").tool(purge, preview=lambda letters: Preview(list(letters)), only="names")
+
+    night.adopt(PURGES)
+    purge = purger_with(config := Vault(env="production"))
+    night.cli("approve", held(purge, "abc").request_id, "--yes", "--skip", "a")
+    config.down = ("env",)
+    assert held(purge, "a").rule == "person.skipped"
+    assert purge("d") == "production"
 
 
 def purger(bucket, stores):

@@ -87,6 +87,8 @@ def against(
                 found[_VETOED] = f"A person vetoed this call{why}"
             elif not known_by().isdisjoint(body["deeds"]):
                 found.setdefault(_VETOED, f"It repeats {change}")
+            elif _may_be_at_its_aim(ledger, caution, attempt):
+                found.setdefault(_VETOED, f"Where it acts is not known, so it may repeat {change}")
             elif _cannot_be_compared(ledger, body, attempt):
                 found.setdefault(_VETOED, f"With too many changes to compare, it may repeat {change}")
         elif (items or is_unlisted) and _spares(ledger, caution, attempt, for_person):
@@ -97,6 +99,13 @@ def against(
         it_does = "What it changes cannot be listed, so it may touch" if is_unlisted else "It touches"
         found[_SKIPPED] = f"{it_does} {counted(len(touched), 'item')} that a person left out before: {named}"
     return found
+
+
+def _may_be_at_its_aim(ledger: Ledger, veto: Event, attempt: Attempt) -> bool:
+    if attempt.declared is None or attempt.declared.aim:
+        return False
+    vetoed = ledger.event(id=veto.subject.partition(":")[2])
+    return vetoed is not None and vetoed.body.get("fingerprint") == attempt.fingerprint
 
 
 def _cannot_be_compared(ledger: Ledger, veto: Mapping[str, Any], attempt: Attempt) -> bool:
@@ -123,8 +132,9 @@ def lift_veto(ledger: Ledger, attempt: Attempt) -> None:
 
 def _spares(ledger: Ledger, skip: Event, attempt: Attempt, for_person: bool) -> bool:
     """A row is the same to every SQL tool, whatever its name."""
-    is_same_place = skip.body["aim"] == attempt.aim(ledger)
-    is_same_tool = skip.body["tool"] == attempt.tool and (is_same_place or not skip.body["aim"])
+    aims = {skip.body["aim"], attempt.aim(ledger)}
+    is_same_place = len(aims) == 1
+    is_same_tool = skip.body["tool"] == attempt.tool and (is_same_place or "" in aims)
     if not (is_same_tool or (_is_sql(attempt) and is_same_place)):
         return False
     requests = [] if skip.body["has_run"] else find_requests(ledger, fingerprint=attempt.fingerprint)

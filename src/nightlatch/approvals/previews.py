@@ -11,6 +11,7 @@ from nightlatch.model.text import counted
 
 MOST_OUTCOMES = 50_000
 REACHES = "Through its helpers and configs, the tool reaches"
+UNREAD = "These settings of the tool could not be read"
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,10 @@ class Declared:
         """Stands for `aims`, alike on every machine, for vetoes and skips.
 
         What a tool only reaches may be new in each process, which must not free it from a person's no.
+        Nor must a setting that could not be read: such a call has no aim, so it may be at any.
         """
+        if any(aim.title == UNREAD for aim in self.aims):
+            return ""
         steady = tuple(aim for aim in self.aims if aim.title != REACHES)
         return sha256(ascii(steady).encode()).hexdigest() if steady else self.aimed_at
 

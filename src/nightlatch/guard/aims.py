@@ -7,7 +7,6 @@ differs from one process to the next, and would keep every approval from being u
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from enum import Enum
 from functools import partial
 from hashlib import sha256
@@ -17,7 +16,7 @@ from typing import Any
 from uuid import UUID
 
 from nightlatch.approvals.binding import Touched
-from nightlatch.approvals.previews import REACHES
+from nightlatch.approvals.previews import REACHES, UNREAD
 from nightlatch.guard.closures import fixed_by, parameters_around, variables_of
 from nightlatch.guard.objects import given_to, is_fleeting, state_of
 from nightlatch.guard.places import SETTINGS, places_reached
@@ -25,6 +24,8 @@ from nightlatch.ledger.redaction import MARK, redact
 from nightlatch.policy.settings import without_password
 
 _LONGEST_SETTING = 1000
+_RAISED = object()
+"""Stands for a value that is yet to be filled in, or whose source is down."""
 _ID = re.compile(r"(?:^|_)(?:id|port)$")
 _NAMES_A_PLACE = re.compile(
     r"(?:^|[_.])(?:account|branch|bucket|channel|class|cluster|database|db|dir|env|environment|folder|host|id"
@@ -37,11 +38,15 @@ def set_up(
     function: Callable[..., object], instance: object, named: Mapping[str, object]
 ) -> Iterator[Touched]:
     """`instance` is the `self` that the call passed, if it did, and `named` its arguments."""
-    given = dict(_identifying(_given(function, instance).items()))
+    found = dict(_identifying(_given(function, instance).items()))
+    given = {name: value for name, value in found.items() if value is not _RAISED}
+    if unread := found.keys() - given.keys():
+        yield Touched(UNREAD, tuple(sorted(unread)))
     if given:
         lines = tuple(f"{name}: {_shown(name, value)}" for name, value in sorted(given.items()))
         yield Touched("The tool is set up with", lines, _seal({name: str(it) for name, it in given.items()}))
-    reached, known = list(_identifying(places_reached(function, instance))), {**named, **given}
+    reached = [it for it in _identifying(places_reached(function, instance)) if it[1] is not _RAISED]
+    known = {**named, **given}
     if new := [(name, it) for name, it in reached if known.get(name) is not it]:
         shown = {f"{name}: {_shown(re.sub('uri$', 'url', name), it)}" for name, it in new}
         seal = _seal([(name, without_password(str(it))) for name, it in reached])
@@ -82,21 +87,26 @@ def _given(function: Callable[..., object], instance: object) -> dict[str, objec
 def _identifying(given: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, object]]:
     """Names, ids and switches. Numbers and collections are often state, and secrets are renewed."""
     for name, value in given:
-        if (kind := _kind(name, value)) is None:
-            continue
-        if SETTINGS.search(name) and "." not in name and not issubclass(kind, str | PathLike):
-            yield from _identifying((f"{name}.{key}", item) for key, item in _readable(value, kind))
-        elif _is_setting(name, value, kind) and redact({name: "x"}) == {name: "x"}:
-            yield name, value
+        kind = None if value is _RAISED else _kind(name, value)
+        if kind and SETTINGS.search(name) and "." not in name and not issubclass(kind, str | PathLike):
+            yield from _identifying(_inside(name, value, kind))
+        elif (kind is None or _is_setting(name, value, kind)) and _may_be_bound(name):
+            yield name, value if kind else _RAISED
 
 
-def _readable(config: Any, kind: type) -> Iterator[tuple[str, object]]:
-    """A value that is yet to be filled in raises whatever its library likes, and cannot steer the tool."""
-    with suppress(Exception):
+def _inside(name: str, config: Any, kind: type) -> Iterator[tuple[str, object]]:
+    """A config raises whatever its library likes, and the tool may never read that value."""
+    try:
         inner = config if issubclass(kind, Mapping) else given_to(config)
-        for key in list(inner):
-            with suppress(Exception):
-                yield key, inner[key]
+        keys = list(inner)
+    except Exception:
+        yield name, _RAISED
+        return
+    for key in keys:
+        try:
+            yield f"{name}.{key}", inner[key]
+        except Exception:
+            yield f"{name}.{key}", _RAISED
 
 
 def _kind(name: str, value: object) -> type | None:
@@ -109,9 +119,11 @@ def _kind(name: str, value: object) -> type | None:
         return None
 
 
+def _may_be_bound(name: str) -> bool:
+    return not is_fleeting(name) and redact({name: "x"}) == {name: "x"}
+
+
 def _is_setting(name: str, value: Any, kind: type) -> bool:
-    if is_fleeting(name):
-        return False
     if issubclass(kind, str):
         return len(value) <= _LONGEST_SETTING
     return issubclass(kind, bool | PathLike | Enum | UUID) or (
