@@ -77,6 +77,24 @@ def test_approvers_who_chose_different_items_are_told_so(office, api):
     assert api("ci-agent").status(request) == "approved"
 
 
+@pytest.mark.parametrize("looks", ["never", "before", "after"])
+def test_nobody_outvotes_a_skip_without_having_seen_it(office, api, looks):
+    office.adopt("rules: [{id: two, tool: purge, level: L3, approval: {people: 2}}]")
+    question = {"tool": "purge", "declared": {"preview": {"items": ["a", "b"]}, "divisible": True}}
+    request = api("ci-agent").post("/v1/verdicts", json=question).json()["id"]
+    if looks == "before":
+        office.cli("dba", "show", request)
+    office.cli("lead", "approve", request, "--yes", "--skip", "a")
+    assert office.cli("intern", "approve", request, "--yes").code == 3
+    if looks == "after":
+        office.cli("dba", "show", request)
+    else:
+        refused = office.cli("dba", "approve", request, "--yes")
+        assert (refused.code, api("ci-agent").status(request)) == (1, "pending")
+        assert "lead approved it leaving out a." in refused.out
+    assert office.cli("dba", "approve", request, "--yes").code == 0
+
+
 def test_one_approvers_skip_holds_until_the_others_have_decided(office, api):
     two = "{id: two, tool: purge, when: args.all, level: L3, approval: {people: 2}}"
     office.adopt(f"rules: [{two}, {{id: some, tool: purge, level: L2}}]")

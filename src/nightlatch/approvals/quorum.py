@@ -10,7 +10,7 @@ from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.requests import Request
 from nightlatch.model.errors import Refusal
 from nightlatch.model.events import Event
-from nightlatch.model.people import TOKEN_VARIABLE
+from nightlatch.model.people import TOKEN_VARIABLE, person
 from nightlatch.model.text import one_line
 from nightlatch.policy.entries import Approval
 
@@ -69,10 +69,17 @@ class Quorum:
         text = ""
         for event in self.endorsements:
             if event.body.get("only") != only:
-                skipped = left_out(declared, chosen_in(self.request.ledger, event))
-                named = one_line(", ".join(skipped), 200) or "nothing"
-                text += f" {event.body['by']} approved it leaving out {named}."
+                text += f" {_choice(event, left_out(declared, chosen_in(self.request.ledger, event)))}"
         return text and f"{text} Approvals add up only if they are for the same items."
+
+    def overruled(self, declared: Declared | None, only: Collection[str] | None, after: int) -> list[str]:
+        """What others have left out since that event, and the acting person's choice would let run."""
+        spared, found = set(left_out(declared, only)), []
+        for event in self.endorsements:
+            skipped = left_out(declared, chosen_in(self.request.ledger, event))
+            if event.seq > after and event.body["by"] != person() and not spared.issuperset(skipped):
+                found.append(_choice(event, skipped))
+        return found
 
     def lacking(self, names: Collection[str]) -> list[Approval]:
         """Who is still needed, if these people approve. Their roles are those that they hold now."""
@@ -90,6 +97,11 @@ class Quorum:
             and _holds_role(member, demand)
             and not (demand.not_requester and member.name in self.request.asker.requesters)
         )
+
+
+def _choice(endorsement: Event, skipped: list[str]) -> str:
+    named = one_line(", ".join(skipped), 200) or "nothing"
+    return f"{endorsement.body['by']} approved it leaving out {named}."
 
 
 def _holds_role(member: Member, demand: Approval) -> bool:

@@ -113,9 +113,12 @@ class Desk:
             _, yes, lacking = self._say_yes(request, look, only)
             if lacking:
                 return self._endorse(request, look, yes, lacking)
-            if not runs_here:
-                was_shown = self._shown(request, showing) is not None
-                return self._leave_approved(request, look, {**yes, "shown": was_shown}, only)
+            shown, quorum = self._shown(request, showing), self._quorum(request, look)
+            unheard = quorum.overruled(look.original.declared, only, after=shown.seq if shown else 0)
+            if not (runs_here or unheard):
+                return self._leave_approved(request, look, {**yes, "shown": shown is not None}, only)
+        if unheard:
+            raise Stale(unheard, self._present(request, look))
 
         def claim(started: Mapping[str, object]) -> Judged:
             judged, yes, lacking = self._say_yes(request, look, None)
