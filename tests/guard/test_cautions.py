@@ -3,6 +3,8 @@
 from collections import UserDict
 
 import pytest
+from flask import Flask, current_app
+from werkzeug.local import LocalProxy
 
 from nightlatch import Guard, Held, Preview
 from nightlatch.approvals.binding import Binding
@@ -195,6 +197,34 @@ def test_a_setting_that_cannot_be_read_frees_no_call_from_a_veto(night, down, wh
     assert wiper_with(config)("drafts") == "production"
     night.cli("approve", hold.request_id, "--yes")
     assert wiper_with(config)("logs") == "production"
+
+
+def test_a_setting_that_can_never_be_read_leaves_a_veto_where_it_was(night):
+    def wiper_in(env, *down):
+        config = Vault(env=env, log_format="")
+        config.down = ("log_format", *down)
+        return wiper_with(config)
+
+    night.adopt("rules: [{id: wipe, tool: wipe, level: L2}]")
+    wiper_in("production")("logs")
+    night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes")
+    assert wiper_in("staging")("logs") == "staging"
+    night.cli("approve", held(wiper_in("staging", "env"), "logs").request_id, "--yes")
+    assert wiper_in("staging", "env")("logs") == "staging"
+    assert held(wiper_in("production"), "logs").rule == "person.vetoed"
+
+
+def test_a_veto_holds_a_call_whose_proxy_is_outside_its_context_but_not_one_with_no_setting(night):
+    def wiper_in(env, region="eu"):
+        return Guard(".").tool(lambda: env is not region, name="wipe")
+
+    night.adopt("rules: [{id: wipe, tool: wipe, level: L2}]")
+    wipe, app = wiper_in(LocalProxy(lambda: current_app.name)), Flask("production")
+    with app.app_context():
+        wipe()
+    night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes")
+    assert held(wipe).rule == "person.vetoed"
+    assert wiper_in(None, None)() is False
 
 
 def test_a_secret_that_cannot_be_read_leaves_a_veto_where_it_was(night):

@@ -360,6 +360,16 @@ def test_a_veto_holds_a_tool_that_reaches_a_new_name_in_each_process(night, guar
         guard.tool(Toolbox("agent-2").wiper(), name="wipe", undo=echo)()
 
 
+def test_a_config_whose_class_is_falsy_is_bound(night, guard):
+    class Config(metaclass=type("Registry", (type,), {"__len__": lambda cls: 0})):
+        def __init__(self, folder):
+            self.folder = folder
+
+    night.cli("approve", held(guard.tool(Service(Config("scratch")).wipe)), "--yes")
+    held(guard.tool(Service(Config("live")).wipe))
+    assert guard.tool(Service(Config("scratch")).wipe)() == "ran"
+
+
 def test_a_config_with_a_value_that_cannot_be_read_still_binds_the_rest(night, guard):
     def tool_of(env):
         parser = ConfigParser()

@@ -37,6 +37,7 @@ def note_veto(ledger: Ledger, action: Action, reason: str, policy: Policy) -> No
         "deeds": sorted(parts),
         "tables": call.get("table_marks", []),
         "too_many": len(call.get("item_marks", ())) >= MOST_OUTCOMES,
+        "unread": call.get("unread", ""),
         "reason": reason[:200],
     }
     _note(ledger, action.id, body, policy.approvals.veto_seconds)
@@ -58,6 +59,7 @@ def note_skipped(request: Request, attempt: Attempt, only: Collection[str] | Non
     body = {
         "tool": attempt.tool,
         "aim": attempt.aim(ledger),
+        "unread": attempt.unread,
         "only": keep_chosen(ledger, skipped),
         "has_run": request.reloaded().stage not in (Stage.APPROVED, Stage.PENDING),
     }
@@ -87,8 +89,8 @@ def against(
                 found[_VETOED] = f"A person vetoed this call{why}"
             elif not known_by().isdisjoint(body["deeds"]):
                 found.setdefault(_VETOED, f"It repeats {change}")
-            elif _may_be_at_its_aim(ledger, caution, attempt):
-                found.setdefault(_VETOED, f"Where it acts is not known, so it may repeat {change}")
+            elif attempt.may_be_aimed_like(body) and _has_same_arguments(ledger, caution, attempt):
+                found.setdefault(_VETOED, f"With settings that cannot be compared, it may repeat {change}")
             elif _cannot_be_compared(ledger, body, attempt):
                 found.setdefault(_VETOED, f"With too many changes to compare, it may repeat {change}")
         elif (items or is_unlisted) and _spares(ledger, caution, attempt, for_person):
@@ -101,9 +103,7 @@ def against(
     return found
 
 
-def _may_be_at_its_aim(ledger: Ledger, veto: Event, attempt: Attempt) -> bool:
-    if attempt.declared is None or attempt.declared.aim:
-        return False
+def _has_same_arguments(ledger: Ledger, veto: Event, attempt: Attempt) -> bool:
     vetoed = ledger.event(id=veto.subject.partition(":")[2])
     return vetoed is not None and vetoed.body.get("fingerprint") == attempt.fingerprint
 
@@ -132,9 +132,9 @@ def lift_veto(ledger: Ledger, attempt: Attempt) -> None:
 
 def _spares(ledger: Ledger, skip: Event, attempt: Attempt, for_person: bool) -> bool:
     """A row is the same to every SQL tool, whatever its name."""
-    aims = {skip.body["aim"], attempt.aim(ledger)}
-    is_same_place = len(aims) == 1
-    is_same_tool = skip.body["tool"] == attempt.tool and (is_same_place or "" in aims)
+    is_same_place = skip.body["aim"] == attempt.aim(ledger)
+    is_in_doubt = not skip.body["aim"] or attempt.may_be_aimed_like(skip.body)
+    is_same_tool = skip.body["tool"] == attempt.tool and (is_same_place or is_in_doubt)
     if not (is_same_tool or (_is_sql(attempt) and is_same_place)):
         return False
     requests = [] if skip.body["has_run"] else find_requests(ledger, fingerprint=attempt.fingerprint)

@@ -1,7 +1,7 @@
 """What a call is known by when an agent makes it again, which is seldom in the same words."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from nightlatch.approvals.previews import MOST_OUTCOMES, Declared
 from nightlatch.ledger.calls import effect_fields, read_effect
@@ -24,6 +24,14 @@ class Attempt(NamedTuple):
     def aim(self, ledger: Ledger) -> str:
         return ledger.fingerprint(self.declared.aim) if self.declared and self.declared.aim else ""
 
+    @property
+    def unread(self) -> str:
+        return self.declared.unread if self.declared else ""
+
+    def may_be_aimed_like(self, earlier: Mapping[str, Any]) -> bool:
+        """If a setting could be read for only one of two calls, it says nothing that their aims differ."""
+        return bool(self.unread != earlier.get("unread", ""))
+
     def marks(self, ledger: Ledger) -> list[str]:
         """Of the whole call. Empty if its arguments tell all."""
         if not (self.declared and (self.declared.aim or self.declared.outcome)):
@@ -42,11 +50,12 @@ class Attempt(NamedTuple):
     def has_too_many_changes(self) -> bool:
         return self.declared is not None and len(self.declared.item_outcomes) >= MOST_OUTCOMES
 
-    def fields(self, ledger: Ledger) -> dict[str, list[str]]:
+    def fields(self, ledger: Ledger) -> dict[str, object]:
         """What a veto of it would need to have been recorded."""
+        unread: dict[str, object] = {"unread": self.unread} if self.unread else {}
         if not (marks := self.marks(ledger)):
-            return {}
-        return {
+            return unread
+        return unread | {
             "marks": marks,
             "item_marks": self.item_marks(ledger),
             "table_marks": self.table_marks(ledger),

@@ -72,17 +72,16 @@ class Declared:
     """The same for each of its changes, up to `MOST_OUTCOMES`."""
     aimed_at: str = ""
     """The `aim` of a call whose `aims` stayed on another machine."""
+    unread: str = ""
+    """Stands for the settings that its `aim` lacks, since they could not be read."""
 
     @property
     def aim(self) -> str:
         """Stands for `aims`, alike on every machine, for vetoes and skips.
 
         What a tool only reaches may be new in each process, which must not free it from a person's no.
-        Nor must a setting that could not be read: such a call has no aim, so it may be at any.
         """
-        if any(aim.title == UNREAD for aim in self.aims):
-            return ""
-        steady = tuple(aim for aim in self.aims if aim.title != REACHES)
+        steady = tuple(aim for aim in self.aims if aim.title not in (REACHES, UNREAD))
         return sha256(ascii(steady).encode()).hexdigest() if steady else self.aimed_at
 
     def without_items(self) -> "Declared":

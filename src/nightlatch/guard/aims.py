@@ -53,6 +53,10 @@ def set_up(
         yield Touched(REACHES, tuple(sorted(shown)), seal)
 
 
+def unread_in(aims: Iterable[Touched]) -> str:
+    return "".join(_seal(aim.lines) for aim in aims if aim.title == UNREAD)
+
+
 def hidden_in(name: str, objects: list[object]) -> Touched:
     """The card does not show it, since a `repr` may hide things for a reason."""
     seal = _seal([state_of(value, {}) for value in objects])
@@ -87,11 +91,13 @@ def _given(function: Callable[..., object], instance: object) -> dict[str, objec
 def _identifying(given: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, object]]:
     """Names, ids and switches. Numbers and collections are often state, and secrets are renewed."""
     for name, value in given:
-        kind = None if value is _RAISED else _kind(name, value)
-        if kind and SETTINGS.search(name) and "." not in name and not issubclass(kind, str | PathLike):
+        if value is _RAISED or (kind := _kind(name, value)) is None:
+            if _may_be_bound(name):
+                yield name, _RAISED
+        elif SETTINGS.search(name) and "." not in name and not issubclass(kind, str | PathLike):
             yield from _identifying(_inside(name, value, kind))
-        elif (kind is None or _is_setting(name, value, kind)) and _may_be_bound(name):
-            yield name, value if kind else _RAISED
+        elif _is_setting(name, value, kind) and _may_be_bound(name):
+            yield name, value
 
 
 def _inside(name: str, config: Any, kind: type) -> Iterator[tuple[str, object]]:
@@ -114,9 +120,11 @@ def _kind(name: str, value: object) -> type | None:
     if not (SETTINGS.search(name) or _NAMES_A_PLACE.search(name)):
         return type(value)
     try:
-        return value.__class__
+        kind = value.__class__
     except Exception:  # a proxy runs its owner's code, which may raise anything
         return None
+    is_proxy = any("__class__" in vars(base) for base in type(value).__mro__[:-1])
+    return None if is_proxy and kind is type(value) else kind
 
 
 def _may_be_bound(name: str) -> bool:

@@ -47,6 +47,7 @@ _DECLARED = (
     "outcome",
     "item_outcomes",
     "aim",
+    "unread",
 )
 
 

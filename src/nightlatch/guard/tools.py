@@ -10,6 +10,7 @@ from typing import Any
 
 from nightlatch.approvals.previews import Declared, Preview
 from nightlatch.guard.admission import Answer
+from nightlatch.guard.aims import unread_in
 from nightlatch.guard.arguments import named_arguments
 from nightlatch.guard.calling import Caller, calling_as, failing_closed, log
 from nightlatch.guard.channel import Arguments
@@ -149,7 +150,7 @@ class GuardedTool:
             declared = self.declared
             if preview or aims or (declared.undo and not for_undo):
                 undo = declared.undo if for_undo else {}
-                declared = replace(declared, preview=preview, aims=aims, undo=undo)
+                declared = replace(declared, preview=preview, aims=aims, unread=unread_in(aims), undo=undo)
         answer = self.caller.admit(
             call, declared, () if self.name == SHELL else (declared.effect(self.name),)
         )
