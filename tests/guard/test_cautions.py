@@ -227,6 +227,14 @@ def test_a_veto_holds_a_call_whose_proxy_is_outside_its_context_but_not_one_with
     assert wiper_in(None, None)() is False
 
 
+def test_an_approval_outlasts_a_value_that_was_unreadable_and_binds_nothing(night):
+    config = Vault(env="staging", retries=3)
+    config.down = ("retries",)
+    night.cli("approve", held(wiper_with(config), "logs").request_id, "--yes")
+    config.down = ()
+    assert wiper_with(config)("logs") == "staging"
+
+
 def test_a_secret_that_cannot_be_read_leaves_a_veto_where_it_was(night):
     night.adopt("rules: [{id: wipe, tool: wipe, level: L2}]")
     wiper_with(Vault(env="production", password="x"))("logs")

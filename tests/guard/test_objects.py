@@ -360,8 +360,17 @@ def test_a_veto_holds_a_tool_that_reaches_a_new_name_in_each_process(night, guar
         guard.tool(Toolbox("agent-2").wiper(), name="wipe", undo=echo)()
 
 
-def test_a_config_whose_class_is_falsy_is_bound(night, guard):
-    class Config(metaclass=type("Registry", (type,), {"__len__": lambda cls: 0})):
+@pytest.mark.parametrize(
+    "base",
+    [
+        type("Registry", (type,), {"__len__": lambda cls: 0})("OfFalsyClass", (), {}),
+        type("NamingItsClass", (), {"__class__": property(type)}),
+        type("AndEmpty", (), {"__class__": property(type), "__len__": lambda self: 0}),
+    ],
+    ids=["falsy", "naming", "empty"],
+)
+def test_a_config_of_an_odd_class_is_bound(night, guard, base):
+    class Config(base):
         def __init__(self, folder):
             self.folder = folder
 

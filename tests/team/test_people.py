@@ -95,6 +95,20 @@ def test_nobody_outvotes_a_skip_without_having_seen_it(office, api, looks):
     assert office.cli("dba", "approve", request, "--yes").code == 0
 
 
+def test_a_skip_is_still_told_once_its_yes_has_lapsed(office, api):
+    policy = "rules: [{id: two, tool: purge, level: L3, approval: {people: 2}}]"
+    office.adopt(policy)
+    question = {"tool": "purge", "declared": {"preview": {"items": ["a", "b"]}, "divisible": True}}
+    request = api("ci-agent").post("/v1/verdicts", json=question).json()["id"]
+    office.cli("lead", "approve", request, "--yes", "--skip", "a")
+    office.adopt(f"{policy}\nbudget: {{calls: 99}}")
+    assert api("ci-agent").post("/v1/verdicts", json=question).json()["id"] == request
+    notes = office.cli("intern", "show", request, "--json").json()["notes"]
+    assert notes == ["lead approved it leaving out a. That approval has lapsed."]
+    codes = [office.cli(name, "approve", request, "--yes").code for name in ("intern", "dba", "dba")]
+    assert codes == [3, 1, 0]
+
+
 def test_one_approvers_skip_holds_until_the_others_have_decided(office, api):
     two = "{id: two, tool: purge, when: args.all, level: L3, approval: {people: 2}}"
     office.adopt(f"rules: [{two}, {{id: some, tool: purge, level: L2}}]")

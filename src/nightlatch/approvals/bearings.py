@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.quorum import ENDORSED
 from nightlatch.approvals.requests import Original, Request, Stage, approved_twin, find_requests
 from nightlatch.ledger.redaction import MARK, redact_text
@@ -65,6 +66,11 @@ def unusable_approval(request: Request) -> Iterator[str]:
         f"Request {twin.id} is approved for the same arguments, but {what}. "
         "If that is new each time the program starts, no approval of this call can be used."
     )
+
+
+def unread_settings(declared: Declared | None) -> Iterator[str]:
+    if declared and declared.unread:
+        yield redact_text(f"These settings of the tool could not be read: {one_line(declared.unread, 200)}.")
 
 
 def left_out_of_group(request: Request) -> Iterator[str]:

@@ -11,7 +11,6 @@ from nightlatch.model.text import counted
 
 MOST_OUTCOMES = 50_000
 REACHES = "Through its helpers and configs, the tool reaches"
-UNREAD = "These settings of the tool could not be read"
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ class Declared:
     aimed_at: str = ""
     """The `aim` of a call whose `aims` stayed on another machine."""
     unread: str = ""
-    """Stands for the settings that its `aim` lacks, since they could not be read."""
+    """Names the settings that its `aim` lacks, since they could not be read."""
 
     @property
     def aim(self) -> str:
@@ -81,7 +80,7 @@ class Declared:
 
         What a tool only reaches may be new in each process, which must not free it from a person's no.
         """
-        steady = tuple(aim for aim in self.aims if aim.title not in (REACHES, UNREAD))
+        steady = tuple(aim for aim in self.aims if aim.title != REACHES)
         return sha256(ascii(steady).encode()).hexdigest() if steady else self.aimed_at
 
     def without_items(self) -> "Declared":

@@ -1,7 +1,7 @@
 """Whether enough of the right people have approved a request."""
 
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from nightlatch.approvals.items import chosen_in, left_out
@@ -24,20 +24,22 @@ class Quorum:
     demands: Mapping[str, Approval]
     """By rule."""
     endorsements: tuple[Event, ...]
+    lapsed: tuple[Event, ...]
+    """The last word of those whose yes no longer counts."""
 
     @classmethod
     def of(cls, request: Request, demands: Mapping[str, Approval], binding: str, seconds: float) -> "Quorum":
         """A yes counts while the card stays as that person saw it, and for as long as a request waits."""
         events = request.ledger.events(subject=f"request:{request.id}", kind=ENDORSED) if demands else ()
         last_round = request.latest("request.approved") if demands else None
-        standing = (
-            event
-            for event in events
-            if event.body["binding"] == binding
-            and time.time() - event.at < seconds
-            and (last_round is None or event.seq > last_round.seq)
-        )
-        return cls(request, demands, tuple({event.body["by"]: event for event in standing}.values()))
+        said = [event for event in events if last_round is None or event.seq > last_round.seq]
+        standing = {
+            event.body["by"]: event
+            for event in said
+            if event.body["binding"] == binding and time.time() - event.at < seconds
+        }
+        lapsed = {event.body["by"]: event for event in said if event.body["by"] not in standing}
+        return cls(request, demands, tuple(standing.values()), tuple(lapsed.values()))
 
     def require_a_say(self) -> None:
         """Refuses the person who is acting, unless their yes would bring approval nearer."""
@@ -69,17 +71,25 @@ class Quorum:
         text = ""
         for event in self.endorsements:
             if event.body.get("only") != only:
-                text += f" {_choice(event, left_out(declared, chosen_in(self.request.ledger, event)))}"
+                text += f" {_choice(event, self._left_out(declared, event))}"
         return text and f"{text} Approvals add up only if they are for the same items."
 
     def overruled(self, declared: Declared | None, only: Collection[str] | None, after: int) -> list[str]:
         """What others have left out since that event, and the acting person's choice would let run."""
         spared, found = set(left_out(declared, only)), []
-        for event in self.endorsements:
-            skipped = left_out(declared, chosen_in(self.request.ledger, event))
+        for event in (*self.lapsed, *self.endorsements):
+            skipped = self._left_out(declared, event)
             if event.seq > after and event.body["by"] != person() and not spared.issuperset(skipped):
                 found.append(_choice(event, skipped))
         return found
+
+    def lapsed_skips(self, declared: Declared | None) -> Iterator[str]:
+        for event in self.lapsed:
+            if skipped := self._left_out(declared, event):
+                yield f"{_choice(event, skipped)} That approval has lapsed."
+
+    def _left_out(self, declared: Declared | None, endorsement: Event) -> list[str]:
+        return left_out(declared, chosen_in(self.request.ledger, endorsement))
 
     def lacking(self, names: Collection[str]) -> list[Approval]:
         """Who is still needed, if these people approve. Their roles are those that they hold now."""

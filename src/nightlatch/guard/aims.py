@@ -16,7 +16,7 @@ from typing import Any
 from uuid import UUID
 
 from nightlatch.approvals.binding import Touched
-from nightlatch.approvals.previews import REACHES, UNREAD
+from nightlatch.approvals.previews import REACHES
 from nightlatch.guard.closures import fixed_by, parameters_around, variables_of
 from nightlatch.guard.objects import given_to, is_fleeting, state_of
 from nightlatch.guard.places import SETTINGS, places_reached
@@ -24,6 +24,7 @@ from nightlatch.ledger.redaction import MARK, redact
 from nightlatch.policy.settings import without_password
 
 _LONGEST_SETTING = 1000
+_LONGEST_NAMES = 150
 _RAISED = object()
 """Stands for a value that is yet to be filled in, or whose source is down."""
 _ID = re.compile(r"(?:^|_)(?:id|port)$")
@@ -36,25 +37,25 @@ _PLAIN_PLACE = re.compile(r"(?:(\w+://)(?:[^/?#]*@)?(?=[^@]*$)([\w.:-]*).*)|([\w
 
 def set_up(
     function: Callable[..., object], instance: object, named: Mapping[str, object]
-) -> Iterator[Touched]:
-    """`instance` is the `self` that the call passed, if it did, and `named` its arguments."""
-    found = dict(_identifying(_given(function, instance).items()))
-    given = {name: value for name, value in found.items() if value is not _RAISED}
-    if unread := found.keys() - given.keys():
-        yield Touched(UNREAD, tuple(sorted(unread)))
-    if given:
+) -> tuple[list[Touched], str]:
+    """Also names what could not be read. `instance` is any `self` of the call, and `named` its arguments."""
+    found, aims = list(_identifying(_given(function, instance).items())), []
+    if given := {name: value for name, value in found if value is not _RAISED}:
         lines = tuple(f"{name}: {_shown(name, value)}" for name, value in sorted(given.items()))
-        yield Touched("The tool is set up with", lines, _seal({name: str(it) for name, it in given.items()}))
+        seal = _seal({name: str(it) for name, it in given.items()})
+        aims.append(Touched("The tool is set up with", lines, seal))
     reached = [it for it in _identifying(places_reached(function, instance)) if it[1] is not _RAISED]
     known = {**named, **given}
     if new := [(name, it) for name, it in reached if known.get(name) is not it]:
         shown = {f"{name}: {_shown(re.sub('uri$', 'url', name), it)}" for name, it in new}
         seal = _seal([(name, without_password(str(it))) for name, it in reached])
-        yield Touched(REACHES, tuple(sorted(shown)), seal)
+        aims.append(Touched(REACHES, tuple(sorted(shown)), seal))
+    return aims, _in_short(sorted({name for name, value in found if value is _RAISED}))
 
 
-def unread_in(aims: Iterable[Touched]) -> str:
-    return "".join(_seal(aim.lines) for aim in aims if aim.title == UNREAD)
+def _in_short(names: list[str]) -> str:
+    text = ", ".join(names).encode(errors="replace").decode()
+    return text if len(text) <= _LONGEST_NAMES else f"{text[:_LONGEST_NAMES]}… ({_seal(names)[:12]})"
 
 
 def hidden_in(name: str, objects: list[object]) -> Touched:
@@ -91,10 +92,12 @@ def _given(function: Callable[..., object], instance: object) -> dict[str, objec
 def _identifying(given: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, object]]:
     """Names, ids and switches. Numbers and collections are often state, and secrets are renewed."""
     for name, value in given:
-        if value is _RAISED or (kind := _kind(name, value)) is None:
-            if _may_be_bound(name):
-                yield name, _RAISED
-        elif SETTINGS.search(name) and "." not in name and not issubclass(kind, str | PathLike):
+        kind = None if value is _RAISED else _kind(name, value)
+        if (kind is None or _stands_for_nothing(name, value, kind)) and _may_be_bound(name):
+            yield name, _RAISED
+        if kind is None:
+            continue
+        if SETTINGS.search(name) and "." not in name and not issubclass(kind, str | PathLike):
             yield from _identifying(_inside(name, value, kind))
         elif _is_setting(name, value, kind) and _may_be_bound(name):
             yield name, value
@@ -116,15 +119,24 @@ def _inside(name: str, config: Any, kind: type) -> Iterator[tuple[str, object]]:
 
 
 def _kind(name: str, value: object) -> type | None:
-    """Asking wakes a lazy proxy, so only what may be a setting is asked. None if it stands for nothing."""
-    if not (SETTINGS.search(name) or _NAMES_A_PLACE.search(name)):
-        return type(value)
+    """Asking wakes a lazy proxy, so only what may be a setting is asked. None if that fails."""
     try:
-        kind = value.__class__
+        return value.__class__ if _may_be_asked(name) else type(value)
     except Exception:  # a proxy runs its owner's code, which may raise anything
         return None
-    is_proxy = any("__class__" in vars(base) for base in type(value).__mro__[:-1])
-    return None if is_proxy and kind is type(value) else kind
+
+
+def _stands_for_nothing(name: str, value: object, kind: type) -> bool:
+    """Outside its context, a proxy like Flask's gives its own class, and is false."""
+    is_bare_proxy = kind is type(value) and any("__class__" in vars(base) for base in kind.__mro__[:-1])
+    try:
+        return is_bare_proxy and _may_be_asked(name) and not value
+    except Exception:
+        return True
+
+
+def _may_be_asked(name: str) -> bool:
+    return bool(SETTINGS.search(name) or _NAMES_A_PLACE.search(name))
 
 
 def _may_be_bound(name: str) -> bool:

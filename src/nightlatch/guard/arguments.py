@@ -22,10 +22,10 @@ _SURELY_SECRET = re.compile(r"pass|pwd|secret|key|(?:access|api|auth|refresh|ses
 
 def named_arguments(
     bound: inspect.BoundArguments, function: Callable[..., object]
-) -> tuple[dict[str, Any], tuple[Touched, ...]]:
+) -> tuple[dict[str, Any], tuple[Touched, ...], str]:
     """With defaults filled in, so that every spelling of one call is the same call.
 
-    Also returns what an approval has to bind beyond that JSON.
+    Also returns what an approval has to bind beyond that JSON, and the settings that could not be read.
     """
     bound.apply_defaults()
     named: dict[str, Any] = {}
@@ -37,12 +37,13 @@ def named_arguments(
             named[name] = value
         else:
             instance = value
-    args, aims = {}, list(set_up(function, instance, named))
+    args = {}
+    aims, unread = set_up(function, instance, named)
     for name, value in named.items():
         abridged: list[object] = []
         args[name] = plain(value, abridged)
         aims += [hidden_in(name, abridged)] if abridged else []
-    return args, tuple(aims)
+    return args, tuple(aims), unread
 
 
 def plain(value: object, abridged: list[object] | None = None, depth: int = 0) -> Any:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nightlatch.approvals import cautions
-from nightlatch.approvals.bearings import joint_totals, left_out_of_group, unusable_approval
+from nightlatch.approvals.bearings import joint_totals, left_out_of_group, unread_settings, unusable_approval
 from nightlatch.approvals.cards import Card, describe_stage, make_card
 from nightlatch.approvals.items import keep_chosen, not_left_out
 from nightlatch.approvals.quorum import ENDORSED, Quorum
@@ -114,7 +114,8 @@ class Desk:
             if lacking:
                 return self._endorse(request, look, yes, lacking)
             shown, quorum = self._shown(request, showing), self._quorum(request, look)
-            unheard = quorum.overruled(look.original.declared, only, after=shown.seq if shown else 0)
+            seen_to = shown.seq if shown and shown.body["by"] == person() else 0
+            unheard = quorum.overruled(look.original.declared, only, after=seen_to)
             if not (runs_here or unheard):
                 return self._leave_approved(request, look, {**yes, "shown": shown is not None}, only)
         if unheard:
@@ -268,16 +269,19 @@ class Desk:
             binding = self._ledger.keep(look.binding.encode(), KEPT_SECONDS)
             shown = request.note("request.shown", {"by": person(), "binding": binding})
         current, policy = request.reloaded(), look.judged.examined.edition.policy
+        quorum = self._quorum(request, look)
         card = make_card(
             current,
             look.judged.verdict,
             look.binding,
             declared=look.original.declared,
-            quorum=self._quorum(request, look),
+            quorum=quorum,
             notes=(
                 *joint_totals([current], policy),
                 *unusable_approval(current),
                 *left_out_of_group(current),
+                *quorum.lapsed_skips(look.original.declared),
+                *unread_settings(look.original.declared),
             ),
         )
         return Showing(shown.id, card)

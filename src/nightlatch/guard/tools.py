@@ -10,7 +10,6 @@ from typing import Any
 
 from nightlatch.approvals.previews import Declared, Preview
 from nightlatch.guard.admission import Answer
-from nightlatch.guard.aims import unread_in
 from nightlatch.guard.arguments import named_arguments
 from nightlatch.guard.calling import Caller, calling_as, failing_closed, log
 from nightlatch.guard.channel import Arguments
@@ -144,13 +143,13 @@ class GuardedTool:
                 raise TypeError(
                     f"the preview of {self.name} returned {type(preview).__name__}, not a Preview"
                 )
-            named, aims = named_arguments(bound, self.function)
+            named, aims, unread = named_arguments(bound, self.function)
             call = self.caller.call(self.name, named)
             for_undo = self._copy_for_undo(args, kwargs)
             declared = self.declared
-            if preview or aims or (declared.undo and not for_undo):
+            if preview or aims or unread or (declared.undo and not for_undo):
                 undo = declared.undo if for_undo else {}
-                declared = replace(declared, preview=preview, aims=aims, unread=unread_in(aims), undo=undo)
+                declared = replace(declared, preview=preview, aims=aims, unread=unread, undo=undo)
         answer = self.caller.admit(
             call, declared, () if self.name == SHELL else (declared.effect(self.name),)
         )

@@ -105,9 +105,7 @@ class DeclaredBody(Body):
         description="The same for each item, which a veto knows too.",
     )
     aim: Claim = Field("", description="Tells it from a call with the same arguments, as on another account.")
-    unread: Claim = Field(
-        "", description="Stands for the settings that `aim` lacks, as they could not be read."
-    )
+    unread: Claim = Field("", description="Names the settings that `aim` lacks, as they could not be read.")
 
     def declared(self) -> Declared:
         preview = Preview(**vars(self.preview)) if self.preview else None
