@@ -109,6 +109,19 @@ def test_a_skip_is_still_told_once_its_yes_has_lapsed(office, api):
     assert codes == [3, 1, 0]
 
 
+def test_no_word_of_another_approvers_choice_shows_a_secret_in_an_item(office, api):
+    policy = "rules: [{id: two, tool: purge, level: L3, approval: {people: 2}}]"
+    office.adopt(policy)
+    item = "postgresql://app:hunter2@db/app"
+    question = {"tool": "purge", "declared": {"preview": {"items": [item, "b"]}, "divisible": True}}
+    request = api("ci-agent").post("/v1/verdicts", json=question).json()["id"]
+    office.cli("lead", "approve", request, "--yes", "--only", "b")
+    said = [office.cli("intern", "approve", request, "--yes").out]
+    office.adopt(f"{policy}\nbudget: {{calls: 99}}")
+    said += office.cli("dba", "show", request, "--json").json()["notes"]
+    assert [("app:[redacted]@db" in text, "hunter2" in text) for text in said] == [(True, False)] * 2
+
+
 def test_one_approvers_skip_holds_until_the_others_have_decided(office, api):
     two = "{id: two, tool: purge, when: args.all, level: L3, approval: {people: 2}}"
     office.adopt(f"rules: [{two}, {{id: some, tool: purge, level: L2}}]")

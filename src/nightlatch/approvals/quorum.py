@@ -8,6 +8,7 @@ from nightlatch.approvals.items import chosen_in, left_out
 from nightlatch.approvals.members import Member, Members
 from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.requests import Request
+from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.errors import Refusal
 from nightlatch.model.events import Event
 from nightlatch.model.people import TOKEN_VARIABLE, person
@@ -110,7 +111,7 @@ class Quorum:
 
 
 def _choice(endorsement: Event, skipped: list[str]) -> str:
-    named = one_line(", ".join(skipped), 200) or "nothing"
+    named = one_line(", ".join(map(redact_text, skipped)), 200) or "nothing"
     return f"{endorsement.body['by']} approved it leaving out {named}."
 
 
