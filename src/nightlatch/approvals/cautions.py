@@ -11,7 +11,7 @@ from typing import Any
 from nightlatch.approvals.items import changing, chosen_in, keep_chosen, spared
 from nightlatch.approvals.likeness import Attempt, deeds
 from nightlatch.approvals.previews import MOST_OUTCOMES, Declared
-from nightlatch.approvals.requests import Request, Stage, aim_of, find_requests
+from nightlatch.approvals.requests import Request, Stage, aim_of
 from nightlatch.ledger.calls import read_call
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.effects import Effect, Kind, Level
@@ -137,7 +137,8 @@ def _spares(ledger: Ledger, skip: Event, attempt: Attempt, for_person: bool) -> 
     is_same_tool = skip.body["tool"] == attempt.tool and (is_same_place or is_in_doubt)
     if not (is_same_tool or (_is_sql(attempt) and is_same_place)):
         return False
-    requests = [] if skip.body["has_run"] else find_requests(ledger, fingerprint=attempt.fingerprint)
+    subjects = [] if skip.body["has_run"] else ledger.requests_for(attempt.fingerprint)
+    requests = (Request.load(ledger, subject) for subject in subjects)
     return not any(
         _is_exempt(it, skip, for_person)
         for it in requests

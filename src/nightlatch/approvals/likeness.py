@@ -29,7 +29,7 @@ class Attempt(NamedTuple):
         return self.declared.unread if self.declared else ""
 
     def may_be_aimed_like(self, earlier: Mapping[str, Any]) -> bool:
-        """If a setting could be read for only one of two calls, it says nothing that their aims differ."""
+        """Two aims cannot be compared if a setting could be read for only one of them."""
         return bool(self.unread != earlier.get("unread", ""))
 
     def marks(self, ledger: Ledger) -> list[str]:

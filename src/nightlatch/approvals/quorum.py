@@ -79,8 +79,8 @@ class Quorum:
         """What others have left out since that event, and the acting person's choice would let run."""
         spared, found = set(left_out(declared, only)), []
         for event in (*self.lapsed, *self.endorsements):
-            skipped = self._left_out(declared, event)
-            if event.seq > after and event.body["by"] != person() and not spared.issuperset(skipped):
+            is_news = event.seq > after and event.body["by"] != person()
+            if is_news and not spared.issuperset(skipped := self._left_out(declared, event)):
                 found.append(_choice(event, skipped))
         return found
 

@@ -1,4 +1,7 @@
-"""How a call and its verdict are written into an event, and read back."""
+"""How a call and its verdict are written into an event, and read back.
+
+Every call comes through here, so an empty field is passed over rather than built and then dropped.
+"""
 
 import shlex
 from collections.abc import Mapping

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 
 def _writer(comma: str, colon: str, *, sort_keys: bool = False) -> Callable[[object], str]:
-    """As `json.dumps`, which builds this encoder anew for each value and so takes twice as long."""
+    """As `json.dumps`, but that builds this encoder anew for each value."""
     refuse = json.JSONEncoder().default
     pieces = make_encoder(None, refuse, encode_basestring_ascii, None, colon, comma, sort_keys, False, True)
     return lambda value: "".join(pieces(value, 0))
