@@ -95,6 +95,57 @@ def test_nobody_outvotes_a_skip_without_having_seen_it(office, api, looks):
     assert office.cli("dba", "approve", request, "--yes").code == 0
 
 
+def test_a_skip_that_was_seen_is_no_news_when_it_is_repeated(office, api):
+    office.adopt("rules: [{id: two, tool: purge, level: L3, approval: {people: 2}}]")
+    question = {"tool": "purge", "declared": {"preview": {"items": ["a", "b", "c"]}, "divisible": True}}
+    codes = []
+    for number, again in enumerate((["--skip", "a"], ["--skip", "a", "--skip", "b"])):
+        request = api("ci-agent").post("/v1/verdicts", json=question | {"args": {"n": number}}).json()["id"]
+        office.cli("lead", "approve", request, "--yes", "--skip", "a")
+        office.cli("intern", "approve", request, "--yes")
+        office.cli("dba", "show", request)
+        office.cli("lead", "approve", request, "--yes", *again)
+        codes.append(office.cli("dba", "approve", request, "--yes").code)
+    assert codes == [0, 1]
+
+
+def purges(office, api, approval):
+    """A group of two requests, for the items a and b, and a way to ask for any other purge."""
+    held = f"{{id: held, tool: purge, when: args.held, level: L3, {approval}}}"
+    office.adopt(f"rules: [{held}, {{id: free, tool: purge, level: L2}}]")
+
+    def purge(item, held=True):
+        declared = {"preview": {"items": [item]}, "divisible": True}
+        question = {"tool": "purge", "args": {"item": item, "held": held}, "declared": declared}
+        return api("ci-agent").post("/v1/verdicts", json=question).json()
+
+    first, _ = purge("a")["id"], purge("b")
+    (group,) = office.cli("lead", "review", "--json").json()["groups"]
+    return group["id"], first, purge
+
+
+@pytest.mark.parametrize("approval", ["", "approval: {people: 2}"])
+def test_nobody_outvotes_a_group_member_that_was_left_out_without_having_seen_that(office, api, approval):
+    group, first, purge = purges(office, api, approval)
+    office.cli("lead", "approve", group, "--yes", "--skip", "a")
+    if approval:
+        assert office.cli("intern", "approve", first, "--yes").code == 3
+    assert purge("a", held=False)["rule"] == "person.skipped"
+    refused = office.cli("dba", "approve", first, "--yes")
+    assert (refused.code, api("ci-agent").status(first)) == (1, "pending")
+    assert "lead approved its group leaving out all its items." in refused.out
+    assert office.cli("dba", "approve", first, "--yes").code == 0
+
+
+def test_leaving_a_group_member_out_takes_back_an_earlier_yes(office, api):
+    group, first, _ = purges(office, api, "approval: {people: 2}")
+    office.cli("lead", "approve", first, "--yes")
+    office.cli("lead", "approve", group, "--yes", "--skip", "a")
+    assert office.cli("dba", "show", first, "--json").json()["approvals"] == []
+    assert office.cli("dba", "approve", first, "--yes").code == 3
+    assert office.cli("lead", "approve", first, "--yes").code == 0
+
+
 def test_a_skip_is_still_told_once_its_yes_has_lapsed(office, api):
     policy = "rules: [{id: two, tool: purge, level: L3, approval: {people: 2}}]"
     office.adopt(policy)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from nightlatch.approvals.previews import Declared
-from nightlatch.approvals.quorum import ENDORSED
+from nightlatch.approvals.quorum import ENDORSED, LEFT_OUT
 from nightlatch.approvals.requests import Original, Request, Stage, approved_twin, find_requests
 from nightlatch.ledger.redaction import MARK, redact_text
 from nightlatch.model.errors import Refusal
@@ -74,8 +74,9 @@ def unread_settings(declared: Declared | None) -> Iterator[str]:
 
 
 def left_out_of_group(request: Request) -> Iterator[str]:
+    """For a release that did not record who left them out."""
     skip = request.ledger.subject("caution", request.id) if request.stage is Stage.PENDING else None
-    if skip and not (request.latest("request.approved") or request.latest(ENDORSED)):
+    if skip and not any(map(request.latest, ("request.approved", ENDORSED, LEFT_OUT))):
         yield "All its items were left out when its group was approved. Approving it takes that back."
 
 

@@ -1,8 +1,10 @@
 """Whether enough of the right people have approved a request."""
 
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
 
 from nightlatch.approvals.items import chosen_in, left_out
 from nightlatch.approvals.members import Member, Members
@@ -17,6 +19,8 @@ from nightlatch.policy.entries import Approval
 
 ENDORSED = "request.endorsed"
 """One person's yes, where more are needed."""
+LEFT_OUT = "request.left-out"
+"""One person approved its group with none of its items."""
 
 
 @dataclass(frozen=True)
@@ -24,23 +28,35 @@ class Quorum:
     request: Request
     demands: Mapping[str, Approval]
     """By rule."""
-    endorsements: tuple[Event, ...]
-    lapsed: tuple[Event, ...]
-    """The last word of those whose yes no longer counts."""
+    said: tuple[Event, ...]
+    """Every choice since the request was last approved, oldest first."""
+    standing: tuple[Event, ...]
+    """Each person's last word, if it still counts."""
 
     @classmethod
     def of(cls, request: Request, demands: Mapping[str, Approval], binding: str, seconds: float) -> "Quorum":
         """A yes counts while the card stays as that person saw it, and for as long as a request waits."""
-        events = request.ledger.events(subject=f"request:{request.id}", kind=ENDORSED) if demands else ()
-        last_round = request.latest("request.approved") if demands else None
-        said = [event for event in events if last_round is None or event.seq > last_round.seq]
-        standing = {
-            event.body["by"]: event
+        last_round = request.latest("request.approved")
+        since = partial(
+            request.ledger.events, subject=f"request:{request.id}", after=last_round.seq if last_round else 0
+        )
+        said = sorted((*since(kind=ENDORSED), *since(kind=LEFT_OUT)), key=attrgetter("seq"))
+        counting = (
+            event
             for event in said
-            if event.body["binding"] == binding and time.time() - event.at < seconds
-        }
-        lapsed = {event.body["by"]: event for event in said if event.body["by"] not in standing}
-        return cls(request, demands, tuple(standing.values()), tuple(lapsed.values()))
+            if time.time() - event.at < seconds
+            and (event.kind == LEFT_OUT or event.body["binding"] == binding)
+        )
+        return cls(request, demands, tuple(said), tuple(_last_words(counting).values()))
+
+    @property
+    def endorsements(self) -> list[Event]:
+        return [event for event in self.standing if event.kind == ENDORSED]
+
+    @property
+    def _lapsed(self) -> list[Event]:
+        heard = _last_words(self.standing)
+        return [event for name, event in _last_words(self.said).items() if name not in heard]
 
     def require_a_say(self) -> None:
         """Refuses the person who is acting, unless their yes would bring approval nearer."""
@@ -63,10 +79,10 @@ class Quorum:
         return [name for name in names if name in Members(self.request.ledger).all()]
 
     def common_items(self) -> set[str] | None:
-        """Those that every yes so far is for. None for all."""
-        choices = (chosen_in(self.request.ledger, event) for event in self.endorsements)
-        partial = [set(chosen) for chosen in choices if chosen is not None]
-        return set.intersection(*partial) if partial else None
+        """Those that nobody has left out so far. None for all."""
+        choices = (chosen_in(self.request.ledger, event) for event in self.standing)
+        in_part = [set(chosen) for chosen in choices if chosen is not None]
+        return set.intersection(*in_part) if in_part else None
 
     def disagreement(self, declared: Declared | None, only: str | None) -> str:
         text = ""
@@ -78,19 +94,26 @@ class Quorum:
     def overruled(self, declared: Declared | None, only: Collection[str] | None, after: int) -> list[str]:
         """What others have left out since that event, and the acting person's choice would let run."""
         spared, found = set(left_out(declared, only)), []
-        for event in (*self.lapsed, *self.endorsements):
-            is_news = event.seq > after and event.body["by"] != person()
-            if is_news and not spared.issuperset(skipped := self._left_out(declared, event)):
+        seen = _last_words(event for event in self.said if event.seq <= after)
+        for event in (*self._lapsed, *self.standing):
+            name = event.body["by"]
+            if event.seq <= after or name == person():
+                continue
+            known = self._left_out(declared, seen[name]) if name in seen else ()
+            if not spared.union(known).issuperset(skipped := self._left_out(declared, event)):
                 found.append(_choice(event, skipped))
         return found
 
-    def lapsed_skips(self, declared: Declared | None) -> Iterator[str]:
-        for event in self.lapsed:
-            if skipped := self._left_out(declared, event):
+    def unlisted_skips(self, declared: Declared | None) -> Iterator[str]:
+        """Those that the card's list of approvals does not show."""
+        for event in (*self._lapsed, *self.standing):
+            if event.kind == LEFT_OUT:
+                yield f"{_choice(event, [])} Approving it takes that back."
+            elif event not in self.standing and (skipped := self._left_out(declared, event)):
                 yield f"{_choice(event, skipped)} That approval has lapsed."
 
-    def _left_out(self, declared: Declared | None, endorsement: Event) -> list[str]:
-        return left_out(declared, chosen_in(self.request.ledger, endorsement))
+    def _left_out(self, declared: Declared | None, choice: Event) -> list[str]:
+        return left_out(declared, chosen_in(self.request.ledger, choice))
 
     def lacking(self, names: Collection[str]) -> list[Approval]:
         """Who is still needed, if these people approve. Their roles are those that they hold now."""
@@ -110,9 +133,15 @@ class Quorum:
         )
 
 
-def _choice(endorsement: Event, skipped: list[str]) -> str:
+def _last_words(events: Iterable[Event]) -> dict[str, Event]:
+    return {event.body["by"]: event for event in events}
+
+
+def _choice(event: Event, skipped: list[str]) -> str:
+    if event.kind == LEFT_OUT:
+        return f"{event.body['by']} approved its group leaving out all its items."
     named = one_line(", ".join(map(redact_text, skipped)), 200) or "nothing"
-    return f"{endorsement.body['by']} approved it leaving out {named}."
+    return f"{event.body['by']} approved it leaving out {named}."
 
 
 def _holds_role(member: Member, demand: Approval) -> bool:

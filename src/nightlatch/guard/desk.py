@@ -9,7 +9,7 @@ from nightlatch.approvals import cautions
 from nightlatch.approvals.bearings import joint_totals, left_out_of_group, unread_settings, unusable_approval
 from nightlatch.approvals.cards import Card, describe_stage, make_card
 from nightlatch.approvals.items import keep_chosen, not_left_out
-from nightlatch.approvals.quorum import ENDORSED, Quorum
+from nightlatch.approvals.quorum import ENDORSED, LEFT_OUT, Quorum
 from nightlatch.approvals.requests import (
     KEPT_SECONDS,
     UNDECIDED,
@@ -136,7 +136,12 @@ class Desk:
         look = look_at(self._gate, request)
         self._quorum(request, look).require_a_say()
         examined = look.judged.examined
-        cautions.note_skipped(request, examined.attempt, (), examined.edition.policy.approvals.expire_seconds)
+        with self._ledger.transaction():
+            self.require_undecided(request.reloaded())
+            request.note(LEFT_OUT, {"by": person(), "only": keep_chosen(self._ledger, ())})
+            cautions.note_skipped(
+                request, examined.attempt, (), examined.edition.policy.approvals.expire_seconds
+            )
 
     def _say_yes(
         self, request: Request, look: Look, only: Collection[str] | None
@@ -280,7 +285,7 @@ class Desk:
                 *joint_totals([current], policy),
                 *unusable_approval(current),
                 *left_out_of_group(current),
-                *quorum.lapsed_skips(look.original.declared),
+                *quorum.unlisted_skips(look.original.declared),
                 *unread_settings(look.original.declared),
             ),
         )
