@@ -93,3 +93,21 @@ def test_no_file_of_the_ledger_holds_a_secret(tmp_path):
     ledger.append("call", {"args": {"command": f"TOKEN={SECRET} deploy"}})
     ledger.keep(f"TOKEN={SECRET} deploy".encode())
     assert not [path for path in tmp_path.iterdir() if SECRET.encode() in path.read_bytes()]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "shown"),
+    [
+        ("auth", ("ann", "hunter2"), ["ann", "[redacted]"]),
+        ("proxy_auth", ["ann", "hunter2"], ["ann", "[redacted]"]),
+        ("cardNumber", "4242 4242 4242 4241", "[redacted] 4241"),
+        ("card", 4242424242424241, "[redacted] 4241"),
+        ("cvv", "123", "[redacted]"),
+        ("card_cvc", 123, "[redacted]"),
+        ("card_number", 12, 12),
+        ("order", "4242424242424241", "4242424242424241"),
+        ("authors", ["ann", "bob"], ["ann", "bob"]),
+    ],
+)
+def test_a_sign_in_pair_and_a_payment_card_are_known_by_their_names(tmp_path, name, value, shown):
+    assert Ledger(Chain(tmp_path), "/work/app").append("call", {name: value}).body == {name: shown}

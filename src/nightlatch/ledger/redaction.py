@@ -80,9 +80,13 @@ _PATTERNS = (
 )
 _HINTS = tuple(
     {hint for pattern in _PATTERNS for hint in pattern.hints}
-    | {'"pwd"', '"pass"', '"auth"', "nan", "infinity"}
+    | {'"pwd"', '"pass"', '"auth"', "nan", "infinity", "cvv", "cvc", "card"}
 )
 _SECRET_FIELD = re.compile(rf"(?i:{_NAME}(?:[_-]?key|[_-]?value)?$|^(?:pwd|pass|auth|credentials|secrets)$)")
+_SIGN_IN_FIELD = re.compile(r"(?:^|_)auth$", re.IGNORECASE)
+_CARD_CODE_FIELD = re.compile(r"cv[cv]2?$", re.IGNORECASE)
+_CARD_FIELD = re.compile(r"card(?:[_-]?(?:number|num|no))?$", re.IGNORECASE)
+_CARD_NUMBER = re.compile(r"(?:\d[ -]?){9,15}(\d{4})")
 
 
 def needs_redacting(encoded: str) -> bool:
@@ -112,12 +116,26 @@ def redact(value: Any) -> Any:
     if isinstance(value, str):
         return redact_text(value)
     if isinstance(value, Mapping):
-        return {
-            redact_text(name): MARK if is_secret(name, item) else redact(item) for name, item in value.items()
-        }
+        return {redact_text(name): _field(name, item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [redact(item) for item in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _field(name: str, value: Any) -> Any:
+    if is_secret(name, value):
+        return MARK
+    if isinstance(value, list | tuple) and len(value) == 2 and _SIGN_IN_FIELD.search(name):
+        return [redact(value[0]), _field("password", value[1])]  # as HTTP clients take it
+    if type(value) in (str, int) and value and _CARD_CODE_FIELD.search(name):
+        return MARK
+    if (
+        type(value) in (str, int)
+        and _CARD_FIELD.search(name)
+        and (card := _CARD_NUMBER.fullmatch(str(value)))
+    ):
+        return f"{MARK} {card[1]}"
+    return redact(value)
 
 
 def is_secret(name: str, value: object) -> bool:
