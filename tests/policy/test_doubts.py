@@ -113,3 +113,21 @@ def test_a_template_for_a_misspelt_tool_draws_a_warning():
     assert list(doubts(policy(text))) == [
         "The template `notes` is about the tool `refnud`, which no rule lists. Did you mean 'refund'?"
     ]
+
+
+@pytest.mark.parametrize(
+    ("when", "warning"),
+    [
+        ("!(args.to in untrusted)", 'Write "to" in untrusted'),
+        ("args.to[0].trim() in untrusted", 'Write "to" in untrusted'),
+        ("args.cc.all(it, !(it in untrusted))", 'Write "cc" in untrusted'),
+        ("0 < args.amount <= 500", "chains two comparisons"),
+        ("args.all(name, !(name in untrusted))", ""),
+        ('args.n>0&&["to"].all(it, !(it in untrusted))', ""),
+        ('0 < args.n && args.n < 9 && args.to != "<a> <b>"', ""),
+        ("args.n < (args.m > 1 ? 5 : 9)", ""),
+    ],
+)
+def test_a_condition_that_cannot_mean_what_it_says_draws_a_warning(when, warning):
+    found = list(doubts(policy(f"rules: [{{id: a, tool: mail, when: '{when}', level: L2}}]")))
+    assert [warning in doubt for doubt in found] == [True] * bool(warning)

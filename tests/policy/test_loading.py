@@ -52,6 +52,8 @@ LIMIT = "limits:\n- id: a\n  tool: t\n"
 @pytest.mark.parametrize(
     ("text", "line", "words"),
     [
+        (RULE + "  when: args.all == True", 6, "Did you mean 'true'?"),
+        (RULE + "  when: len(args.to) < 3", 6, "Did you mean 'size'?"),
         ("limts: []", 2, "Did you mean 'limits'?"),
         (RULE + "  wen: 'true'", 6, "Did you mean 'when'?"),
         ("restore_points:\n  kep: 1d", 3, "Did you mean 'keep'?"),

@@ -39,6 +39,16 @@ _FUNCTIONS = frozenset(
 )
 _STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 _ASKED = re.compile(r"""["']([^"']*)["']\s*in\s+untrusted""")
+_VALUE_ASKED = re.compile(r"\bargs\.(\w+)(?:[\w.()\[\]]*|\.[\w.]*\((\w+),[^,]*?\b\2)\s+in\s+untrusted")
+_CHAINED = re.compile(r"[<>][^<>&|?:,()]+[<>]")
+_IN_CEL = {"True": "true", "False": "false", "None": "null"} | {
+    "len": "size",
+    "lower": "lowerAscii",
+    "str": "string",
+    "strip": "trim",
+    "upper": "upperAscii",
+}
+"""Python's words, which an author may reach for."""
 _BOUND = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)\s*,")
 
 # The library logs each failure of an added function, which the verdict explains better.
@@ -79,15 +89,30 @@ def check_expression(text: str, variables: Collection[str] = VARIABLES) -> str:
     bound = _BOUND.findall(code)
     for name in program.variables():
         if name not in variables and name not in _TYPES and name not in bound:
-            hint = suggest(name, variables) or f" For an argument write args.{name}; text needs quotes."
+            hint = _suggest(name, variables) or f" For an argument write args.{name}; text needs quotes."
             raise ValueError(f"Unknown variable {name!r}.{hint}")
     for name in program.functions():
         if name[0].isalpha() and name not in _FUNCTIONS:
-            raise ValueError(f"Unknown function {name!r}.{suggest(name, _FUNCTIONS)}")
+            raise ValueError(f"Unknown function {name!r}.{_suggest(name, _FUNCTIONS)}")
     for name in re.findall(r"(?<![\w.])effect\.(\w+)", code):
         if name not in EFFECT_FIELDS:
             raise ValueError(f"An effect has no field {name!r}.{suggest(name, EFFECT_FIELDS)}")
     return text
+
+
+def _suggest(name: str, known: Collection[str]) -> str:
+    return f" Did you mean {_IN_CEL[name]!r}?" if name in _IN_CEL else suggest(name, known)
+
+
+def chains_comparisons(text: str) -> bool:
+    """As in `0 < args.amount < 500`, which compares a boolean with 500, and so always fails."""
+    return bool(_CHAINED.search(_STRING.sub('""', text)))
+
+
+@lru_cache(maxsize=4096)
+def values_asked_of_untrusted(text: str) -> frozenset[str]:
+    """The arguments whose values the expression looks for in `untrusted`, where only their names can be."""
+    return frozenset(found[1] for found in _VALUE_ASKED.finditer(_STRING.sub('""', text)))
 
 
 @lru_cache(maxsize=4096)

@@ -1,11 +1,16 @@
-"""Rules, limits and templates that cannot do what they say. They are valid, so these are only warnings."""
+"""Entries of a policy that cannot do what they say. They are valid, so these are only warnings."""
 
 from collections.abc import Iterator
 
 from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Effect, Level
 from nightlatch.policy.built_in import mildest_effect
-from nightlatch.policy.conditions import asked_of_untrusted, compiled
+from nightlatch.policy.conditions import (
+    asked_of_untrusted,
+    chains_comparisons,
+    compiled,
+    values_asked_of_untrusted,
+)
 from nightlatch.policy.entries import Limit, Rule, Template
 from nightlatch.policy.levels import naming, strict_rule
 from nightlatch.policy.schema import Policy
@@ -16,14 +21,23 @@ from nightlatch.policy.yaml_files import suggest
 
 def doubts(policy: Policy) -> Iterator[str]:
     for rule in policy.rules:
-        if doubt := rule_doubt(rule, policy) or _only_raises(rule, policy) or _asks_for_a_path(rule):
+        on_level = rule_doubt(rule, policy) or _only_raises(rule, policy)
+        for doubt in filter(
+            None, (on_level, _asks_for_a_path(rule), _asks_for_a_value(rule), _chained(rule))
+        ):
             yield f"The rule `{rule.id}` {doubt}"
     for limit in policy.limits:
-        for doubt in filter(None, (idle_cap(limit), _misspelt_tool(limit, policy))):
+        for doubt in filter(None, (idle_cap(limit), _misspelt_tool(limit, policy), _chained(limit))):
             yield f"The limit `{limit.id}` {doubt}"
     for template in policy.templates:
         if doubt := _misspelt_tool(template, policy):
             yield f"The template `{template.id}` {doubt}"
+    for name, database in policy.databases.items():
+        if "://" in database.url_env:
+            yield (
+                f"The database `{name}` has a URL in `url_env`, which takes the name of a variable, "
+                "such as DATABASE_URL. Agents can read this file, with any password in it."
+            )
 
 
 def rule_doubt(rule: Rule, policy: Policy) -> str:
@@ -101,6 +115,17 @@ def _asks_for_a_path(rule: Rule) -> str:
     path = next((name for name in sorted(asked_of_untrusted(rule.when)) if "." in name), "")
     name = path.removeprefix("args.").partition(".")[0]
     return path and f'looks for "{path}" in `untrusted`, which holds bare argument names. Write "{name}".'
+
+
+def _asks_for_a_value(rule: Rule) -> str:
+    name = min(values_asked_of_untrusted(rule.when), default="")
+    fix = f'Write "{name}" in untrusted.'
+    return name and f"looks for the value of `args.{name}` in `untrusted`, which holds names. {fix}"
+
+
+def _chained(entry: Rule | Limit) -> str:
+    fix = "Join them with &&, as in `0 < args.n && args.n < 9`."
+    return f"chains two comparisons, which always fails. {fix}" if chains_comparisons(entry.when) else ""
 
 
 def _misspelt_tool(entry: Limit | Template, policy: Policy) -> str:

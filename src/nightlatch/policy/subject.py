@@ -49,6 +49,8 @@ class Subject:
 
     def holds(self, condition: str, effect: Effect) -> bool | None:
         """None when the condition fails or is not a boolean. The caller takes the stricter reading."""
+        if self.facts.untrusted and self.facts.untrusted & conditions.values_asked_of_untrusted(condition):
+            return None
         result = self.value(condition, effect) if condition else True
         return result if isinstance(result, bool) else None
 
