@@ -22,6 +22,7 @@ _HOST = re.compile(r"(?:[a-z]+://)?(?:[^/@]*@)?(?:www\.)?([\w-]+(?:\.[\w-]+)+)")
 _ESCAPED_BREAK = re.compile(r"\\[nrt]")
 _ESCAPED_LETTER = re.compile(r"\\u([0-9a-fA-F]{4})")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
+_MAILBOX = re.compile(r'"?(?:[^\W\d_]{1,30}[.,\'-]? ?){0,4}+"? ?<([^<>\s]+@[^<>\s]+)>')
 _GOES_ON = re.compile(r"\w|[.@+-]\w")
 
 
@@ -75,7 +76,9 @@ def _pieces(text: str, asked: str) -> Iterator[str]:
     """The whole value, each address in it and the host of each link, unless the task gave them."""
     if _is_in_task(_bare(text), asked):
         return
-    yield _bare(text)
+    mailbox = _MAILBOX.fullmatch(text)  # a name beside an address changes nothing about where mail goes
+    if not (mailbox and _is_in_task(mailbox[1], asked)):
+        yield _bare(text)
     for word in _WORD.findall(text):
         word = word.strip(".:!?*_")
         if not _ADDRESS.search(word) or _is_in_task(_bare(word), asked):
