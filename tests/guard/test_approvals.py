@@ -280,6 +280,7 @@ def test_a_mistaken_approval_stops_the_run_and_shows_the_rollback(night, push):
     assert f"git push --force-with-lease origin {start}:main" in printed.out
     assert night.events("request.mistaken")[0]["cause"] == "unclear-card"
     assert (night.ask("ls").allowed, night.ask("ls", run="other").allowed) == (False, True)
+    assert "(only for the run `night`)" in night.ask("ls").message
     night.cli("resume", "night")
     assert night.ask("ls").allowed
 

@@ -10,6 +10,7 @@ from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.quorum import ENDORSED, Quorum
 from nightlatch.approvals.requests import UNDECIDED, Request, Stage
 from nightlatch.ledger.redaction import redact, redact_text
+from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Effect, Level, Undo
 from nightlatch.model.events import Event, timestamp
 from nightlatch.model.verdicts import Verdict
@@ -95,7 +96,7 @@ def make_card(
         reason=redact_text(verdict.reason),
         touches=tuple(map(_redacted, (*binding.touches, *_cascades(declared)))) if binding else (),
         undoable=verdict.undoable,
-        rollback=redact_text(_rollback(verdict)),
+        rollback=redact_text(_rollback(verdict, bool(declared and declared.undo) and asked["tool"] != SHELL)),
         why_now=(claim and claim.body["why"]) or NOT_GIVEN,
         if_declined=(claim and claim.body["if_declined"]) or NOT_GIVEN,
         asked=asked["asked"],
@@ -146,13 +147,17 @@ def _redacted(touched: Touched) -> Touched:
     return Touched(redact_text(touched.title), tuple(lines))
 
 
-def _rollback(verdict: Verdict) -> str:
+def _rollback(verdict: Verdict, has_own_undo: bool) -> str:
     if verdict.undoable:
         ways = _ways(verdict.effects)
         return (
             f"Yes: `nightlatch undo` takes it back {ways}."
             if ways
             else "It changes nothing that needs undoing."
+        )
+    if has_own_undo and all(it.undo is not Undo.IMPOSSIBLE for it in verdict.effects[1:]):  # so it is tainted
+        return (
+            "In part: the tool has an undo, but sensitive data that leaves with the call cannot be recalled."
         )
     lost = [
         effect.summary

@@ -61,7 +61,7 @@ class RunMemory:
             idle=idle.body["seconds"] if idle else 0,
             unreviewed=subject is not None and subject.status == UNREVIEWED,
             confined=bool(start and start.body["confined"]),
-            stopped=switches.stop_button(ledger.chain).reason() or switches.run_stop(ledger, run).reason(),
+            stopped=switches.why_stopped(ledger, run),
             frozen=switches.freeze(ledger).reason(),
             tainted=taint.body["source"] if taint else "",
             marked=frozenset(mark.name for mark in ledger.subjects("copy")),

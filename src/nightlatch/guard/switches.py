@@ -48,6 +48,14 @@ def run_stop(ledger: Ledger, run: str) -> Switch:
     return Switch(ledger, "stop", run, run)
 
 
+def why_stopped(ledger: Ledger, run: str) -> str:
+    """Empty if its calls may go on."""
+    if reason := stop_button(ledger.chain).reason():
+        return reason
+    reason = run_stop(ledger, run).reason()
+    return reason and f"{reason} (only for the run `{run}`)"
+
+
 def freeze(ledger: Ledger) -> Switch:
     return Switch(ledger, "freeze", "writes")
 

@@ -137,9 +137,7 @@ def _absolute_refusal(
     judged: Sequence[Judged], worst: Judged, facts: Facts, policy: Policy
 ) -> Objection | None:
     if facts.stopped:
-        reason = (
-            f"Nightlatch is stopped, and refuses every call until a person resumes:{sentence(facts.stopped)}"
-        )
+        reason = f"Nightlatch is stopped until a person resumes:{sentence(facts.stopped)}"
         return Objection(Decision.DENY, "stop", reason)
     if worst.effect.level is Level.FORBIDDEN:
         return Objection(Decision.DENY, worst.effect.rule, f"{worst.reason} No approval lifts a red line.")
@@ -181,7 +179,8 @@ def _objections(
 
 
 def _for_level(item: Judged, policy: Policy) -> Objection:
-    if policy.irreversible == "deny" and item.effect.undo is Undo.IMPOSSIBLE:
+    has_no_undo = item.effect.undo is Undo.IMPOSSIBLE and item.found.undo is not Undo.TOOL  # taint hides one
+    if policy.irreversible == "deny" and has_no_undo:
         reason = f"This call {item.effect.summary}. It has no undo, and the policy refuses such calls."
         return Objection(Decision.DENY, "irreversible", reason)
     return Objection(Decision.HOLD, item.effect.rule, item.reason, item.found)

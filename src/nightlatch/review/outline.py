@@ -19,7 +19,7 @@ _RED_ADVICE = {
     "stale": "nightlatch run TASK.yaml checks the work again",
     "fault": "nightlatch redo RUN --reason TEXT sends a task back; undo RUN takes a run back",
     "tampering": "nightlatch doctor, and nightlatch verify",
-    "standing": "nightlatch undo ID tries again; or put it right by hand, then nightlatch reviewed",
+    "standing": "Mend it by hand, then nightlatch reviewed; or clear the conflict, then nightlatch undo ID",
     "audit": "nightlatch audit",
     "redteam": "nightlatch redteam",
 }
