@@ -794,3 +794,66 @@ def test_rows_that_no_longer_fit_their_table_can_still_be_read(night, url):
     assert night.cli("trash", "restore", entry["id"], "--yes").code == 1
     document, page = night.cli("trash", "rows", entry["id"]).json()
     assert (document["row"]["kind"], page["table"], str(page["row"]["id"])) == ("log", "pages", "10")
+
+
+@pytest.mark.parametrize("kind", ["development", "disposable"])
+def test_a_second_name_for_the_production_database_is_production(night, url, monkeypatch, kind):
+    monkeypatch.setenv("LIVE_DB", url.replace("postgresql://postgres@", "postgres://reader@"))
+    others = (
+        "live: {url_env: LIVE_DB, kind: production}, far: {url: 'postgresql://db.test/a', kind: production}"
+    )
+    night.adopt(f"databases: {{app: {{url_env: APP_DB, kind: {kind}}}, {others}}}")
+    for database in ("app", url):
+        hold = held(Guard(".", run="night").sql(database), "DELETE FROM pages WHERE id = 10")
+        assert (hold.rule, "which has the address of live" in str(hold)) == ("data.production-write", True)
+    monkeypatch.setenv("LIVE_DB", url.replace("test_", "live_").replace("app.db", "live.db"))
+    assert Guard(".", run="night").sql("app")("DELETE FROM pages WHERE id = 10").changed == 1
+
+
+def test_a_url_in_url_env_draws_a_warning_and_its_password_is_not_repeated(night):
+    night.adopt("databases: {app: {url_env: 'postgresql://shop:hunter2@db.test/a', kind: development}}")
+    with pytest.raises(Denied, match="is not set") as caught:
+        Guard(".", run="night").sql("app")("SELECT 1")
+    warning = night.cli("policy", "check").err
+    assert "takes the name of a variable" in " ".join(warning.split())
+    assert "hunter2" not in f"{caught.value}{warning}"
+
+
+def test_analyze_runs_as_other_upkeep_does(night, url):
+    sql = tool(night, "development")
+    assert night.cli("approve", held(sql, "ANALYZE pages").request_id, "--yes").code == 0
+    sql("ANALYZE pages")
+    statistics = "sqlite_stat1 WHERE tbl" if url.startswith("sqlite") else "pg_stats WHERE tablename"
+    assert sql(f"SELECT 1 FROM {statistics} = 'pages'").rows
+
+
+def test_show_lists_the_rows_that_an_action_changed_until_they_are_gone(night, url):
+    Database(url).execute("ALTER TABLE documents ADD password text", expect=None, save=print)
+    sql = tool(night, "development")
+    sql(
+        "UPDATE documents SET kind = :kind, password = :secret WHERE id = 2",
+        {"kind": "a\nb", "secret": "pw1"},
+    )
+    sql("DELETE FROM documents WHERE id = 1")
+    update, delete = (action.id for action in find_actions(night.gate.ledger))
+    shown = [
+        night.cli("show", name, "--json").json()["diff"].replace("'1'", "1") for name in (update, delete)
+    ]
+    assert shown == [
+        "Row documents id=2 updated: kind 'log' → 'a\\nb', password NULL → '[redacted]'\n",
+        "Row documents id=1 deleted: kind 'log', password NULL\n"
+        "Row pages id=10 deleted by cascade: document 1\n",
+    ]
+    night.cli("trash", "empty", "--yes")
+    assert night.cli("show", delete, "--json").json()["diff"] == ""
+
+
+def test_a_dropped_table_is_reported_as_undone_only_where_its_file_brings_it_back(night, url):
+    sql, is_file = tool(night, "development"), url.startswith("sqlite")
+    request = held(sql, "DROP TABLE pages").request_id
+    night.cli("approve", request, "--yes")
+    sql("DROP TABLE pages")
+    printed = night.cli("undo", request, "--yes")
+    assert (printed.code, "Cannot be undone" in printed.out) == ((0, False) if is_file else (1, True))
+    assert find_actions(night.gate.ledger)[0].status == ("undone" if is_file else "done")
+    assert not is_file or ids(url, "pages") == [10, 30]

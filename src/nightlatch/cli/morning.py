@@ -128,7 +128,7 @@ def _print_whole_run(gate: "Gate", run: str) -> None:
             print_entry(entry)
             for proof in entry.evidence:
                 hint(f"{proof.status}, rung {proof.rung}: {one_line(f'{proof.check}: {proof.summary}', 200)}")
-            if entry.action and entry.action.changes:
+            if entry.action and (entry.action.changes or entry.action.rows):
                 quote(action_diff(gate, entry.id).rstrip("\n"))
         after = entries[-1].seq
     if gate.ledger.subject("task", run):
@@ -153,7 +153,7 @@ def _print_run(run: "Run", *, everything: bool) -> None:
     if run.blocked:
         say((f"  Blocked connections: {one_line(', '.join(run.blocked), 600)}", "yellow"))
     if run.tainted_by:
-        after = "" if run.would_hold or run.would_deny else ", so nothing went outward after that"
+        after = "" if run.would_hold or run.would_deny else ", so going outward after that took an approval"
         hint(f"It read sensitive data ({one_line(run.tainted_by)}){after}.")
     if run.unsaved:
         say((f"  Unsaved, being too large or unreadable: {one_line(', '.join(run.unsaved), 300)}", "yellow"))

@@ -1,6 +1,5 @@
 """What a program's tools need from the gate, whether that is in this process or at the run's socket."""
 
-import os
 import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,8 +17,6 @@ from nightlatch.undo import saved_rows
 
 if TYPE_CHECKING:
     from nightlatch.guard.gate import Gate
-
-_SQLITE = "sqlite:///"
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -68,12 +65,6 @@ def open_channel(folder: Path, run: str) -> Channel:
     from nightlatch.guard.socket_channel import SocketChannel
 
     return SocketChannel() if inside_run() else LocalChannel(Gate.around(folder), run)
-
-
-def absolute_url(url: str, workspace: Path) -> str:
-    if not url.startswith(_SQLITE):
-        return url
-    return _SQLITE + os.path.realpath(workspace / url.removeprefix(_SQLITE))
 
 
 class LocalChannel:

@@ -1,6 +1,5 @@
 """A SQL tool that counts and saves the rows before it changes them."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,8 +13,8 @@ from nightlatch.effects.programs.arguments import words
 from nightlatch.guard.admission import Answer
 from nightlatch.guard.arguments import plain
 from nightlatch.guard.calling import Caller, failing_closed
-from nightlatch.guard.channel import absolute_url
 from nightlatch.guard.critical_rows import Critical, critical_rows
+from nightlatch.guard.databases import strictest_name, url_named, url_of
 from nightlatch.guard.receipts import Repeated
 from nightlatch.guard.sql_levels import UNDECLARED, graded
 from nightlatch.guard.sql_losses import loses_unseen_rows, may_cross_a_skip
@@ -51,6 +50,8 @@ class _Target:
     url: str
     standing: str
     """production, development, disposable or undeclared."""
+    twin: str = ""
+    """The stricter entry for the same database, from which it has its standing."""
 
 
 @dataclass(frozen=True)
@@ -121,20 +122,23 @@ class SqlTool:
 
     def _target(self) -> _Target:
         """A database is declared by its name in the policy, or by having the same URL as one there."""
-        for name, entry in self.caller.channel.databases().items():
-            url = self._absolute(entry.url or os.environ.get(entry.url_env, ""))
-            if name == self.database:
-                if not url:
-                    raise NightlatchError(f"{entry.url_env}, which holds the URL of {name}, is not set.")
-                return _Target(name, url, entry.kind)
-            if url and without_password(url) == without_password(self._absolute(self.database)):
-                return _Target(name, self._absolute(self.database), entry.kind)
-        if "://" not in self.database:
-            raise NightlatchError(f"The policy in force declares no database named {self.database}.")
-        return _Target(without_password(self.database), self._absolute(self.database), UNDECLARED)
-
-    def _absolute(self, url: str) -> str:
-        return absolute_url(url, self.caller.channel.workspace)
+        entries, workspace = self.caller.channel.databases(), self.caller.channel.workspace
+        name, url = self.database, url_named(self.database, entries, workspace)
+        if name in entries:
+            if not url:
+                variable = without_password(entries[name].url_env)
+                raise NightlatchError(f"{variable}, which holds the URL of {name}, is not set.")
+        elif "://" not in url:
+            raise NightlatchError(f"The policy in force declares no database named {name}.")
+        else:
+            bare = without_password(url)
+            same = (
+                key for key, entry in entries.items() if without_password(url_of(entry, workspace)) == bare
+            )
+            if not (name := next(same, "")):
+                return _Target(without_password(self.database), url, UNDECLARED)
+        strictest = strictest_name(name, url, entries, workspace)
+        return _Target(name, url, entries[strictest].kind, "" if strictest == name else strictest)
 
     def _declare(self, target: _Target, impact: Impact | None) -> Declared:
         declared = replace(self.declared, aims=(Touched("Database", (without_password(target.url),)),))
@@ -164,6 +168,7 @@ class SqlTool:
                 Kind.READ, Level.L0, "data.read", f"reads from {target.name}", Undo.NOT_NEEDED, target.name
             )
         where = f"the {target.standing} database {target.name}"
+        where += f" (which has the address of {target.twin})" if target.twin else ""
         summary = f"runs {statement.verb}{f' on {statement.table}' if statement.table else ''} in {where}"
         if impact:
             summary += f", and {impact.unsaved}" if impact.unsaved else f", changing {_rows(impact)}"
@@ -196,4 +201,6 @@ def _one_statement(query: str, database: Database) -> Statement:
         raise NightlatchError("Give one statement at a time. Each runs in a transaction of its own.")
     if found[0].sort is Sort.UNKNOWN and found[0].verb not in _VERBS:
         raise NightlatchError(f"No statement begins with {found[0].verb}.")
-    return found[0]
+    # It reads every row, but stores statistics, which a read-only transaction cannot.
+    is_upkeep = found[0].verb == "ANALYZE" and found[0].sort is Sort.READ
+    return replace(found[0], sort=Sort.UNKNOWN) if is_upkeep else found[0]

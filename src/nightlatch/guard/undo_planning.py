@@ -4,13 +4,17 @@ import os
 import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from nightlatch.guard.databases import production_files, url_named
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.undo_reach import beyond_reach
+from nightlatch.model.effects import Effect, Kind
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.text import counted
 from nightlatch.undo import functions, installs, saved_rows
 from nightlatch.undo.actions import Action, Doubt, SavedRows, Status, find_actions, load_action
+from nightlatch.undo.attribution import changes_to_live_data
 from nightlatch.undo.rows import Database, rows_in
 from nightlatch.undo.workspace import Plan, RestorePoints, Step
 from nightlatch.undo.workspace.records import GIT_PREFIX
@@ -19,6 +23,7 @@ Functions = Mapping[str, Callable[..., object]]
 """By tool, the undo functions that this process holds."""
 
 _UNLESS_UNDONE = ", unless the tool's undo changes it"
+_LIVE = "it is a production database, to which others may have written during the call"
 
 
 @dataclass
@@ -41,7 +46,7 @@ class UndoPlan:
     beyond: list[str] = field(default_factory=list)
     """What no undo reaches."""
     unfinished: set[str] = field(default_factory=set)
-    """The actions that a conflict or a doubt leaves standing, wholly or in part."""
+    """The actions that it leaves standing, wholly or in part."""
     has_failed: bool = False
     """Carrying it out failed at every step."""
 
@@ -100,8 +105,11 @@ class UndoPlanner:
         for action in reversed(actions) if only is None else ():
             self.plan_tool(plan, action)
             plan.reinstalls += [step for step in installs.reinstalls(action) if step not in plan.reinstalls]
-            plan.beyond += beyond_reach(action)
         self.plan_files(plan)
+        for action in reversed(actions) if only is None else ():
+            if not plan.restores(self._only_file_of(action)) and (lost := beyond_reach(action)):
+                plan.beyond += lost
+                plan.unfinished.add(action.id)
         folder = str(self.points_for(actions).folder)
         for action in sorted(actions, key=lambda action: action.committed, reverse=True):
             for saved in reversed(action.rows):
@@ -126,11 +134,16 @@ class UndoPlanner:
             if obstacle := _keeps_files(action, plan, points):
                 plan.conflict(f"{action.id}: {obstacle}", action)
                 continue
-            marked = [change for change in action.changes if change.doubt]
-            skip = frozenset(change.name for change in marked if change.doubt not in plan.include)
-            doubtful |= {change.name: action.why_in_doubt for change in marked}
-            if skip and plan.only is None:
-                plan.kept += [f"{name}: {action.why_in_doubt}" for name in sorted(skip)]
+            live = self._live_data(action)
+            doubts = {it.name: it.doubt for it in action.changes if it.doubt} | dict.fromkeys(
+                live, Doubt.UNLIKELY
+            )
+            skip = frozenset(name for name, doubt in doubts.items() if doubt not in plan.include)
+            why = {name: _LIVE if name in live else action.why_in_doubt for name in doubts}
+            doubtful |= why
+            kept = skip - live if "undo" in action.start.body else skip  # its own undo sees to its data
+            if kept and plan.only is None:
+                plan.kept += [f"{name}: {why[name]}" for name in sorted(kept)]
                 plan.unfinished.add(action.id)
             skip |= action.changed_by_its_undo | action.changed_by_rows
             steps.append(Step(action.before, action.after, skip, plan.only))
@@ -147,6 +160,21 @@ class UndoPlanner:
         plan.steps += [
             f"leave {name} to the tool's undo, though it has changed since" for name in plan.at_risk
         ]
+
+    def _only_file_of(self, action: Action) -> str:
+        """The SQLite file that holds all that a statement did, though its rows could not be saved."""
+        match action.effects:
+            case [Effect(kind=Kind.DATA, target=name, rule=rule)] if name == action.start.body["args"].get(
+                "database"
+            ):
+                url = url_named(name, self._gate.policies.in_force().policy.databases, Path(action.folder))
+                return "" if rule.endswith("unknown") else saved_rows.file_in(action.folder, url)
+        return ""
+
+    def _live_data(self, action: Action) -> set[str]:
+        declared = self._gate.policies.in_force().policy.databases
+        files = production_files(declared, self._gate.workspace, action.folder)
+        return changes_to_live_data(action, files) if files and not action.undoes else set()
 
     def _plan_rows(self, plan: UndoPlan, action: Action, saved: SavedRows, folder: str) -> None:
         try:

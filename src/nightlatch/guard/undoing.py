@@ -11,7 +11,6 @@ from nightlatch.approvals import news
 from nightlatch.guard.carrying_out import run_as_person
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.undo_planning import Functions, UndoPlan, UndoPlanner
-from nightlatch.guard.undo_reach import beyond_reach
 from nightlatch.ledger.askers import Asker
 from nightlatch.ledger.ledger import new_id
 from nightlatch.model.effects import Level
@@ -184,7 +183,7 @@ class Undoer:
         if plan.only is not None:
             body = {"by": undo_id, "restored": sorted(plan.only)}
             self._ledger.append("action.restored", body, run=action.run, subject=f"action:{action.id}")
-        elif not beyond_reach(action):
+        else:
             self._mark_undone(action, undo_id)
 
     def _mark_undone(self, action: Action, undo_id: str) -> None:

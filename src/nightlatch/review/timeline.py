@@ -10,6 +10,7 @@ from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.events import Event, timestamp
+from nightlatch.review.row_diffs import row_diff
 from nightlatch.review.sections import Done
 from nightlatch.review.work import describe_action
 from nightlatch.runs.journal import Journal
@@ -102,13 +103,13 @@ def as_stored(text: str) -> str:
 
 
 def action_diff(gate: Gate, action_id: str) -> str:
-    """Empty if it changed no file, or its restore points have expired."""
+    """Empty if it changed no file or row, or what was saved has expired."""
     if (action := load_action(gate.ledger, action_id)) is None or action.elsewhere or not gate.has_workspace:
         return ""
-    points = gate.recorder.of(action).points
+    points, rows = gate.recorder.of(action).points, "".join(row_diff(gate.ledger, action))
     if not (points.has(action.before) and points.has(action.after)):
-        return ""
-    return redact_text(points.diff(action.before, action.after))
+        return rows
+    return redact_text(points.diff(action.before, action.after)) + rows
 
 
 def is_worth_telling(event: Event) -> bool:

@@ -81,6 +81,16 @@ def attribute(
     )
 
 
+def changes_to_live_data(action: Action, databases: frozenset[str]) -> set[str]:
+    """Others write to these files all the time, so only a call that names one accounts for a change in it."""
+    own, live = (
+        Reach.of(action.effects, action.folder),
+        Reach(databases, frozenset(), git=False, anything=False),
+    )
+    written = (change.name for change in action.changes if change.what != "deleted")
+    return {name for name in written if live.names(name) and not own.names(name)}
+
+
 def _doubt(name: str, own: Reach, rivals: Sequence[_Rival], caution: str) -> Doubt:
     suspects = [rival for rival in rivals if rival.may_have_changed(name)]
     claimed = any(rival.reach.names(name) for rival in suspects)

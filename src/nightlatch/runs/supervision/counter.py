@@ -22,7 +22,8 @@ from pydantic import Field
 from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.requests import get_request
 from nightlatch.guard.admission import Answer
-from nightlatch.guard.channel import Completion, LocalChannel, absolute_url
+from nightlatch.guard.channel import Completion, LocalChannel
+from nightlatch.guard.databases import url_named
 from nightlatch.guard.desk import Desk
 from nightlatch.guard.receipts import Repeated
 from nightlatch.hosts.mcp.definitions import Pin, Pins
@@ -106,9 +107,7 @@ class Counter:
 
     def save_rows(self, answer_id: str, name: str, url: str, images: str) -> None:
         """`undo` will write to this URL as the person, so it has to be that of the call which was judged."""
-        entry = self._channel.databases().get(name)
-        known = (entry.url or os.environ.get(entry.url_env, "")) if entry else name
-        expected = without_password(absolute_url(known, self._gate.folder))
+        expected = without_password(url_named(name, self._channel.databases(), self._gate.folder))
         if (
             self._own_call(answer_id).body["args"].get("database") != name
             or without_password(url) != expected

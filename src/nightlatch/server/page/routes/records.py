@@ -27,7 +27,7 @@ router = APIRouter()
 @router.get("/run")
 def show_run(visit: Person, run: str, after: Seq = 0) -> Response:
     entries = timeline(visit.ledger, run, after=after, most=_RUN_PAGE + 1)
-    changing = (entry.id for entry in entries if entry.action and entry.action.changes)
+    changing = (entry.id for entry in entries if entry.action and (entry.action.changes or entry.action.rows))
     subject = visit.ledger.subject("run", run)
     task = views.summarise(visit.gate, run) if visit.ledger.subject("task", run) else None
     return visit.render(

@@ -1,0 +1,49 @@
+"""Where the policy's databases are, as this process sees them."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from nightlatch.effects.data.targets import Server
+from nightlatch.policy.settings import Database
+from nightlatch.undo import saved_rows
+from nightlatch.undo.rows.database import sqlite_file
+
+_SQLITE = "sqlite:///"
+_STRICTEST_FIRST = ("production", "development", "disposable")
+
+
+def absolute_url(url: str, workspace: Path) -> str:
+    if not url.startswith(_SQLITE):
+        return url
+    return _SQLITE + os.path.realpath(workspace / url.removeprefix(_SQLITE))
+
+
+def url_of(entry: Database, workspace: Path) -> str:
+    """Empty if its variable is not set."""
+    return absolute_url(entry.url or os.environ.get(entry.url_env, ""), workspace)
+
+
+def url_named(name: str, entries: Mapping[str, Database], workspace: Path) -> str:
+    """A call names a database that is not declared by its URL."""
+    return url_of(entries[name], workspace) if name in entries else absolute_url(name, workspace)
+
+
+def strictest_name(name: str, url: str, entries: Mapping[str, Database], workspace: Path) -> str:
+    """Of the entries for that same database, as there are once the wrong `.env` has been loaded."""
+    twins = (other for other, it in entries.items() if _place(url_of(it, workspace)) == _place(url))
+    return min((name, *twins), key=lambda it: _STRICTEST_FIRST.index(entries[it].kind))
+
+
+def production_files(entries: Mapping[str, Database], workspace: Path, folder: str) -> frozenset[str]:
+    """As a restore point of the folder names them."""
+    urls = (url_of(entry, workspace) for entry in entries.values() if entry.kind == "production")
+    return frozenset(filter(None, (saved_rows.file_in(folder, url) for url in urls)))
+
+
+def _place(url: str) -> object:
+    """The same whoever signs in, and however the host is spelled."""
+    if path := sqlite_file(url):
+        return os.path.realpath(path)
+    server = Server("").reached_by(url)
+    return server.endpoint, server.database
