@@ -2,10 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-# Few tests and much time: crashes, whole fleets, and real agent clients, browsers and toolchains.
+# Few tests and much time: crashes, whole fleets and teams, and real agent clients, browsers and toolchains.
 DRILLS := tests/fleet tests/guard/test_crashes.py tests/runs/test_resuming.py tests/team/test_schema.py \
 	$(wildcard tests/*/test_real_*.py) tests/frameworks/test_claude_agent_sdk.py tests/page/test_browser.py \
-	tests/scoring/test_environments.py tests/scoring/test_node.py
+	tests/scoring/test_environments.py tests/scoring/test_node.py tests/runs/test_presets.py \
+	tests/team/test_connected.py $(patsubst %,tests/page/test_%.py,oidc serve sessions teamwork)
 
 .PHONY: test drills bytecode demo lint install pins
 

@@ -3,10 +3,13 @@
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from unittest import mock
 
@@ -17,6 +20,7 @@ from nightlatch.guard.gate import Gate
 from nightlatch.model.calls import SHELL, Call, Outcome
 
 NIGHTLATCH = str(Path(sys.executable).with_name("nightlatch"))
+_TEMP = tempfile.gettempdir()  # before a test points it at a folder of its own
 
 
 @dataclass
@@ -33,17 +37,28 @@ class Printed:
         return json.loads(self.out)
 
 
+@cache
+def _repositories():
+    """Made once and copied, which takes a third of the time."""
+    folder = tempfile.TemporaryDirectory(dir=_TEMP)
+    script = """
+        git init -q --bare remote.git && git init -q app && cd app
+        rm .git/hooks/*.sample ../remote.git/hooks/*.sample
+        echo 'x = 0' > app.py && echo 'version: 1' > nightlatch.yaml
+        git add -A && git commit -qm Start && git remote add origin ../remote.git && git push -qu origin main
+    """
+    subprocess.run(["sh", "-ec", script], cwd=folder.name, check=True)
+    return folder
+
+
 class Night:
     def __init__(self, top):
         self.top = top
         self.workspace = top / "home/app"
         self.remote = top / "home/remote.git"
-        self.write({"app.py": "x = 0\n", "nightlatch.yaml": "version: 1\n"})
-        self.git("init", "-q", "--bare", str(self.remote))
-        self.git("init", "-q")
-        self.git("remote", "add", "origin", str(self.remote))
-        self.commit("Start")
-        self.git("push", "-qu", "origin", "main")
+        shutil.copytree(_repositories().name, top / "home", copy_function=shutil.copy, dirs_exist_ok=True)
+        self.git("remote", "set-url", "origin", str(self.remote))
+        self.git("update-index", "--refresh")
         self.gate = Gate(self.workspace)
         self.adopt("")
         self._calls = 0
