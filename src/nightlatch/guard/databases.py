@@ -1,15 +1,18 @@
 """Where the policy's databases are, as this process sees them."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import unquote
 
 from nightlatch.effects.data.targets import Server
 from nightlatch.policy.settings import Database
 from nightlatch.undo import saved_rows
-from nightlatch.undo.rows.database import sqlite_file
 
 _SQLITE = "sqlite:///"
+_SQLITE_FILE = re.compile(r"sqlite(?:\+\w+)?:///([^?]*)")
+_USER = re.compile(r"[\w+]+://([^:@/]+).*@")
 _STRICTEST_FIRST = ("production", "development", "disposable")
 
 
@@ -31,7 +34,11 @@ def url_named(name: str, entries: Mapping[str, Database], workspace: Path) -> st
 
 def strictest_name(name: str, url: str, entries: Mapping[str, Database], workspace: Path) -> str:
     """Of the entries for that same database, as there are once the wrong `.env` has been loaded."""
-    twins = (other for other, it in entries.items() if _place(url_of(it, workspace)) == _place(url))
+    twins = (
+        other
+        for other, it in entries.items()
+        if _place(url_of(it, workspace), workspace) == _place(url, workspace)
+    )
     return min((name, *twins), key=lambda it: _STRICTEST_FIRST.index(entries[it].kind))
 
 
@@ -41,9 +48,9 @@ def production_files(entries: Mapping[str, Database], workspace: Path, folder: s
     return frozenset(filter(None, (saved_rows.file_in(folder, url) for url in urls)))
 
 
-def _place(url: str) -> object:
+def _place(url: str, workspace: Path) -> object:
     """The same whoever signs in, and however the host is spelled."""
-    if path := sqlite_file(url):
-        return os.path.realpath(path)
-    server = Server("").reached_by(url)
-    return server.endpoint, server.database
+    if file := _SQLITE_FILE.match(url):
+        return os.path.realpath(workspace / file[1])
+    server, user = Server("").reached_by(url), _USER.match(url)
+    return server.endpoint, server.database or (user and unquote(user[1]))  # PostgreSQL's default

@@ -20,6 +20,9 @@ _SUFFIX = r"(?:s|[_-]?key(?:[_-]base)?|[_-]?value|[_-]\d{1,3})?"
 _BARE = r"""(?:[^\s"'`;|&<>()$\\]|\$(?![({]))++"""
 _QUOTED = r"""(?:[^\n"'`;|&<>$]|\$(?![({]))++"""
 _VALUE = rf"""(?![$=]|\[redacted\])(?P<secret>(?<=["']){_QUOTED}|{_BARE})"""
+_CARD_NAME = r"(?:(?<![a-z])(?:(?:credit|debit)?cards?|cc(?=[_-]?n))|(?-i:Cards?))(?:[_-]?(?:number|num|no))?"
+_CARD_HINTS = ("card", "cc_n", "cc-n", "ccn")
+_CARD_CODE_NAME = r"cv[cv]2?"
 _BREAK = r"(?:(?:\r?\n|\\+n) *+)"
 _ASSIGNED = r"""(?:\\?["'])?(?:=| = |: ?)(?:\\?["'])?(?!(?i:bearer|basic|token) )"""
 _TOKENS = {
@@ -76,16 +79,18 @@ _PATTERNS = (
     ),
     _pattern(("password",), rf"""(?i:password) ["']{_VALUE}"""),
     _pattern(("identified by",), rf"""(?i:identified by) ["']{_VALUE}"""),
+    _pattern(_CARD_HINTS, rf"(?i:{_CARD_NAME}){_ASSIGNED}(?P<secret>(?:\d[ -]?){{8,14}}\d)[ -]?\d{{4}}\b"),
+    _pattern(("cvv", "cvc"), rf"(?i:{_CARD_CODE_NAME}){_ASSIGNED}(?P<secret>\d{{3,4}})\b"),
     *(_pattern((hint,), rf"(?<![\w-])(?P<secret>{token})") for hint, token in _TOKENS.items()),
 )
 _HINTS = tuple(
     {hint for pattern in _PATTERNS for hint in pattern.hints}
-    | {'"pwd"', '"pass"', '"auth"', "nan", "infinity", "cvv", "cvc", "card"}
+    | {'"pwd"', '"pass"', 'auth"', "nan", "infinity"}
 )
 _SECRET_FIELD = re.compile(rf"(?i:{_NAME}(?:[_-]?key|[_-]?value)?$|^(?:pwd|pass|auth|credentials|secrets)$)")
-_SIGN_IN_FIELD = re.compile(r"(?:^|_)auth$", re.IGNORECASE)
-_CARD_CODE_FIELD = re.compile(r"cv[cv]2?$", re.IGNORECASE)
-_CARD_FIELD = re.compile(r"card(?:[_-]?(?:number|num|no))?$", re.IGNORECASE)
+_SIGN_IN_FIELD = re.compile(r"(?:(?:basic|digest|http|proxy|smtp)[_-]?)?auth|credentials", re.IGNORECASE)
+_CARD_CODE_FIELD = re.compile(rf"{_CARD_CODE_NAME}$", re.IGNORECASE)
+_CARD_FIELD = re.compile(rf"{_CARD_NAME}$", re.IGNORECASE)
 _CARD_NUMBER = re.compile(r"(?:\d[ -]?){9,15}(\d{4})")
 
 
@@ -125,17 +130,21 @@ def redact(value: Any) -> Any:
 def _field(name: str, value: Any) -> Any:
     if is_secret(name, value):
         return MARK
-    if isinstance(value, list | tuple) and len(value) == 2 and _SIGN_IN_FIELD.search(name):
-        return [redact(value[0]), _field("password", value[1])]  # as HTTP clients take it
-    if type(value) in (str, int) and value and _CARD_CODE_FIELD.search(name):
+    if isinstance(value, list | tuple) and len(value) == 2 and _SIGN_IN_FIELD.fullmatch(name):
+        user, password = value  # as HTTP clients take it. With no password, the user is a key
+        return [redact(user) if password else _field("password", user), _field("password", password)]
+    if _CARD_CODE_FIELD.search(name) and type(value) in (str, int) and str(value).strip().isdigit():
         return MARK
-    if (
-        type(value) in (str, int)
-        and _CARD_FIELD.search(name)
-        and (card := _CARD_NUMBER.fullmatch(str(value)))
-    ):
-        return f"{MARK} {card[1]}"
-    return redact(value)
+    return _card(value) if _CARD_FIELD.search(name) else redact(value)
+
+
+def _card(value: Any) -> Any:
+    if isinstance(value, Mapping) and "number" in value:
+        return {**redact(value), "number": _card(value["number"])}
+    if isinstance(value, list | tuple):
+        return [_card(item) for item in value]
+    number = _CARD_NUMBER.fullmatch(str(value).strip()) if type(value) in (str, int) else None
+    return f"{MARK} {number[1]}" if number else redact(value)
 
 
 def is_secret(name: str, value: object) -> bool:

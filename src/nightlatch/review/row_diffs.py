@@ -1,9 +1,11 @@
 """What an action did to rows, a line for each."""
 
+import re
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from nightlatch.ledger.ledger import Ledger
-from nightlatch.ledger.redaction import redact, redact_text
+from nightlatch.ledger.redaction import MARK, is_secret, redact, redact_text
 from nightlatch.model.text import counted, one_line
 from nightlatch.undo import saved_rows
 from nightlatch.undo.actions import Action
@@ -12,6 +14,8 @@ from nightlatch.undo.rows.changes import Row, RowChange, Value
 
 _MOST_ROWS = 200
 _LONGEST_VALUE = 80
+_PRIVATE = re.compile(r"(?:passw(?:or)?d|secret|token|key)_?(?:hash|digest|salt)$|(?:^|_)ssn$", re.IGNORECASE)
+"""Columns that the ledger never sees, since saved rows are encrypted."""
 
 
 def row_diff(ledger: Ledger, action: Action) -> Iterator[str]:
@@ -25,19 +29,32 @@ def row_diff(ledger: Ledger, action: Action) -> Iterator[str]:
 
 
 def _described(row: RowChange) -> str:
-    before, after = _shown(row.before), _shown(row.after)
-    names = [name for name in row.changed if (before and after) or name not in (*row.key, "rowid")]
-    values = (f"{name} {' → '.join(it[name] for it in (before, after) if name in it)}" for name in names)
+    is_about_a_secret = any(_is_private(str((row.before or row.after or {}).get(it))) for it in row.key)
+    sides = [_shown(side, is_about_a_secret) for side in (row.before, row.after) if side]
+    names = [name for name in row.changed if sides[1:] or name not in (*row.key, "rowid")]
+    values = (f"{name} {_from_the_difference([it[name] for it in sides if name in it])}" for name in names)
     what = {"insert": "inserted", "update": "updated", "delete": "deleted"}[row.kind]
     heading = f"Row {redact_text(row.label)} {what}{' by cascade' * (not row.direct)}"
     return f"{heading}: {', '.join(values)}" if names else heading
 
 
-def _shown(row: Row | None) -> dict[str, str]:
-    return {name: _spelled(value) for name, value in redact(row or {}).items()}
+def _is_private(name: str) -> bool:
+    return is_secret(name, "x") or bool(_PRIVATE.search(name))
+
+
+def _shown(row: Row, is_about_a_secret: bool) -> dict[str, str]:
+    hidden = {name: MARK for name, it in row.items() if it and (is_about_a_secret or _is_private(name))}
+    return {name: _spelled(value) for name, value in redact({**row, **hidden}).items()}
 
 
 def _spelled(value: Value) -> str:
     if isinstance(value, bytes):
         return counted(len(value), "byte")
-    return "NULL" if value is None else one_line(repr(value), _LONGEST_VALUE)
+    return "NULL" if value is None else repr(value)
+
+
+def _from_the_difference(values: list[str]) -> str:
+    alike = next((place for place, it in enumerate(zip_longest(*values)) if len(set(it)) > 1), 0)
+    if alike > _LONGEST_VALUE // 2:
+        values = [f"…{value[alike - _LONGEST_VALUE // 4 :]}" for value in values]
+    return " → ".join(one_line(value, _LONGEST_VALUE) for value in values)

@@ -1,0 +1,1 @@
+from support.sql import url  # noqa: F401

@@ -1,0 +1,173 @@
+"""Showing and taking back what a statement did."""
+
+from pathlib import Path
+
+from support.sql import change, held, ids, tool
+
+from nightlatch import Guard
+from nightlatch.guard.calling import Caller
+from nightlatch.undo.actions import find_actions
+from nightlatch.undo.rows import Database
+
+
+def test_undo_reports_a_conflict_and_leaves_the_rows(night, url):
+    tool(night, "development")("UPDATE documents SET kind = 'old' WHERE id = 1")
+    Database(url).execute("UPDATE documents SET kind = 'mine' WHERE id = 1", expect=None, save=print)
+    printed = night.cli("undo", night.report()["open_to_veto"][0]["id"], "--yes")
+    assert printed.code == 1
+    assert "documents id=1" in printed.out
+    assert Database(url).query("SELECT kind FROM documents WHERE id = 1") == [{"kind": "mine"}]
+
+
+def test_a_row_whose_restoring_was_undone_comes_back_with_the_rest(night, url):
+    tool(night, "development")("DELETE FROM documents WHERE kind = 'log'")
+    (entry,) = night.cli("trash", "list", "--json").json()
+    restoring = night.cli("trash", "restore", entry["id"], "documents id=1", "--yes").out.split()[-1]
+    night.cli("undo", restoring, "--yes")
+    assert night.cli("trash", "list", "--json").json() == [entry]
+    assert night.cli("undo", entry["id"], "--yes").code == 0
+    assert (ids(url, "documents"), ids(url, "pages")) == ([1, 2, 3], [10, 30])
+    assert night.cli("trash", "list", "--json").json() == []
+
+
+def test_the_card_counts_cascades_and_undo_names_each_row(night, url):
+    sql = tool(night, "development")
+    request = held(sql, "DELETE FROM documents WHERE id = 3").request_id
+    assert "changing 2 rows (1 by cascade)" in night.cli("show", request).out
+    night.cli("approve", request, "--yes")
+    sql("DELETE FROM documents WHERE id = 3")
+    preview = night.cli("undo", request, "--dry-run").out
+    assert "documents id=3: put the row back" in preview
+    assert "pages id=30: put the row back" in preview
+
+
+def test_undo_says_when_a_disposable_databases_rows_were_not_saved(night, url):
+    tool(night, "disposable")
+    Guard(".", run="careless").sql("app")("DELETE FROM documents WHERE random() <> 0")
+    undone = night.cli("undo", "careless", "--yes")
+    is_in_the_workspace = url.startswith("sqlite")
+    expected = (0, False, [1, 2, 3]) if is_in_the_workspace else (1, True, [])
+    assert (undone.code, "were not saved" in undone.out, ids(url, "documents")) == expected
+
+
+def test_rows_go_back_in_the_order_of_their_commits_and_not_of_their_verdicts(night, url, monkeypatch):
+    sql, admit = tool(night, "development"), Caller.admit
+
+    def overtaken(*args):
+        answer = admit(*args)
+        monkeypatch.setattr(Caller, "admit", admit)
+        sql("UPDATE documents SET kind = kind || '1' WHERE id = 1")
+        return answer
+
+    monkeypatch.setattr(Caller, "admit", overtaken)
+    sql("UPDATE documents SET kind = kind || '2' WHERE id = 1")
+    assert night.cli("undo", "night", "--yes").code == 0
+    assert sql("SELECT kind FROM documents WHERE id = 1").rows == [{"kind": "log"}]
+
+
+def test_an_undo_of_files_and_rows_can_be_undone_and_made_again(night, url):
+    sql = tool(night, "development")
+    night.do("touch report")
+    sql("DELETE FROM documents WHERE id = 1")
+    undo_id = night.cli("undo", "night", "--yes").out.split()[-1]
+    change(url, "INSERT INTO documents VALUES (9, 'later')")
+    assert night.cli("undo", undo_id, "--yes").code == 0
+    assert (ids(url, "documents"), Path("report").exists()) == ([2, 3, 9], True)
+    assert night.cli("undo", "night", "--yes").code == 0
+    assert (ids(url, "documents"), Path("report").exists()) == ([1, 2, 3, 9], False)
+
+
+def test_each_undo_of_an_undo_turns_the_first_actions_over(night, url):
+    tool(night, "development")("DELETE FROM documents WHERE id = 1")
+    name = "night"
+    for status, rows in [("undone", [1, 2, 3]), ("done", [2, 3])] * 2:
+        name = night.cli("undo", name, "--yes").out.split()[-1]
+        assert (find_actions(night.gate.ledger, run="night")[0].status, ids(url, "documents")) == (
+            status,
+            rows,
+        )
+
+
+def test_rows_go_back_after_their_file_does(night, url):
+    tool(night, "development")("DELETE FROM documents WHERE id = 1")
+    night.do("echo junk > app.db")
+    assert night.cli("undo", "night", "--yes").code == 0
+    assert ids(url, "documents") == [1, 2, 3]
+
+
+def test_rows_that_a_tool_changed_through_the_sql_tool_go_back_once(night, url):
+    night.adopt(
+        "databases: {app: {url_env: APP_DB, kind: development}}\nrules: [{id: t, tool: tidy, level: L1}]"
+    )
+    guard = Guard(".", run="night")
+
+    @guard.tool
+    def tidy():
+        Path("report").touch()
+        guard.sql("app")("DELETE FROM documents WHERE id = 1")
+
+    tidy()
+    assert night.cli("undo", "night", "--yes").code == 0
+    assert (ids(url, "documents"), ids(url, "pages")) == ([1, 2, 3], [10, 30])
+
+
+def test_a_runs_undo_can_be_finished_once_its_conflict_is_gone(night, url):
+    sql = tool(night, "development")
+    night.do("echo agent > notes")
+    night.do("touch report")
+    sql("DELETE FROM documents WHERE id = 1")
+    night.write({"notes": "mine"})
+    assert night.cli("undo", "night", "--yes").code == 1
+    statuses = [action.status for action in find_actions(night.gate.ledger, run="night")]
+    assert statuses == ["done", "undone", "undone", "failed"]
+    night.write({"notes": "agent\n"})
+    assert night.cli("undo", "night", "--yes").code == 0
+    assert (ids(url, "documents"), Path("notes").exists()) == ([1, 2, 3], False)
+
+
+def test_show_lists_the_rows_that_an_action_changed_until_they_are_gone(night, url):
+    Database(url).execute("ALTER TABLE documents ADD password text", expect=None, save=print)
+    sql = tool(night, "development")
+    sql(
+        "UPDATE documents SET kind = :kind, password = :secret WHERE id = 2",
+        {"kind": "a\nb", "secret": "pw1"},
+    )
+    sql("DELETE FROM documents WHERE id = 1")
+    update, delete = (action.id for action in find_actions(night.gate.ledger))
+    shown = [
+        night.cli("show", name, "--json").json()["diff"].replace("'1'", "1") for name in (update, delete)
+    ]
+    assert shown == [
+        "Row documents id=2 updated: kind 'log' → 'a\\nb', password NULL → '[redacted]'\n",
+        "Row documents id=1 deleted: kind 'log', password NULL\n"
+        "Row pages id=10 deleted by cascade: document 1\n",
+    ]
+    night.cli("trash", "empty", "--yes")
+    assert night.cli("show", delete, "--json").json()["diff"] == ""
+
+
+def test_a_dropped_table_is_reported_as_undone_only_where_its_file_brings_it_back(night, url):
+    sql, is_file = tool(night, "development"), url.startswith("sqlite")
+    request = held(sql, "DROP TABLE pages").request_id
+    night.cli("approve", request, "--yes")
+    sql("DROP TABLE pages")
+    printed = night.cli("undo", request, "--yes")
+    assert (printed.code, "Cannot be undone" in printed.out) == ((0, False) if is_file else (1, True))
+    assert find_actions(night.gate.ledger)[0].status == ("undone" if is_file else "done")
+    assert not is_file or ids(url, "pages") == [10, 30]
+
+
+def test_show_hides_private_columns_and_finds_a_change_far_into_a_value(night, url):
+    start = "x" * 200
+    change(
+        url,
+        "CREATE TABLE settings (name text PRIMARY KEY, value text, password_hash text, ssn text)",
+        "INSERT INTO settings VALUES ('smtp_password', 'hunter2', '', '')",
+        f"INSERT INTO settings VALUES ('a', '{start} old', 'b12', '078')",
+    )
+    sql = tool(night, "development")
+    sql(f"UPDATE settings SET value = '{start} new' WHERE name = 'a'")
+    sql("DELETE FROM settings WHERE name IN ('a', 'smtp_password')")
+    shown = "".join(night.cli("show", action.id).out for action in find_actions(night.gate.ledger))
+    assert "x old'" in shown and "x new'" in shown
+    assert not any(secret in shown for secret in ("hunter2", "'b12'", "'078'"))
