@@ -45,6 +45,9 @@ def test_a_real_test_run_that_keeps_failing_trips_it(night):
         "(node:12#) Warning",
         "503 (Request ID: req_a#f)",
         "{'error': 'busy', 'trace_id': '4bf9-2f3#'}",
+        "Request req_8Hk2Lm9Qa#: card declined",
+        "timeout at 179873000#.4821",
+        "timeout ts=179873000#123",
         "Randomized with seed 4#",
         "<Order object at 0x7f00aa00000#> in /tmp/pytest-of-a/pytest-#/x",
     ],
@@ -55,7 +58,16 @@ def test_times_and_the_like_are_no_progress(night, output):
 
 
 @pytest.mark.parametrize(
-    "output", ["# failed in 0.1s", "loss 0.5#", "at app.py:1#", "#0% done", "# samples", "5#0 seconds left"]
+    "output",
+    [
+        "# failed in 0.1s",
+        "loss 0.5#",
+        "at app.py:1#",
+        "#0% done",
+        "# samples",
+        "5#0 seconds left",
+        "order 179873000#",
+    ],
 )
 def test_other_numbers_are(night, output):
     night.adopt("breaker: {repeats: 2}")

@@ -17,14 +17,17 @@ from nightlatch.approvals.previews import Declared
 from nightlatch.model.effects import Effect, Kind
 from nightlatch.model.places import is_within
 
-_MOST_FILES = 20_000
+MOST_FILES = 20_000
 _MOST_HASHED_BYTES = 32 * 2**20
 _MOST_SHOWN_BYTES = 64 * 2**10
 _NODE_RUNNERS = ("npm", "npx", "pnpm", "yarn", "bun", "bunx")
 _USE_THE_TREE = (Kind.GIT, Kind.RUN, Kind.INSTALL, Kind.UNKNOWN)
 
 
-def survey(effects: Sequence[Effect], declared: Declared | None, workspace: str) -> list[Touched]:
+def survey(
+    effects: Sequence[Effect], declared: Declared | None, workspace: str, named: Sequence[str] = ()
+) -> list[Touched]:
+    """`named` are the paths among a tool's arguments, for which it may have no effects."""
     found = [*declared.aims, *declared.caveats, *card_items(declared)] if declared else []
     for effect in effects:
         if effect.rule == "git.push":
@@ -32,9 +35,11 @@ def survey(effects: Sequence[Effect], declared: Declared | None, workspace: str)
         elif effect.kind is Kind.RUN:
             found += code_in(Path(effect.target), workspace) if os.path.isabs(effect.target) else ()
         elif os.path.isabs(effect.target) and effect.kind in (Kind.READ, Kind.WRITE, Kind.DELETE):
-            found.append(_target(effect, workspace))
+            found.append(_target(f"{effect.kind.capitalize()}s", effect.target, workspace))
         elif effect.kind is Kind.DATA and effect.target and effect.argv:
             found.append(Touched("Changes data in", (effect.target,)))
+    targets = {effect.target for effect in effects}
+    found += [_target("Names", path, workspace) for path in named if path not in targets]
     for script in _hidden_scripts(effects, workspace):
         found += code_in(script, workspace)
     return list(_by_title(found))
@@ -77,20 +82,19 @@ def code_in(path: Path, workspace: str) -> Iterator[Touched]:
         yield Touched(f"Runs {_short(str(path), workspace)}", tuple(lines), _content_seal(str(path)))
 
 
-def _target(effect: Effect, workspace: str) -> Touched:
-    path = effect.target
-    title = f"{effect.kind.capitalize()}s {_short(path, workspace)}"
+def _target(verb: str, path: str, workspace: str) -> Touched:
+    title = f"{verb} {_short(path, workspace)}"
     if not os.path.exists(path):
         return Touched(title, ("does not exist yet",))
     if not os.path.isdir(path):
         return Touched(title, (f"{os.path.getsize(path):,} bytes",), _content_seal(path))
-    files = sorted(islice(_files_below(path), _MOST_FILES))
-    count = f"{'at least ' if len(files) == _MOST_FILES else ''}{len(files):,} files"
+    files = sorted(islice(files_below(path), MOST_FILES))
+    count = f"{'at least ' if len(files) == MOST_FILES else ''}{len(files):,} files"
     names = (os.path.relpath(name, path) for name, _, _ in files)
     return Touched(title, (f"a folder of {count}", *names), hashlib.sha256(ascii(files).encode()).hexdigest())
 
 
-def _files_below(folder: str) -> Iterator[tuple[str, int, int]]:
+def files_below(folder: str) -> Iterator[tuple[str, int, int]]:
     for parent, folders, names in os.walk(folder):
         folders.sort()
         for name in sorted(names):

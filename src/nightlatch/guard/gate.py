@@ -22,6 +22,7 @@ from nightlatch.guard.admission import Admission, Answer, Groundwork
 from nightlatch.guard.couriers import ensure_courier, ensure_errand_runner
 from nightlatch.guard.judge import Examined, Judge, Judged
 from nightlatch.guard.memory import REVIEWED, RunMemory
+from nightlatch.guard.paths import paths_at_stake
 from nightlatch.guard.policies import Edition, Policies
 from nightlatch.guard.receipts import Repeated
 from nightlatch.guard.results import record_result
@@ -132,7 +133,11 @@ class Gate:
         return self.remote or self.policies.in_force()
 
     def survey(self, examined: Examined) -> list[Touched]:
-        return survey(examined.effects, examined.declared, self.ledger.workspace)
+        declared, workspace = examined.declared, self.ledger.workspace
+        named = list(paths_at_stake(examined.call, workspace)) if examined.hides_its_files else []
+        if declared and declared.preview:  # which says for itself what in a folder is at stake
+            named = list(filter(os.path.isfile, named))
+        return survey(examined.effects, declared, workspace, named)
 
     def save(self, examined: Examined) -> dict[str, Any]:
         is_needless = examined.declared and examined.declared.saves_rows

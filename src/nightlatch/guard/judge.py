@@ -50,6 +50,12 @@ class Examined(NamedTuple):
     def attempt(self) -> Attempt:
         return Attempt(self.call.tool, self.fingerprint, self.effects, self.declared)
 
+    @property
+    def hides_its_files(self) -> bool:
+        """It is a tool that may work on this machine, where only its arguments tell on what."""
+        is_remote = self.declared and self.declared.remote
+        return not is_remote and any(effect.rule == UNKNOWN_TOOL for effect in self.effects)
+
 
 class Judged(NamedTuple):
     examined: Examined

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from nightlatch.approvals.binding import Binding, Touched
 from nightlatch.approvals.requests import Original, Request
-from nightlatch.approvals.survey import depends_on_workspace, survey
+from nightlatch.approvals.survey import depends_on_workspace
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.judge import Examined, Judged
 from nightlatch.guard.outside import Outside
@@ -57,7 +57,7 @@ def examine_here(gate: Gate, original: Original) -> tuple[Examined, list[Touched
     effects = outside.effects(call, edition.policy) if outside else known
     examined = gate.judge.examine(call, edition, original.declared, effects)
     found = (
-        *survey(examined.effects, original.declared, workspace),
+        *gate.survey(examined),
         *(outside.touches(examined) if outside else ()),
     )
     touches = list(dict.fromkeys(found))

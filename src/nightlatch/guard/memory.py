@@ -88,15 +88,16 @@ class RunMemory:
             return
         for effect in sensitive:
             if effect.kind is Kind.WRITE and effect.target:
-                self._ledger.append(
-                    "copy.marked", {}, run=self._run, subject=f"copy:{effect.target}", status="marked"
-                )
+                self.mark_copy(effect.target)
         source = exposure(call, effects, sensitive_output=sensitive_output)
         if source and not self.standing().tainted:
             subject = f"taint:{self._run}"
             self._ledger.append(
                 "run.tainted", {"source": source}, run=self._run, subject=subject, status="tainted"
             )
+
+    def mark_copy(self, path: str) -> None:
+        self._ledger.append("copy.marked", {}, run=self._run, subject=f"copy:{path}", status="marked")
 
     def add_usage(self, money: Decimal | None, tokens: int | None, event_id: str = "") -> None:
         with self._ledger.transaction():

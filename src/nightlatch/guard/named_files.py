@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 
-from nightlatch.guard.paths import Reach, changes_files, names_paths, only_looks, reach
+from nightlatch.guard.paths import Reach, changes_files, folders_of, names_paths, only_looks, reach
 from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.policy.facts import NO_FACTS
@@ -37,7 +37,7 @@ def grave_file_effects(
     So only this counts: a secret, a red line, and a change that the tool's name announces, if nothing undoes
     it or it deletes too much.
     """
-    folders = (workspace,) if call.cwd in ("", workspace) else (os.path.join(workspace, call.cwd), workspace)
+    folders = folders_of(call, workspace)
     if not names_paths(call.args, folders):
         return ()
     level = level_of(call, own, policy)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import unquote
 
-from nightlatch.model.calls import Act
-from nightlatch.model.places import POLICY_FILE
+from nightlatch.model.calls import Act, Call
+from nightlatch.model.places import POLICY_FILE, is_within
 
 _PATH_WORDS = frozenset(
     {
@@ -38,6 +38,22 @@ _COPIES = frozenset({"copy", "cp"})
 _WRITES = frozenset({"append", "edit", "overwrite", "write"})
 _SENDS = frozenset({"archive", "attach", "backup", "publish", "send", "share", "sync", "upload", "zip"})
 _READS = frozenset({"get", "list", "read", "search", "show", "view"})
+_HANDS_OVER = (
+    _SENDS | _COPIES | {"apply", "deploy", "email", "execute", "import", "mail", "post", "run", "submit"}
+)
+_DISCARDS = _DELETES | _MOVES | {"purge", "wipe"}
+_WORKED_IN = _DESTINATIONS | {
+    "cache",
+    "cwd",
+    "database",
+    "db",
+    "log",
+    "out",
+    "output",
+    "state",
+    "temp",
+    "tmp",
+}
 _WEB_ADDRESS = re.compile(r"(?!file:)[a-z][a-z\d+.-]+://", re.IGNORECASE)
 _FILE_URI = re.compile(r"file:(?://[^/]*)?(/[^?#]*)", re.IGNORECASE)
 _LONGEST_PATH = 4096
@@ -79,6 +95,32 @@ def names_paths(args: Mapping[str, object], folders: Sequence[str]) -> bool:
         if _PATH_WORDS.intersection(words[-1:]) or _readings(text, folders):
             return True
     return False
+
+
+def folders_of(call: Call, workspace: str) -> tuple[str, ...]:
+    return (workspace,) if call.cwd in ("", workspace) else (os.path.join(workspace, call.cwd), workspace)
+
+
+def named_paths(args: Mapping[str, object], folders: Sequence[str]) -> list[str]:
+    """The real path of all that exists under the name of an argument's value."""
+    readings = (path for _, text in _candidates(args) for path in _readings(text, folders))
+    return list(dict.fromkeys(os.path.realpath(path) for path in readings if os.path.exists(path)))
+
+
+def paths_at_stake(call: Call, workspace: str) -> Iterator[str]:
+    """What the tool's name says that it sends, runs or discards whole.
+
+    A file that it only works in is left out: of ten approved calls that add a row, the first would void nine.
+    """
+    verbs, start = _verbs(call.tool), folders_of(call, workspace)[0]
+    discards = verbs & _DISCARDS and (verbs & _PATH_WORDS or len(call.args) == 1)
+    for words, text in _candidates(call.args) if discards or verbs & _HANDS_OVER else ():
+        path = os.path.realpath(os.path.join(start, text))
+        is_folder = _PATH_WORDS.intersection(words[-1:]) and os.path.isdir(path)
+        if _WORKED_IN.isdisjoint(words) and (
+            os.path.isfile(path) or (is_folder and not is_within(workspace, path))
+        ):
+            yield path
 
 
 def changes_files(tool: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import Any
 
+from nightlatch.guard.copies import copies_made
 from nightlatch.guard.memory import RunMemory
 from nightlatch.ledger.calls import essence, read_verdict
 from nightlatch.ledger.ledger import Ledger
@@ -28,6 +29,9 @@ _INCIDENTAL = re.compile(
         | \d++\.\d++\ (?:s|secs?|seconds)\b
         | (?:duration\w*+|elapsed|time|pid|seed|node)\W{1,3}\d[\d.:]*+
         | (?:request|trace|correlation)[\ _-]?id\W{1,4}[\w-]++
+        | req_[\da-z]{8,}+
+        | (?:at|ts|timestamp)\W{1,4}[12]\d{9}(?:\d{3}){0,3}(?:\.\d++)?\b
+        | [12]\d{9}\.\d{3,}+
         | 0x[\da-f]{6,}+
         | /(?:tmp|var/folders)/[\w./-]++
     )
@@ -88,7 +92,10 @@ def record_result(
     # What a tool of the user's own changes is out of sight, so its success counts as progress.
     progress = not is_report and action is not None and not call.acts
     effects = read_verdict(allowed).effects if allowed and asks_provenance(policy) else ()
+    copies = copies_made(call, action.start, policy, ledger.workspace) if action and observed is None else ()
     with ledger.transaction():
+        for path in copies:
+            memory.mark_copy(path)
         repeats = 0 if progress else memory.repeats(fingerprint, output) + 1
         body |= {"of": fingerprint, "output": output, "repeats": repeats}
         result = ledger.append(

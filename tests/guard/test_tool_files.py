@@ -1,0 +1,103 @@
+"""A tool's files: those that an approval binds, and the copies that it makes."""
+
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+from nightlatch import Guard, Held, Preview
+
+
+def request_for(tool, **args):
+    with pytest.raises(Held) as held:
+        tool(**args)
+    return held.value.request_id
+
+
+def approved(night, name, args, **options):
+    tool = Guard(".", run="night").tool(lambda **_: "ran", name=name, **options)
+    request = request_for(tool, **args)
+    card = night.cli("show", request).out
+    assert night.cli("approve", request, "--yes").code == 0
+    return tool, card
+
+
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [
+        ("upload_file", {"path": "old/report.txt"}),
+        ("send_mail", {"to": "ann@x.test", "attachments": ["old/report.txt"]}),
+        ("applyMigration", {"script": "old/report.txt"}),
+        ("delete_folder", {"path": "old", "force": True}),
+        ("purge", {"directory": "old"}),
+    ],
+)
+def test_an_approval_is_for_the_content_that_a_tool_sends_runs_or_discards(night, name, args):
+    night.write({"old/report.txt": "as approved"})
+    tool, card = approved(night, name, args)
+    assert "Names old" in card
+    night.write({"old/report.txt": "something else"})
+    request = request_for(tool, **args)
+    assert [night.cli("approve", request, "--yes").code for _ in range(2)] == [1, 0]
+    assert tool(**args) == "ran"
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "options"),
+    [
+        ("add_row", {"path": "old/rows.csv", "row": 1}, {}),
+        ("delete_row", {"path": "old/rows.csv", "row": 1}, {}),
+        ("send_invoices", {"log_file": "old/rows.csv", "output_dir": "old"}, {}),
+        ("send_mail", {"folder_name": "old", "body": "old/rows.csv"}, {}),
+        ("deploy", {"dir": "."}, {}),
+        ("delete_files", {"folder": "old"}, {"preview": lambda **_: Preview(["old/a"])}),
+    ],
+)
+def test_a_change_in_what_it_only_works_in_leaves_the_approval_good(night, name, args, options):
+    night.write({"old/rows.csv": "1"})
+    tool, _ = approved(night, name, args, **options)
+    night.write({"old/rows.csv": "1, 2"})
+    assert tool(**args) == "ran"
+
+
+POLICY = """
+sensitive: [exports]
+rules:
+  - {id: local, tool: [work, zip_up], level: L1, outward: false}
+  - {id: dumps, tool: dump, level: L1, outward: false, output: sensitive}
+  - {id: uploads, tool: upload, level: L2}
+"""
+
+
+def may_leave(night, path):
+    return night.gate.ask(night.call("upload", {"path": path}, run=f"later-{path}")).allowed
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "made", "options"),
+    [
+        ("work", {"a": ".env", "b": "copy.txt"}, "copy.txt", {}),
+        ("work", {"src": "exports/people.csv", "dst": "kept"}, "kept/2026/people.bak", {}),
+        ("zip_up", {"folder": "exports", "output": "all.zip"}, "all.zip", {}),
+        ("work", {"path": "dump.csv"}, "dump.csv", {"sensitive": True}),
+        ("dump", {"path": "../tmp.csv"}, "../tmp.csv", {}),
+    ],
+)
+def test_what_a_tool_of_any_name_makes_of_sensitive_data_carries_the_mark(night, name, args, made, options):
+    night.adopt(POLICY)
+    night.write({".env": "KEY=1", "exports/people.csv": "ann", "kept/readme": "", "layout.txt": ""})
+    time.sleep(0.02)  # a file's time is only as exact as the system's tick
+
+    def work(**_):
+        night.write({made: "ann", "work.log": "done"})
+
+    Guard(".", run="night").tool(work, name=name, **options)(**args, layout="layout.txt")
+    assert not may_leave(night, made)
+    assert all(may_leave(night, other) for other in ("layout.txt", "kept/readme", "work.log"))
+
+
+def test_a_copy_of_anything_else_does_not(night):
+    night.adopt(POLICY)
+    Guard(".", run="night").tool(lambda a, b: shutil.copy(a, b), name="work")("app.py", "copy.py")
+    assert Path("copy.py").exists() and may_leave(night, "copy.py")
