@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from nightlatch import Guard
+from nightlatch import Guard, Held
 from nightlatch.undo.actions import Status, find_actions
 
 
@@ -43,8 +43,10 @@ def do_nothing(result, order):
     pass
 
 
-@pytest.mark.parametrize(("undo", "left"), [(take_back, [(1,)]), (do_nothing, [(1,), (7,)])])
-def test_a_tools_own_undo_is_all_that_touches_it(night, undo, left):
+@pytest.mark.parametrize(
+    ("undo", "left", "status"), [(take_back, [(1,)], Status.UNDONE), (do_nothing, [(1,), (7,)], Status.DONE)]
+)
+def test_a_tools_own_undo_is_all_that_touches_it(night, undo, left, status):
     guard = Guard(".", run="night")
 
     @guard.tool(undo=undo)
@@ -55,7 +57,7 @@ def test_a_tools_own_undo_is_all_that_touches_it(night, undo, left):
     (action,) = find_actions(night.gate.ledger)
     guard.undo(action.id)
     assert run("SELECT * FROM orders") == left
-    assert find_actions(night.gate.ledger)[0].status is Status.UNDONE
+    assert find_actions(night.gate.ledger)[0].status is status
 
 
 def test_one_that_was_deleted_comes_back(night):
@@ -64,4 +66,49 @@ def test_one_that_was_deleted_comes_back(night):
     (night.workspace / "live.db").unlink()
     finish()
     assert night.cli("undo", action, "--yes").code == 0
+    assert run("SELECT * FROM orders") == [(1,)]
+
+
+def refund_with(night, undo):
+    @Guard(".", run="night").tool(undo=undo)
+    def refund(order):
+        run(f"INSERT INTO orders VALUES ({order})")
+
+    refund(7)
+    return find_actions(night.gate.ledger)[0].id
+
+
+def test_what_a_tools_undo_left_in_it_is_named_and_can_still_be_restored(night):
+    action = refund_with(night, do_nothing)
+    assert "live.db, unless the tool's undo changes it" in night.cli("undo", action, "--yes").out
+    assert run("SELECT * FROM orders") == [(7,)]
+    assert night.cli("undo", action, "--yes", "--all").code == 0
+    assert run("SELECT * FROM orders") == []
+
+
+def test_later_work_in_it_is_named_before_a_tools_undo_runs(night):
+    action = refund_with(night, take_back)
+    assert "has changed since" not in night.cli("undo", action, "--dry-run").out
+    run("INSERT INTO orders VALUES (8)")
+    printed = night.cli("undo", action, "--yes").out
+    assert "leave live.db to the tool's undo, though it has changed since" in printed
+    assert "this brings the files back" in printed
+
+
+@pytest.mark.parametrize("way", ["the SQL tool", "a command", "an argument"])
+def test_a_call_that_names_it_is_undone(night, way):
+    run("INSERT INTO orders VALUES (1)")
+    guard = Guard(".", run="night")
+    if way == "the SQL tool":
+        with pytest.raises(Held) as held:
+            guard.sql("live")("DROP TABLE orders")
+        night.cli("approve", held.value.request_id, "--yes")
+        guard.sql("live")("DROP TABLE orders")
+    elif way == "a command":
+        code = "import sqlite3; sqlite3.connect('live.db').execute('DROP TABLE orders')"
+        assert night.cli("approve", night.ask(f'python3 -c "{code}"').id, "--yes").code == 0
+    else:
+        guard.tool(lambda path: run("DROP TABLE orders"), name="refund")("live.db")
+    assert run("SELECT name FROM sqlite_master") == []
+    night.cli("undo", "night", "--yes")
     assert run("SELECT * FROM orders") == [(1,)]

@@ -4,17 +4,14 @@ import os
 import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from nightlatch.guard.databases import production_files, url_named
 from nightlatch.guard.gate import Gate
+from nightlatch.guard.live_data import only_file_of, unnamed_live_data
 from nightlatch.guard.undo_reach import beyond_reach
-from nightlatch.model.effects import Effect, Kind
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.text import counted
 from nightlatch.undo import functions, installs, saved_rows
 from nightlatch.undo.actions import Action, Doubt, SavedRows, Status, find_actions, load_action
-from nightlatch.undo.attribution import changes_to_live_data
 from nightlatch.undo.rows import Database, rows_in
 from nightlatch.undo.workspace import Plan, RestorePoints, Step
 from nightlatch.undo.workspace.records import GIT_PREFIX
@@ -107,7 +104,7 @@ class UndoPlanner:
             plan.reinstalls += [step for step in installs.reinstalls(action) if step not in plan.reinstalls]
         self.plan_files(plan)
         for action in reversed(actions) if only is None else ():
-            if not plan.restores(self._only_file_of(action)) and (lost := beyond_reach(action)):
+            if not plan.restores(only_file_of(self._gate, action)) and (lost := beyond_reach(action)):
                 plan.beyond += lost
                 plan.unfinished.add(action.id)
         folder = str(self.points_for(actions).folder)
@@ -126,7 +123,7 @@ class UndoPlanner:
 
     def plan_files(self, plan: UndoPlan) -> None:
         """A tool's own undo has the first go at its files, or it would take 30 off a restored balance too."""
-        points, steps = self.points_for(plan.actions), []
+        points, steps, unspared = self.points_for(plan.actions), [], []
         theirs = {change.name for action in plan.tools for change in action.changes}
         doubtful: dict[str, str] = {}
         changing = [action for action in plan.actions if action.before != action.after]
@@ -134,19 +131,19 @@ class UndoPlanner:
             if obstacle := _keeps_files(action, plan, points):
                 plan.conflict(f"{action.id}: {obstacle}", action)
                 continue
-            live = self._live_data(action)
-            doubts = {it.name: it.doubt for it in action.changes if it.doubt} | dict.fromkeys(
-                live, Doubt.UNLIKELY
-            )
+            live = unnamed_live_data(self._gate, action) - action.changed_by_its_undo
+            doubts = {it.name: it.doubt for it in action.changes if it.doubt}
+            doubts |= dict.fromkeys(live, Doubt.UNLIKELY)
             skip = frozenset(name for name, doubt in doubts.items() if doubt not in plan.include)
             why = {name: _LIVE if name in live else action.why_in_doubt for name in doubts}
             doubtful |= why
-            kept = skip - live if "undo" in action.start.body else skip  # its own undo sees to its data
-            if kept and plan.only is None:
-                plan.kept += [f"{name}: {why[name]}" for name in sorted(kept)]
-                plan.unfinished.add(action.id)
+            for_its_undo = live if action in plan.tools else set()
+            for name in sorted(skip) if plan.only is None else ():
+                plan.kept.append(f"{name}{_UNLESS_UNDONE * (name in for_its_undo)}: {why[name]}")
+                plan.unfinished.update(() if name in for_its_undo else [action.id])
             skip |= action.changed_by_its_undo | action.changed_by_rows
             steps.append(Step(action.before, action.after, skip, plan.only))
+            unspared.append(Step(action.before, action.after, skip - for_its_undo, plan.only))
         if not steps:
             return
         files = points.plan(steps)
@@ -156,25 +153,11 @@ class UndoPlanner:
         if in_the_way := {it.name: it.why for it in files.conflicts if it.name not in theirs}:
             plan.conflicts += [f"{name}: {why}" for name, why in in_the_way.items()]
             plan.unfinished.update(action.id for action in _behind(in_the_way.keys(), changing))
-        plan.at_risk += [conflict.name for conflict in files.conflicts if conflict.name in theirs]
+        changed_since = (files if unspared == steps else points.plan(unspared)).conflicts
+        plan.at_risk += [conflict.name for conflict in changed_since if conflict.name in theirs]
         plan.steps += [
             f"leave {name} to the tool's undo, though it has changed since" for name in plan.at_risk
         ]
-
-    def _only_file_of(self, action: Action) -> str:
-        """The SQLite file that holds all that a statement did, though its rows could not be saved."""
-        match action.effects:
-            case [Effect(kind=Kind.DATA, target=name, rule=rule)] if name == action.start.body["args"].get(
-                "database"
-            ):
-                url = url_named(name, self._gate.policies.in_force().policy.databases, Path(action.folder))
-                return "" if rule.endswith("unknown") else saved_rows.file_in(action.folder, url)
-        return ""
-
-    def _live_data(self, action: Action) -> set[str]:
-        declared = self._gate.policies.in_force().policy.databases
-        files = production_files(declared, self._gate.workspace, action.folder)
-        return changes_to_live_data(action, files) if files and not action.undoes else set()
 
     def _plan_rows(self, plan: UndoPlan, action: Action, saved: SavedRows, folder: str) -> None:
         try:
