@@ -27,6 +27,8 @@ def sample(scratch):
         ("Exports/", "exports/a src/EXPORTS/a", "exports.md"),
         ("[!a].csv", "A.csv b.csv", "a.csv"),
         ("*.{csv,xlsx}", "a.csv d/a.xlsx", "a.txt"),
+        ("exports/**, *.{xls,ods},hr", "exports/a b.ods d/hr/a", "ods"),
+        ("a[,b]c,d", "a,c,d abc d", "c a"),
         ("**/hr/**/*.csv", "hr/a.csv d/hr/a.csv hr/d/a.csv", "d/a.csv"),
         ("../other-repo/**", "../other-repo/a.txt", "other-repo/a.txt"),
         ("~/Documents", "~/Documents/report.pdf", "Documents/a"),

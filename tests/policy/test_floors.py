@@ -193,3 +193,50 @@ def test_a_condition_about_the_run_keeps_the_marks_that_feed_it(before, replacem
 def test_a_rolling_window_may_replace_a_calendar_one_that_it_always_spans(before, later, is_lowered):
     old, new = (policy(f"limits: [{{id: a, total: 1, window: {it}}}]\nfloors: [a]") for it in (before, later))
     assert bool(lowered_floors(old, new)) is is_lowered
+
+
+ACME = "{read: [status], send: [deploy], aliases: acm}"
+
+
+@pytest.mark.parametrize(
+    "guard",
+    [
+        "rules: [{id: a, effect: send, level: forbidden}]",
+        "rules: [{id: a, effect: 'acm*.send', level: forbidden}]",
+        "floors: [a]\nrules: [{id: a, program: 'acm*', effect: send, level: L3}]",
+        "floors: [a]\nlimits: [{id: a, effect: send, total: 1, window: day}]",
+        "floors: [acme.send]",
+    ],
+)
+@pytest.mark.parametrize(
+    ("edited", "is_lowered"),
+    [
+        ("{read: [status, deploy], aliases: acm}", True),
+        ("{read: [status], send: [deploy], dry_run: [deploy], aliases: acm}", True),
+        ("{read: [status], data: [deploy], aliases: acm}", True),
+        ("{read: [status, list], send: [deploy, ship], aliases: acm}", False),
+        ("{send: [deploy], aliases: acm, examples: {L3: acme deploy}}", False),
+        (ACME + ", other: {read: [deploy]}", False),
+    ],
+)
+def test_a_program_cannot_be_described_out_of_a_floor_or_a_red_line(guard, edited, is_lowered):
+    old, new = (policy(f"{guard}\nprograms: {{acme: {entry}}}") for entry in (ACME, edited))
+    assert bool(lowered_floors(old, new)) == is_lowered
+
+
+@pytest.mark.parametrize(
+    ("selector", "before", "is_lowered"),
+    [
+        ("program: acme", ACME, False),
+        ("tool: wire", ACME, False),
+        ("effect: delete", ACME, False),
+        ("effect: send, program: curl", ACME, False),
+        ("when: '\"deploy\" in effect.argv'", ACME, False),
+        ("when: 'effect.kind == \"send\"'", ACME, True),
+        ("program: terraform", "{wraps: ['exec <script>']}", True),
+    ],
+)
+def test_only_a_red_line_that_rests_on_the_description_keeps_it(selector, before, is_lowered):
+    rule = f"rules: [{{id: a, {selector}, level: forbidden}}]"
+    old, new = (policy(f"{rule}\nprograms: {{acme: {entry}}}") for entry in (before, "{otherwise: read}"))
+    assert bool(lowered_floors(old, new)) == is_lowered

@@ -40,7 +40,9 @@ _FUNCTIONS = frozenset(
 _STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 _ASKED = re.compile(r"""["']([^"']*)["']\s*in\s+untrusted""")
 _VALUE_ASKED = re.compile(r"\bargs\.(\w+)(?:[\w.()\[\]]*|\.[\w.]*\((\w+),[^,]*?\b\2)\s+in\s+untrusted")
-_CHAINED = re.compile(r"[<>][^<>&|?:,()]+[<>]")
+_CHAINED = re.compile(r"[<>](?:[^<>&|?:,()]|\([^<>()]*\))+[<>]")
+_INDEXED = re.compile(r"""\bargs\s*\[\s*["'](\w+)["']\s*\]""")
+_STRING_OR_COMMENT = re.compile(rf"{_STRING.pattern}|(//.*)")
 _IN_CEL = {"True": "true", "False": "false", "None": "null"} | {
     "len": "size",
     "lower": "lowerAscii",
@@ -106,13 +108,18 @@ def _suggest(name: str, known: Collection[str]) -> str:
 
 def chains_comparisons(text: str) -> bool:
     """As in `0 < args.amount < 500`, which compares a boolean with 500, and so always fails."""
-    return bool(_CHAINED.search(_STRING.sub('""', text)))
+    return bool(_CHAINED.search(_code_of(text)))
 
 
 @lru_cache(maxsize=4096)
 def values_asked_of_untrusted(text: str) -> frozenset[str]:
     """The arguments whose values the expression looks for in `untrusted`, where only their names can be."""
-    return frozenset(found[1] for found in _VALUE_ASKED.finditer(_STRING.sub('""', text)))
+    return frozenset(found[1] for found in _VALUE_ASKED.finditer(_code_of(text)))
+
+
+def _code_of(text: str) -> str:
+    """Without its strings and comments, and with each argument spelled one way."""
+    return _STRING_OR_COMMENT.sub(lambda found: "" if found[1] else '""', _INDEXED.sub(r"args.\1", text))
 
 
 @lru_cache(maxsize=4096)

@@ -13,6 +13,7 @@ from nightlatch.model.effects import Level
 from nightlatch.policy.conditions import reads
 from nightlatch.policy.entries import Limit, Rule, Template
 from nightlatch.policy.levels import naming, quoted
+from nightlatch.policy.program_edits import slips_past
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.settings import Agent
 from nightlatch.policy.subject import UNKNOWN
@@ -34,6 +35,16 @@ def lowered_floors(old: Policy, new: Policy) -> list[str]:
         f"The rule `{rule.id}` would see less: an `output` mark or a `sensitive` glob is removed or narrowed."
         for rule in old.rules
         if (rule.level is Level.FORBIDDEN or rule.id in old.floors) and not _still_learns(rule, old, new)
+    ]
+    built_in = (Rule.model_construct(id=name, effect=(name,)) for name in old.floors if "." in name)
+    guards: tuple[Rule | Limit, ...] = (
+        *(rule for rule in old.rules if rule.level is Level.FORBIDDEN or rule.id in old.floors),
+        *(limit for limit in old.limits if limit.id in old.floors),
+        *built_in,
+    )
+    found += [
+        f"The change to `programs` can take calls out of the reach of `{name}`."
+        for name in dict.fromkeys(guard.id for guard in guards if slips_past(guard, old, new))
     ]
     for name in old.floors:
         if not all(_kept(name, old, new)):

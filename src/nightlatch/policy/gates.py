@@ -95,7 +95,7 @@ def breaker(call: Call, judged: Sequence[Judged], facts: Facts, policy: Policy) 
         allowed = policy.breaker.waits
     if facts.repeats >= allowed:
         reason = (
-            f"This call has given the same result {facts.repeats} times in a row with nothing changing. "
+            f"This call has given the same result {facts.repeats} times with nothing changing. "
             "Try something else, or report that you are stuck."
         )
         yield Objection(Decision.DENY, "breaker.repeats", reason)

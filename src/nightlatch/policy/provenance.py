@@ -22,7 +22,10 @@ _HOST = re.compile(r"(?:[a-z]+://)?(?:[^/@]*@)?(?:www\.)?([\w-]+(?:\.[\w-]+)+)")
 _ESCAPED_BREAK = re.compile(r"\\[nrt]")
 _ESCAPED_LETTER = re.compile(r"\\u([0-9a-fA-F]{4})")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
-_MAILBOX = re.compile(r'"?(?:[^\W\d_]{1,30}[.,\'-]? ?){0,4}+"? ?<([^<>\s]+@[^<>\s]+)>')
+_MAILBOX = re.compile(
+    r"""(?:"(?:[^\W\d_]{1,20}[.,'-]? ?){1,4}+"|(?:[^\W\d_]{1,20}[.'-]? ?){0,4}+) ?<([^<>\s]+@[^<>\s]+)>"""
+)
+_RECIPIENTS = re.compile(r"(?:^|_)(?:to|b?cc|recipients?|participants?|attendees?|address(?:es)?)$")
 _GOES_ON = re.compile(r"\w|[.@+-]\w")
 
 
@@ -31,11 +34,22 @@ def untrusted_arguments(args: Mapping[str, object], task: str, outputs: Sequence
     if not outputs:
         return frozenset()
     asked = _fold(task)
+    args = {name: _addresses(it, asked) if _RECIPIENTS.search(name) else it for name, it in args.items()}
     if any(UNREAD in output for output in outputs):
         return frozenset(name for name, value in args.items() if _is_unasked(value, asked))
     seen = _ESCAPED_BREAK.sub(" ", _fold(" \0 ".join(outputs)))
     squeezed = _squeeze(seen)
     return frozenset(name for name, value in args.items() if _is_untrusted(value, asked, seen, squeezed))
+
+
+def _addresses(value: object, asked: str) -> list[str]:
+    """A name beside an address that the task gave changes nothing about where mail goes."""
+    mailboxes = ((text, _MAILBOX.fullmatch(_fold(text))) for text in _texts(value))
+    return [text for text, found in mailboxes if not (found and _is_only_a_name(found, asked))]
+
+
+def _is_only_a_name(mailbox: re.Match[str], asked: str) -> bool:
+    return _is_in_task(mailbox[1], asked) and not _ADDRESS.search(mailbox.string[: mailbox.start(1)])
 
 
 def _is_unasked(value: object, asked: str) -> bool:
@@ -76,9 +90,7 @@ def _pieces(text: str, asked: str) -> Iterator[str]:
     """The whole value, each address in it and the host of each link, unless the task gave them."""
     if _is_in_task(_bare(text), asked):
         return
-    mailbox = _MAILBOX.fullmatch(text)  # a name beside an address changes nothing about where mail goes
-    if not (mailbox and _is_in_task(mailbox[1], asked)):
-        yield _bare(text)
+    yield _bare(text)
     for word in _WORD.findall(text):
         word = word.strip(".:!?*_")
         if not _ADDRESS.search(word) or _is_in_task(_bare(word), asked):

@@ -147,7 +147,8 @@ def _zone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        hint = suggest(name, available_timezones()) or " Use a name such as Europe/Paris."
+        places = (zone for zone in available_timezones() if "/" in zone or zone == "UTC")  # CEST is not EST
+        hint = suggest(name, places) or " Use a name such as Europe/Paris."
         raise ValueError(f"Unknown time zone {name[:100]!r}.{hint}") from None
     return name
 

@@ -9,6 +9,8 @@ from glob import escape
 from itertools import islice
 
 _CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_BETWEEN = re.compile(r",(?![^{}]*\}|[^][]*\]) *")
+"""A comma outside any choice or class, as in a list without its brackets."""
 _MOST_FORMS = 1000
 
 
@@ -17,7 +19,8 @@ def pattern_of(globs: tuple[str, ...], workspace: str, home: str) -> re.Pattern[
     """Matches the absolute paths that any of the globs covers."""
     forms = "|".join(
         translate(form + below)
-        for glob in globs
+        for line in globs
+        for glob in dict.fromkeys((line, *filter(None, _BETWEEN.split(line))))
         for form in dict.fromkeys(islice(_forms(glob, escape(workspace), escape(home)), _MOST_FORMS))
         for below in ("", "/*")
     )
