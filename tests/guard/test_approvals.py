@@ -415,3 +415,26 @@ def test_approving_a_group_names_the_members_that_it_did_not_reach(night):
     printed = night.cli("approve", re.findall(r"group-\w+", night.cli("review").out)[0], "--yes")
     assert (printed.code, f"Still waiting: {last}." in printed.err) == (1, True)
     assert [night.read(name) for name in "abc"] == [None, "newer", "old"]
+
+
+def test_the_review_says_that_an_expired_request_had_been_approved(night, later):
+    approved, _ = (night.gate.ask(night.call("wire", {"amount": amount})).id for amount in (1, 2))
+    night.cli("approve", approved, "--yes")
+    later(25)
+    said = {it["id"] for it in night.report()["expired"] if "approved, but not used" in it["reason"]}
+    assert (said, len(night.report()["expired"])) == ({approved}, 2)
+
+
+@pytest.mark.parametrize("is_command", [False, True])
+def test_a_mistake_that_stands_is_red_and_is_recorded_once(night, is_command):
+    call = night.call("shell", {"command": "git push"}) if is_command else night.call("wire", {"amount": 9})
+    night.commit("More", {"more.py": ""})
+    request = night.gate.ask(call).id
+    night.cli("approve", request, "--yes")
+    if not is_command:
+        night.gate.report(call, Outcome(ok=True), night.gate.ask(call).id)
+    for _ in range(2):
+        night.cli("mistake", request, "--cause", "wrong-level", "--yes")
+    report = night.report()
+    assert ["approved by mistake, and is not undone" in it["why"] for it in report["red"]] == [True]
+    assert (report["spot_check"], night.gate.ledger.count(kind="request.mistaken")) == (None, 1)

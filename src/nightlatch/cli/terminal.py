@@ -63,11 +63,11 @@ def has_person() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
 
 
-def confirm(question: str, yes: bool) -> None:
+def confirm(question: str, yes: bool, otherwise: str = "Nothing was done") -> None:
     """Returns only on a yes."""
     if yes:
         return
     if not has_person():
-        raise Refusal("Nothing was done: there is no terminal to ask on. Add --yes to go ahead.")
+        raise Refusal(f"{otherwise}: there is no terminal to ask on. Add --yes to go ahead.")
     if not typer.confirm(question, default=False):
-        raise Refusal("Nothing was done.")
+        raise Refusal(f"{otherwise}.")

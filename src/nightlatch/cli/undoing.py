@@ -216,7 +216,7 @@ def _take_back(
             raise Refusal(f"Nothing was undone.{_what_stands(plan)}")
         say("There is nothing to undo: no change of its own is left.")
         return
-    confirm("Go ahead?", yes)
+    confirm("Go ahead?", yes, "Nothing was undone")
     known = len(plan.conflicts)
     undo_id = undoer.apply(plan, quote)
     _print_section("Failed", plan.conflicts[known:], "bold red")

@@ -58,14 +58,16 @@ def record_mistake(gate: Gate, request: Request, cause: Cause) -> tuple[list[str
     Returns those runs, and whether the call has run.
     """
     with gate.ledger.transaction():
-        stage = request.reloaded().stage
+        request = request.reloaded()
+        stage = request.stage
         if stage not in _WAS_APPROVED:
             raise Refusal(f"Request {request.id} is {stage}, so there is no approval to take back.")
         has_run = stage is not Stage.APPROVED
-        request.note(
-            "request.mistaken", {"by": person(), "cause": cause}, None if has_run else Stage.WITHDRAWN
-        )
-        request.tell("was approved by mistake. Do not build on it.")
+        earlier = request.latest("request.mistaken")
+        if not (has_run and earlier and earlier.body["cause"] == cause):  # or the rollback is tried again
+            body = {"by": person(), "cause": cause}
+            request.note("request.mistaken", body, None if has_run else Stage.WITHDRAWN)
+            request.tell("was approved by mistake. Do not build on it.")
         use = request.latest("request.used")
         call = use and gate.ledger.event(id=use.body["action"])
         runs = list(dict.fromkeys((request.run, call.run if call else request.run)))

@@ -19,7 +19,7 @@ _RED_ADVICE = {
     "stale": "nightlatch run TASK.yaml checks the work again",
     "fault": "nightlatch redo RUN --reason TEXT sends a task back; undo RUN takes a run back",
     "tampering": "nightlatch doctor, and nightlatch verify",
-    "standing": "Mend it by hand, then nightlatch reviewed; or clear the conflict, then nightlatch undo ID",
+    "standing": "Mend it by hand, then nightlatch reviewed. nightlatch undo ID says what is in the way",
     "audit": "nightlatch audit",
     "redteam": "nightlatch redteam",
 }
@@ -59,7 +59,7 @@ def _sections(report: Report) -> Iterator[Section]:
     by_hand = "Cut off while running, and never retried. Check each by hand."
     yield Section("Outcome unknown", "bad", _requests(report.outcome_unknown), [by_hand])
     yield Section(
-        "Expired unanswered", "warning", _requests(report.expired), ["nightlatch show ID renews its card"]
+        "Expired, and never run", "warning", _requests(report.expired), ["nightlatch show ID renews its card"]
     )
     vetoable = [
         Row(it.id, it.title, f"until {local_time(it.until)}" + ("" if it.undoable else f"; {NO_UNDO}"))

@@ -17,9 +17,10 @@ _ENDING_RULES = ("stop", "freeze", "budget.", "breaker.", "guard.error", "policy
 
 
 def red(gate: Gate, news: EvalNews, tasks: Sequence[TaskSummary], runs: Sequence[Run]) -> Iterator[Red]:
+    mistaken = _approved_by_mistake(gate.ledger)
     for run in runs:
         yield from (Red("tampering", run.id, f"Run {run.id}", sentence) for sentence in run.tampering)
-        yield from _still_standing(run)
+        yield from _still_standing(run, mistaken)
     for task in tasks:
         if task.stale:
             yield Red("stale", task.run, task.goal, "The work has changed since its last gate.")
@@ -39,14 +40,20 @@ def red(gate: Gate, news: EvalNews, tasks: Sequence[TaskSummary], runs: Sequence
         yield Red("redteam", "policy", "The red team got through the policy", " ".join(swept.holes[:3]))
 
 
-def _still_standing(run: Run) -> Iterator[Red]:
+def _approved_by_mistake(ledger: Ledger) -> set[str]:
+    steps = (step for it in ledger.across_runs("request.mistaken") for step in ledger.history(it.subject))
+    return {step.body["action"] for step in steps if "action" in step.body}
+
+
+def _still_standing(run: Run, mistaken: set[str]) -> Iterator[Red]:
     """What a person wanted taken back."""
     standing = [action for action in run.actions if action.status != "undone"]
-    for action in standing:
-        if action.vetoed:
-            yield Red("standing", run.id, action.title, f"{action.id} was vetoed, and is not undone.")
+    regretted = [action for action in standing if action.vetoed or action.id in mistaken]
+    for action in regretted:
+        how = "vetoed" if action.vetoed else "approved by mistake"
+        yield Red("standing", run.id, action.title, f"{action.id} was {how}, and is not undone.")
     last_try = {name: undo for undo in run.actions for name in undo.undoes}
-    tries = (last_try[it.id] for it in standing if it.id in last_try and not it.vetoed)
+    tries = (last_try[it.id] for it in standing if it.id in last_try and it not in regretted)
     for title in dict.fromkeys(undo.title for undo in tries if undo.status == "failed"):
         yield Red("standing", run.id, title, "It failed, wholly or in part.")
 

@@ -38,6 +38,13 @@ def describe_request(request: Request) -> Waiting:
     )
 
 
+def describe_expired(request: Request) -> Waiting:
+    described, approval = describe_request(request), request.latest("request.approved")
+    if approval is None or approval.seq < request.asked.seq:
+        return described
+    return replace(described, reason=f"It was approved, but not used in time. {described.reason}")
+
+
 def describe_call(call: PersonCall) -> Waiting:
     return Waiting(call.id, call.run, call.tool, call.args, call.title, call.tool, call.text, 1, "")
 
