@@ -80,7 +80,8 @@ def refund_with(night, undo):
 
 def test_what_a_tools_undo_left_in_it_is_named_and_can_still_be_restored(night):
     action = refund_with(night, do_nothing)
-    assert "live.db, unless the tool's undo changes it" in night.cli("undo", action, "--yes").out
+    printed = night.cli("undo", action, "--yes").out
+    assert "live.db, unless the tool's undo changes it" in printed and "unless you add --all" in printed
     assert run("SELECT * FROM orders") == [(7,)]
     assert night.cli("undo", action, "--yes", "--all").code == 0
     assert run("SELECT * FROM orders") == []
@@ -92,10 +93,10 @@ def test_later_work_in_it_is_named_before_a_tools_undo_runs(night):
     run("INSERT INTO orders VALUES (8)")
     printed = night.cli("undo", action, "--yes").out
     assert "leave live.db to the tool's undo, though it has changed since" in printed
-    assert "this brings the files back" in printed
+    assert "this brings the files back" in printed and "unless you add --all" not in printed
 
 
-@pytest.mark.parametrize("way", ["the SQL tool", "a command", "an argument"])
+@pytest.mark.parametrize("way", ["the SQL tool", "a command", "live.db", "sqlite:///live.db"])
 def test_a_call_that_names_it_is_undone(night, way):
     run("INSERT INTO orders VALUES (1)")
     guard = Guard(".", run="night")
@@ -108,7 +109,7 @@ def test_a_call_that_names_it_is_undone(night, way):
         code = "import sqlite3; sqlite3.connect('live.db').execute('DROP TABLE orders')"
         assert night.cli("approve", night.ask(f'python3 -c "{code}"').id, "--yes").code == 0
     else:
-        guard.tool(lambda path: run("DROP TABLE orders"), name="refund")("live.db")
+        guard.tool(lambda path: run("DROP TABLE orders"), name="refund")(way)
     assert run("SELECT name FROM sqlite_master") == []
     night.cli("undo", "night", "--yes")
     assert run("SELECT * FROM orders") == [(1,)]

@@ -1,5 +1,6 @@
 """A tool's files: those that an approval binds, and the copies that it makes."""
 
+import os
 import shutil
 import time
 from pathlib import Path
@@ -26,18 +27,18 @@ def approved(night, name, args, **options):
 @pytest.mark.parametrize(
     ("name", "args"),
     [
-        ("upload_file", {"path": "old/report.txt"}),
-        ("send_mail", {"to": "ann@x.test", "attachments": ["old/report.txt"]}),
-        ("applyMigration", {"script": "old/report.txt"}),
-        ("delete_folder", {"path": "old", "force": True}),
+        ("upload_file", {"path": "old/report.sql"}),
+        ("send_mail", {"to": "ann@x.test", "attachments": ["old/report.sql"]}),
+        ("applyMigration", {"db_migration": "old/report.sql"}),
+        ("delete_folder", {"target_dir": "old", "force": True}),
         ("purge", {"directory": "old"}),
     ],
 )
 def test_an_approval_is_for_the_content_that_a_tool_sends_runs_or_discards(night, name, args):
-    night.write({"old/report.txt": "as approved"})
+    night.write({"old/report.sql": "as approved"})
     tool, card = approved(night, name, args)
     assert "Names old" in card
-    night.write({"old/report.txt": "something else"})
+    night.write({"old/report.sql": "something else"})
     request = request_for(tool, **args)
     assert [night.cli("approve", request, "--yes").code for _ in range(2)] == [1, 0]
     assert tool(**args) == "ran"
@@ -50,6 +51,9 @@ def test_an_approval_is_for_the_content_that_a_tool_sends_runs_or_discards(night
         ("delete_row", {"path": "old/rows.csv", "row": 1}, {}),
         ("send_invoices", {"log_file": "old/rows.csv", "output_dir": "old"}, {}),
         ("send_mail", {"folder_name": "old", "body": "old/rows.csv"}, {}),
+        ("remove_line_from_file", {"path": "old/rows.csv", "line": 1}, {}),
+        ("post_entry", {"ledger_file": "old/rows.csv", "amount": 1}, {}),
+        ("run_query", {"path": "old/rows.csv", "project_dir": "old"}, {}),
         ("deploy", {"dir": "."}, {}),
         ("delete_files", {"folder": "old"}, {"preview": lambda **_: Preview(["old/a"])}),
     ],
@@ -59,6 +63,26 @@ def test_a_change_in_what_it_only_works_in_leaves_the_approval_good(night, name,
     tool, _ = approved(night, name, args, **options)
     night.write({"old/rows.csv": "1, 2"})
     assert tool(**args) == "ran"
+
+
+@pytest.mark.parametrize("args", [{"path": "site/index.html"}, {"dir": "site"}])
+@pytest.mark.parametrize("is_cleared", [False, True])
+def test_what_a_program_makes_anew_for_each_call_is_bound_by_its_content(night, args, is_cleared):
+    upload = Guard(".", run="night").tool(lambda **_: "ran", name="upload")
+
+    def build_and_upload(text):
+        night.write({"site/index.html": text})
+        try:
+            return upload(**args)
+        finally:
+            if is_cleared:
+                shutil.rmtree("site")
+
+    request = request_for(build_and_upload, text="A")
+    assert night.cli("approve", request, "--yes").code == 0
+    assert build_and_upload("A") == "ran"
+    assert night.cli("approve", request_for(build_and_upload, text="A"), "--yes").code == 0
+    request_for(build_and_upload, text="B")
 
 
 POLICY = """
@@ -101,3 +125,28 @@ def test_a_copy_of_anything_else_does_not(night):
     night.adopt(POLICY)
     Guard(".", run="night").tool(lambda a, b: shutil.copy(a, b), name="work")("app.py", "copy.py")
     assert Path("copy.py").exists() and may_leave(night, "copy.py")
+
+
+@pytest.mark.parametrize(
+    ("args", "options"),
+    [
+        ({"env_file": ".env", "output": "made"}, {}),
+        ({"src": ".env", "project_dir": "made"}, {}),
+        ({"log_file": "made/file.txt", "kind": "made"}, {"sensitive": True}),
+    ],
+)
+def test_nor_does_a_log_or_what_is_built_with_a_key(night, args, options):
+    night.adopt(POLICY)
+    night.write({".env": "KEY=1"})
+    Guard(".", run="night").tool(lambda **_: night.write({"made/file.txt": ""}), name="work", **options)(
+        **args
+    )
+    assert may_leave(night, "made/file.txt")
+
+
+@pytest.mark.parametrize("path", ["a\0b", "\ud800", "x" * 4000, "loop", "pipe"], ids=range(5))
+def test_a_name_that_leads_to_no_file_binds_nothing(night, path):
+    os.symlink("loop", "loop")
+    os.mkfifo("pipe")
+    tool, card = approved(night, "upload", {"path": path})
+    assert "Names" not in card and tool(path=path) == "ran"

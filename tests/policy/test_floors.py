@@ -240,3 +240,12 @@ def test_only_a_red_line_that_rests_on_the_description_keeps_it(selector, before
     rule = f"rules: [{{id: a, {selector}, level: forbidden}}]"
     old, new = (policy(f"{rule}\nprograms: {{acme: {entry}}}") for entry in (before, "{otherwise: read}"))
     assert bool(lowered_floors(old, new)) == is_lowered
+
+
+@pytest.mark.parametrize(("floors", "action"), [("", "destroy_backups"), ("floors: [databases]", "data")])
+def test_nor_out_of_a_built_in_one(floors, action):
+    old, grown, new = (
+        policy(f"{floors}\nprograms: {{acme: {{{entry}}}}}")
+        for entry in (f"{action}: prune", f"{action}: prune, read: list", "read: prune")
+    )
+    assert (len(lowered_floors(old, grown)), len(lowered_floors(old, new))) == (0, 1)

@@ -20,6 +20,7 @@ from nightlatch.model.places import is_within
 MOST_FILES = 20_000
 _MOST_HASHED_BYTES = 32 * 2**20
 _MOST_SHOWN_BYTES = 64 * 2**10
+_NAMES = "Names"
 _NODE_RUNNERS = ("npm", "npx", "pnpm", "yarn", "bun", "bunx")
 _USE_THE_TREE = (Kind.GIT, Kind.RUN, Kind.INSTALL, Kind.UNKNOWN)
 
@@ -39,7 +40,7 @@ def survey(
         elif effect.kind is Kind.DATA and effect.target and effect.argv:
             found.append(Touched("Changes data in", (effect.target,)))
     targets = {effect.target for effect in effects}
-    found += [_target("Names", path, workspace) for path in named if path not in targets]
+    found += [_named(path, workspace) for path in named if path not in targets]
     for script in _hidden_scripts(effects, workspace):
         found += code_in(script, workspace)
     return list(_by_title(found))
@@ -92,6 +93,24 @@ def _target(verb: str, path: str, workspace: str) -> Touched:
     count = f"{'at least ' if len(files) == MOST_FILES else ''}{len(files):,} files"
     names = (os.path.relpath(name, path) for name, _, _ in files)
     return Touched(title, (f"a folder of {count}", *names), hashlib.sha256(ascii(files).encode()).hexdigest())
+
+
+def _named(path: str, workspace: str) -> Touched:
+    """A program often builds a folder anew for each call, so a small one is known by its content."""
+    touched = _target(_NAMES, path, workspace)
+    files = list(islice(files_below(path), MOST_FILES))
+    if not files or sum(size for _, size, _ in files) > _MOST_HASHED_BYTES:
+        return touched
+    seals = [
+        (name, os.readlink(name) if os.path.islink(name) else _content_seal(name)) for name, _, _ in files
+    ]
+    return replace(touched, seal=hashlib.sha256(ascii(seals).encode()).hexdigest())
+
+
+def cleared_away(asked: Sequence[Touched], now: Sequence[Touched]) -> list[Touched]:
+    """What a tool named, and is gone. Its program may well make it again, so it stays bound as it was."""
+    there = {touched.title for touched in now}
+    return [it for it in asked if it.title.startswith(f"{_NAMES} ") and it.title not in there]
 
 
 def files_below(folder: str) -> Iterator[tuple[str, int, int]]:

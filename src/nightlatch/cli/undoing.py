@@ -229,7 +229,8 @@ def _take_back(
         way_back = f" If that overwrote later work, this brings the files back: nightlatch undo {undo_id}"
     if plan.conflicts or plan.beyond:
         raise Refusal(f"Undone only in part.{_what_stands(plan)}{way_back}")
-    say(("Undone.", "green"), way_back)
+    left = " What is uncertain is left as it is, unless you add --all." if plan.kept else ""
+    say(("Undone.", "green"), left, way_back)
 
 
 def _what_stands(plan: "UndoPlan") -> str:

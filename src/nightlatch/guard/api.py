@@ -175,5 +175,7 @@ class Guard:
             if at_risk := ", ".join(plan.at_risk):
                 way_back = f"If that overwrote it, `nightlatch undo {undo_id}` brings the files back."
                 log.warning("A tool's undo ran on later work in %s. %s", at_risk, way_back)
+        for kept in plan.kept:
+            log.warning("Left as it is, unless you run `nightlatch undo %s --all`: %s", action_id, kept)
         if problems := plan.conflicts + plan.beyond:
             raise Refusal("\n".join((f"{action_id} was not wholly undone.", *problems)))

@@ -1,13 +1,13 @@
 """What a tool has made of sensitive data. Its name need not say that it copies, so the disk is asked."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
 from nightlatch.approvals.survey import MOST_FILES, files_below
 from nightlatch.effects.files.globs import pattern_of
-from nightlatch.guard.paths import folders_of, named_paths
+from nightlatch.guard.paths import OUTPUTS, WORKED_IN, folders_of, named_paths
 from nightlatch.ledger.calls import read_verdict
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.events import Event
@@ -18,6 +18,8 @@ from nightlatch.policy.schema import Policy
 _CLOCK_TICK = 0.01
 """A file's time can lag the clock by this much."""
 _MOST_MARKS = 500
+_SIGNS_IN = frozenset({"cert", "config", "credentials", "env", "identity", "key", "secrets", "token"})
+"""A file that is given so is loaded, and not copied."""
 
 
 def copies_made(call: Call, allowed: Event, policy: Policy, workspace: str) -> list[str]:
@@ -26,21 +28,29 @@ def copies_made(call: Call, allowed: Event, policy: Policy, workspace: str) -> l
         return []
     effects = read_verdict(allowed).effects
     sources = {effect.target for effect in effects if effect.sensitive}
-    if not (sources or allowed.body.get("sensitive") or output_marks(call, policy, effects)[0]):
+    gives_data = allowed.body.get("sensitive") or output_marks(call, policy, effects)[0]
+    named = named_paths(call.args, folders_of(call, workspace)) if sources or gives_data else []
+    if not (gives_data or sources - {path for key, path in named if _SIGNS_IN.intersection(key)}):
         return []
     marked = pattern_of(policy.sensitive, workspace, os.path.expanduser("~")) if policy.sensitive else None
     copies = []
-    for path in named_paths(call.args, folders_of(call, workspace)):
-        changed = _changed_since(path, allowed.at - _CLOCK_TICK, workspace)
+    for key, path in named:
+        changed = _changed_since(allowed.at - _CLOCK_TICK, _may_be_written(key, path, workspace))
         found = [file for file in changed if file not in sources and not (marked and marked.match(file))]
         copies += found if len(found) <= _MOST_MARKS else [path]
     return copies
 
 
-def _changed_since(path: str, start: float, workspace: str) -> Iterator[str]:
-    """In the workspace as a whole, a change is too likely to be somebody else's."""
-    is_searched = os.path.isdir(path) and not is_within(workspace, path)
-    for file in [name for name, _, _ in islice(files_below(path), MOST_FILES)] if is_searched else [path]:
+def _may_be_written(key: Sequence[str], path: str, workspace: str) -> Iterable[str]:
+    """In any folder but a destination, a change is too likely to be somebody else's."""
+    if not os.path.isdir(path):
+        return [path] if WORKED_IN.isdisjoint(key) else []
+    is_searched = OUTPUTS.intersection(key) and not is_within(workspace, path)
+    return (name for name, _, _ in islice(files_below(path), MOST_FILES if is_searched else 0))
+
+
+def _changed_since(start: float, files: Iterable[str]) -> Iterator[str]:
+    for file in files:
         with suppress(OSError):
-            if os.path.isfile(file) and os.lstat(file).st_ctime >= start:
+            if os.lstat(file).st_ctime >= start and os.path.isfile(file):
                 yield file

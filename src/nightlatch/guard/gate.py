@@ -22,10 +22,10 @@ from nightlatch.guard.admission import Admission, Answer, Groundwork
 from nightlatch.guard.couriers import ensure_courier, ensure_errand_runner
 from nightlatch.guard.judge import Examined, Judge, Judged
 from nightlatch.guard.memory import REVIEWED, RunMemory
-from nightlatch.guard.paths import paths_at_stake
 from nightlatch.guard.policies import Edition, Policies
 from nightlatch.guard.receipts import Repeated
 from nightlatch.guard.results import record_result
+from nightlatch.guard.stakes import paths_at_stake
 from nightlatch.ledger.askers import Asker
 from nightlatch.ledger.calls import call_fields
 from nightlatch.ledger.chain import Chain

@@ -9,9 +9,9 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from nightlatch.model.calls import Act, Call
-from nightlatch.model.places import POLICY_FILE, is_within
+from nightlatch.model.places import POLICY_FILE
 
-_PATH_WORDS = frozenset(
+PATH_WORDS = frozenset(
     {
         "cwd",
         "dest",
@@ -32,28 +32,14 @@ _PROSE_WORDS = frozenset(
     | {"pattern", "patterns", "prompt", "subject"}
 )
 _DESTINATIONS = frozenset({"dest", "destination", "dst", "new", "target", "to"})
-_DELETES = frozenset({"delete", "remove", "rm", "rmdir", "trash", "unlink"})
-_MOVES = frozenset({"move", "mv", "rename"})
-_COPIES = frozenset({"copy", "cp"})
+DELETES = frozenset({"delete", "remove", "rm", "rmdir", "trash", "unlink"})
+MOVES = frozenset({"move", "mv", "rename"})
+COPIES = frozenset({"copy", "cp"})
 _WRITES = frozenset({"append", "edit", "overwrite", "write"})
-_SENDS = frozenset({"archive", "attach", "backup", "publish", "send", "share", "sync", "upload", "zip"})
+SENDS = frozenset({"archive", "attach", "backup", "publish", "send", "share", "sync", "upload", "zip"})
 _READS = frozenset({"get", "list", "read", "search", "show", "view"})
-_HANDS_OVER = (
-    _SENDS | _COPIES | {"apply", "deploy", "email", "execute", "import", "mail", "post", "run", "submit"}
-)
-_DISCARDS = _DELETES | _MOVES | {"purge", "wipe"}
-_WORKED_IN = _DESTINATIONS | {
-    "cache",
-    "cwd",
-    "database",
-    "db",
-    "log",
-    "out",
-    "output",
-    "state",
-    "temp",
-    "tmp",
-}
+OUTPUTS = _DESTINATIONS | {"backup", "out", "output"}
+WORKED_IN = frozenset({"cache", "cwd", "database", "db", "log", "state", "temp", "tmp"})
 _WEB_ADDRESS = re.compile(r"(?!file:)[a-z][a-z\d+.-]+://", re.IGNORECASE)
 _FILE_URI = re.compile(r"file:(?://[^/]*)?(/[^?#]*)", re.IGNORECASE)
 _LONGEST_PATH = 4096
@@ -69,11 +55,11 @@ class Reach:
 
 def reach(tool: str, args: Mapping[str, object], folders: Sequence[str], *, only_reads: bool) -> Reach:
     """`folders` are those that a relative path may start from, the likeliest first."""
-    texts = _candidates(args)
+    texts = candidates(args)
     paths = [
         (words, os.path.join(folders[0], text))
         for words, text in texts
-        if _PATH_WORDS.intersection(words[-1:]) or os.path.isfile(os.path.join(folders[0], text))
+        if PATH_WORDS.intersection(words[-1:]) or os.path.isfile(os.path.join(folders[0], text))
     ]
     named_folders = [path for _, path in paths if os.path.isdir(path)]
     starts = dict.fromkeys((*folders, *named_folders[:_MOST_STARTS]))
@@ -82,17 +68,17 @@ def reach(tool: str, args: Mapping[str, object], folders: Sequence[str], *, only
         return Reach(
             tuple(Act("read", path) for _, path in paths), tuple(Act("read", path) for path in others)
         )
-    verbs = _verbs(tool)
+    verbs = verbs_of(tool)
     possible = [Act("write", path) for path in others]
-    if verbs & (_DELETES | _MOVES):  # a folder takes the guard's files with it
+    if verbs & (DELETES | MOVES):  # a folder takes the guard's files with it
         possible += [Act("delete", path) for path in others if os.path.basename(path.rstrip("/")).strip(".")]
     return Reach(tuple(_changes(verbs, paths)), tuple(possible))
 
 
 def names_paths(args: Mapping[str, object], folders: Sequence[str]) -> bool:
     """Whether `reach` may find anything. For most calls it cannot."""
-    for words, text in _candidates(args):
-        if _PATH_WORDS.intersection(words[-1:]) or _readings(text, folders):
+    for words, text in candidates(args):
+        if PATH_WORDS.intersection(words[-1:]) or _readings(text, folders):
             return True
     return False
 
@@ -101,55 +87,41 @@ def folders_of(call: Call, workspace: str) -> tuple[str, ...]:
     return (workspace,) if call.cwd in ("", workspace) else (os.path.join(workspace, call.cwd), workspace)
 
 
-def named_paths(args: Mapping[str, object], folders: Sequence[str]) -> list[str]:
-    """The real path of all that exists under the name of an argument's value."""
-    readings = (path for _, text in _candidates(args) for path in _readings(text, folders))
-    return list(dict.fromkeys(os.path.realpath(path) for path in readings if os.path.exists(path)))
-
-
-def paths_at_stake(call: Call, workspace: str) -> Iterator[str]:
-    """What the tool's name says that it sends, runs or discards whole.
-
-    A file that it only works in is left out: of ten approved calls that add a row, the first would void nine.
-    """
-    verbs, start = _verbs(call.tool), folders_of(call, workspace)[0]
-    discards = verbs & _DISCARDS and (verbs & _PATH_WORDS or len(call.args) == 1)
-    for words, text in _candidates(call.args) if discards or verbs & _HANDS_OVER else ():
-        path = os.path.realpath(os.path.join(start, text))
-        is_folder = _PATH_WORDS.intersection(words[-1:]) and os.path.isdir(path)
-        if _WORKED_IN.isdisjoint(words) and (
-            os.path.isfile(path) or (is_folder and not is_within(workspace, path))
-        ):
-            yield path
+def named_paths(args: Mapping[str, object], folders: Sequence[str]) -> list[tuple[tuple[str, ...], str]]:
+    """The real path of all that exists under an argument's value, with the words of its key."""
+    readings = ((key, path) for key, text in candidates(args) for path in _readings(text, folders))
+    return list(
+        dict.fromkeys((key, os.path.realpath(path)) for key, path in readings if os.path.exists(path))
+    )
 
 
 def changes_files(tool: str) -> bool:
     """Going by its name."""
-    return not (_WRITES | _DELETES | _MOVES | _COPIES).isdisjoint(_verbs(tool))
+    return not (_WRITES | DELETES | MOVES | COPIES).isdisjoint(verbs_of(tool))
 
 
 def only_looks(tool: str) -> bool:
     """Going by its name."""
-    return not _READS.isdisjoint(_verbs(tool)) and not changes_files(tool)
+    return not _READS.isdisjoint(verbs_of(tool)) and not changes_files(tool)
 
 
 def takes_paths(parameters: Iterable[str]) -> bool:
-    return any(_PATH_WORDS.intersection(_words(name)[-1:]) for name in parameters)
+    return any(PATH_WORDS.intersection(_words(name)[-1:]) for name in parameters)
 
 
-def _candidates(value: object, words: tuple[str, ...] = ()) -> list[tuple[tuple[str, ...], str]]:
+def candidates(value: object, words: tuple[str, ...] = ()) -> list[tuple[tuple[str, ...], str]]:
     """Each string that could be a path, with the words of the nearest key. A key can be a path too."""
     if isinstance(value, str):
         return [(words, _as_path(value))] if _could_be_path(words, value) else []
     found = []
     if isinstance(value, list):
         for item in value:
-            found += _candidates(item, words)
+            found += candidates(item, words)
     elif isinstance(value, Mapping):
         for key, item in value.items():
             if "." in key or "/" in key:
-                found += _candidates(key)
-            found += _candidates(item, _words(key))
+                found += candidates(key)
+            found += candidates(item, _words(key))
     return found
 
 
@@ -166,22 +138,22 @@ def _readings(given: str, starts: Iterable[str]) -> list[str]:
 def _changes(verbs: set[str], paths: Sequence[tuple[Sequence[str], str]]) -> Iterator[Act]:
     destinations = [path for words, path in paths if _DESTINATIONS.intersection(words)]
     sources = [path for words, path in paths if not _DESTINATIONS.intersection(words)]
-    if verbs & (_MOVES | _COPIES) and sources and len(destinations) == 1:
-        program = ["mv"] if verbs & _MOVES else ["cp", "-r"]
+    if verbs & (MOVES | COPIES) and sources and len(destinations) == 1:
+        program = ["mv"] if verbs & MOVES else ["cp", "-r"]
         yield Act("shell", shlex.join([*program, "--", *sources, *destinations]))
         return
     for _, path in paths:
-        if verbs & _DELETES:
+        if verbs & DELETES:
             yield Act("delete", path)
             continue
-        if verbs & _SENDS and os.path.isdir(path):  # with all that is in it, hidden files too
+        if verbs & SENDS and os.path.isdir(path):  # with all that is in it, hidden files too
             yield Act("shell", shlex.join(["tar", "-cf", "-", path]))
         elif "write" not in verbs:  # it may show the file, or send it
             yield Act("read", path)
         yield Act("write", path)
 
 
-def _verbs(tool: str) -> set[str]:
+def verbs_of(tool: str) -> set[str]:
     """Without the server's name, which a host puts in front."""
     return set(_words(tool.split("__", 2)[-1] if tool.startswith("mcp__") else tool))
 

@@ -54,6 +54,8 @@ class Undoer:
         }
         self._ledger.append("undo", body, run=run, subject=subject, status=Status.OPEN, event_id=undo_id)
         crash_point("undo.before-apply")
+        if plan.tools:
+            plan.kept.clear()  # until it is known what their undos leave
         known, has_worked = len(plan.conflicts), False
         for part, actions in self._parts(plan, undo_id, bool(has_files), on_output):
             try:
@@ -94,6 +96,7 @@ class Undoer:
             plan = UndoPlan([self._reloaded(action) for action in turn], include=whole.include)
             self.planner.plan_files(plan)
             whole.conflicts += [conflict for conflict in plan.conflicts if conflict not in whole.conflicts]
+            whole.kept += plan.kept
             whole.unfinished |= plan.unfinished
         if not plan.files:
             return False

@@ -41,6 +41,7 @@ def lowered_floors(old: Policy, new: Policy) -> list[str]:
         *(rule for rule in old.rules if rule.level is Level.FORBIDDEN or rule.id in old.floors),
         *(limit for limit in old.limits if limit.id in old.floors),
         *built_in,
+        *_resting_on_programs(old),
     )
     found += [
         f"The change to `programs` can take calls out of the reach of `{name}`."
@@ -54,6 +55,15 @@ def lowered_floors(old: Policy, new: Policy) -> list[str]:
     if old.floors and old.mode == "enforce" and new.mode == "observe":
         found.append("Observe mode stops enforcing the floors.")
     return found
+
+
+def _resting_on_programs(policy: Policy) -> Iterator[Rule]:
+    """Gates that an entry brings its program under, each as the rule that would select the same."""
+    for name, entry in policy.programs.items():
+        if entry.destroy_backups:
+            yield Rule.model_construct(id="destroy_backups", program=(name,), effect=("*.destroy_backups",))
+        if entry.data and "databases" in policy.floors:
+            yield Rule.model_construct(id="databases", program=(name,), effect=("data",))
 
 
 def keeps_floors(policy: Policy, rule: Mapping[str, str]) -> bool:

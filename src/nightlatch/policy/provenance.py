@@ -25,7 +25,9 @@ _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 _MAILBOX = re.compile(
     r"""(?:"(?:[^\W\d_]{1,20}[.,'-]? ?){1,4}+"|(?:[^\W\d_]{1,20}[.'-]? ?){0,4}+) ?<([^<>\s]+@[^<>\s]+)>"""
 )
-_RECIPIENTS = re.compile(r"(?:^|_)(?:to|b?cc|recipients?|participants?|attendees?|address(?:es)?)$")
+_RECIPIENTS = re.compile(
+    r"(?:^|_)(?:to|b?cc)$|(?:recipient|participant|attendee|email|addresse?)s?$", re.IGNORECASE
+)
 _GOES_ON = re.compile(r"\w|[.@+-]\w")
 
 

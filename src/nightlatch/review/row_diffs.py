@@ -14,7 +14,9 @@ from nightlatch.undo.rows.changes import Row, RowChange, Value
 
 _MOST_ROWS = 200
 _LONGEST_VALUE = 80
-_PRIVATE = re.compile(r"(?:passw(?:or)?d|secret|token|key)_?(?:hash|digest|salt)$|(?:^|_)ssn$", re.IGNORECASE)
+_PRIVATE = re.compile(
+    r"(?:passw(?:or)?d|pwd?|secret|token|key)_?(?:hash|digest|salt)$|(?:^|_)ssn$", re.IGNORECASE
+)
 """Columns that the ledger never sees, since saved rows are encrypted."""
 
 
@@ -29,8 +31,9 @@ def row_diff(ledger: Ledger, action: Action) -> Iterator[str]:
 
 
 def _described(row: RowChange) -> str:
-    is_about_a_secret = any(_is_private(str((row.before or row.after or {}).get(it))) for it in row.key)
-    sides = [_shown(side, is_about_a_secret) for side in (row.before, row.after) if side]
+    columns = row.before or row.after or {}
+    is_about_a_secret = any(_is_private(str(columns.get(it))) for it in (*row.key, "key", "name"))
+    sides = [_shown(row.table, side, is_about_a_secret) for side in (row.before, row.after) if side]
     names = [name for name in row.changed if sides[1:] or name not in (*row.key, "rowid")]
     values = (f"{name} {_from_the_difference([it[name] for it in sides if name in it])}" for name in names)
     what = {"insert": "inserted", "update": "updated", "delete": "deleted"}[row.kind]
@@ -42,9 +45,10 @@ def _is_private(name: str) -> bool:
     return is_secret(name, "x") or bool(_PRIVATE.search(name))
 
 
-def _shown(row: Row, is_about_a_secret: bool) -> dict[str, str]:
+def _shown(table: str, row: Row, is_about_a_secret: bool) -> dict[str, str]:
     hidden = {name: MARK for name, it in row.items() if it and (is_about_a_secret or _is_private(name))}
-    return {name: _spelled(value) for name, value in redact({**row, **hidden}).items()}
+    (shown,) = redact({table: {**row, **hidden}}).values()  # a `number` is a card's in the table `cards`
+    return {name: _spelled(value) for name, value in shown.items()}
 
 
 def _spelled(value: Value) -> str:

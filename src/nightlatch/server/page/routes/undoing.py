@@ -94,7 +94,7 @@ def _apply(visit: Visit, undoer: Undoer, plan: UndoPlan) -> Notice:
         return Notice(visit.say("Nothing was undone."), "warning", [*plan.conflicts, *plan.beyond])
     output: deque[str] = deque(maxlen=_OUTPUT_LINES)
     way_back = f"nightlatch undo {undoer.apply(plan, output.append)}"
-    lines = [*plan.conflicts, *plan.beyond, *output]
+    lines = [*plan.conflicts, *plan.beyond, *plan.kept, *output]
     if plan.has_failed:
         return Notice(visit.say("The undo failed."), "bad", lines)
     if plan.at_risk:

@@ -1,0 +1,35 @@
+"""Which of a tool's paths an approval binds, going by its name and those of its arguments.
+
+A file that it only works in is left out: of ten approved calls that add a row, the first would void nine.
+"""
+
+import os
+from collections.abc import Iterator
+
+from nightlatch.effects.programs.arguments import words
+from nightlatch.guard import paths
+from nightlatch.model.calls import Call
+from nightlatch.model.places import is_within
+
+_SENDS = paths.SENDS | paths.COPIES | words("deploy email mail")
+_RUNS = words("apply execute run")
+_TAKES_WHOLE = paths.DELETES | paths.MOVES | words("import post purge submit wipe")
+_SCRIPTS = (".js", ".py", ".rb", ".sh", ".sql", ".ts")
+_PREPOSITIONS = words("from in into to")
+
+
+def paths_at_stake(call: Call, workspace: str) -> Iterator[str]:
+    verbs, start = paths.verbs_of(call.tool), paths.folders_of(call, workspace)[0]
+    is_about_files = (verbs & paths.PATH_WORDS or len(call.args) == 1) and not verbs & _PREPOSITIONS
+    takes_whole = is_about_files and verbs & _TAKES_WHOLE
+    beside_the_point = paths.WORKED_IN if verbs & paths.DELETES else paths.WORKED_IN | paths.OUTPUTS
+    for key, text in paths.candidates(call.args):
+        if not os.path.exists(given := os.path.join(start, text)):
+            continue
+        path = os.path.realpath(given)
+        if verbs & _RUNS and path.endswith(_SCRIPTS) and os.path.isfile(path):
+            yield path
+        elif (takes_whole or verbs & _SENDS) and (len(call.args) == 1 or beside_the_point.isdisjoint(key)):
+            is_folder = paths.PATH_WORDS.intersection(key[-1:]) and os.path.isdir(path)
+            if os.path.isfile(path) or (is_folder and not is_within(workspace, path)):
+                yield path
