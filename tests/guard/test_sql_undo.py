@@ -166,10 +166,11 @@ def test_show_hides_private_columns_and_finds_a_change_far_into_a_value(night, u
         f"INSERT INTO settings VALUES ('a', '{start} old', 'b12', '078')",
     )
     sql = tool(night, "development")
+    sql("INSERT INTO settings VALUES ('Cookie', 'crunchy', '', '')")
     sql(f"UPDATE settings SET value = '{start} new' WHERE name = 'a'")
     sql("DELETE FROM settings WHERE name IN ('a', 'smtp_password')")
     change(url, "CREATE TABLE cards (id int PRIMARY KEY, number text)")
     sql("INSERT INTO cards VALUES (1, '42424242' || '42424241')")
     shown = "".join(night.cli("show", action.id).out for action in find_actions(night.gate.ledger))
-    assert "x old'" in shown and "x new'" in shown
+    assert "x old'" in shown and "x new'" in shown and "value 'crunchy'" in shown
     assert not any(secret in shown for secret in ("hunter2", "'b12'", "'078'", "4242424242424241"))

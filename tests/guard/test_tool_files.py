@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import time
 from pathlib import Path
 
@@ -54,6 +55,7 @@ def test_an_approval_is_for_the_content_that_a_tool_sends_runs_or_discards(night
         ("remove_line_from_file", {"path": "old/rows.csv", "line": 1}, {}),
         ("post_entry", {"ledger_file": "old/rows.csv", "amount": 1}, {}),
         ("run_query", {"path": "old/rows.csv", "project_dir": "old"}, {}),
+        ("copy_file", {"src": "app.py", "folder": "old"}, {}),
         ("deploy", {"dir": "."}, {}),
         ("delete_files", {"folder": "old"}, {"preview": lambda **_: Preview(["old/a"])}),
     ],
@@ -66,8 +68,8 @@ def test_a_change_in_what_it_only_works_in_leaves_the_approval_good(night, name,
 
 
 @pytest.mark.parametrize("args", [{"path": "site/index.html"}, {"dir": "site"}])
-@pytest.mark.parametrize("is_cleared", [False, True])
-def test_what_a_program_makes_anew_for_each_call_is_bound_by_its_content(night, args, is_cleared):
+@pytest.mark.parametrize("after", ["true", "rm -r site", "rm site/*", "echo Next > site/index.html"])
+def test_what_a_program_makes_anew_for_each_call_is_bound_by_its_content(night, args, after):
     upload = Guard(".", run="night").tool(lambda **_: "ran", name="upload")
 
     def build_and_upload(text):
@@ -75,10 +77,10 @@ def test_what_a_program_makes_anew_for_each_call_is_bound_by_its_content(night, 
         try:
             return upload(**args)
         finally:
-            if is_cleared:
-                shutil.rmtree("site")
+            subprocess.run(["sh", "-c", after], check=True)
 
     request = request_for(build_and_upload, text="A")
+    assert ("Changed or gone since the call" in night.cli("show", request).out) == (after != "true")
     assert night.cli("approve", request, "--yes").code == 0
     assert build_and_upload("A") == "ran"
     assert night.cli("approve", request_for(build_and_upload, text="A"), "--yes").code == 0
@@ -131,6 +133,7 @@ def test_a_copy_of_anything_else_does_not(night):
     ("args", "options"),
     [
         ({"env_file": ".env", "output": "made"}, {}),
+        ({"dotenv_path": ".env", "outdir": "made"}, {}),
         ({"src": ".env", "project_dir": "made"}, {}),
         ({"log_file": "made/file.txt", "kind": "made"}, {"sensitive": True}),
     ],

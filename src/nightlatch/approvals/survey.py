@@ -21,6 +21,7 @@ MOST_FILES = 20_000
 _MOST_HASHED_BYTES = 32 * 2**20
 _MOST_SHOWN_BYTES = 64 * 2**10
 _NAMES = "Names"
+_MOVED = "Changed or gone since the call. An approval is for what was there then"
 _NODE_RUNNERS = ("npm", "npx", "pnpm", "yarn", "bun", "bunx")
 _USE_THE_TREE = (Kind.GIT, Kind.RUN, Kind.INSTALL, Kind.UNKNOWN)
 
@@ -107,10 +108,14 @@ def _named(path: str, workspace: str) -> Touched:
     return replace(touched, seal=hashlib.sha256(ascii(seals).encode()).hexdigest())
 
 
-def cleared_away(asked: Sequence[Touched], now: Sequence[Touched]) -> list[Touched]:
-    """What a tool named, and is gone. Its program may well make it again, so it stays bound as it was."""
-    there = {touched.title for touched in now}
-    return [it for it in asked if it.title.startswith(f"{_NAMES} ") and it.title not in there]
+def as_the_call_had_them(asked: Sequence[Touched], now: Sequence[Touched]) -> list[Touched]:
+    """A program reuses, empties or removes its files after a call, and makes them again for the next."""
+    named, found = (
+        {it.title: it for it in side if it.title.startswith(f"{_NAMES} ")} for side in (asked, now)
+    )
+    moved = [title.removeprefix(f"{_NAMES} ") for title in named if named[title] != found.get(title)]
+    warning = [Touched(_MOVED, tuple(moved), from_showing=True)] if moved else []
+    return [*(it for it in now if it.title not in found), *named.values(), *warning]
 
 
 def files_below(folder: str) -> Iterator[tuple[str, int, int]]:

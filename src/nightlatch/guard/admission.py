@@ -147,7 +147,10 @@ class Admission:
             return False
         if self._examined.declared and "aim" not in request.asked.body:  # from a release that bound none
             touches = [touched for touched in touches if touched not in self._examined.declared.aims]
-        return not judged.binding(touches).unordered().changes_since(request.binding(approval).unordered())
+        approved = request.binding(approval).unordered()
+        # A tool's card may warn that its files have moved, which is no part of the call.
+        shown = not self._examined.hides_its_files
+        return not judged.binding(touches).unordered().changes_since(approved, shown=shown)
 
     def _deny(self, judged: Judged) -> Answer:
         subject = f"refusal:{self._examined.call.run}"

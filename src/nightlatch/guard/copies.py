@@ -1,6 +1,7 @@
 """What a tool has made of sensitive data. Its name need not say that it copies, so the disk is asked."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -18,7 +19,7 @@ from nightlatch.policy.schema import Policy
 _CLOCK_TICK = 0.01
 """A file's time can lag the clock by this much."""
 _MOST_MARKS = 500
-_SIGNS_IN = frozenset({"cert", "config", "credentials", "env", "identity", "key", "secrets", "token"})
+_SIGNS_IN = re.compile("cert|conf|cred|env|identity|key|secret|token")
 """A file that is given so is loaded, and not copied."""
 
 
@@ -30,7 +31,7 @@ def copies_made(call: Call, allowed: Event, policy: Policy, workspace: str) -> l
     sources = {effect.target for effect in effects if effect.sensitive}
     gives_data = allowed.body.get("sensitive") or output_marks(call, policy, effects)[0]
     named = named_paths(call.args, folders_of(call, workspace)) if sources or gives_data else []
-    if not (gives_data or sources - {path for key, path in named if _SIGNS_IN.intersection(key)}):
+    if not (gives_data or sources - {path for key, path in named if any(map(_SIGNS_IN.search, key))}):
         return []
     marked = pattern_of(policy.sensitive, workspace, os.path.expanduser("~")) if policy.sensitive else None
     copies = []

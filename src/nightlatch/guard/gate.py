@@ -134,9 +134,8 @@ class Gate:
 
     def survey(self, examined: Examined) -> list[Touched]:
         declared, workspace = examined.declared, self.ledger.workspace
-        named = list(paths_at_stake(examined.call, workspace)) if examined.hides_its_files else []
-        if declared and declared.preview:  # which says for itself what in a folder is at stake
-            named = list(filter(os.path.isfile, named))
+        is_guessed = examined.hides_its_files and not (declared and declared.preview)
+        named = paths_at_stake(examined.call, workspace) if is_guessed else []
         return survey(examined.effects, declared, workspace, named)
 
     def save(self, examined: Examined) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from nightlatch.approvals.binding import Binding, Touched
 from nightlatch.approvals.requests import Original, Request
-from nightlatch.approvals.survey import cleared_away, depends_on_workspace
+from nightlatch.approvals.survey import as_the_call_had_them, depends_on_workspace
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.judge import Examined, Judged
 from nightlatch.guard.outside import Outside
@@ -28,7 +28,7 @@ def look_at(gate: Gate, request: Request) -> Look:
     if request.is_from_here:
         examined, touches = examine_here(gate, original)
         if examined.hides_its_files:
-            touches += cleared_away(request.binding(request.asked).touches, touches)
+            touches = as_the_call_had_them(request.binding(request.asked).touches, touches)
         judged = judge_now(gate, examined)
     else:
         touches = list(request.binding(request.surveyed).touches)

@@ -18,7 +18,14 @@ _SCRIPTS = (".js", ".py", ".rb", ".sh", ".sql", ".ts")
 _PREPOSITIONS = words("from in into to")
 
 
-def paths_at_stake(call: Call, workspace: str) -> Iterator[str]:
+def paths_at_stake(call: Call, workspace: str) -> list[str]:
+    """Beside a file, a folder is most likely where that goes."""
+    found = list(_named(call, workspace))
+    is_deletion = paths.verbs_of(call.tool) & paths.DELETES
+    return found if is_deletion else list(filter(os.path.isfile, found)) or found
+
+
+def _named(call: Call, workspace: str) -> Iterator[str]:
     verbs, start = paths.verbs_of(call.tool), paths.folders_of(call, workspace)[0]
     is_about_files = (verbs & paths.PATH_WORDS or len(call.args) == 1) and not verbs & _PREPOSITIONS
     takes_whole = is_about_files and verbs & _TAKES_WHOLE

@@ -144,6 +144,7 @@ class UndoPlanner:
             skip |= action.changed_by_its_undo | action.changed_by_rows
             steps.append(Step(action.before, action.after, skip, plan.only))
             unspared.append(Step(action.before, action.after, skip - for_its_undo, plan.only))
+        plan.kept[:] = dict.fromkeys(plan.kept)
         if not steps:
             return
         files = points.plan(steps)

@@ -14,6 +14,8 @@ from nightlatch.undo.rows.changes import Row, RowChange, Value
 
 _MOST_ROWS = 200
 _LONGEST_VALUE = 80
+_SETTING = re.compile(r"[a-z][\w.:-]*|[A-Z\d_]+")
+"""Spelled as a program names things, unlike the product "Cookie"."""
 _PRIVATE = re.compile(
     r"(?:passw(?:or)?d|pwd?|secret|token|key)_?(?:hash|digest|salt)$|(?:^|_)ssn$", re.IGNORECASE
 )
@@ -32,7 +34,8 @@ def row_diff(ledger: Ledger, action: Action) -> Iterator[str]:
 
 def _described(row: RowChange) -> str:
     columns = row.before or row.after or {}
-    is_about_a_secret = any(_is_private(str(columns.get(it))) for it in (*row.key, "key", "name"))
+    subjects = (str(columns.get(it)) for it in (*row.key, "key", "name"))
+    is_about_a_secret = any(_SETTING.fullmatch(it) and _is_private(it) for it in subjects)
     sides = [_shown(row.table, side, is_about_a_secret) for side in (row.before, row.after) if side]
     names = [name for name in row.changed if sides[1:] or name not in (*row.key, "rowid")]
     values = (f"{name} {_from_the_difference([it[name] for it in sides if name in it])}" for name in names)
