@@ -438,3 +438,20 @@ def test_a_mistake_that_stands_is_red_and_is_recorded_once(night, is_command):
     report = night.report()
     assert ["approved by mistake, and is not undone" in it["why"] for it in report["red"]] == [True]
     assert (report["spot_check"], night.gate.ledger.count(kind="request.mistaken")) == (None, 1)
+
+
+def test_a_mistake_that_cannot_ask_says_that_only_the_undo_is_left(night):
+    night.adopt("thresholds: {files_per_call: 0}")
+    removal = night.hold("rm app.py")
+    night.cli("approve", removal, "--yes")
+    printed = night.cli("mistake", removal, "--cause", "wrong-level")
+    assert "is stopped" in printed.out and "Nothing was undone: there is no terminal" in printed.err
+
+
+def test_a_grant_says_when_its_run_has_not_been_seen(night):
+    night.adopt("extends: strict")
+    night.ask("ls")
+    said = [
+        night.cli("grant", "add", "--rule", "strict.commit", "--run", run).out for run in ("night", "nigth")
+    ]
+    assert ["has been seen yet" in it for it in said] == [False, True]

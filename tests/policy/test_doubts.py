@@ -1,6 +1,7 @@
 import pytest
 from support.policies import policy
 
+from nightlatch import NightlatchError
 from nightlatch.policy.doubts import doubts
 from nightlatch.policy.markdown import describe
 
@@ -134,3 +135,9 @@ def test_a_template_for_a_misspelt_tool_draws_a_warning():
 def test_a_condition_that_cannot_mean_what_it_says_draws_a_warning(when, warning):
     found = list(doubts(policy(f"rules: [{{id: a, tool: mail, when: '{when}', level: L2}}]")))
     assert [warning in doubt for doubt in found] == [True] * bool(warning)
+
+
+@pytest.mark.parametrize(("zone", "hint"), [("CEST", "such as Europe/Paris"), ("Asia/Tokio", "'Asia/Tokyo'")])
+def test_only_a_place_is_suggested_for_an_unknown_time_zone(zone, hint):
+    with pytest.raises(NightlatchError, match=hint):
+        policy(f"timezone: {zone}")

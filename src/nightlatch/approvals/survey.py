@@ -41,7 +41,7 @@ def survey(
         elif effect.kind is Kind.DATA and effect.target and effect.argv:
             found.append(Touched("Changes data in", (effect.target,)))
     targets = {effect.target for effect in effects}
-    found += [_named(path, workspace) for path in named if path not in targets]
+    found += [_target(_NAMES, path, workspace) for path in named if path not in targets]
     for script in _hidden_scripts(effects, workspace):
         found += code_in(script, workspace)
     return list(_by_title(found))
@@ -93,19 +93,15 @@ def _target(verb: str, path: str, workspace: str) -> Touched:
     files = sorted(islice(files_below(path), MOST_FILES))
     count = f"{'at least ' if len(files) == MOST_FILES else ''}{len(files):,} files"
     names = (os.path.relpath(name, path) for name, _, _ in files)
-    return Touched(title, (f"a folder of {count}", *names), hashlib.sha256(ascii(files).encode()).hexdigest())
+    return Touched(title, (f"a folder of {count}", *names), _folder_seal(files, by_content=verb == _NAMES))
 
 
-def _named(path: str, workspace: str) -> Touched:
-    """A program often builds a folder anew for each call, so a small one is known by its content."""
-    touched = _target(_NAMES, path, workspace)
-    files = list(islice(files_below(path), MOST_FILES))
-    if not files or sum(size for _, size, _ in files) > _MOST_HASHED_BYTES:
-        return touched
-    seals = [
-        (name, os.readlink(name) if os.path.islink(name) else _content_seal(name)) for name, _, _ in files
-    ]
-    return replace(touched, seal=hashlib.sha256(ascii(seals).encode()).hexdigest())
+def _folder_seal(files: Sequence[tuple[str, int, int]], *, by_content: bool) -> str:
+    """A program often builds a tool's folder anew for each call, so times say nothing of a small one."""
+    known_by: Sequence[object] = files
+    if by_content and sum(size for _, size, _ in files) <= _MOST_HASHED_BYTES:
+        known_by = [(it, os.readlink(it) if os.path.islink(it) else _content_seal(it)) for it, _, _ in files]
+    return hashlib.sha256(ascii(known_by).encode()).hexdigest()
 
 
 def as_the_call_had_them(asked: Sequence[Touched], now: Sequence[Touched]) -> list[Touched]:

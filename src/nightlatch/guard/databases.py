@@ -34,11 +34,8 @@ def url_named(name: str, entries: Mapping[str, Database], workspace: Path) -> st
 
 def strictest_name(name: str, url: str, entries: Mapping[str, Database], workspace: Path) -> str:
     """Of the entries for that same database, as there are once the wrong `.env` has been loaded."""
-    twins = (
-        other
-        for other, it in entries.items()
-        if _place(url_of(it, workspace), workspace) == _place(url, workspace)
-    )
+    place = _place(url, workspace)
+    twins = (other for other, it in entries.items() if _place(url_of(it, workspace), workspace) == place)
     return min((name, *twins), key=lambda it: _STRICTEST_FIRST.index(entries[it].kind))
 
 

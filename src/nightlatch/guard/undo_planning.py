@@ -11,7 +11,15 @@ from nightlatch.guard.undo_reach import beyond_reach
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.text import counted
 from nightlatch.undo import functions, installs, saved_rows
-from nightlatch.undo.actions import Action, Doubt, SavedRows, Status, find_actions, load_action
+from nightlatch.undo.actions import (
+    Action,
+    Doubt,
+    SavedRows,
+    Status,
+    carried_out_as,
+    find_actions,
+    load_action,
+)
 from nightlatch.undo.rows import Database, rows_in
 from nightlatch.undo.workspace import Plan, RestorePoints, Step
 from nightlatch.undo.workspace.records import GIT_PREFIX
@@ -88,10 +96,7 @@ class UndoPlanner:
     def action(self, name: str) -> Action | None:
         event = self._ledger.event(id=name)
         if event and event.subject.startswith("request:"):
-            ran = (
-                step.body["action"] for step in self._ledger.history(event.subject) if "action" in step.body
-            )
-            name = next(ran, name)
+            name = next(iter(carried_out_as(self._ledger, event.subject)), name)
         return load_action(self._ledger, name)
 
     def plan(
@@ -138,9 +143,12 @@ class UndoPlanner:
             why = {name: _LIVE if name in live else action.why_in_doubt for name in doubts}
             doubtful |= why
             for_its_undo = live if action in plan.tools else set()
-            for name in sorted(skip) if plan.only is None else ():
-                plan.kept.append(f"{name}{_UNLESS_UNDONE * (name in for_its_undo)}: {why[name]}")
-                plan.unfinished.update(() if name in for_its_undo else [action.id])
+            if plan.only is None:
+                plan.kept += [
+                    f"{it}{_UNLESS_UNDONE * (it in for_its_undo)}: {why[it]}" for it in sorted(skip)
+                ]
+                if skip - for_its_undo:
+                    plan.unfinished.add(action.id)
             skip |= action.changed_by_its_undo | action.changed_by_rows
             steps.append(Step(action.before, action.after, skip, plan.only))
             unspared.append(Step(action.before, action.after, skip - for_its_undo, plan.only))

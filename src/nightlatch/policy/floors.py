@@ -31,14 +31,15 @@ def lowered_floors(old: Policy, new: Policy) -> list[str]:
         for rule in old.rules
         if rule.level is Level.FORBIDDEN and not any(_rule_kept(rule, other) for other in new.rules)
     ]
+    firm = [rule for rule in old.rules if rule.level is Level.FORBIDDEN or rule.id in old.floors]
     found += [
         f"The rule `{rule.id}` would see less: an `output` mark or a `sensitive` glob is removed or narrowed."
-        for rule in old.rules
-        if (rule.level is Level.FORBIDDEN or rule.id in old.floors) and not _still_learns(rule, old, new)
+        for rule in firm
+        if not _still_learns(rule, old, new)
     ]
     built_in = (Rule.model_construct(id=name, effect=(name,)) for name in old.floors if "." in name)
     guards: tuple[Rule | Limit, ...] = (
-        *(rule for rule in old.rules if rule.level is Level.FORBIDDEN or rule.id in old.floors),
+        *firm,
         *(limit for limit in old.limits if limit.id in old.floors),
         *built_in,
         *_resting_on_programs(old),

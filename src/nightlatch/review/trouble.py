@@ -11,6 +11,7 @@ from nightlatch.ledger.ledger import Ledger
 from nightlatch.review.sections import Red, Refused, Run, Stopped
 from nightlatch.runs.findings import findings
 from nightlatch.runs.summaries import TaskSummary
+from nightlatch.undo.actions import carried_out_as
 
 _ENDING_RULES = ("stop", "freeze", "budget.", "breaker.", "guard.error", "policy.error")
 """Refusals that leave an agent nothing else to try."""
@@ -41,8 +42,8 @@ def red(gate: Gate, news: EvalNews, tasks: Sequence[TaskSummary], runs: Sequence
 
 
 def _approved_by_mistake(ledger: Ledger) -> set[str]:
-    steps = (step for it in ledger.across_runs("request.mistaken") for step in ledger.history(it.subject))
-    return {step.body["action"] for step in steps if "action" in step.body}
+    mistakes = ledger.across_runs("request.mistaken")
+    return {action for mistake in mistakes for action in carried_out_as(ledger, mistake.subject)}
 
 
 def _still_standing(run: Run, mistaken: set[str]) -> Iterator[Red]:

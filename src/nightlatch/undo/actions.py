@@ -183,6 +183,11 @@ def find_actions(ledger: Ledger, *, after: int = 0, since: float = 0, **where: s
     return [action for subject in subjects if (action := load_action(ledger, subject.name))]
 
 
+def carried_out_as(ledger: Ledger, request_subject: str) -> list[str]:
+    """The ids of a request's actions, oldest first."""
+    return [step.body["action"] for step in ledger.history(request_subject) if "action" in step.body]
+
+
 def undone_by(ledger: Ledger, undo: Action) -> list[Action]:
     """Those that it set out to take back, wholly or in part."""
     return [action for name in undo.undoes if (action := load_action(ledger, name))]
