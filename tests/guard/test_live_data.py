@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from nightlatch import Guard, Held
+from nightlatch import Guard, Held, NightlatchError
 from nightlatch.undo.actions import Status, find_actions
 
 
@@ -113,3 +113,41 @@ def test_a_call_that_names_it_is_undone(night, way):
     assert run("SELECT name FROM sqlite_master") == []
     night.cli("undo", "night", "--yes")
     assert run("SELECT * FROM orders") == [(1,)]
+
+
+SPELLINGS = [
+    "sqlite:///live.db?timeout=5",
+    "sqlite+pysqlite:///live.db",
+    "sqlite+aiosqlite:///./live.db?check_same_thread=false&timeout=5",
+    "sqlite:///file:l%69ve.db?mode=rw&uri=true",
+]
+
+
+@pytest.mark.parametrize("url", SPELLINGS)
+def test_it_is_production_to_every_part_however_its_url_is_spelt(night, url):
+    night.adopt(f"databases: {{live: {{url: '{url}', kind: production}}}}")
+    assert night.ask("sqlite3 live.db 'DELETE FROM orders'").verdict.rule.startswith("data.production")
+    for name in ("live", url):
+        sql = Guard(".", run="night").sql(name)
+        assert sql("SELECT * FROM orders").rows == []
+        with pytest.raises(Held, match="the production database live"):
+            sql("INSERT INTO orders VALUES (2)")
+    action, finish = night.start("touch notes.txt")
+    run("INSERT INTO orders VALUES (1)")
+    finish()
+    assert "live.db: it is a production database" in night.cli("undo", action, "--yes").out
+    assert run("SELECT * FROM orders") == [(1,)]
+
+
+@pytest.mark.parametrize("options", ["mode=ro&uri=true", "immutable=1&uri=true"])
+def test_a_url_that_is_read_only_takes_no_write(night, options):
+    night.adopt(f"databases: {{live: {{url: 'sqlite:///file:live.db?{options}', kind: disposable}}}}")
+    sql = Guard(".", run="night").sql("live")
+    with pytest.raises(NightlatchError, match="opens it read-only"):
+        sql("INSERT INTO orders VALUES (2)")
+    assert sql("SELECT * FROM orders").rows == []
+
+
+def test_a_question_mark_in_a_folder_is_part_of_the_path(night):
+    night.write({"why?x=1/a.db": ""})
+    assert Guard(".", run="night").sql("sqlite:///why?x=1/a.db")("SELECT 1 AS one").rows == [{"one": 1}]

@@ -7,19 +7,17 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from nightlatch.effects.data.targets import Server
+from nightlatch.model.addresses import DatabaseFile
 from nightlatch.policy.settings import Database
 from nightlatch.undo import saved_rows
 
-_SQLITE = "sqlite:///"
-_SQLITE_FILE = re.compile(r"sqlite(?:\+\w+)?:///([^?]*)")
 _USER = re.compile(r"[\w+]+://([^:@/]+).*@")
 _STRICTEST_FIRST = ("production", "development", "disposable")
 
 
 def absolute_url(url: str, workspace: Path) -> str:
-    if not url.startswith(_SQLITE):
-        return url
-    return _SQLITE + os.path.realpath(workspace / url.removeprefix(_SQLITE))
+    file = DatabaseFile.at(url)
+    return file.seen_from(workspace).url if file else url
 
 
 def url_of(entry: Database, workspace: Path) -> str:
@@ -47,7 +45,7 @@ def production_files(entries: Mapping[str, Database], workspace: Path, folder: s
 
 def _place(url: str, workspace: Path) -> object:
     """The same whoever signs in, and however the host is spelled."""
-    if file := _SQLITE_FILE.match(url):
-        return os.path.realpath(workspace / file[1])
+    if file := DatabaseFile.at(url):
+        return file.seen_from(workspace).path
     server, user = Server("").reached_by(url), _USER.match(url)
     return server.endpoint, server.database or (user and unquote(user[1]))  # PostgreSQL's default

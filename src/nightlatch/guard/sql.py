@@ -69,6 +69,8 @@ class SqlTool:
             if params and not isinstance(params, Mapping):
                 raise NightlatchError("Write parameters as :name, and give their values in a dict.")
             statement = _one_statement(query, database)
+            if database.read_only and statement.sort is not Sort.READ:
+                raise NightlatchError(f"The URL of {target.name} opens it read-only.")
             writes = statement.sort in (Sort.BOUNDED_WRITE, Sort.UNBOUNDED_WRITE)
             impact = database.preview(query, params) if writes else None
             declared = self._declare(target, impact)

@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable
 
 from nightlatch.ledger.ledger import Ledger
+from nightlatch.model.addresses import DatabaseFile
 from nightlatch.model.errors import Refusal
 from nightlatch.undo.actions import SavedRows
 from nightlatch.undo.rows import rows_in
-from nightlatch.undo.rows.database import sqlite_file
 
 
 def saver(
@@ -36,5 +36,5 @@ def fetch(ledger: Ledger, saved: SavedRows) -> tuple[str, bytes]:
 
 def file_in(folder: str, url: str) -> str:
     """What a restore point of the folder calls the database. Empty for one that is not a file."""
-    path = sqlite_file(url)
-    return path and os.path.relpath(os.path.realpath(path), os.path.realpath(folder))
+    file = DatabaseFile.at(url)
+    return os.path.relpath(file.seen_from(folder).path, os.path.realpath(folder)) if file else ""

@@ -1,6 +1,5 @@
 """Which database a client would talk to, and what a read or a change there costs."""
 
-import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,6 +7,7 @@ from urllib.parse import parse_qsl, unquote
 
 from nightlatch.effects.data.sql import Sort
 from nightlatch.effects.inspection import UNKNOWN, Inspector
+from nightlatch.model.addresses import DatabaseFile
 from nightlatch.model.effects import Kind, Level, Undo
 
 _CHANGES = {
@@ -140,11 +140,8 @@ def _report_change(sort: Sort, what: str, shown: str, standing: str, inspector: 
 
 
 def production_files(inspector: Inspector) -> set[str]:
-    return {
-        os.path.realpath(os.path.join(inspector.scene.workspace, database.url.partition(":///")[2]))
-        for database in inspector.scene.databases
-        if database.kind == "production" and database.url.startswith(("sqlite", "duckdb"))
-    }
+    files = (DatabaseFile.at(it.url) for it in inspector.scene.databases if it.kind == "production")
+    return {file.seen_from(inspector.scene.workspace).path for file in files if file}
 
 
 def standing_of(server: Server, inspector: Inspector) -> str:

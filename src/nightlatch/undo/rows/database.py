@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from nightlatch.extras import how_to_add
+from nightlatch.model.addresses import DatabaseFile
 from nightlatch.model.errors import NightlatchError, Refusal
 
 from . import sqlite
@@ -26,8 +27,10 @@ class Database:
     """Each call has a connection and a transaction of its own, so threads can share an instance."""
 
     def __init__(self, url: str) -> None:
-        if path := sqlite_file(url):
-            self.dialect, self._address = "sqlite", path
+        file = DatabaseFile.at(url)
+        self.read_only = bool(file and file.read_only)
+        if file and file.scheme.startswith("sqlite") and Path(file.path).is_absolute():
+            self.dialect, self._address = "sqlite", file.path
             if not Path(self._address).is_file():
                 raise NightlatchError(f"There is no SQLite database at {self._address}.")
         elif found := re.fullmatch(r"postgres(?:ql)?(?:\+\w+)?://(.*)", url):
@@ -115,11 +118,6 @@ class Database:
         except ImportError as error:
             raise NightlatchError(f"PostgreSQL needs psycopg. {how_to_add('postgres')}") from error
         return postgres.connect(self._address, write=write, wait=_WAIT_SECONDS)
-
-
-def sqlite_file(url: str) -> str:
-    found = re.fullmatch(r"sqlite(?:\+\w+)?:///(/.*)", url)
-    return found[1] if found else ""
 
 
 def _run_unsaved(session: Session, sql: str, params: Params) -> Executed:
