@@ -11,7 +11,7 @@ from typing import Any
 from nightlatch.approvals.items import changing, chosen_in, keep_chosen, spared
 from nightlatch.approvals.likeness import Attempt, deeds
 from nightlatch.approvals.previews import MOST_OUTCOMES, Declared
-from nightlatch.approvals.requests import Request, Stage, aim_of
+from nightlatch.approvals.requests import Request, Stage
 from nightlatch.ledger.calls import read_call
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.effects import Effect, Kind, Level
@@ -139,11 +139,7 @@ def _spares(ledger: Ledger, skip: Event, attempt: Attempt, for_person: bool) -> 
         return False
     subjects = [] if skip.body["has_run"] else ledger.requests_for(attempt.fingerprint)
     requests = (Request.load(ledger, subject) for subject in subjects)
-    return not any(
-        _is_exempt(it, skip, for_person)
-        for it in requests
-        if it.asked.body.get("aim", "") == aim_of(ledger, attempt.declared)
-    )
+    return not any(_is_exempt(it, skip, for_person) for it in requests if it.is_aimed_like(attempt.declared))
 
 
 def _is_sql(attempt: Attempt) -> bool:

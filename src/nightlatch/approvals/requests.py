@@ -9,14 +9,14 @@ pending ─┬─ approved ── used               a tool's call, which the ag
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any
 
 from nightlatch.approvals import news
-from nightlatch.approvals.binding import Binding
-from nightlatch.approvals.previews import Declared
+from nightlatch.approvals.binding import Binding, Touched
+from nightlatch.approvals.previews import READS, Declared
 from nightlatch.ledger.askers import Asker
 from nightlatch.ledger.calls import call_fields, effect_fields, read_call, read_effect
 from nightlatch.ledger.connection import connection_of
@@ -98,6 +98,16 @@ class Request:
     @property
     def run(self) -> str:
         return self.asked.run
+
+    def binds(self, touched: Touched, declared: Declared | None) -> bool:
+        """An earlier release bound less, and what was approved under it still holds."""
+        if "aim" not in self.asked.body:
+            return not (declared and touched in declared.aims)
+        return touched.title != READS or "binds_globals" in self.asked.body
+
+    def is_aimed_like(self, declared: Declared | None) -> bool:
+        aims = [aim for aim in declared.aims if self.binds(aim, declared)] if declared else []
+        return bool(self.asked.body.get("aim", "") == _aim_of(self.ledger, aims))
 
     @property
     def asker(self) -> Asker:
@@ -214,8 +224,7 @@ def earlier_request(
             is_same = same_checkout and asked.get("cwd", "") == call.cwd
         else:
             is_same = same_checkout or request.run == call.run
-        is_same = is_same and ("aim" not in asked or asked["aim"] == aim_of(ledger, declared))
-        if is_same and asked.get("agent", "") == call.agent:
+        if is_same and request.is_aimed_like(declared) and asked.get("agent", "") == call.agent:
             return request
     return None
 
@@ -227,9 +236,13 @@ def approved_twin(ledger: Ledger, fingerprint: str) -> Request | None:
     return next((it for it in approved if it.stage is Stage.APPROVED and "aim" in it.asked.body), None)
 
 
-def aim_of(ledger: Ledger, declared: Declared | None) -> str:
-    """Keeps apart two calls that differ only beyond their arguments, as on two instances."""
-    return ledger.fingerprint(list(map(asdict, declared.aims))) if declared and declared.aims else ""
+def aim_fields(ledger: Ledger, declared: Declared | None) -> dict[str, object]:
+    """Keep apart two calls that differ only beyond their arguments, as on two instances."""
+    return {"aim": _aim_of(ledger, declared.aims), "binds_globals": True} if declared else {}
+
+
+def _aim_of(ledger: Ledger, aims: Sequence[Touched]) -> str:
+    return ledger.fingerprint(list(map(asdict, aims))) if aims else ""
 
 
 def record_expiries(ledger: Ledger) -> None:

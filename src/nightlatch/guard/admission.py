@@ -15,7 +15,7 @@ from nightlatch.approvals.requests import (
     Original,
     Request,
     Stage,
-    aim_of,
+    aim_fields,
     approved_twin,
     earlier_request,
 )
@@ -145,8 +145,7 @@ class Admission:
         approval = request.latest("request.approved") if request.stage is Stage.APPROVED else None
         if approval is None:
             return False
-        if self._examined.declared and "aim" not in request.asked.body:  # from a release that bound none
-            touches = [touched for touched in touches if touched not in self._examined.declared.aims]
+        touches = [touched for touched in touches if request.binds(touched, self._examined.declared)]
         approved = request.binding(approval).unordered()
         # A tool's card may warn that its files have moved, which is no part of the call.
         shown = not self._examined.hides_its_files
@@ -251,7 +250,7 @@ def record_hold(
         "requesters": sorted(set(named)),
         "asked": merged.asked.body["asked"] + 1 if merged else 1,
         "expires": time.time() + examined.edition.policy.approvals.expire_seconds,
-        **({"aim": aim_of(ledger, examined.declared)} if examined.declared else {}),
+        **aim_fields(ledger, examined.declared),
         **keep_survey(ledger, judged, touches),
     }
     judge.record(judged, extra, event_id=event_id, subject=f"request:{request_id}", status=Stage.PENDING)

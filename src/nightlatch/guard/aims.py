@@ -16,10 +16,11 @@ from typing import Any
 from uuid import UUID
 
 from nightlatch.approvals.binding import Touched
-from nightlatch.approvals.previews import REACHES
+from nightlatch.approvals.previews import REACHES, READS
 from nightlatch.guard.closures import fixed_by, parameters_around, variables_of
 from nightlatch.guard.objects import given_to, is_fleeting, state_of
-from nightlatch.guard.places import SETTINGS, places_reached
+from nightlatch.guard.places import SETTINGS, Named, places_reached
+from nightlatch.guard.surroundings import places_read
 from nightlatch.ledger.redaction import MARK, redact
 from nightlatch.policy.settings import without_password
 
@@ -33,6 +34,9 @@ _NAMES_A_PLACE = re.compile(
     r"|mode|name|namespace|path|port|project|region|repo|root|schema|stage|table|target|tenant|url|user)$"
 )
 _PLAIN_PLACE = re.compile(r"(?:(\w+://)(?:[^/?#]*@)?(?=[^@]*$)([\w.:-]*).*)|([\w ./~-]{1,200})", re.DOTALL)
+_DATABASE_URL = re.compile(
+    r"((?:duckdb|mariadb|mongodb|mysql|postgres|redis|sqlite)[\w+]*://)(?:[^/?#]*@)?(?=[^@]*$)([\w.:/-]*)"
+)
 
 
 def set_up(
@@ -44,13 +48,19 @@ def set_up(
         lines = tuple(f"{name}: {_shown(name, value)}" for name, value in sorted(given.items()))
         seal = _seal({name: str(it) for name, it in given.items()})
         aims.append(Touched("The tool is set up with", lines, seal))
-    reached = [it for it in _identifying(places_reached(function, instance)) if it[1] is not _RAISED]
-    known = {**named, **given}
-    if new := [(name, it) for name, it in reached if known.get(name) is not it]:
-        shown = {f"{name}: {_shown(re.sub('uri$', 'url', name), it)}" for name, it in new}
-        seal = _seal([(name, without_password(str(it))) for name, it in reached])
-        aims.append(Touched(REACHES, tuple(sorted(shown)), seal))
+    aims += _places(REACHES, places_reached(function, instance), {**named, **given}, _shown)
+    aims += _places(READS, places_read(function, instance), {}, _shown_with_database)
     return aims, _in_short(sorted({name for name, value in found if value is _RAISED}))
+
+
+def _places(
+    title: str, found: Named, known: Mapping[str, object], show: Callable[[str, object], str]
+) -> Iterator[Touched]:
+    places = [it for it in _identifying(found) if it[1] is not _RAISED]
+    if new := [(name, it) for name, it in places if known.get(name) is not it]:
+        shown = {f"{name}: {show(re.sub('uri$', 'url', name), it)}" for name, it in new}
+        seal = _seal([(name, without_password(str(it))) for name, it in places])
+        yield Touched(title, tuple(sorted(shown)), seal)
 
 
 def _in_short(names: list[str]) -> str:
@@ -158,6 +168,12 @@ def _shown(name: str, value: object) -> str:
     text = value if issubclass(type(value), str) else str(value)  # a proxy only passes for text
     plain = _PLAIN_PLACE.fullmatch(text) if _NAMES_A_PLACE.search(name) else None
     return "".join(plain.groups("")) if plain else MARK
+
+
+def _shown_with_database(name: str, value: object) -> str:
+    """Not for other settings, whose lines are part of the aim by which stored requests are found."""
+    database = _DATABASE_URL.match(value) if isinstance(value, str) else None
+    return "".join(database.groups("")) if database else _shown(name, value)
 
 
 def _seal(value: object) -> str:

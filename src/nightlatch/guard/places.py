@@ -28,8 +28,8 @@ _SAYS_WHERE = re.compile(
 _PASSING_URL = re.compile(r"(?:callback|current|log|next|progress|redirect)_ur[il]$")
 _URL_CLASS = re.compile(r"(?:URL|Url|Dsn)$")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
-_CACHED = type(cache(len))
-_CODE = (FunctionType, MethodType, BuiltinFunctionType, partial, _CACHED)
+CACHED = type(cache(len))
+_CODE = (FunctionType, MethodType, BuiltinFunctionType, partial, CACHED)
 
 
 def places_reached(function: object, instance: object) -> Named:
@@ -37,7 +37,7 @@ def places_reached(function: object, instance: object) -> Named:
     yield from _behind(function, set())
     for holder in (instance, function):
         if holder is not None and type(holder) not in _CODE:
-            yield from _places(given_to(holder).items())
+            yield from places_among(given_to(holder).items())
 
 
 def _behind(helper: Any, seen: set[int]) -> Named:
@@ -47,13 +47,13 @@ def _behind(helper: Any, seen: set[int]) -> Named:
     if type(helper) is FunctionType:
         yield from _in_closure(helper, seen)
     elif type(helper) is MethodType:
-        yield from _places(given_to(helper.__self__).items())
+        yield from places_among(given_to(helper.__self__).items())
     elif type(helper) is partial and type(helper.func) in (FunctionType, MethodType):
         fixed = fixed_by(helper) | helper.keywords
-        yield from _places(fixed.items())
+        yield from places_among(fixed.items())
         for held in (helper.func, *fixed.values()):
             yield from _behind(held, seen)
-    elif type(helper) is _CACHED:
+    elif type(helper) is CACHED:
         yield from _behind(helper.__wrapped__, seen)
 
 
@@ -64,25 +64,25 @@ def _in_closure(function: FunctionType, seen: set[int]) -> Named:
     for name, value in variables_of(function):
         if name == "self" and name in parameters:
             own = given_to(value)
-            yield from _places(own.items())
+            yield from places_among(own.items())
             if "__wrapped__" not in vars(function):  # a decorator's name says nothing of the tool
                 yield from _spelt("name", own.get("name"))
         elif f"**{name}" in parameters and type(value) is dict and not SETTINGS.search(name):
-            yield from _places(value.items())
+            yield from places_among(value.items())
         elif name in parameters:
-            yield from _places([(name, value)])
+            yield from places_among([(name, value)])
         yield from _behind(value, seen)
 
 
-def _places(named: Iterable[tuple[object, object]], config: str = "") -> Named:
+def places_among(named: Iterable[tuple[object, object]], config: str = "") -> Named:
     for key, value in named:
         name = config + _HUMP.sub("_", str(key)).lower()
         if SETTINGS.search(name) and not config:
             is_choice = issubclass(type(value), Enum)
-            yield from [(f"{name}.name", value)] if is_choice else _places(_fields(value), f"{name}.")
+            yield from [(f"{name}.name", value)] if is_choice else places_among(_fields(value), f"{name}.")
         elif _SAYS_WHERE.search(name) and not _PASSING_URL.search(name):
             is_section = config.count(".") == 1 and _is_record(type(value))
-            yield from _places(_fields(value), f"{name}.") if is_section else _spelt(name, value)
+            yield from places_among(_fields(value), f"{name}.") if is_section else _spelt(name, value)
 
 
 def _is_record(kind: type) -> bool:
@@ -104,7 +104,7 @@ def _fields(config: Any) -> Iterable[tuple[object, object]]:
         return sorted(dict.items(config), key=lambda item: str(item[0]))
     if issubclass(kind, tuple):
         return zip(getattr(kind, "_fields", ()), config, strict=False)
-    if _is_proxy(kind):
+    if is_proxy(kind):
         return ()
     bases = config.__mro__ if issubclass(kind, type) else kind.__mro__
     shared = {name: it for base in reversed(bases) for name, it in vars(base).items() if name[0] != "_"}
@@ -114,6 +114,6 @@ def _fields(config: Any) -> Iterable[tuple[object, object]]:
     return sorted({**shared, **own, **(extra or {})}.items())
 
 
-def _is_proxy(kind: type) -> bool:
+def is_proxy(kind: type) -> bool:
     forwards = hasattr(kind, "__getattr__") and not hasattr(kind, "model_extra")
     return forwards or kind in ProxyTypes or type(kind.__getattribute__) is FunctionType

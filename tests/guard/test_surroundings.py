@@ -1,0 +1,126 @@
+"""An approval is for the place that a tool reads from its module or the environment."""
+
+import importlib
+import sys
+
+import pytest
+
+from nightlatch import Guard, Held
+from nightlatch.guard import aims
+from nightlatch.ledger.ledger import Ledger
+
+SETTINGS = "import os\nDATABASE_URL = os.environ['APP_DB']\ndef connect(): return DATABASE_URL\n"
+CONSTANT = "import os\nDATABASE_URL = os.environ['APP_DB']\n"
+PROGRAMS = {
+    "a constant": f"{CONSTANT}def wipe(): return DATABASE_URL",
+    "in a comprehension": f"{CONSTANT}def wipe(): return [DATABASE_URL for _ in 'x'][0]",
+    "the environment": "import os\ndef wipe(): return os.environ['APP_DB']",
+    "getenv": "from os import getenv\ndef wipe(): return getenv('APP_DB')",
+    "a module's attribute": "import shop_settings as it\ndef wipe(): return it.DATABASE_URL",
+    "another module's function": "from shop_settings import connect\ndef wipe(): return connect()",
+    "a cached helper": f"{CONSTANT}import functools\n@functools.cache\ndef url(): return DATABASE_URL\n"
+    "def wipe(): return url()",
+    "a config": "import os\nCONFIG = {'db': os.environ['APP_DB']}\ndef wipe(): return CONFIG['db']",
+    "a client": "import httpx, os\napi = httpx.Client(base_url=os.environ['APP_DB'])\n"
+    "def wipe(): return str(api.base_url).rstrip('/')",
+    "an engine": "import os, sqlalchemy\nengine = sqlalchemy.create_engine(os.environ['APP_DB'])\n"
+    "def wipe(): return str(engine.url)",
+    "a method's helper": f"{CONSTANT}class Shop:\n def _url(self): return DATABASE_URL\n"
+    " def wipe(self): return self._url()\nwipe = Shop().wipe",
+    "a class that it makes": f"{CONSTANT}class Store:\n def __init__(self): self.at = DATABASE_URL\n"
+    "def wipe(): return Store().at",
+    "a callable object": f"{CONSTANT}class Wipe:\n def __call__(self): return DATABASE_URL\nwipe = Wipe()",
+    "under a library's decorator": f"{CONSTANT}import contextlib\n"
+    "@contextlib.contextmanager\ndef opened(): yield DATABASE_URL\n"
+    "def wipe():\n with opened() as url: return url",
+}
+STAGING, PRODUCTION = (f"postgresql+psycopg://{host}/shop" for host in ("staging.test", "live.test"))
+
+
+@pytest.fixture
+def start(night, monkeypatch):
+    """Gives the tool as a new process would have it."""
+    monkeypatch.syspath_prepend(night.workspace)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def forget():
+        for name in ("shop", "shop_settings"):
+            sys.modules.pop(name, None)
+
+    def start(program, url, **options):
+        night.write({"shop.py": program, "shop_settings.py": SETTINGS})
+        monkeypatch.setenv("APP_DB", url)
+        forget()
+        importlib.invalidate_caches()
+        return Guard(".", run="night").tool(importlib.import_module("shop").wipe, name="wipe", **options)
+
+    yield start
+    forget()
+
+
+def held(tool):
+    with pytest.raises(Held) as caught:
+        tool()
+    return caught.value.request_id
+
+
+@pytest.mark.parametrize("program", PROGRAMS.values(), ids=PROGRAMS)
+def test_an_approval_for_staging_does_not_run_in_production(night, start, program):
+    night.cli("approve", held(start(program, STAGING)), "--yes")
+    assert PRODUCTION in night.cli("show", held(start(program, PRODUCTION))).out
+    assert start(program, STAGING)() == STAGING
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "import uuid\nSCRATCH_DB = str(uuid.uuid4())\ndef wipe(): return 'ran'",
+        "import uuid\nRUN_DB = NAME = LOG_URL = str(uuid.uuid4())\n"
+        "def wipe(): return RUN_DB and NAME and LOG_URL and 'ran'",
+        "import uuid\nhost = str(uuid.uuid4())\ndef pick():\n global host\n host = 'a'\n"
+        "def wipe():\n pick()\n return host and 'ran'",
+    ],
+    ids=["unread", "not a place", "set by the tool"],
+)
+def test_what_is_new_in_each_process_does_not_void_an_approval(night, start, program):
+    night.cli("approve", held(start(program, STAGING)), "--yes")
+    assert start(program, STAGING)() == "ran"
+
+
+def test_a_password_is_neither_shown_nor_bound(night, start):
+    before, renewed = (f"postgresql://app:{word}@db.test/shop" for word in ("hunter2", "hunter3"))
+    request = held(start(PROGRAMS["a constant"], before))
+    assert "hunter2" not in night.cli("show", request).out
+    night.cli("approve", request, "--yes")
+    assert start(PROGRAMS["a constant"], renewed)() == renewed
+
+
+def test_a_proxy_among_the_globals_is_not_woken(night, start):
+    program = (
+        "class Lazy:\n def __getattribute__(self, name): raise SystemExit\n"
+        "db = settings = client = Lazy()\ndef wipe(): return [db, settings, client] and 'ran'"
+    )
+    night.cli("approve", held(start(program, STAGING)), "--yes")
+    assert start(program, STAGING)() == "ran"
+
+
+def test_a_veto_stands_wherever_the_tool_then_points(night, start):
+    night.adopt("rules: [{id: wipe, tool: wipe, level: L2}]")
+    start(PROGRAMS["a constant"], STAGING, undo=print)()
+    night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes")
+    with pytest.raises(Held, match="A person vetoed this call"):
+        start(PROGRAMS["a constant"], PRODUCTION, undo=print)()
+
+
+def test_an_approval_from_a_release_that_bound_no_globals_still_holds(night, start, monkeypatch):
+    append = Ledger.append
+
+    def as_it_was(ledger, kind, body, **fields):
+        return append(ledger, kind, {key: it for key, it in body.items() if key != "binds_globals"}, **fields)
+
+    with monkeypatch.context() as older:
+        older.setattr(Ledger, "append", as_it_was)
+        older.setattr(aims, "places_read", lambda function, instance: ())
+        request = held(start(PROGRAMS["a constant"], STAGING))
+    night.cli("approve", request, "--yes")
+    assert start(PROGRAMS["a constant"], STAGING)() == STAGING
