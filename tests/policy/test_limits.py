@@ -6,7 +6,8 @@ from support.policies import NOW, brief, policy, shell, tool_effect
 
 from nightlatch.model.calls import Call
 from nightlatch.model.effects import Undo
-from nightlatch.policy.limits import meters
+from nightlatch.policy.facts import NO_FACTS
+from nightlatch.policy.limits import charges, meters, over_limits
 
 TOOLS = "rules: [{id: tools, tool: [refund, mail, sms], level: L2}]\n"
 REFUNDS = (
@@ -88,6 +89,13 @@ def test_calendar_windows_follow_the_time_zone(window, now, start):
     loaded = policy(f"timezone: America/New_York\nlimits: [{{id: a, total: 1, window: {window}}}]")
     (meter,) = meters(refund(1), tool_effect(), loaded, datetime.fromisoformat(now).timestamp())
     assert meter.since == datetime.fromisoformat(start).timestamp()
+
+
+@pytest.mark.parametrize(("own", "named"), [("", "Asia/Tokyo"), (", timezone: Europe/Oslo", "Europe/Oslo")])
+def test_a_hold_says_whose_day_it_is(own, named):
+    loaded = policy(f"timezone: Asia/Tokyo\nlimits: [{{id: a, total: 0, window: day{own}}}]")
+    (objection,) = over_limits(charges(refund(1), tool_effect(), loaded), NO_FACTS)
+    assert objection.reason.endswith(f"in a calendar day ({named}).")
 
 
 def test_a_run_window_is_shared_with_subagents_only(under):

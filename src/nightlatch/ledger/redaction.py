@@ -20,11 +20,15 @@ _SUFFIX = r"(?:s|[_-]?key(?:[_-]base)?|[_-]?value|[_-]\d{1,3})?"
 _BARE = r"""(?:[^\s"'`;|&<>()$\\]|\$(?![({]))++"""
 _QUOTED = r"""(?:[^\n"'`;|&<>$]|\$(?![({]))++"""
 _VALUE = rf"""(?![$=]|\[redacted\])(?P<secret>(?<=["']){_QUOTED}|{_BARE})"""
-_CARD_NAME = r"(?:(?<![a-z])(?:(?:credit|debit)?cards?|cc(?=[_-]?n))|(?-i:Cards?))(?:[_-]?(?:number|num|no))?"
+_CARD = r"(?:(?<![a-z])(?:(?:credit|debit)?cards?|cc(?=[_-]?n))|(?-i:Cards?))"
+_CARD_NAME = rf"{_CARD}(?:(?:[_-]|\[|%5B)?(?:number|num|no))?"
 _CARD_HINTS = ("card", "cc_n", "cc-n", "ccn")
-_CARD_CODE_NAME = r"cv[cv]2?"
+_CARD_CODE_NAME = r"(?:cv[cv]2?|security[_-]?code)"
+_CARD_CODE_HINTS = ("cvv", "cvc", "security_code", "security-code", "securitycode")
 _BREAK = r"(?:(?:\r?\n|\\+n) *+)"
 _ASSIGNED = r"""(?:\\?["'])?(?:=| = |: ?)(?:\\?["'])?(?!(?i:bearer|basic|token) )"""
+_CARD_GIVEN = rf"(?:(?:\]|%5D)?{_ASSIGNED}| [\"']?)"
+"""Also as a form's `card[number]=`, or after an option."""
 _TOKENS = {
     **{f"gh{kind}_": rf"gh{kind}_[A-Za-z0-9]{{20,}}" for kind in "pousr"},
     "github_pat_": r"github_pat_\w{20,}",
@@ -79,8 +83,12 @@ _PATTERNS = (
     ),
     _pattern(("password",), rf"""(?i:password) ["']{_VALUE}"""),
     _pattern(("identified by",), rf"""(?i:identified by) ["']{_VALUE}"""),
-    _pattern(_CARD_HINTS, rf"(?i:{_CARD_NAME}){_ASSIGNED}(?P<secret>(?:\d[ -]?){{8,14}}\d)[ -]?\d{{4}}\b"),
-    _pattern(("cvv", "cvc"), rf"(?i:{_CARD_CODE_NAME}){_ASSIGNED}(?P<secret>\d{{3,4}})\b"),
+    _pattern(_CARD_HINTS, rf"(?i:{_CARD_NAME}){_CARD_GIVEN}(?P<secret>(?:\d[ -]?){{8,14}}\d)[ -]?\d{{4}}\b"),
+    _pattern(_CARD_CODE_HINTS, rf"(?i:{_CARD_CODE_NAME}){_CARD_GIVEN}(?P<secret>\d{{3,4}})\b"),
+    _pattern(
+        ("auth=", "auth =", "auth("),
+        rf"""(?:\bauth ?= ?|(?:Basic|Digest)Auth)\(["'][^\n"']{{0,100}}+["'], ?["']{_VALUE}""",
+    ),
     *(_pattern((hint,), rf"(?<![\w-])(?P<secret>{token})") for hint, token in _TOKENS.items()),
 )
 _HINTS = tuple(
@@ -89,8 +97,8 @@ _HINTS = tuple(
 )
 _SECRET_FIELD = re.compile(rf"(?i:{_NAME}(?:[_-]?key|[_-]?value)?$|^(?:pwd|pass|auth|credentials|secrets)$)")
 _SIGN_IN_FIELD = re.compile(r"(?:(?:basic|digest|http|proxy|smtp)[_-]?)?auth|credentials", re.IGNORECASE)
-_CARD_CODE_FIELD = re.compile(rf"{_CARD_CODE_NAME}$", re.IGNORECASE)
-_CARD_FIELD = re.compile(rf"{_CARD_NAME}$", re.IGNORECASE)
+_CARD_CODE_FIELD = re.compile(rf"{_CARD_CODE_NAME}]?$", re.IGNORECASE)
+_CARD_FIELD = re.compile(rf"{_CARD_NAME}]?$", re.IGNORECASE)
 _CARD_NUMBER = re.compile(r"(?:\d[ -]?){9,15}(\d{4})")
 
 

@@ -48,6 +48,8 @@ class Charge(NamedTuple):
     problem: str = ""
     values: dict[str, list[str]] | None = None
     """By meter key, what each expression of `per` came to."""
+    timezone: str = ""
+    """The policy's."""
 
 
 def charges(
@@ -56,7 +58,7 @@ def charges(
     if not (limits := policy.index.about(call.tool).limits):
         return []
     subject = Subject(call, NO_FACTS, scope)
-    return [_charge(subject, effects, limit) for limit in limits]
+    return [_charge(subject, effects, limit, policy.timezone) for limit in limits]
 
 
 def meters(
@@ -68,7 +70,7 @@ def meters(
         found.append(Meter(calls_key(call), 0.0, _ONE))
     if files := destroyed(effects)[0]:
         found.append(Meter(files_key(call), 0.0, Decimal(files)))
-    for limit, amounts, _, _ in charges(call, effects, policy) if charged is None else charged:
+    for limit, amounts, _, _, _ in charges(call, effects, policy) if charged is None else charged:
         if limit.total is not None:
             for key, amount in amounts.items():
                 found.append(Meter(key, window_start(limit, policy, now), amount))
@@ -112,9 +114,11 @@ def window_start(limit: Limit, policy: Policy, now: float) -> float:
     return datetime.combine(day, time(), zone).timestamp()
 
 
-def spell_window(limit: Limit) -> str:
+def spell_window(limit: Limit, timezone: str) -> str:
+    if limit.window == "run":
+        return "in a run"
     if isinstance(limit.window, str):
-        return "in a run" if limit.window == "run" else f"in a calendar {limit.window}"
+        return f"in a calendar {limit.window} ({limit.timezone or timezone})"
     return f"in any {spell_seconds(limit.window)}"
 
 
@@ -152,7 +156,7 @@ def overrun(charge: Charge, key: str, total: Decimal) -> str:
     limit = charge.limit
     if limit.total is None or total <= limit.total:
         return ""
-    allowed = f"{spell_amount(limit.total)} that `{limit.id}` allows {spell_window(limit)}"
+    allowed = f"{spell_amount(limit.total)} that `{limit.id}` allows {spell_window(limit, charge.timezone)}"
     return f"would bring the total{_whose(charge, key)} to {spell_amount(total)}, over the {allowed}."
 
 
@@ -164,7 +168,7 @@ def _whose(charge: Charge, key: str) -> str:
     return " for " + " and ".join(f'`{name} = "{one_line(value, 200)}"`' for name, value in pairs)
 
 
-def _charge(subject: Subject, effects: Sequence[Effect], limit: Limit) -> Charge:
+def _charge(subject: Subject, effects: Sequence[Effect], limit: Limit, timezone: str) -> Charge:
     amounts: dict[str, Decimal] = {}
     values: dict[str, list[str]] = {}
     run = subject.call.run if limit.window == "run" else None
@@ -184,7 +188,7 @@ def _charge(subject: Subject, effects: Sequence[Effect], limit: Limit) -> Charge
             amounts[key] = amounts.get(key, _ZERO) + amount
             if channel:
                 values[key] = list(map(getitem, found, channel))
-    return Charge(limit, amounts, "", values)
+    return Charge(limit, amounts, "", values, timezone)
 
 
 def _key(limit: Limit, channel: tuple[str, ...], run: str | None) -> str:

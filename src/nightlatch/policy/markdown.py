@@ -10,7 +10,7 @@ from nightlatch.policy.doubts import idle_cap, kept_levels
 from nightlatch.policy.entries import Limit, Rule
 from nightlatch.policy.limits import spell_window
 from nightlatch.policy.schema import Policy
-from nightlatch.policy.values import CALENDAR_WINDOWS, spell_amount, spell_seconds
+from nightlatch.policy.values import spell_amount, spell_seconds
 
 _OUTCOMES = {
     Level.L0: "runs (L0)",
@@ -95,8 +95,7 @@ def _limits(policy: Policy) -> Iterator[str]:
     for limit in policy.limits:
         caps = [] if limit.per_call is None else [f"{spell_amount(limit.per_call)} in one call"]
         if limit.total is not None:
-            zone = f" ({limit.timezone or policy.timezone})" if limit.window in CALENDAR_WINDOWS else ""
-            caps.append(f"{spell_amount(limit.total)} {spell_window(limit)}{zone}")
+            caps.append(f"{spell_amount(limit.total)} {spell_window(limit, policy.timezone)}")
         measure = _code(limit.sum) if limit.sum else "the count"
         each = f", for each {_codes(limit.per, ' and ')}" if limit.per else ""
         text = f"for {_selection(limit)}, {measure} may reach {' and '.join(caps)}{each}"
