@@ -507,3 +507,21 @@ def test_a_card_cuts_none_of_its_reasons_short(night, refund):
 def test_nor_when_a_reason_has_characters_that_are_spelt_out(night, refund):
     night.adopt('rules: [{id: big, tool: refund, level: L3, why: "A\\u200b\\u200b large sum"}]')
     assert "large sum." in " ".join(night.cli("show", held(refund, "A")).out.split())
+
+
+def test_an_id_that_is_used_twice_is_recorded_as_that(night):
+    night.adopt("rules: [{id: look, tool: look, level: L0}]")
+    guard = Guard(".", run="night")
+    look = guard.tool(lambda what: what, name="look")
+    with guard.call_id("x"), pytest.raises(Denied):
+        look(look("a") * 2)
+    assert [it["rule"] for it in night.report()["refused"]] == ["call.repeated"]
+
+
+def test_a_hold_says_when_a_rule_met_text_for_a_number(night):
+    night.adopt("rules: [{id: small, tool: refund, when: args.amount <= 50, level: L2}]")
+    refund = Guard(".", run="night").tool(lambda amount: "ran", name="refund")
+    with pytest.raises(Held, match=r"`amount` is text.*`double\(args.amount\)`"):
+        refund("20.00")
+    night.adopt("rules: [{id: small, tool: refund, when: double(args.amount) <= 50, level: L2}]")
+    assert refund("20.00") == "ran"

@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 
 from nightlatch import Denied, Guard, Held
+from nightlatch.guard.paths import reach
+from nightlatch.model.calls import Act
 
 POLICY = """
 rules:
@@ -50,6 +52,38 @@ def test_a_sensitive_file_is_not_handed_to_an_outward_tool(night, decide):
     night.write({"site/index.html": ""})
     for path in ("app.py", "site"):
         assert decide("upload_file", path=path) == "allow"
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        {"attachments": ["exports"]},
+        {"attachment": "./exports/"},
+        {"attachments": [{"path": "exports", "type": "zip"}]},
+        {"attachments": "app.py, exports/people.csv"},
+        {"files_to_attach": ["exports"]},
+    ],
+)
+@pytest.mark.parametrize("tool", ["reply_to_ticket", "write_email"])
+def test_nor_is_it_attached(night, decide, tool, args):
+    night.adopt(f"sensitive: [exports/*.csv]\nrules: [{{id: mail, tool: '*{tool}', level: L2}}]")
+    assert decide(tool, attachments=["app.py"], attachment_id="exports") == "allow"
+    assert decide(tool, **args) == "hold"
+
+
+@pytest.mark.parametrize(
+    ("tool", "key", "acts"),
+    [
+        ("reply", "attachments", ["read"]),
+        ("send_report", "attachment_path", ["read"]),
+        ("render", "attachment_path", ["read", "write"]),
+        ("download", "attachment", ["read", "write"]),
+        ("save_attachment", "attachment", ["read", "write"]),
+    ],
+)
+def test_a_server_only_reads_what_it_sends(night, tool, key, acts):
+    found = reach(tool, {key: "app.py"}, [str(night.workspace)], only_reads=False)
+    assert found.likely == tuple(Act(it, f"{night.workspace}/app.py") for it in acts)
 
 
 def test_reading_a_secret_taints_the_run(decide):

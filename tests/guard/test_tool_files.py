@@ -1,14 +1,16 @@
 """A tool's files: those that an approval binds, and the copies that it makes."""
 
+import io
 import os
 import shutil
 import subprocess
 import time
+from email.message import EmailMessage
 from pathlib import Path
 
 import pytest
 
-from nightlatch import Guard, Held, Preview
+from nightlatch import Denied, Guard, Held, Preview
 
 
 def request_for(tool, **args):
@@ -30,6 +32,9 @@ def approved(night, name, args, **options):
     [
         ("upload_file", {"path": "old/report.sql"}),
         ("send_mail", {"to": "ann@x.test", "attachments": ["old/report.sql"]}),
+        ("reply_to_ticket", {"ticket": 1, "attachments": ["old"]}),
+        ("post_message", {"to": "ann", "attachments": "app.py; old/report.sql"}),
+        ("add_comment", {"on": 1, "attachments": [{"filePath": "old/report.sql"}]}),
         ("applyMigration", {"db_migration": "old/report.sql"}),
         ("delete_folder", {"target_dir": "old", "force": True}),
         ("purge", {"directory": "old"}),
@@ -57,6 +62,8 @@ def test_an_approval_is_for_the_content_that_a_tool_sends_runs_or_discards(night
         ("run_query", {"path": "old/rows.csv", "project_dir": "old"}, {}),
         ("copy_file", {"src": "app.py", "folder": "old"}, {}),
         ("deploy", {"dir": "."}, {}),
+        ("save_attachment", {"mail": 1, "attachment_path": "old/rows.csv"}, {}),
+        ("read_inbox", {"label": "bills", "attachment_dir": "old"}, {}),
         ("delete_files", {"folder": "old"}, {"preview": lambda **_: Preview(["old/a"])}),
     ],
 )
@@ -85,6 +92,46 @@ def test_what_a_program_makes_anew_for_each_call_is_bound_by_its_content(night, 
     assert build_and_upload("A") == "ran"
     assert night.cli("approve", request_for(build_and_upload, text="A"), "--yes").code == 0
     request_for(build_and_upload, text="B")
+
+
+def test_the_card_says_that_a_preview_stands_in_for_an_attachment(night):
+    args, preview = {"attachment": "app.py"}, lambda **_: Preview(["ann"])
+    assert "not the content of its attachments" in approved(night, "send_bulk", args, preview=preview)[1]
+    assert "not the content" not in approved(night, "send_one", args)[1]
+
+
+def test_a_rejected_attachment_can_be_asked_for_again_once_it_is_mended(night):
+    send = Guard(".", run="night").tool(lambda **_: "ran", name="send_mail")
+    night.write({"q.csv": "wrong"})
+    rejected = request_for(send, attachment="q.csv")
+    night.cli("reject", rejected, "--reason", "Fix the totals")
+    night.write({"q.csv": "wrong"})
+    with pytest.raises(Denied, match="Fix the totals"):
+        send(attachment="q.csv")
+    night.write({"q.csv": "right"})
+    mended = request_for(send, attachment="q.csv")
+    assert mended != rejected
+    night.cli("approve", mended, "--yes")
+    assert send(attachment="q.csv") == "ran"
+
+
+def mail_with(content):
+    message = EmailMessage()
+    message.set_content("See the attachment.")
+    message.add_attachment(content, "application", "pdf")
+    return message
+
+
+@pytest.mark.parametrize("make", [mail_with, io.BytesIO])
+def test_an_attachment_in_memory_is_bound_by_its_content(night, make):
+    tool, _ = approved(night, "send", {"what": make(b"for Ann")})
+    request_for(tool, what=make(b"for Bob"))
+    assert tool(what=make(b"for Ann")) == "ran"
+
+
+def test_an_open_file_is_refused_with_advice(night):
+    with open("app.py") as file, pytest.raises(Denied, match="Pass a path or bytes"):
+        Guard(".", run="night").tool(lambda what: "ran", name="send")(file)
 
 
 POLICY = """

@@ -13,7 +13,7 @@ def test_an_action_without_an_undo_says_that_a_veto_cannot_take_it_back(night):
     with serving(night.gate) as keys:
         page = Visitor(keys.link).go().text
     for text in (night.cli("review").out, night.cli("review", "--markdown").out, page):
-        assert " ".join(text.split()).count("a veto tells the agent, but cannot take it back") == 1
+        assert " ".join(text.split()).count("a veto tells the agent, but takes back only files") == 1
 
 
 def test_an_observed_run_is_green_only_if_nothing_would_have_been_stopped(night, monkeypatch):

@@ -86,7 +86,9 @@ class Binding:
 
 
 def _differences(title: str, then: Touched | None, now: Touched | None) -> Iterator[str]:
-    yield f"{title}: {'new' if then is None else 'gone' if now is None else 'changed'}"
+    how = " new" if then is None else " gone" if now is None else " changed"
+    is_warning = then is None and now and now.from_showing and not now.seal
+    yield f"{title}:{'' if is_warning else how}"
     old, new = (dict.fromkeys(touched.lines if touched else ()) for touched in (then, now))
     moved = [f"  + {line}" for line in new if line not in old] + [
         f"  - {line}" for line in old if line not in new

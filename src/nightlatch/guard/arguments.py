@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from enum import Enum
+from io import BytesIO, IOBase, StringIO
 from typing import Any
 
 from nightlatch.approvals.binding import Touched
@@ -18,6 +19,8 @@ _MOST_NESTING = 50
 _RECEIVERS = ("self", "cls")
 _SURELY_SECRET = re.compile(r"pass|pwd|secret|key|(?:access|api|auth|refresh|session)_?token", re.IGNORECASE)
 """Rules see what is masked here as masked too, and a printed `token` may be a coin that they ask about."""
+_MIME_BOUNDARY = re.compile(r"={15}\d{19}==")
+"""As Python draws it, at random for each message."""
 
 
 def named_arguments(
@@ -71,6 +74,10 @@ def plain(value: object, abridged: list[object] | None = None, depth: int = 0) -
             return [plain(item, abridged, depth + 1) for item in value]
         case set() | frozenset():
             return sorted((plain(item, abridged, depth + 1) for item in value), key=repr)
+        case BytesIO() | StringIO():
+            return plain(value.getvalue(), abridged, depth)
+        case IOBase():
+            raise NightlatchError("An open file cannot be judged without using it up. Pass a path or bytes.")
         case Iterator():
             raise NightlatchError("An iterator cannot be judged without using it up. Pass a list.")
     return _object(value, abridged, depth)
@@ -103,6 +110,8 @@ def _object(value: object, abridged: list[object], depth: int) -> Any:
         )
     if dump := getattr(value, "model_dump", None):
         return plain(dump(), abridged, depth)
+    if type(value).__module__.startswith("email."):
+        return _MIME_BOUNDARY.sub("=" * 17, str(value))
     if not prints_whole(value):
         abridged.append(value)
     if type(value).__str__ is not object.__str__ or " at 0x" not in repr(value):

@@ -24,6 +24,7 @@ from nightlatch.guard.carrying_out import CarriedOut, carry_out
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.judge import Judged
 from nightlatch.guard.looks import Look, examine_here, judge_now, look_at
+from nightlatch.guard.stakes import unbound_attachments
 from nightlatch.ledger.calls import call_fields, essence, read_verdict
 from nightlatch.ledger.ledger import new_id
 from nightlatch.ledger.redaction import redact_text
@@ -287,6 +288,7 @@ class Desk:
                 *left_out_of_group(current),
                 *quorum.unlisted_skips(look.original.declared),
                 *unread_settings(look.original.declared),
+                *unbound_attachments(look.original, request.ledger.workspace),
             ),
         )
         return Showing(shown.id, card)

@@ -34,7 +34,7 @@ from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.stores import URL_VARIABLE
 from nightlatch.model.calls import SHELL, Call, Outcome
 from nightlatch.model.effects import Effect, Level
-from nightlatch.model.errors import NightlatchError
+from nightlatch.model.errors import Denied, NightlatchError
 from nightlatch.model.places import POLICY_FILE, find_workspace, state_folder
 from nightlatch.model.verdicts import Decision, Verdict
 from nightlatch.undo import retention
@@ -187,8 +187,10 @@ class Gate:
 
     def _record_failure(self, call: Call, error: Exception) -> None:
         """So that the morning shows it, unless the ledger is what failed."""
-        reason = f"The guard could not judge the call: {error}"
-        verdict = Verdict(Decision.DENY, Level.L3, "guard.error", reason, undoable=False)
+        rule, reason = "guard.error", f"The guard could not judge the call: {error}"
+        if isinstance(error, Denied) and error.rule:
+            rule, reason = error.rule, str(error)
+        verdict = Verdict(Decision.DENY, Level.L3, rule, reason, undoable=False)
         with suppress(Exception), self.ledger.transaction():
             RunMemory(self.ledger, call.run).note_activity(call.agent)
             body = {

@@ -40,6 +40,9 @@ SENDS = frozenset({"archive", "attach", "backup", "publish", "send", "share", "s
 _READS = frozenset({"get", "list", "read", "search", "show", "view"})
 OUTPUTS = _DESTINATIONS | {"backup", "export", "out", "outdir", "output"}
 WORKED_IN = frozenset({"audit", "cache", "cwd", "database", "db", "log", "logfile", "state", "temp", "tmp"})
+_ATTACHED = frozenset({"attach", "attached", "attachment", "attachments", "enclosure", "enclosures"})
+_OF_FILES = _ATTACHED | {"file", "filename", "filenames", "filepath", "files", "path", "paths"}
+_RECEIVES = frozenset({"download", "export", "extract", "fetch", "save", "store"})
 _WEB_ADDRESS = re.compile(r"(?!file:)[a-z][a-z\d+.-]+://", re.IGNORECASE)
 _FILE_URI = re.compile(r"file:(?://[^/]*)?(/[^?#]*)", re.IGNORECASE)
 _LONGEST_PATH = 4096
@@ -57,9 +60,9 @@ def reach(tool: str, args: Mapping[str, object], folders: Sequence[str], *, only
     """`folders` are those that a relative path may start from, the likeliest first."""
     texts = candidates(args)
     paths = [
-        (words, os.path.join(folders[0], text))
+        (words, path)
         for words, text in texts
-        if PATH_WORDS.intersection(words[-1:]) or os.path.isfile(os.path.join(folders[0], text))
+        if _is_path(tool, words, path := os.path.join(folders[0], text))
     ]
     named_folders = [path for _, path in paths if os.path.isdir(path)]
     starts = dict.fromkeys((*folders, *named_folders[:_MOST_STARTS]))
@@ -72,7 +75,7 @@ def reach(tool: str, args: Mapping[str, object], folders: Sequence[str], *, only
     possible = [Act("write", path) for path in others]
     if verbs & (DELETES | MOVES):  # a folder takes the guard's files with it
         possible += [Act("delete", path) for path in others if os.path.basename(path.rstrip("/")).strip(".")]
-    return Reach(tuple(_changes(verbs, paths)), tuple(possible))
+    return Reach(tuple(_changes(tool, paths)), tuple(possible))
 
 
 def names_paths(args: Mapping[str, object], folders: Sequence[str]) -> bool:
@@ -95,6 +98,30 @@ def named_paths(args: Mapping[str, object], folders: Sequence[str]) -> list[tupl
     )
 
 
+def attachments(call: Call, workspace: str) -> list[str]:
+    """The real paths of what goes out with a call, whatever its tool is called."""
+    start = folders_of(call, workspace)[0]
+    given = (os.path.join(start, text) for key, text in candidates(call.args) if _attaches(call.tool, key))
+    return list(dict.fromkeys(map(os.path.realpath, filter(os.path.exists, given))))
+
+
+def _attaches(tool: str, words: Sequence[str]) -> bool:
+    """Not `attachment_id`, nor where `save_attachment` puts one."""
+    if _ATTACHED.isdisjoint(words) or words[-1] not in _OF_FILES:
+        return False
+    is_plain = words[-1] in _ATTACHED or "attachments" in words  # `save_draft` has them too
+    return not _stores(tool) or (is_plain and _OF_FILES.isdisjoint(verbs_of(tool)))
+
+
+def _stores(tool: str) -> bool:
+    return changes_files(tool) or not _RECEIVES.isdisjoint(verbs_of(tool))
+
+
+def _is_path(tool: str, words: Sequence[str], path: str) -> bool:
+    is_named_so = bool(PATH_WORDS.intersection(words[-1:]))
+    return is_named_so or os.path.isfile(path) or (_attaches(tool, words) and os.path.isdir(path))
+
+
 def changes_files(tool: str) -> bool:
     """Going by its name."""
     return not (_WRITES | DELETES | MOVES | COPIES).isdisjoint(verbs_of(tool))
@@ -112,7 +139,12 @@ def takes_paths(parameters: Iterable[str]) -> bool:
 def candidates(value: object, words: tuple[str, ...] = ()) -> list[tuple[tuple[str, ...], str]]:
     """Each string that could be a path, with the words of the nearest key. A key can be a path too."""
     if isinstance(value, str):
-        return [(words, _as_path(value))] if _could_be_path(words, value) else []
+        if not _could_be_path(words, value):
+            return []
+        if _ATTACHED.isdisjoint(words):
+            return [(words, _as_path(value))]
+        listed = dict.fromkeys((value, *filter(None, map(str.strip, re.split("[,;]", value)))))
+        return [(words, _as_path(text)) for text in listed]
     found = []
     if isinstance(value, list):
         for item in value:
@@ -121,7 +153,7 @@ def candidates(value: object, words: tuple[str, ...] = ()) -> list[tuple[tuple[s
         for key, item in value.items():
             if "." in key or "/" in key:
                 found += candidates(key)
-            found += candidates(item, _words(key))
+            found += candidates(item, (*filter(_ATTACHED.__contains__, words), *_words(key)))
     return found
 
 
@@ -135,22 +167,26 @@ def _readings(given: str, starts: Iterable[str]) -> list[str]:
     ]
 
 
-def _changes(verbs: set[str], paths: Sequence[tuple[Sequence[str], str]]) -> Iterator[Act]:
+def _changes(tool: str, paths: Sequence[tuple[Sequence[str], str]]) -> Iterator[Act]:
+    verbs = verbs_of(tool)
     destinations = [path for words, path in paths if _DESTINATIONS.intersection(words)]
     sources = [path for words, path in paths if not _DESTINATIONS.intersection(words)]
     if verbs & (MOVES | COPIES) and sources and len(destinations) == 1:
         program = ["mv"] if verbs & MOVES else ["cp", "-r"]
         yield Act("shell", shlex.join([*program, "--", *sources, *destinations]))
         return
-    for _, path in paths:
+    for words, path in paths:
         if verbs & DELETES:
             yield Act("delete", path)
             continue
-        if verbs & SENDS and os.path.isdir(path):  # with all that is in it, hidden files too
+        is_attached = _attaches(tool, words)
+        if (is_attached or verbs & SENDS) and os.path.isdir(path):  # with all that is in it, hidden files too
             yield Act("shell", shlex.join(["tar", "-cf", "-", path]))
-        elif "write" not in verbs:  # it may show the file, or send it
+        elif is_attached or "write" not in verbs:  # it may show the file, or send it
             yield Act("read", path)
-        yield Act("write", path)
+        is_only_sent = is_attached and (verbs & SENDS or "attachments" in words or words[-1] in _ATTACHED)
+        if _stores(tool) or not is_only_sent:
+            yield Act("write", path)
 
 
 def verbs_of(tool: str) -> set[str]:

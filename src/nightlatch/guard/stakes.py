@@ -6,6 +6,7 @@ A file that it only works in is left out: of ten approved calls that add a row, 
 import os
 from collections.abc import Iterator
 
+from nightlatch.approvals.requests import Original
 from nightlatch.effects.programs.arguments import words
 from nightlatch.guard import paths
 from nightlatch.model.calls import Call
@@ -22,7 +23,18 @@ def paths_at_stake(call: Call, workspace: str) -> list[str]:
     """Beside a file, a folder is most likely where that goes."""
     found = list(_named(call, workspace))
     is_deletion = paths.verbs_of(call.tool) & paths.DELETES
-    return found if is_deletion else list(filter(os.path.isfile, found)) or found
+    found = found if is_deletion else list(filter(os.path.isfile, found)) or found
+    return list(dict.fromkeys((*found, *_attached(call, workspace))))
+
+
+def unbound_attachments(original: Original, workspace: str) -> Iterator[str]:
+    if original.declared and original.declared.preview and _attached(original.call, workspace):
+        yield "An approval binds the tool's preview, not the content of its attachments, which may change."
+
+
+def _attached(call: Call, workspace: str) -> list[str]:
+    found = paths.attachments(call, workspace)
+    return [it for it in found if os.path.isfile(it) or (os.path.isdir(it) and not is_within(workspace, it))]
 
 
 def _named(call: Call, workspace: str) -> Iterator[str]:

@@ -226,7 +226,8 @@ def _keeps_files(action: Action, plan: UndoPlan, points: RestorePoints) -> str:
         return "its worktree is gone. `nightlatch redo` sends the work back"
     if action.folder != str(points.folder):
         return f"it was made in {action.folder}. Undo it by its id"
-    return "" if points.has(action.before) and points.has(action.after) else "its restore points have expired"
+    is_kept = points.has(action.before) and points.has(action.after)
+    return "" if is_kept else "its restore points have expired, or the trash was emptied"
 
 
 def _behind(conflicts: Set[str], actions: Sequence[Action]) -> Sequence[Action]:

@@ -1,5 +1,6 @@
 """What the policy's rules add to the reason for a verdict."""
 
+import re
 from collections.abc import Sequence
 
 from nightlatch.model.effects import Effect, Level
@@ -8,6 +9,8 @@ from nightlatch.policy.conditions import asked_of_untrusted, reads
 from nightlatch.policy.entries import Rule
 from nightlatch.policy.objections import sentence
 from nightlatch.policy.subject import UNKNOWN, Subject
+
+_COMPARED_WITH_A_NUMBER = re.compile(r"\bargs\.(\w+) *[<>]=? *-?\d")
 
 
 def on_strictest(rule: Rule, effect: Effect) -> str:
@@ -33,7 +36,11 @@ def on_failed(subject: Subject, rule: Rule) -> str:
             f" The rule `{rule.id}` asks whether `{min(names)}` is untrusted, and the call has no such "
             "argument, so the stricter level applies."
         )
-    return f" The condition of the rule `{rule.id}` fails on these arguments, so the stricter level applies."
+    note = f" The condition of the rule `{rule.id}` fails on these arguments, so the stricter level applies."
+    for name in _COMPARED_WITH_A_NUMBER.findall(rule.when):
+        if isinstance(subject.call.args.get(name), str):
+            return f"{note} Its `{name}` is text, which the rule could read as `double(args.{name})`."
+    return note
 
 
 def on_untrusted(subject: Subject, rules: Sequence[Rule]) -> str:

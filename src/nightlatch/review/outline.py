@@ -8,7 +8,7 @@ from typing import Literal
 from nightlatch.model.text import counted, local_time
 from nightlatch.review.sections import Night, Report, Waiting
 
-NO_UNDO = "no undo: a veto tells the agent, but cannot take it back"
+NO_UNDO = "no undo: a veto tells the agent, but takes back only files in the workspace"
 
 _BAR_WIDTH = 20
 _FEW = 5

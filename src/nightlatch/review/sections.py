@@ -36,7 +36,7 @@ class Vetoable:
     title: str
     until: str
     undoable: bool = True
-    """Without an undo, a veto only tells the agent."""
+    """Without an undo, a veto tells the agent and restores files, and no more."""
 
 
 @dataclass(frozen=True)
