@@ -118,6 +118,7 @@ def test_a_call_that_names_it_is_undone(night, way):
 SPELLINGS = [
     "sqlite:///live.db?timeout=5",
     "sqlite+pysqlite:///live.db",
+    "sqlite:///live.db?ext=/usr/lib/x.so",
     "sqlite+aiosqlite:///./live.db?check_same_thread=false&timeout=5",
     "sqlite:///file:l%69ve.db?mode=rw&uri=true",
 ]
@@ -149,5 +150,5 @@ def test_a_url_that_is_read_only_takes_no_write(night, options):
 
 
 def test_a_question_mark_in_a_folder_is_part_of_the_path(night):
-    night.write({"why?x=1/a.db": ""})
-    assert Guard(".", run="night").sql("sqlite:///why?x=1/a.db")("SELECT 1 AS one").rows == [{"one": 1}]
+    night.write({"why?/a.db": ""})
+    assert Guard(".", run="night").sql("sqlite:///why?/a.db")("SELECT 1 AS one").rows == [{"one": 1}]

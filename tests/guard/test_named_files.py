@@ -72,6 +72,13 @@ def test_nor_is_it_attached(night, decide, tool, args):
 
 
 @pytest.mark.parametrize(
+    "value", ["disk,/,91%", [{"fields": [{"value": "app.py, .env"}], "pretext": "app.py, nightlatch.yaml"}]]
+)
+def test_an_attachment_that_only_mentions_files_is_posted(decide, value):
+    assert decide("upload_file", attachments=value) == "allow"
+
+
+@pytest.mark.parametrize(
     ("tool", "key", "acts"),
     [
         ("reply", "attachments", ["read"]),

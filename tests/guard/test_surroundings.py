@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from nightlatch import Guard, Held
+from nightlatch import Denied, Guard, Held
 from nightlatch.guard import aims
 from nightlatch.ledger.ledger import Ledger
 
@@ -21,6 +21,14 @@ PROGRAMS = {
     "a cached helper": f"{CONSTANT}import functools\n@functools.cache\ndef url(): return DATABASE_URL\n"
     "def wipe(): return url()",
     "a config": "import os\nCONFIG = {'db': os.environ['APP_DB']}\ndef wipe(): return CONFIG['db']",
+    "an app's config": "import os, types\n"
+    "app = types.SimpleNamespace(config={'DB_URL': os.environ['APP_DB']})\n"
+    "def wipe(): return app.config.get('DB_URL')",
+    "settings behind a call": "import os, types\n"
+    "def get_settings(): return types.SimpleNamespace(app_db=os.environ['app_db'.upper()])\n"
+    "def wipe(): return get_settings().app_db",
+    "a helper for the environment": "import os\ndef env(name): return os.environ[name]\n"
+    "def wipe(): return env('APP_DB')",
     "a client": "import httpx, os\napi = httpx.Client(base_url=os.environ['APP_DB'])\n"
     "def wipe(): return str(api.base_url).rstrip('/')",
     "an engine": "import os, sqlalchemy\nengine = sqlalchemy.create_engine(os.environ['APP_DB'])\n"
@@ -79,8 +87,28 @@ def test_an_approval_for_staging_does_not_run_in_production(night, start, progra
         "def wipe(): return RUN_DB and NAME and LOG_URL and 'ran'",
         "import uuid\nhost = str(uuid.uuid4())\ndef pick():\n global host\n host = 'a'\n"
         "def wipe():\n pick()\n return host and 'ran'",
+        "import uuid\nsettings = {'host': 'ran', 'hook_url': str(uuid.uuid4())}\n"
+        "def wipe(): return settings['host']",
+        "from uuid import uuid4\nPG_DSN = f'host=a password={uuid4()}'\n"
+        "API_URL = f'https://a.test?sig={uuid4()}'\n"
+        "def wipe(): return PG_DSN and API_URL and 'ran'",
+        "import uuid\nclass Page:\n def __init__(self, url): self.url = self.host = url\n"
+        "page = Page(str(uuid.uuid4()))\ndef wipe(): return page.url and page.host and 'ran'",
+        "import uuid\nconfig = {'account_id': str(uuid.uuid4())}\n"
+        "def wipe():\n config.setdefault('account_id', 'a')\n return config['account_id'] and 'ran'",
+        "import os, uuid\nos.environ['APP_DB'] = str(uuid.uuid4())\n"
+        "def wipe():\n os.environ['APP_DB'] = 'ran'\n return os.environ['APP_DB']",
     ],
-    ids=["unread", "not a place", "set by the tool"],
+    ids=[
+        "unread",
+        "no place",
+        "set",
+        "unread key",
+        "secrets",
+        "a page",
+        "a default",
+        "a variable that it sets",
+    ],
 )
 def test_what_is_new_in_each_process_does_not_void_an_approval(night, start, program):
     night.cli("approve", held(start(program, STAGING)), "--yes")
@@ -95,11 +123,20 @@ def test_a_password_is_neither_shown_nor_bound(night, start):
     assert start(PROGRAMS["a constant"], renewed)() == renewed
 
 
-def test_a_proxy_among_the_globals_is_not_woken(night, start):
-    program = (
-        "class Lazy:\n def __getattribute__(self, name): raise SystemExit\n"
-        "db = settings = client = Lazy()\ndef wipe(): return [db, settings, client] and 'ran'"
-    )
+@pytest.mark.parametrize(
+    "odd",
+    [
+        "class OddURL:\n def __getattribute__(self, name): raise SystemExit\n"
+        " def __str__(self): raise KeyError",
+        "class OddURL:\n def __init__(self, **keys): self.__dict__[404] = 'missing'\n"
+        " def __str__(self): return ''",
+        "class Meta(type):\n def __eq__(cls, other): raise KeyError\n"
+        "class OddURL(metaclass=Meta):\n def __str__(self): return ''",
+    ],
+    ids=["proxy", "keys", "metaclass"],
+)
+def test_an_odd_global_does_not_stop_the_tool(night, start, odd):
+    program = f"{odd}\ndb = settings = OddURL()\ndef wipe(): return 'ran' if [db] else settings.host"
     night.cli("approve", held(start(program, STAGING)), "--yes")
     assert start(program, STAGING)() == "ran"
 
@@ -112,11 +149,20 @@ def test_a_veto_stands_wherever_the_tool_then_points(night, start):
         start(PROGRAMS["a constant"], PRODUCTION, undo=print)()
 
 
+def test_so_does_a_rejection_unless_the_other_place_has_a_request_of_its_own(night, start):
+    staging, production = (held(start(PROGRAMS["a constant"], url)) for url in (STAGING, PRODUCTION))
+    night.cli("approve", staging, "--yes")
+    night.cli("reject", production, "--reason", "Not tonight")
+    with pytest.raises(Denied, match="Not tonight"):
+        start(PROGRAMS["a constant"], "postgresql://replica.test/shop")()
+    assert start(PROGRAMS["a constant"], STAGING)() == STAGING
+
+
 def test_an_approval_from_a_release_that_bound_no_globals_still_holds(night, start, monkeypatch):
     append = Ledger.append
 
     def as_it_was(ledger, kind, body, **fields):
-        return append(ledger, kind, {key: it for key, it in body.items() if key != "binds_globals"}, **fields)
+        return append(ledger, kind, {key: it for key, it in body.items() if key != "set_up"}, **fields)
 
     with monkeypatch.context() as older:
         older.setattr(Ledger, "append", as_it_was)

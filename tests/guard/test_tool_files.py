@@ -122,7 +122,7 @@ def mail_with(content):
     return message
 
 
-@pytest.mark.parametrize("make", [mail_with, io.BytesIO])
+@pytest.mark.parametrize("make", [mail_with, io.BytesIO, lambda end: io.BytesIO(bytes(10**6) + end)])
 def test_an_attachment_in_memory_is_bound_by_its_content(night, make):
     tool, _ = approved(night, "send", {"what": make(b"for Ann")})
     request_for(tool, what=make(b"for Bob"))

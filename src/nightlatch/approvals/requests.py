@@ -103,7 +103,7 @@ class Request:
         """An earlier release bound less, and what was approved under it still holds."""
         if "aim" not in self.asked.body:
             return not (declared and touched in declared.aims)
-        return touched.title != READS or "binds_globals" in self.asked.body
+        return touched.title != READS or "set_up" in self.asked.body
 
     def is_aimed_like(self, declared: Declared | None) -> bool:
         aims = [aim for aim in declared.aims if self.binds(aim, declared)] if declared else []
@@ -215,8 +215,10 @@ def earlier_request(
 ) -> Request | None:
     """The latest request for this very call. The place matters only to calls that can depend on it.
 
-    An approval is of no use on another machine, unless the run that asked has moved there.
+    An approval is of no use on another machine, unless the run that asked has moved there. A no stands
+    whatever the tool reads from its module since, unless the call as it is now has a request of its own.
     """
+    declined = None
     for subject in reversed(ledger.requests_for(fingerprint)):
         request = Request.load(ledger, subject)
         asked, same_checkout = request.asked.body, request.asker.is_at(asker or Asker.here(ledger))
@@ -224,9 +226,14 @@ def earlier_request(
             is_same = same_checkout and asked.get("cwd", "") == call.cwd
         else:
             is_same = same_checkout or request.run == call.run
-        if is_same and request.is_aimed_like(declared) and asked.get("agent", "") == call.agent:
+        if not is_same or asked.get("agent", "") != call.agent:
+            continue
+        if request.is_aimed_like(declared):
             return request
-    return None
+        is_declined = request.stage in (Stage.REJECTED, Stage.EDITED) and request.run == call.run
+        if is_declined and declared and asked.get("set_up") == _set_up(ledger, declared):
+            declined = declined or request
+    return declined
 
 
 def approved_twin(ledger: Ledger, fingerprint: str) -> Request | None:
@@ -238,7 +245,11 @@ def approved_twin(ledger: Ledger, fingerprint: str) -> Request | None:
 
 def aim_fields(ledger: Ledger, declared: Declared | None) -> dict[str, object]:
     """Keep apart two calls that differ only beyond their arguments, as on two instances."""
-    return {"aim": _aim_of(ledger, declared.aims), "binds_globals": True} if declared else {}
+    return {"aim": _aim_of(ledger, declared.aims), "set_up": _set_up(ledger, declared)} if declared else {}
+
+
+def _set_up(ledger: Ledger, declared: Declared) -> str:
+    return _aim_of(ledger, [aim for aim in declared.aims if aim.title != READS])
 
 
 def _aim_of(ledger: Ledger, aims: Sequence[Touched]) -> str:

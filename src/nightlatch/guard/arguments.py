@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from enum import Enum
+from hashlib import sha256
 from io import BytesIO, IOBase, StringIO
 from typing import Any
 
@@ -16,6 +17,7 @@ from nightlatch.ledger.redaction import MARK, is_secret
 from nightlatch.model.errors import NightlatchError
 
 _MOST_NESTING = 50
+_MOST_SHOWN_BYTES = 2**16
 _RECEIVERS = ("self", "cls")
 _SURELY_SECRET = re.compile(r"pass|pwd|secret|key|(?:access|api|auth|refresh|session)_?token", re.IGNORECASE)
 """Rules see what is masked here as masked too, and a printed `token` may be a coin that they ask about."""
@@ -74,13 +76,19 @@ def plain(value: object, abridged: list[object] | None = None, depth: int = 0) -
             return [plain(item, abridged, depth + 1) for item in value]
         case set() | frozenset():
             return sorted((plain(item, abridged, depth + 1) for item in value), key=repr)
-        case BytesIO() | StringIO():
-            return plain(value.getvalue(), abridged, depth)
-        case IOBase():
-            raise NightlatchError("An open file cannot be judged without using it up. Pass a path or bytes.")
-        case Iterator():
-            raise NightlatchError("An iterator cannot be judged without using it up. Pass a list.")
+        case IOBase() | Iterator():
+            return _stream(value)
     return _object(value, abridged, depth)
+
+
+def _stream(value: object) -> str:
+    if isinstance(value, BytesIO) and len(content := value.getvalue()) > _MOST_SHOWN_BYTES:
+        return f"{len(content):,} bytes, with the SHA-256 {sha256(content).hexdigest()}"
+    if isinstance(value, BytesIO | StringIO):
+        return str(value.getvalue())
+    if isinstance(value, IOBase):
+        raise NightlatchError("An open file cannot be judged without using it up. Pass a path or bytes.")
+    raise NightlatchError("An iterator cannot be judged without using it up. Pass a list.")
 
 
 def _without_secrets(value: tuple[object, ...]) -> list[object]:

@@ -43,6 +43,7 @@ WORKED_IN = frozenset({"audit", "cache", "cwd", "database", "db", "log", "logfil
 _ATTACHED = frozenset({"attach", "attached", "attachment", "attachments", "enclosure", "enclosures"})
 _OF_FILES = _ATTACHED | {"file", "filename", "filenames", "filepath", "files", "path", "paths"}
 _RECEIVES = frozenset({"download", "export", "extract", "fetch", "save", "store"})
+_EXTENSION = re.compile(r"\.\w+$")
 _WEB_ADDRESS = re.compile(r"(?!file:)[a-z][a-z\d+.-]+://", re.IGNORECASE)
 _FILE_URI = re.compile(r"file:(?://[^/]*)?(/[^?#]*)", re.IGNORECASE)
 _LONGEST_PATH = 4096
@@ -141,10 +142,9 @@ def candidates(value: object, words: tuple[str, ...] = ()) -> list[tuple[tuple[s
     if isinstance(value, str):
         if not _could_be_path(words, value):
             return []
-        if _ATTACHED.isdisjoint(words):
+        if _ATTACHED.isdisjoint(words[-1:]):
             return [(words, _as_path(value))]
-        listed = dict.fromkeys((value, *filter(None, map(str.strip, re.split("[,;]", value)))))
-        return [(words, _as_path(text)) for text in listed]
+        return [(words, _as_path(text)) for text in dict.fromkeys((value, *_listed_files(value)))]
     found = []
     if isinstance(value, list):
         for item in value:
@@ -153,8 +153,15 @@ def candidates(value: object, words: tuple[str, ...] = ()) -> list[tuple[tuple[s
         for key, item in value.items():
             if "." in key or "/" in key:
                 found += candidates(key)
-            found += candidates(item, (*filter(_ATTACHED.__contains__, words), *_words(key)))
+            within = words if not _ATTACHED.isdisjoint(words[-1:]) else ()
+            found += candidates(item, (*within, *_words(key)))
     return found
+
+
+def _listed_files(text: str) -> list[str]:
+    """As in "a.pdf, b.csv". An attachment may also be its own content, with commas of another kind."""
+    names = [name for piece in re.split("[,;]", text) if (name := piece.strip())]
+    return names if all(map(_EXTENSION.search, names)) else []
 
 
 def _readings(given: str, starts: Iterable[str]) -> list[str]:

@@ -26,7 +26,7 @@ _SAYS_WHERE = re.compile(
     r"|region|repo|schema|stage|table|target|tenant|uri|url)(?:_id|_name)?$"
 )
 _PASSING_URL = re.compile(r"(?:callback|current|log|next|progress|redirect)_ur[il]$")
-_URL_CLASS = re.compile(r"(?:URL|Url|Dsn)$")
+URL_CLASS = re.compile(r"(?:URL|Url|Dsn)$")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 CACHED = type(cache(len))
 _CODE = (FunctionType, MethodType, BuiltinFunctionType, partial, CACHED)
@@ -37,7 +37,7 @@ def places_reached(function: object, instance: object) -> Named:
     yield from _behind(function, set())
     for holder in (instance, function):
         if holder is not None and type(holder) not in _CODE:
-            yield from places_among(given_to(holder).items())
+            yield from _places(given_to(holder).items())
 
 
 def _behind(helper: Any, seen: set[int]) -> Named:
@@ -47,10 +47,10 @@ def _behind(helper: Any, seen: set[int]) -> Named:
     if type(helper) is FunctionType:
         yield from _in_closure(helper, seen)
     elif type(helper) is MethodType:
-        yield from places_among(given_to(helper.__self__).items())
+        yield from _places(given_to(helper.__self__).items())
     elif type(helper) is partial and type(helper.func) in (FunctionType, MethodType):
         fixed = fixed_by(helper) | helper.keywords
-        yield from places_among(fixed.items())
+        yield from _places(fixed.items())
         for held in (helper.func, *fixed.values()):
             yield from _behind(held, seen)
     elif type(helper) is CACHED:
@@ -64,36 +64,41 @@ def _in_closure(function: FunctionType, seen: set[int]) -> Named:
     for name, value in variables_of(function):
         if name == "self" and name in parameters:
             own = given_to(value)
-            yield from places_among(own.items())
+            yield from _places(own.items())
             if "__wrapped__" not in vars(function):  # a decorator's name says nothing of the tool
-                yield from _spelt("name", own.get("name"))
+                yield from spelt("name", own.get("name"))
         elif f"**{name}" in parameters and type(value) is dict and not SETTINGS.search(name):
-            yield from places_among(value.items())
+            yield from _places(value.items())
         elif name in parameters:
-            yield from places_among([(name, value)])
+            yield from _places([(name, value)])
         yield from _behind(value, seen)
 
 
-def places_among(named: Iterable[tuple[object, object]], config: str = "") -> Named:
+def _places(named: Iterable[tuple[object, object]], config: str = "") -> Named:
     for key, value in named:
         name = config + _HUMP.sub("_", str(key)).lower()
         if SETTINGS.search(name) and not config:
             is_choice = issubclass(type(value), Enum)
-            yield from [(f"{name}.name", value)] if is_choice else places_among(_fields(value), f"{name}.")
-        elif _SAYS_WHERE.search(name) and not _PASSING_URL.search(name):
+            yield from [(f"{name}.name", value)] if is_choice else _places(_fields(value), f"{name}.")
+        elif says_where(name):
             is_section = config.count(".") == 1 and _is_record(type(value))
-            yield from places_among(_fields(value), f"{name}.") if is_section else _spelt(name, value)
+            yield from _places(_fields(value), f"{name}.") if is_section else spelt(name, value)
+
+
+def says_where(name: str) -> bool:
+    name = _HUMP.sub("_", name).lower()
+    return bool(_SAYS_WHERE.search(name)) and not _PASSING_URL.search(name)
 
 
 def _is_record(kind: type) -> bool:
     return issubclass(kind, dict) or is_dataclass(kind) or hasattr(kind, "model_dump")
 
 
-def _spelt(name: str, value: Any) -> Named:
+def spelt(name: str, value: Any) -> Named:
     kind = type(value)
     if issubclass(kind, str | int | PurePath | Enum | UUID):
         yield name, value
-    elif _URL_CLASS.search(kind.__name__) or (issubclass(kind, tuple) and PLAIN.issuperset(map(type, value))):
+    elif URL_CLASS.search(kind.__name__) or (issubclass(kind, tuple) and PLAIN.issuperset(map(type, value))):
         yield name, str(value)
 
 
@@ -116,4 +121,4 @@ def _fields(config: Any) -> Iterable[tuple[object, object]]:
 
 def is_proxy(kind: type) -> bool:
     forwards = hasattr(kind, "__getattr__") and not hasattr(kind, "model_extra")
-    return forwards or kind in ProxyTypes or type(kind.__getattribute__) is FunctionType
+    return forwards or any(kind is it for it in ProxyTypes) or type(kind.__getattribute__) is FunctionType

@@ -70,7 +70,7 @@ class SqlTool:
                 raise NightlatchError("Write parameters as :name, and give their values in a dict.")
             statement = _one_statement(query, database)
             if database.read_only and statement.sort is not Sort.READ:
-                raise NightlatchError(f"The URL of {target.name} opens it read-only.")
+                raise Denied(f"The URL of {target.name} opens it read-only.", "data.read-only")
             writes = statement.sort in (Sort.BOUNDED_WRITE, Sort.UNBOUNDED_WRITE)
             impact = database.preview(query, params) if writes else None
             declared = self._declare(target, impact)

@@ -23,12 +23,12 @@ _VALUE = rf"""(?![$=]|\[redacted\])(?P<secret>(?<=["']){_QUOTED}|{_BARE})"""
 _CARD = r"(?:(?<![a-z])(?:(?:credit|debit)?cards?|cc(?=[_-]?n))|(?-i:Cards?))"
 _CARD_NAME = rf"{_CARD}(?:(?:[_-]|\[|%5B)?(?:number|num|no))?"
 _CARD_HINTS = ("card", "cc_n", "cc-n", "ccn")
-_CARD_CODE_NAME = r"(?:cv[cv]2?|security[_-]?code)"
-_CARD_CODE_HINTS = ("cvv", "cvc", "security_code", "security-code", "securitycode")
+_CARD_CODE_NAME = r"(?:cv[cv]2?|card[_-]?security[_-]?code)"
+_CARD_CODE_HINTS = ("cvv", "cvc", "card")
 _BREAK = r"(?:(?:\r?\n|\\+n) *+)"
 _ASSIGNED = r"""(?:\\?["'])?(?:=| = |: ?)(?:\\?["'])?(?!(?i:bearer|basic|token) )"""
-_CARD_GIVEN = rf"(?:(?:\]|%5D)?{_ASSIGNED}| [\"']?)"
-"""Also as a form's `card[number]=`, or after an option."""
+_CARD_GIVEN = rf"(?:\]|%5D)?{_ASSIGNED}"
+"""Also as in a form: `card[number]=`."""
 _TOKENS = {
     **{f"gh{kind}_": rf"gh{kind}_[A-Za-z0-9]{{20,}}" for kind in "pousr"},
     "github_pat_": r"github_pat_\w{20,}",
@@ -85,9 +85,11 @@ _PATTERNS = (
     _pattern(("identified by",), rf"""(?i:identified by) ["']{_VALUE}"""),
     _pattern(_CARD_HINTS, rf"(?i:{_CARD_NAME}){_CARD_GIVEN}(?P<secret>(?:\d[ -]?){{8,14}}\d)[ -]?\d{{4}}\b"),
     _pattern(_CARD_CODE_HINTS, rf"(?i:{_CARD_CODE_NAME}){_CARD_GIVEN}(?P<secret>\d{{3,4}})\b"),
+    _pattern(_CARD_HINTS, r"""--[a-z-]{0,30}card-(?:number|num|no) ["']?(?P<secret>\d{9,15})\d{4}\b"""),
+    _pattern(_CARD_CODE_HINTS, rf"""--(?:card-)?{_CARD_CODE_NAME} ["']?(?P<secret>\d{{3,4}})\b"""),
     _pattern(
         ("auth=", "auth =", "auth("),
-        rf"""(?:\bauth ?= ?|(?:Basic|Digest)Auth)\(["'][^\n"']{{0,100}}+["'], ?["']{_VALUE}""",
+        rf"""(?:\bauth ?= ?|(?:Basic|Digest)Auth)[(\[]["'][^\n"']{{0,100}}+["'], ?["']{_VALUE}""",
     ),
     *(_pattern((hint,), rf"(?<![\w-])(?P<secret>{token})") for hint, token in _TOKENS.items()),
 )
