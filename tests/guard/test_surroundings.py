@@ -2,11 +2,12 @@
 
 import importlib
 import sys
+from functools import partial
 
 import pytest
 
 from nightlatch import Denied, Guard, Held
-from nightlatch.guard import aims
+from nightlatch.guard.surroundings import Surroundings
 from nightlatch.ledger.ledger import Ledger
 
 SETTINGS = "import os\nDATABASE_URL = os.environ['APP_DB']\ndef connect(): return DATABASE_URL\n"
@@ -35,6 +36,11 @@ PROGRAMS = {
     "def wipe(): return str(engine.url)",
     "a method's helper": f"{CONSTANT}class Shop:\n def _url(self): return DATABASE_URL\n"
     " def wipe(self): return self._url()\nwipe = Shop().wipe",
+    "an object that it holds": f"{CONSTANT}class Store:\n def clear(self): return DATABASE_URL\n"
+    "class Shop:\n def __init__(self): self.store = Store()\n def wipe(self): return self.store.clear()\n"
+    "wipe = Shop().wipe",
+    "a class of settings": "import os\nclass AppConfig: DB = os.environ['APP_DB']\n"
+    "def wipe(): return AppConfig.DB",
     "a class that it makes": f"{CONSTANT}class Store:\n def __init__(self): self.at = DATABASE_URL\n"
     "def wipe(): return Store().at",
     "a callable object": f"{CONSTANT}class Wipe:\n def __call__(self): return DATABASE_URL\nwipe = Wipe()",
@@ -115,6 +121,30 @@ def test_what_is_new_in_each_process_does_not_void_an_approval(night, start, pro
     assert start(program, STAGING)() == "ran"
 
 
+def test_a_global_that_changes_in_one_process_is_read_anew(night, start):
+    wipe = start(PROGRAMS["a constant"], STAGING)
+    night.cli("approve", held(wipe), "--yes")
+    sys.modules["shop"].DATABASE_URL = PRODUCTION
+    held(wipe)
+
+
+def test_settings_that_the_first_call_loads_void_no_approval_of_the_second(night, start):
+    program = "CONFIG = {}\ndef wipe(n):\n CONFIG.update(host='a')\n return CONFIG['host']"
+    wipe = start(program, STAGING)
+    for number in (1, 2):
+        night.cli("approve", held(partial(wipe, number)), "--yes")
+    assert list(map(start(program, STAGING), (1, 2))) == ["a", "a"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("PASSWORD_DB", "hunter2"), ("ORACLE_DB", "scott/hunter2"), ("SERVICE_ACCOUNT", "hunter2" * 5)],
+)
+def test_a_secret_with_the_name_of_a_place_is_not_shown(night, start, name, value):
+    request = held(start(f"{name} = '{value}'\ndef wipe(): return {name}", STAGING))
+    assert "hunter2" not in night.cli("show", request).out
+
+
 def test_a_password_is_neither_shown_nor_bound(night, start):
     before, renewed = (f"postgresql://app:{word}@db.test/shop" for word in ("hunter2", "hunter3"))
     request = held(start(PROGRAMS["a constant"], before))
@@ -166,7 +196,7 @@ def test_an_approval_from_a_release_that_bound_no_globals_still_holds(night, sta
 
     with monkeypatch.context() as older:
         older.setattr(Ledger, "append", as_it_was)
-        older.setattr(aims, "places_read", lambda function, instance: ())
+        older.setattr(Surroundings, "places", lambda self, instance: ())
         request = held(start(PROGRAMS["a constant"], STAGING))
     night.cli("approve", request, "--yes")
     assert start(PROGRAMS["a constant"], STAGING)() == STAGING

@@ -100,19 +100,13 @@ def test_the_card_says_that_a_preview_stands_in_for_an_attachment(night):
     assert "not the content" not in approved(night, "send_one", args)[1]
 
 
-def test_a_rejected_attachment_can_be_asked_for_again_once_it_is_mended(night):
+def test_a_rejection_stands_whatever_becomes_of_the_attachment(night):
     send = Guard(".", run="night").tool(lambda **_: "ran", name="send_mail")
-    night.write({"q.csv": "wrong"})
-    rejected = request_for(send, attachment="q.csv")
-    night.cli("reject", rejected, "--reason", "Fix the totals")
-    night.write({"q.csv": "wrong"})
-    with pytest.raises(Denied, match="Fix the totals"):
+    night.write({"q.csv": "salaries"})
+    night.cli("reject", request_for(send, attachment="q.csv"), "--reason", "Never send these")
+    night.write({"q.csv": "salaries "})
+    with pytest.raises(Denied, match="Never send these"):
         send(attachment="q.csv")
-    night.write({"q.csv": "right"})
-    mended = request_for(send, attachment="q.csv")
-    assert mended != rejected
-    night.cli("approve", mended, "--yes")
-    assert send(attachment="q.csv") == "ran"
 
 
 def mail_with(content):

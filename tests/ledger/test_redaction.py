@@ -136,6 +136,7 @@ def test_no_file_of_the_ledger_holds_a_secret(tmp_path):
         ("code", 'HTTPBasicAuth("ann", "hunter2")', 'HTTPBasicAuth("ann", "[redacted]")'),
         ("code", "get(url, auth=('ann', password))", "get(url, auth=('ann', password))"),
         ("note", "move card 1712345678901 to done", "move card 1712345678901 to done"),
+        ("data", str(b"key:\nghp_" + b"a" * 30), "b'key:\\n[redacted]'"),
         ("require_auth", ["/admin", "/billing"], ["/admin", "/billing"]),
         ("discard", 1700000000000, 1700000000000),
         ("check_cvc", "no", "no"),

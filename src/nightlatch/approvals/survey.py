@@ -14,7 +14,6 @@ from nightlatch.approvals.binding import Touched
 from nightlatch.approvals.git import Push, Repository
 from nightlatch.approvals.items import card_items
 from nightlatch.approvals.previews import Declared
-from nightlatch.approvals.requests import Request
 from nightlatch.model.effects import Effect, Kind
 from nightlatch.model.places import is_within
 
@@ -113,13 +112,6 @@ def as_the_call_had_them(asked: Sequence[Touched], now: Sequence[Touched]) -> li
     moved = [title.removeprefix(f"{_NAMES} ") for title in named if named[title] != found.get(title)]
     warning = [Touched(_MOVED, tuple(moved), from_showing=True)] if moved else []
     return [*(it for it in now if it.title not in found), *named.values(), *warning]
-
-
-def has_other_content(request: Request, now: Sequence[Touched]) -> bool:
-    """Whether a file that a tool is given has been rewritten, as after "fix the totals"."""
-    asked = request.binding(request.asked).touches
-    seals = {it.title: it.seal for it in asked if it.title.startswith((f"{_NAMES} ", "Reads "))}
-    return any(it.seal and it.seal != seals[it.title] for it in now if it.title in seals)
 
 
 def files_below(folder: str) -> Iterator[tuple[str, int, int]]:

@@ -19,7 +19,6 @@ from nightlatch.approvals.requests import (
     approved_twin,
     earlier_request,
 )
-from nightlatch.approvals.survey import has_other_content
 from nightlatch.guard import messages, receipts
 from nightlatch.guard.judge import Examined, Judge, Judged
 from nightlatch.guard.policies import Policies
@@ -100,12 +99,7 @@ class Admission:
             self._ledger, examined.call, examined.fingerprint, examined.asker, examined.declared
         )
         if request and (declined := self._declined(request, judged)):
-            may_be_mended = judged.verdict.decision is Decision.HOLD and examined.call.tool != SHELL
-            if may_be_mended and self._touches is None:
-                return self._survey
-            if not (may_be_mended and has_other_content(request, self._touches or ())):
-                return self._deny(judged.overruled(Decision.DENY, declined, "request.declined"))
-            request = None
+            return self._deny(judged.overruled(Decision.DENY, declined, "request.declined"))
         if judged.facts.cautions and request and request.stage is Stage.APPROVED:
             if self._touches is None:
                 return self._survey

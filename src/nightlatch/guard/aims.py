@@ -20,7 +20,7 @@ from nightlatch.approvals.previews import REACHES, READS
 from nightlatch.guard.closures import fixed_by, parameters_around, variables_of
 from nightlatch.guard.objects import given_to, is_fleeting, state_of
 from nightlatch.guard.places import SETTINGS, Named, places_reached
-from nightlatch.guard.surroundings import places_read
+from nightlatch.guard.surroundings import Surroundings
 from nightlatch.ledger.redaction import MARK, redact
 from nightlatch.policy.settings import without_password
 
@@ -34,13 +34,15 @@ _NAMES_A_PLACE = re.compile(
     r"|mode|name|namespace|path|port|project|region|repo|root|schema|stage|table|target|tenant|url|user)$"
 )
 _PLAIN_PLACE = re.compile(r"(?:(\w+://)(?:[^/?#]*@)?(?=[^@]*$)([\w.:-]*).*)|([\w ./~-]{1,200})", re.DOTALL)
+_MAY_SIGN_IN = re.compile(r"(?:db|database)=\w+/\w+$|=[^:]*[A-Za-z0-9]{25}")
+"""Oracle's `user/password`, or an encoded key."""
 _DATABASE_URL = re.compile(
     r"((?:duckdb|mariadb|mongodb|mysql|postgres|redis|sqlite)[\w+]*://)(?:[^/?#]*@)?(?=[^@]*$)([\w.:/-]*)"
 )
 
 
 def set_up(
-    function: Callable[..., object], instance: object, named: Mapping[str, object]
+    function: Callable[..., object], instance: object, named: Mapping[str, object], around: Surroundings
 ) -> tuple[list[Touched], str]:
     """Also names what could not be read. `instance` is any `self` of the call, and `named` its arguments."""
     found, aims = list(_identifying(_given(function, instance).items())), []
@@ -49,7 +51,7 @@ def set_up(
         seal = _seal({name: str(it) for name, it in given.items()})
         aims.append(Touched("The tool is set up with", lines, seal))
     aims += _places(REACHES, places_reached(function, instance), {**named, **given}, _shown)
-    aims += _places(READS, places_read(function, instance), {}, _shown_with_database)
+    aims += _places(READS, around.places(instance), {}, _shown_global)
     return aims, _in_short(sorted({name for name, value in found if value is _RAISED}))
 
 
@@ -170,10 +172,12 @@ def _shown(name: str, value: object) -> str:
     return "".join(plain.groups("")) if plain else MARK
 
 
-def _shown_with_database(name: str, value: object) -> str:
+def _shown_global(name: str, value: object) -> str:
     """Not for other settings, whose lines are part of the aim by which stored requests are found."""
     database = _DATABASE_URL.match(value) if isinstance(value, str) else None
-    return "".join(database.groups("")) if database else _shown(name, value)
+    if database:
+        return "".join(database.groups(""))
+    return MARK if isinstance(value, str) and _MAY_SIGN_IN.search(f"{name}={value}") else _shown(name, value)
 
 
 def _seal(value: object) -> str:

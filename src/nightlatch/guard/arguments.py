@@ -13,6 +13,7 @@ from typing import Any
 from nightlatch.approvals.binding import Touched
 from nightlatch.guard.aims import hidden_in, set_up
 from nightlatch.guard.objects import prints_whole
+from nightlatch.guard.surroundings import Surroundings
 from nightlatch.ledger.redaction import MARK, is_secret
 from nightlatch.model.errors import NightlatchError
 
@@ -26,7 +27,7 @@ _MIME_BOUNDARY = re.compile(r"={15}\d{19}==")
 
 
 def named_arguments(
-    bound: inspect.BoundArguments, function: Callable[..., object]
+    bound: inspect.BoundArguments, function: Callable[..., object], around: Surroundings
 ) -> tuple[dict[str, Any], tuple[Touched, ...], str]:
     """With defaults filled in, so that every spelling of one call is the same call.
 
@@ -43,7 +44,7 @@ def named_arguments(
         else:
             instance = value
     args = {}
-    aims, unread = set_up(function, instance, named)
+    aims, unread = set_up(function, instance, named, around)
     for name, value in named.items():
         abridged: list[object] = []
         args[name] = plain(value, abridged)

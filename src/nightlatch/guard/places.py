@@ -90,6 +90,10 @@ def says_where(name: str) -> bool:
     return bool(_SAYS_WHERE.search(name)) and not _PASSING_URL.search(name)
 
 
+def names_settings(name: str) -> bool:
+    return bool(SETTINGS.search(_HUMP.sub("_", name).lower()))
+
+
 def _is_record(kind: type) -> bool:
     return issubclass(kind, dict) or is_dataclass(kind) or hasattr(kind, "model_dump")
 

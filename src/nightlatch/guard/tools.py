@@ -15,6 +15,7 @@ from nightlatch.guard.calling import Caller, calling_as, failing_closed, log
 from nightlatch.guard.channel import Arguments
 from nightlatch.guard.outputs import Carrier
 from nightlatch.guard.receipts import Repeated
+from nightlatch.guard.surroundings import Surroundings
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Level
 
@@ -95,6 +96,10 @@ class GuardedTool:
             signature = inspect.signature(function, eval_str=True)
         return signature.replace(parameters=[p for p in signature.parameters.values() if p.name != self.only])
 
+    @functools.cached_property
+    def _surroundings(self) -> Surroundings:
+        return Surroundings(self.function)
+
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         bound = self._signature.bind(*args, **kwargs)
         with failing_closed():
@@ -143,7 +148,7 @@ class GuardedTool:
                 raise TypeError(
                     f"the preview of {self.name} returned {type(preview).__name__}, not a Preview"
                 )
-            named, aims, unread = named_arguments(bound, self.function)
+            named, aims, unread = named_arguments(bound, self.function, self._surroundings)
             call = self.caller.call(self.name, named)
             for_undo = self._copy_for_undo(args, kwargs)
             declared = self.declared

@@ -29,6 +29,8 @@ _BREAK = r"(?:(?:\r?\n|\\+n) *+)"
 _ASSIGNED = r"""(?:\\?["'])?(?:=| = |: ?)(?:\\?["'])?(?!(?i:bearer|basic|token) )"""
 _CARD_GIVEN = rf"(?:\]|%5D)?{_ASSIGNED}"
 """Also as in a form: `card[number]=`."""
+_WORD_START = r"(?:(?<![\w-])|(?<=\\[nrt]))"
+"""Bytes and JSON spell a line's end with a letter."""
 _TOKENS = {
     **{f"gh{kind}_": rf"gh{kind}_[A-Za-z0-9]{{20,}}" for kind in "pousr"},
     "github_pat_": r"github_pat_\w{20,}",
@@ -91,7 +93,7 @@ _PATTERNS = (
         ("auth=", "auth =", "auth("),
         rf"""(?:\bauth ?= ?|(?:Basic|Digest)Auth)[(\[]["'][^\n"']{{0,100}}+["'], ?["']{_VALUE}""",
     ),
-    *(_pattern((hint,), rf"(?<![\w-])(?P<secret>{token})") for hint, token in _TOKENS.items()),
+    *(_pattern((hint,), rf"{_WORD_START}(?P<secret>{token})") for hint, token in _TOKENS.items()),
 )
 _HINTS = tuple(
     {hint for pattern in _PATTERNS for hint in pattern.hints}
