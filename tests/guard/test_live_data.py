@@ -118,6 +118,7 @@ def test_a_call_that_names_it_is_undone(night, way):
 SPELLINGS = [
     "sqlite:///live.db?timeout=5",
     "sqlite+pysqlite:///live.db",
+    "sqlite3:///live.db",
     "sqlite:///live.db?ext=/usr/lib/x.so",
     "sqlite+aiosqlite:///./live.db?check_same_thread=false&timeout=5",
     "sqlite:///file:l%69ve.db?mode=rw&uri=true",

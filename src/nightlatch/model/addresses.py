@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import parse_qsl, unquote
 
 # A folder's name may hold a question mark, so only `?name=` begins the options.
-_FILE_URL = re.compile(r"((?:sqlite|duckdb)(?:\+\w+)?):///(.*?)(?:\?(\w+=.*))?", re.DOTALL)
+_FILE_URL = re.compile(r"((?:sqlite|duckdb)[^:/]*):///(.*?)(?:\?(\w+=.*))?", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
