@@ -8,6 +8,7 @@ from decimal import Decimal
 from uuid import UUID
 
 import pytest
+from support.holds import held
 
 from nightlatch import Denied, Guard, Held, Preview
 
@@ -44,12 +45,6 @@ def refund(guard, paid):
         return order
 
     return refund
-
-
-def held(tool, *args, **kwargs):
-    with pytest.raises(Held) as caught:
-        tool(*args, **kwargs)
-    return caught.value.request_id
 
 
 def python(night, name, source, *args):

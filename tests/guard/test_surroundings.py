@@ -5,10 +5,10 @@ import sys
 from functools import partial
 
 import pytest
+from support.holds import held, record_without
 
 from nightlatch import Denied, Guard, Held
 from nightlatch.guard.surroundings import Surroundings
-from nightlatch.ledger.ledger import Ledger
 
 SETTINGS = "import os\nDATABASE_URL = os.environ['APP_DB']\ndef connect(): return DATABASE_URL\n"
 CONSTANT = "import os\nDATABASE_URL = os.environ['APP_DB']\n"
@@ -70,12 +70,6 @@ def start(night, monkeypatch):
 
     yield start
     forget()
-
-
-def held(tool):
-    with pytest.raises(Held) as caught:
-        tool()
-    return caught.value.request_id
 
 
 @pytest.mark.parametrize("program", PROGRAMS.values(), ids=PROGRAMS)
@@ -189,13 +183,8 @@ def test_so_does_a_rejection_unless_the_other_place_has_a_request_of_its_own(nig
 
 
 def test_an_approval_from_a_release_that_bound_no_globals_still_holds(night, start, monkeypatch):
-    append = Ledger.append
-
-    def as_it_was(ledger, kind, body, **fields):
-        return append(ledger, kind, {key: it for key, it in body.items() if key != "set_up"}, **fields)
-
     with monkeypatch.context() as older:
-        older.setattr(Ledger, "append", as_it_was)
+        record_without(older, "set_up")
         older.setattr(Surroundings, "places", lambda self, instance: ())
         request = held(start(PROGRAMS["a constant"], STAGING))
     night.cli("approve", request, "--yes")

@@ -9,19 +9,14 @@ from email.message import EmailMessage
 from pathlib import Path
 
 import pytest
+from support.holds import held
 
-from nightlatch import Denied, Guard, Held, Preview
-
-
-def request_for(tool, **args):
-    with pytest.raises(Held) as held:
-        tool(**args)
-    return held.value.request_id
+from nightlatch import Denied, Guard, Preview
 
 
 def approved(night, name, args, **options):
     tool = Guard(".", run="night").tool(lambda **_: "ran", name=name, **options)
-    request = request_for(tool, **args)
+    request = held(tool, **args)
     card = night.cli("show", request).out
     assert night.cli("approve", request, "--yes").code == 0
     return tool, card
@@ -45,7 +40,7 @@ def test_an_approval_is_for_the_content_that_a_tool_sends_runs_or_discards(night
     tool, card = approved(night, name, args)
     assert "Names old" in card
     night.write({"old/report.sql": "something else"})
-    request = request_for(tool, **args)
+    request = held(tool, **args)
     assert [night.cli("approve", request, "--yes").code for _ in range(2)] == [1, 0]
     assert tool(**args) == "ran"
 
@@ -86,12 +81,12 @@ def test_what_a_program_makes_anew_for_each_call_is_bound_by_its_content(night, 
         finally:
             subprocess.run(["sh", "-c", after], check=True)
 
-    request = request_for(build_and_upload, text="A")
+    request = held(build_and_upload, text="A")
     assert ("Changed or gone since the call" in night.cli("show", request).out) == (after != "true")
     assert night.cli("approve", request, "--yes").code == 0
     assert build_and_upload("A") == "ran"
-    assert night.cli("approve", request_for(build_and_upload, text="A"), "--yes").code == 0
-    request_for(build_and_upload, text="B")
+    assert night.cli("approve", held(build_and_upload, text="A"), "--yes").code == 0
+    held(build_and_upload, text="B")
 
 
 def test_the_card_says_that_a_preview_stands_in_for_an_attachment(night):
@@ -103,7 +98,7 @@ def test_the_card_says_that_a_preview_stands_in_for_an_attachment(night):
 def test_a_rejection_stands_whatever_becomes_of_the_attachment(night):
     send = Guard(".", run="night").tool(lambda **_: "ran", name="send_mail")
     night.write({"q.csv": "salaries"})
-    night.cli("reject", request_for(send, attachment="q.csv"), "--reason", "Never send these")
+    night.cli("reject", held(send, attachment="q.csv"), "--reason", "Never send these")
     night.write({"q.csv": "salaries "})
     with pytest.raises(Denied, match="Never send these"):
         send(attachment="q.csv")
@@ -119,7 +114,7 @@ def mail_with(content):
 @pytest.mark.parametrize("make", [mail_with, io.BytesIO, lambda end: io.BytesIO(bytes(10**6) + end)])
 def test_an_attachment_in_memory_is_bound_by_its_content(night, make):
     tool, _ = approved(night, "send", {"what": make(b"for Ann")})
-    request_for(tool, what=make(b"for Bob"))
+    held(tool, what=make(b"for Bob"))
     assert tool(what=make(b"for Ann")) == "ran"
 
 

@@ -2,15 +2,10 @@ import json
 import re
 
 import pytest
+from support.holds import held
 
-from nightlatch import Guard, Held, Preview
+from nightlatch import Guard, Preview
 from nightlatch.server.page.diffs import diff_lines
-
-
-def held(call, *args, **keywords):
-    with pytest.raises(Held) as waiting:
-        call(*args, **keywords)
-    return waiting.value.request_id
 
 
 def test_a_card_shows_the_commits_and_their_diff_before_a_button_that_works_once(night, person, push):

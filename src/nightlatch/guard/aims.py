@@ -33,11 +33,12 @@ _NAMES_A_PLACE = re.compile(
     r"(?:^|[_.])(?:account|branch|bucket|channel|class|cluster|database|db|dir|env|environment|folder|host|id"
     r"|mode|name|namespace|path|port|project|region|repo|root|schema|stage|table|target|tenant|url|user)$"
 )
-_PLAIN_PLACE = re.compile(r"(?:(\w+://)(?:[^/?#]*@)?(?=[^@]*$)([\w.:-]*).*)|([\w ./~-]{1,200})", re.DOTALL)
+_PAST_THE_USER = r"(?:[^/?#]*@)?(?=[^@]*$)"
+_PLAIN_PLACE = re.compile(rf"(?:(\w+://){_PAST_THE_USER}([\w.:-]*).*)|([\w ./~-]{{1,200}})", re.DOTALL)
 _MAY_SIGN_IN = re.compile(r"(?:db|database)=\w+/\w+$|=[^:]*[A-Za-z0-9]{25}")
 """Oracle's `user/password`, or an encoded key."""
 _DATABASE_URL = re.compile(
-    r"((?:duckdb|mariadb|mongodb|mysql|postgres|redis|sqlite)[\w+]*://)(?:[^/?#]*@)?(?=[^@]*$)([\w.:/-]*)"
+    rf"((?:duckdb|mariadb|mongodb|mysql|postgres|redis|sqlite)[\w+]*://){_PAST_THE_USER}([\w.:/-]*)"
 )
 
 

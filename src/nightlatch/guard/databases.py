@@ -15,19 +15,19 @@ _USER = re.compile(r"[\w+]+://([^:@/]+).*@")
 _STRICTEST_FIRST = ("production", "development", "disposable")
 
 
-def absolute_url(url: str, workspace: Path) -> str:
+def _absolute_url(url: str, workspace: Path) -> str:
     file = DatabaseFile.at(url)
     return file.seen_from(workspace).url if file else url
 
 
 def url_of(entry: Database, workspace: Path) -> str:
     """Empty if its variable is not set."""
-    return absolute_url(entry.url or os.environ.get(entry.url_env, ""), workspace)
+    return _absolute_url(entry.url or os.environ.get(entry.url_env, ""), workspace)
 
 
 def url_named(name: str, entries: Mapping[str, Database], workspace: Path) -> str:
     """A call names a database that is not declared by its URL."""
-    return url_of(entries[name], workspace) if name in entries else absolute_url(name, workspace)
+    return url_of(entries[name], workspace) if name in entries else _absolute_url(name, workspace)
 
 
 def strictest_name(name: str, url: str, entries: Mapping[str, Database], workspace: Path) -> str:

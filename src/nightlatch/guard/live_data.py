@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from nightlatch.guard.databases import absolute_url, production_files, url_named
+from nightlatch.guard.databases import production_files, url_named
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.paths import named_paths
 from nightlatch.model.calls import SHELL
@@ -32,9 +32,7 @@ def unnamed_live_data(gate: Gate, action: Action) -> set[str]:
     named = {
         os.path.relpath(path, folder) for _, path in named_paths(args, (body.get("cwd") or folder, folder))
     }
-    urls = (
-        absolute_url(it, Path(folder)) for it in args.values() if isinstance(it, str) and it.isprintable()
-    )
+    urls = (it for it in args.values() if isinstance(it, str) and it.isprintable())
     named.update(saved_rows.file_in(folder, url) for url in urls)
     named.update(_changed_as_databases(gate, action))
     return changes_to_live_data(action, files - named)

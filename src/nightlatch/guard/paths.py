@@ -110,8 +110,13 @@ def _attaches(tool: str, words: Sequence[str]) -> bool:
     """Not `attachment_id`, nor where `save_attachment` puts one."""
     if _ATTACHED.isdisjoint(words) or words[-1] not in _OF_FILES:
         return False
-    is_plain = words[-1] in _ATTACHED or "attachments" in words  # `save_draft` has them too
-    return not _stores(tool) or (is_plain and _OF_FILES.isdisjoint(verbs_of(tool)))
+    # `save_draft` has them too
+    return not _stores(tool) or (_is_the_attachment(words) and _OF_FILES.isdisjoint(verbs_of(tool)))
+
+
+def _is_the_attachment(words: Sequence[str]) -> bool:
+    """Unlike `attachment_path`, which may say where one is to be put."""
+    return words[-1] in _ATTACHED or "attachments" in words
 
 
 def _stores(tool: str) -> bool:
@@ -191,7 +196,7 @@ def _changes(tool: str, paths: Sequence[tuple[Sequence[str], str]]) -> Iterator[
             yield Act("shell", shlex.join(["tar", "-cf", "-", path]))
         elif is_attached or "write" not in verbs:  # it may show the file, or send it
             yield Act("read", path)
-        is_only_sent = is_attached and (verbs & SENDS or "attachments" in words or words[-1] in _ATTACHED)
+        is_only_sent = is_attached and (verbs & SENDS or _is_the_attachment(words))
         if _stores(tool) or not is_only_sent:
             yield Act("write", path)
 

@@ -76,7 +76,7 @@ def _in_closure(function: FunctionType, seen: set[int]) -> Named:
 
 def _places(named: Iterable[tuple[object, object]], config: str = "") -> Named:
     for key, value in named:
-        name = config + _HUMP.sub("_", str(key)).lower()
+        name = config + _snake_case(str(key))
         if SETTINGS.search(name) and not config:
             is_choice = issubclass(type(value), Enum)
             yield from [(f"{name}.name", value)] if is_choice else _places(_fields(value), f"{name}.")
@@ -86,12 +86,16 @@ def _places(named: Iterable[tuple[object, object]], config: str = "") -> Named:
 
 
 def says_where(name: str) -> bool:
-    name = _HUMP.sub("_", name).lower()
+    name = _snake_case(name)
     return bool(_SAYS_WHERE.search(name)) and not _PASSING_URL.search(name)
 
 
 def names_settings(name: str) -> bool:
-    return bool(SETTINGS.search(_HUMP.sub("_", name).lower()))
+    return bool(SETTINGS.search(_snake_case(name)))
+
+
+def _snake_case(name: str) -> str:
+    return _HUMP.sub("_", name).lower()
 
 
 def _is_record(kind: type) -> bool:
