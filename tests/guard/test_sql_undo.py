@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from support.sql import change, held, ids, tool
 
 from nightlatch import Guard
@@ -174,3 +175,61 @@ def test_show_hides_private_columns_and_finds_a_change_far_into_a_value(night, u
     shown = "".join(night.cli("show", action.id).out for action in find_actions(night.gate.ledger))
     assert "x old'" in shown and "x new'" in shown and "value 'crunchy'" in shown
     assert not any(secret in shown for secret in ("hunter2", "'b12'", "'078'", "4242424242424241"))
+
+
+def actions(night):
+    return [action.id for action in find_actions(night.gate.ledger)]
+
+
+def kinds(url):
+    return [row["kind"] for row in Database(url).query("SELECT kind FROM documents ORDER BY id")]
+
+
+@pytest.mark.parametrize("whole_run", [True, False])
+@pytest.mark.parametrize(
+    "earlier", ["UPDATE documents SET owner = 'ann' WHERE id = 1", "DELETE FROM pages WHERE document = 1"]
+)
+def test_undo_leaves_alone_a_new_row_that_has_a_deleted_ones_key(night, url, earlier, whole_run):
+    change(url, "ALTER TABLE documents ADD COLUMN owner text")
+    sql = tool(night, "development")
+    sql(earlier)
+    sql("DELETE FROM documents WHERE id = 1")
+    change(url, "INSERT INTO documents VALUES (1, 'invoice', 'ann')")
+    undone = night.cli("undo", "night" if whole_run else actions(night)[0], "--yes")
+    assert (undone.code, "another row has taken its key" in undone.out) == (1, True)
+    assert sql("SELECT kind, owner FROM documents WHERE id = 1").rows == [{"kind": "invoice", "owner": "ann"}]
+    assert ids(url, "pages") == [30]
+
+    change(url, "DELETE FROM documents WHERE id = 1")
+    assert night.cli("undo", "night", "--yes").code == 0
+    assert sql("SELECT kind, owner FROM documents WHERE id = 1").rows == [{"kind": "log", "owner": None}]
+    assert ids(url, "pages") == [10, 30]
+
+
+def test_a_run_that_used_one_key_for_several_rows_is_undone_whole(night, url):
+    sql = tool(night, "development")
+    for kind in ("draft", "invoice"):
+        sql("UPDATE documents SET kind = kind || '!' WHERE id = 2")
+        sql("DELETE FROM documents WHERE id = 2")
+        sql("INSERT INTO documents VALUES (2, :kind)", {"kind": kind})
+    for action in reversed(actions(night)[2:]):
+        assert night.cli("undo", action, "--yes").code == 0
+    assert night.cli("undo", "night", "--yes").code == 0
+    assert kinds(url) == ["log", "log", "archive"]
+
+
+def test_a_row_that_was_put_back_by_hand_is_the_same_row(night, url):
+    sql = tool(night, "development")
+    sql("UPDATE documents SET kind = 'old' WHERE id = 2")
+    sql("DELETE FROM documents WHERE id = 2")
+    change(url, "INSERT INTO documents VALUES (2, 'old')")
+    assert night.cli("undo", actions(night)[0], "--yes").code == 0
+    assert kinds(url) == ["log", "log", "archive"]
+
+
+def test_the_preview_names_the_later_changes_that_stay(night, url):
+    change(url, "ALTER TABLE documents ADD COLUMN owner text")
+    tool(night, "development")("UPDATE documents SET kind = 'old' WHERE id = 2")
+    assert "set kind back\n" in night.cli("undo", "night", "--dry-run").out
+    change(url, "UPDATE documents SET owner = 'ann' WHERE id = 2")
+    assert "set kind back, and keep the later change in owner" in night.cli("undo", "night", "--dry-run").out

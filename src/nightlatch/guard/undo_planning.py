@@ -20,6 +20,7 @@ from nightlatch.undo.actions import (
     find_actions,
     load_action,
 )
+from nightlatch.undo.later_deletions import LaterDeletions
 from nightlatch.undo.rows import Database, rows_in
 from nightlatch.undo.workspace import Plan, RestorePoints, Step
 from nightlatch.undo.workspace.records import GIT_PREFIX
@@ -112,10 +113,10 @@ class UndoPlanner:
             if not plan.restores(only_file_of(self._gate, action)) and (lost := beyond_reach(action)):
                 plan.beyond += lost
                 plan.unfinished.add(action.id)
-        folder = str(self.points_for(actions).folder)
+        folder, deletions = str(self.points_for(actions).folder), LaterDeletions(self._ledger, actions)
         for action in sorted(actions, key=lambda action: action.committed, reverse=True):
             for saved in reversed(action.rows):
-                self._plan_rows(plan, action, saved, folder)
+                self._plan_rows(plan, action, saved, folder, deletions)
         plan.steps += [f"call `{it.start.body['undo']['name']}` to take back {it.title}" for it in plan.tools]
         plan.steps += [f"run `{shlex.join(step.argv)}` in {step.cwd}" for step in plan.reinstalls]
         return plan
@@ -168,7 +169,9 @@ class UndoPlanner:
             f"leave {name} to the tool's undo, though it has changed since" for name in plan.at_risk
         ]
 
-    def _plan_rows(self, plan: UndoPlan, action: Action, saved: SavedRows, folder: str) -> None:
+    def _plan_rows(
+        self, plan: UndoPlan, action: Action, saved: SavedRows, folder: str, deletions: LaterDeletions
+    ) -> None:
         try:
             url, images = saved_rows.fetch(self._ledger, saved)
             rows = rows_in(images)
@@ -186,7 +189,7 @@ class UndoPlanner:
                 more = f" and {counted(len(labels) - 1, 'more row')}" if labels[1:] else ""
                 plan.steps.append(f"{labels[0]}{more}: reverse the change in {saved.database}")
             else:
-                trial = Database(url).plan_undo(images, only)
+                trial = Database(url).plan_undo(images, only, deletions.since(action, url, plan.unfinished))
                 for conflict in trial.conflicts:
                     plan.conflict(f"{conflict.name}: {conflict.why}", action)
                 if trial.conflicts:

@@ -27,6 +27,7 @@ from nightlatch.undo.actions import (
     load_action,
     undone_by,
 )
+from nightlatch.undo.later_deletions import LaterDeletions
 from nightlatch.undo.rows import Database
 from nightlatch.undo.workspace import Step
 
@@ -73,18 +74,16 @@ class Undoer:
         self, plan: UndoPlan, undo_id: str, has_files: bool, on_output: Callable[[str], None]
     ) -> Iterator[tuple[Callable[[], object], Sequence[Action]]]:
         """In order, each with the actions that still stand if it fails."""
+        undo_rows = partial(self._undo_rows, plan, undo_id, LaterDeletions(self._ledger, plan.actions))
         for turn in _turns(plan):
             if turn[-1] in plan.tools:
                 yield partial(self._undo_tool, turn[-1]), turn[-1:]
             if has_files:
                 yield partial(self._undo_files, plan, turn), turn
-            owners = {saved: [action] for action in turn for saved in action.rows}
+            owners = {saved: action for action in turn for saved in action.rows}
             for saved, only in plan.rows:
                 if saved in owners:
-                    yield (
-                        partial(self._undo_rows, saved, only, undo_id, plan.actions[-1].run),
-                        owners[saved],
-                    )
+                    yield partial(undo_rows, owners[saved], saved, only), [owners[saved]]
         for step in plan.reinstalls:
             installers = [action for action in plan.actions if step in installs.reinstalls(action)]
             yield partial(self._reinstall, step, on_output), installers
@@ -111,11 +110,21 @@ class Undoer:
     def _reloaded(self, action: Action) -> Action:
         return load_action(self._ledger, action.id) or action
 
-    def _undo_rows(self, saved: SavedRows, only: Collection[str] | None, undo_id: str, run: str) -> None:
+    def _undo_rows(
+        self,
+        plan: UndoPlan,
+        undo_id: str,
+        deletions: LaterDeletions,
+        action: Action,
+        saved: SavedRows,
+        only: Collection[str] | None,
+    ) -> None:
         url, images = saved_rows.fetch(self._ledger, saved)
         seconds = self._gate.policies.in_force().policy.restore_points.keep_seconds
-        save = saved_rows.saver(self._ledger, undo_id, run, saved.database, url, seconds)
-        Database(url).undo(images, save=save, only=only)
+        save = saved_rows.saver(self._ledger, undo_id, plan.actions[-1].run, saved.database, url, seconds)
+        Database(url).undo(
+            images, save=save, only=only, deleted=deletions.since(action, url, plan.unfinished)
+        )
 
     def _undo_tool(self, action: Action) -> None:
         note = partial(self._ledger.append, run=action.run, subject=f"action:{action.id}")

@@ -1,7 +1,7 @@
 """A user's database: reads, previews, writes that are saved first, and their undoing."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from nightlatch.model.addresses import DatabaseFile
 from nightlatch.model.errors import NightlatchError, Refusal
 
 from . import sqlite
-from .changes import Executed, Impact, Params, RowPlan
+from .changes import Executed, Impact, Params, RowChange, RowPlan
 from .execution import Write
 from .images import Images
 from .reach import widest_reach
@@ -86,20 +86,28 @@ class Database:
             session.run("COMMIT")
             return executed
 
-    def plan_undo(self, saved: bytes, only: Collection[str] | None = None) -> RowPlan:
+    def plan_undo(
+        self, saved: bytes, only: Collection[str] | None = None, deleted: Sequence[RowChange] = ()
+    ) -> RowPlan:
         """What `undo` would do, and what stands in its way. Changes nothing."""
         with self._session(write=True) as session:
-            return Reversal(session, Images.load(saved), only).attempt()
+            return Reversal(session, Images.load(saved), only, deleted).attempt()
 
     def undo(
-        self, saved: bytes, *, save: Callable[[bytes], None], only: Collection[str] | None = None
+        self,
+        saved: bytes,
+        *,
+        save: Callable[[bytes], None],
+        only: Collection[str] | None = None,
+        deleted: Sequence[RowChange] = (),
     ) -> RowPlan:
         """Puts rows back, all or nothing, and calls `save` with its own change before committing.
 
         `only` chooses rows by label, each with the rows that its change cascaded to. A conflict is a Refusal.
+        `deleted` are rows that have been deleted since, so that a new row with such a key is left alone.
         """
         with self._session(write=True) as session:
-            reversal = Reversal(session, Images.load(saved), only)
+            reversal = Reversal(session, Images.load(saved), only, deleted)
             plan = reversal.attempt()
             if plan.conflicts:
                 first, others = plan.conflicts[0], len(plan.conflicts) - 1

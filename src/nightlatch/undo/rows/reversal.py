@@ -12,15 +12,20 @@ from nightlatch.model.graphs import reachable
 from .cascades import by_table
 from .changes import Key, Row, RowChange, RowConflict, RowPlan, RowReversal, check_labels, differing, pick
 from .images import Images
-from .schema import Table
+from .schema import Reference, Table
 from .session import Session, StatementFailed
+
+_TAKEN = "another row has taken its key"
 
 
 class Reversal:
-    def __init__(self, session: Session, images: Images, only: Collection[str] | None) -> None:
+    def __init__(
+        self, session: Session, images: Images, only: Collection[str] | None, deleted: Sequence[RowChange]
+    ) -> None:
+        """`deleted` are rows that are known to have been deleted since."""
         if images.dialect != session.dialect:
             raise NightlatchError(f"These rows were saved from {images.dialect}, not {session.dialect}.")
-        self.session, self.images = session, images
+        self.session, self.images, self._deleted = session, images, by_table(deleted)
         self.rows = list(images.rows) if only is None else _with_cascaded(images.rows, only)
         self.tables: dict[str, Table] = {}
         self.conflicts: dict[str, str] = {}
@@ -31,7 +36,7 @@ class Reversal:
         """Reverses the rows. The caller must roll back if the plan has conflicts."""
         self.session.prepare_undo(self.images.formats)
         self._check_schema()
-        for check in (self._check_rows, self._check_dependants):
+        for check in (self._check_successors, self._check_rows, self._check_dependants):
             for name, rows in by_table(self._clear()).items():
                 check(self.tables[name], rows)
         self._write()
@@ -44,7 +49,7 @@ class Reversal:
             except StatementFailed as error:
                 self.conflicts[", ".join(self.tables)] = str(error)
         return RowPlan(
-            tuple(RowReversal(row.label, _description(row)) for row in self._clear()),
+            tuple(RowReversal(row.label, self._description(row)) for row in self._clear()),
             tuple(RowConflict(name, why) for name, why in self.conflicts.items()),
         )
 
@@ -77,13 +82,25 @@ class Reversal:
                 else:
                     self.tables[name] = table
 
+    def _successors(self, table: Table) -> list[Key]:
+        """The keys of deleted rows that other rows have taken, as SQLite gives the highest id out again."""
+        rows = [row for row in self._deleted.get(table.name, ()) if tuple(row.key) == table.key]
+        keys = [pick(row.key, table.key) for row in rows]
+        found = self.session.find(table, keys).items()
+        return [keys[n] for n, now in found if not _is_back(table, rows[n], now)]
+
+    def _check_successors(self, table: Table, rows: list[RowChange]) -> None:
+        taken = set(self._successors(table))
+        for row in rows:
+            if _key_now(table, row) in taken:
+                self._conflict(row, _TAKEN)
+
     def _check_rows(self, table: Table, rows: list[RowChange]) -> None:
         found = self.session.find(table, [_key_now(table, row) for row in rows])
         for n, row in enumerate(rows):
             if row.after is None:
                 if n in found:
-                    back = not differing(row.before or {}, found[n], _compared(table, row))
-                    self._conflict(row, "it is already back" if back else "another row has taken its key")
+                    self._conflict(row, "it is already back" if _is_back(table, row, found[n]) else _TAKEN)
             elif n not in found:
                 self._conflict(row, "it has been deleted since, or its key has changed")
             elif changed := differing(dict.fromkeys(table.types) | row.after, found[n], _guarded(table, row)):
@@ -156,9 +173,36 @@ class Reversal:
                 self._restored[row.label] = found[n]
         for reference in table.parents:
             moved = [r for r in rows if r.label in self._restored and set(reference.columns) & set(r.changed)]
-            for n in self.session.orphans(reference, [self._restored[row.label] for row in moved]):
-                parent = self.session.table(reference.parent).name
-                self._conflict(moved[n], f"the row of {parent} that it refers to is missing")
+            if moved:
+                self._check_parents(table, reference, moved)
+
+    def _check_parents(self, table: Table, reference: Reference, rows: list[RowChange]) -> None:
+        parent, restored = self.session.table(reference.parent), [self._restored[row.label] for row in rows]
+        for n in self.session.orphans(reference, restored):
+            self._conflict(rows[n], f"the row of {parent.name} that it refers to is missing")
+        adopted = {
+            pick(it, table.key) for _, it in self.session.referring(reference, self._successors(parent))
+        }
+        for row, now in zip(rows, restored, strict=True):
+            if pick(now, table.key) in adopted:
+                self._conflict(row, f"the row of {parent.name} that it refers to is gone, and {_TAKEN}")
+
+    def _description(self, row: RowChange) -> str:
+        if row.kind != "update":
+            return "put the row back" if row.kind == "delete" else "remove the row"
+        if not row.changed:
+            return "leave as it is"
+        # Only a person can tell an edited row from a new one that the application gave the same key.
+        table, after = self.tables[row.table], row.after or {}
+        edited = differing(after, self._current[row.label], table.writable(after))
+        return (
+            f"set {', '.join(row.changed)} back"
+            + f", and keep the later change in {', '.join(edited)}" * bool(edited)
+        )
+
+
+def _is_back(table: Table, deleted: RowChange, now: Row) -> bool:
+    return not differing(deleted.before or {}, now, _compared(table, deleted))
 
 
 def _key_now(table: Table, row: RowChange) -> Key:
@@ -180,12 +224,6 @@ def _guarded(table: Table, row: RowChange) -> list[str]:
 def _reset(table: Table, row: RowChange) -> Row:
     before = row.before or {}
     return {name: before[name] for name in row.changed if name not in (*table.generated, *row.carried)}
-
-
-def _description(row: RowChange) -> str:
-    if row.kind == "update":
-        return f"set {', '.join(row.changed)} back" if row.changed else "leave as it is"
-    return "put the row back" if row.kind == "delete" else "remove the row"
 
 
 def _with_cascaded(rows: Sequence[RowChange], only: Collection[str]) -> list[RowChange]:
