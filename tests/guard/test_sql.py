@@ -4,6 +4,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import date
 from itertools import permutations
 from pathlib import Path
 
@@ -274,3 +275,52 @@ def test_a_database_is_known_however_its_address_is_written(tmp_path, ours, live
     entries = {"ours": Entry(url=ours, kind="development"), "live": Entry(url=live, kind="production")}
     found = strictest_name("ours", url_named("ours", entries, tmp_path), entries, tmp_path)
     assert found == ("live" if is_the_same else "ours")
+
+
+@pytest.mark.parametrize(
+    ("condition", "values", "left"),
+    [
+        ("id IN :it", [1, 2], [3]),
+        ("id in :it AND id IN :it", (2,), [1, 3]),
+        ("id NOT IN :it", {3, 2}, [2, 3]),
+        ("NOT id IN :it", [1, 3], [1, 3]),
+        ("kind IN :it", ["log", "') OR ('1' = '1"], [3]),
+        ("id IN :it", [], [1, 2, 3]),
+        ("id NOT IN :it AND id < 3", [], [3]),
+    ],
+)
+def test_in_takes_a_list(night, url, condition, values, left):
+    sql = tool(night, "development")
+    found = sql(f"SELECT id FROM documents WHERE {condition}", {"it": values}).rows
+    assert sql(f"DELETE FROM documents WHERE {condition}", {"it": values}).changed == len(found)
+    assert ids(url, "documents") == left
+
+
+@pytest.mark.parametrize("url", ["postgres"], indirect=True)
+@pytest.mark.parametrize(
+    "ending",
+    ["LIMIT 1 FOR UPDATE SKIP LOCKED", "for no key update of documents nowait limit 1", "LIMIT 1 FOR SHARE"],
+)
+def test_rows_that_are_chosen_with_a_lock_are_saved_like_any(night, url, ending):
+    sql, first = tool(night, "development"), f"SELECT id FROM documents ORDER BY id {ending}"
+    assert sql(f"DELETE FROM documents WHERE id IN ({first})").changed == 1
+    sql(f"WITH job AS ({first}) UPDATE documents AS d SET kind = 'FOR UPDATE' FROM job WHERE d.id = job.id")
+    assert sql("SELECT id FROM documents WHERE kind = 'FOR UPDATE'").rows == [{"id": 2}]
+    assert night.cli("undo", "night", "--yes").code == 0
+    assert sql("SELECT count(*) AS n FROM documents WHERE kind = 'log'").rows == [{"n": 2}]
+
+
+@pytest.mark.parametrize("url", ["postgres"], indirect=True)
+def test_a_time_that_python_lacks_comes_as_text(night, url):
+    query = "SELECT '-infinity'::timestamptz AS t, ARRAY['infinity', '2024-01-02']::date[] AS days"
+    assert tool(night, "development")(query).rows == [
+        {"t": "-infinity", "days": ["infinity", date(2024, 1, 2)]}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"), [(b"SELECT 1", "as a string, not as bytes"), ("BEGIN", "BEGIN would have no effect")]
+)
+def test_what_is_no_statement_to_run_is_refused_with_the_cause(night, url, query, cause):
+    with pytest.raises(Denied, match=cause):
+        tool(night, "development")(query)

@@ -106,6 +106,7 @@ def test_statements_of_every_shape_are_undone_and_redone(db):
         "UPDATE docs SET (size, title) = (0, title || '!') WHERE size IS DISTINCT FROM :limit",
         "UPDATE docs SET size = p.n + 50 FROM pages AS p WHERE p.doc = docs.id",
         "UPDATE docs SET title = CAST(random() AS text)",
+        "UPDATE docs SET (size, title) = (SELECT count(*) + 9, docs.title FROM pages WHERE doc = docs.id)",
         "UPDATE pages SET n = n - 1",
         "INSERT INTO docs (id, title, parent) VALUES (8, 'p', NULL), (9, CAST(current_timestamp AS text), 8)",
         "INSERT INTO docs VALUES (1, 'root', 0, NULL), (9, 'q', :limit, NULL) ON CONFLICT DO NOTHING",

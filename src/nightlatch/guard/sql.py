@@ -198,9 +198,14 @@ def _rows(impact: Impact) -> str:
 
 
 def _one_statement(query: str, database: Database) -> Statement:
+    if not isinstance(query, str):
+        raise NightlatchError(f"Give the statement as a string, not as {type(query).__name__}.")
     found = statements(query, "sqlite" if database.dialect == "sqlite" else "postgres")
-    if len(found) != 1 or found[0].sort is Sort.TRANSACTION_CONTROL:
+    if len(found) != 1:
         raise NightlatchError("Give one statement at a time. Each runs in a transaction of its own.")
+    if found[0].sort is Sort.TRANSACTION_CONTROL:
+        alone = "each call is one statement, with a connection and a transaction of its own"
+        raise NightlatchError(f"This {found[0].verb} would have no effect: {alone}.")
     if found[0].sort is Sort.UNKNOWN and found[0].verb not in _VERBS:
         raise NightlatchError(f"No statement begins with {found[0].verb}.")
     # It reads every row, but stores statistics, which a read-only transaction cannot.

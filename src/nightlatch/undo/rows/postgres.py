@@ -13,6 +13,7 @@ from nightlatch.model.errors import NightlatchError
 
 from . import postgres_catalogue
 from .changes import Key, Row, pick
+from .postgres_values import TIMES, ValueOrText
 from .schema import Table, quote
 from .session import Mark, Result, Session, StatementFailed, Volatility
 from .text import Span
@@ -41,6 +42,8 @@ def connect(url: str, *, write: bool, wait: int) -> Iterator[Session]:
         raise NightlatchError(f"Cannot connect to PostgreSQL: {error}") from error
     with closing(connection):
         connection.adapters.register_dumper(dict, JsonbDumper)
+        for name in TIMES:
+            connection.adapters.register_loader(name, ValueOrText)
         connection.execute(
             f"SET lock_timeout = '{wait}s'; SET DateStyle = ISO; SET extra_float_digits = 3;"
             "SET standard_conforming_strings = on; SET jit = off"
@@ -73,6 +76,9 @@ class PostgresSession(Session):
     def mark(self, bound: list[object], value: object) -> str:
         bound.append(value)
         return f"${len(bound)}"
+
+    def among(self, values: list[object], negated: bool, mark: Mark) -> str:
+        return f"{'<> ALL' if negated else '= ANY'}({mark(values)})"  # IN takes no empty list
 
     def fold(self, name: Span, table: Table) -> str:
         spelt = name.tokens[0].value

@@ -1,11 +1,6 @@
 """Reads a table's definition from PostgreSQL's catalogue."""
 
-from psycopg import DataError
-from psycopg.adapt import Transformer
-from psycopg.postgres import types
-from psycopg.pq import Format
-
-from .changes import Reader
+from .postgres_values import reader
 from .schema import Reference, Table, on_every_change
 from .session import Session
 
@@ -90,19 +85,5 @@ def describe(session: Session, name: str) -> Table | None:
         parents=tuple(reference for reference in references if reference.child == sql),
         children=tuple(reference for reference in references if reference.parent == sql),
         obstacles=obstacles,
-        readers={column: _reader(base_type) for column, *_, base_type in columns},
+        readers={column: reader(base_type) for column, *_, base_type in columns},
     )
-
-
-def _reader(type_oid: int) -> Reader:
-    if type_oid == types["bool"].oid:  # a cast to text spells it out, which the driver does not expect
-        return "true".__eq__
-    loader = Transformer().get_loader(type_oid, Format.TEXT)
-
-    def read(text: str) -> object:
-        try:
-            return loader.load(text.encode())
-        except (DataError, ValueError):  # Python has no such value, as with the date 'infinity'
-            return text
-
-    return read

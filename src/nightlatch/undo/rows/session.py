@@ -107,6 +107,10 @@ class Session(ABC):
     def prepare_undo(self, formats: dict[str, str]) -> None:
         """Adopts the formats of saved values, and puts off what constraints can be put off."""
 
+    def among(self, values: list[object], negated: bool, mark: Mark) -> str:
+        """What stands for `IN :name` or `NOT IN :name`."""
+        return f"{'NOT IN' if negated else 'IN'} ({', '.join(map(mark, values))})"
+
     def formats(self) -> dict[str, str]:
         return {}
 
@@ -129,12 +133,18 @@ class Session(ABC):
         pieces, at = [], span.tokens[0].start
         bound: list[object] = []
         marks: dict[str, str] = {}
-        for token in span.parameters:
+        for place, token in span.parameters:
             if token.value not in params:
                 raise NightlatchError(f"No value was given for :{token.value}.")
-            if marks.get(token.value, "?") == "?":  # only a numbered placeholder can be used again
-                marks[token.value] = self.mark(bound, params[token.value])
-            pieces += [sql[at : token.start], marks[token.value]]
+            value, before = params[token.value], span[max(place - 2, 0) : place]
+            if before.words[-1:] == ["IN"] and isinstance(value, list | tuple | set | frozenset):
+                negated = before.first == "NOT"
+                listed = self.among(list(value), negated, partial(self.mark, bound))
+                pieces += [sql[at : before.tokens[0 if negated else -1].start], listed]
+            else:
+                if marks.get(token.value, "?") == "?":  # only a numbered placeholder can be used again
+                    marks[token.value] = self.mark(bound, value)
+                pieces += [sql[at : token.start], marks[token.value]]
             at = token.end
         return self.run("".join(pieces) + sql[at : span.tokens[-1].end], bound)
 

@@ -27,7 +27,7 @@ class Statement:
     alias: str = ""
     columns: list[Span] = field(default_factory=list)
     values: list[Span] = field(default_factory=list)
-    """For an UPDATE, the expression for each of `columns`."""
+    """For an UPDATE, the expression for each of `columns`. Empty where one query sets several."""
     joined: str = ""
     condition: str = ""
     tail: str = ""
@@ -137,7 +137,9 @@ def _read_search(statement: Statement, rest: Span) -> None:
         if target.first == "(":
             row = rest[2:] if rest[1:].first == "ROW" else rest[1:]
             names, values = target[1:-1].items(), row[1:-1].items()
-        if len(names) != len(values) or not all(values) or values[0].first in ("SELECT", "WITH"):
+        if values[0].first in ("SELECT", "WITH"):
+            values = [rest[:0]] * len(names)
+        elif len(names) != len(values) or not all(values):
             raise Unsaved(_UNSUPPORTED)
         statement.columns += names
         statement.values += values

@@ -103,7 +103,7 @@ class Targets:
         return dict(zip(known, self._run(f"SELECT {images}").rows[0], strict=True))
 
     def _knowable(self, value: Span) -> bool:
-        return value.first != "DEFAULT" and not value.calls & self._volatile.unsteady
+        return value.first not in ("", "DEFAULT") and not value.calls & self._volatile.unsteady
 
     def _select(self, query: str) -> list[tuple[Value, ...]]:
         rows = self._run(f"SELECT * FROM ({query}) AS q LIMIT {MAX_ROWS + 1}").rows
@@ -112,7 +112,7 @@ class Targets:
         return rows
 
     def _run(self, query: str) -> Result:
-        sql = f"{self.statement.ctes} {query}"
-        if unsteady := Span.of(sql, self.session.dialect).calls & self._volatile.unsteady:
+        sql = Span.of(f"{self.statement.ctes} {query}", self.session.dialect)
+        if unsteady := sql.calls & self._volatile.unsteady:
             raise Unsaved(f"its rows depend on {min(unsteady)}(), which differs at each call")
-        return self.session.run_named(sql, self.params)
+        return self.session.run_named(str(sql) if self.session.lock else sql.without_row_locks(), self.params)

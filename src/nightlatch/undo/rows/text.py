@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from nightlatch.model.errors import NightlatchError
 
 _PARAMETER = re.compile(r"(?<![\w\])]):([^\W\d]\w*)")
+_LOCK = re.compile(r"(?:NO KEY |KEY )?(?:UPDATE|SHARE)\b")
+_AFTER_LOCK = (")", "LIMIT", "OFFSET", "FETCH")
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,18 @@ class Span:
         return {name.value.lower() for name, following in pairs if following.word == "("}
 
     @property
-    def parameters(self) -> list[Token]:
-        return [token for token in self.tokens if _PARAMETER.fullmatch(token.word)]
+    def parameters(self) -> list[tuple[int, Token]]:
+        """Each with its place."""
+        return [(at, token) for at, token in enumerate(self.tokens) if _PARAMETER.fullmatch(token.word)]
+
+    def without_row_locks(self) -> str:
+        """The text less any clause such as FOR UPDATE SKIP LOCKED, which a read-only transaction refuses."""
+        pieces, start, words = [], 0, self.words
+        for at in range(len(self)):
+            if at >= start and words[at] == "FOR" and _LOCK.match(" ".join(words[at + 1 : at + 4])):
+                pieces.append(str(self[start:at]))
+                start = next((n for n in range(at, len(self)) if words[n] in _AFTER_LOCK), len(self))
+        return " ".join([*pieces, str(self[start:])])
 
     def cut(self, *words: str) -> tuple["Span", "Span"]:
         """What lies before the first of these words outside brackets, and the rest."""
