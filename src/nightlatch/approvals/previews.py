@@ -25,11 +25,13 @@ class Preview:
     """How many there are, if `items` is only a sample."""
 
     def __post_init__(self) -> None:
-        if isinstance(self.items, str) or isinstance(self.critical, str):
-            raise TypeError("A preview's items and critical items are lists, not single strings.")
-        critical = tuple(map(str, self.critical))
+        if isinstance(self.items, str | int) or isinstance(self.critical, str | int):
+            raise TypeError("A preview's items and critical items are lists of names, not single values.")
+        items, critical = tuple(map(str, self.items)), tuple(map(str, self.critical))
         object.__setattr__(self, "critical", critical)
-        object.__setattr__(self, "items", tuple(dict.fromkeys((*critical, *map(str, self.items)))))
+        object.__setattr__(self, "items", tuple(dict.fromkeys((*critical, *items))))
+        if namesakes := len(items) - len(set(items)):
+            object.__setattr__(self, "count", max(self.count or 0, len(self.items) + namesakes))
 
     @property
     def total(self) -> int:

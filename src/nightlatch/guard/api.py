@@ -1,5 +1,6 @@
 """The Python API."""
 
+import asyncio
 import os
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractContextManager
@@ -164,11 +165,20 @@ class Guard:
 
     def undo(self, action_id: str) -> None:
         """Takes an action back from inside the program, where every tool's undo function is at hand."""
+        self._undo(action_id, self._undos)
+
+    async def undo_async(self, action_id: str) -> None:
+        """The same from async code. The tools' undo functions run on the caller's event loop."""
+        loop = asyncio.get_running_loop()
+        undos = {tool: functions.on_loop(undo, loop) for tool, undo in self._undos.items()}
+        await asyncio.to_thread(self._undo, action_id, undos)
+
+    def _undo(self, action_id: str, undos: Mapping[str, Callable[..., object]]) -> None:
         from nightlatch.guard.undoing import Undoer
 
         if not isinstance(self._channel, LocalChannel):
             raise Refusal(f"Inside a run, only a person can undo: `nightlatch undo {action_id}`.")
-        undoer = Undoer(self._channel.gate, self._undos)
+        undoer = Undoer(self._channel.gate, undos)
         plan = undoer.planner.plan(undoer.planner.actions(action_id), include=())
         if plan.steps:
             undo_id = undoer.apply(plan, log.info)

@@ -13,6 +13,7 @@ from nightlatch.guard.admission import Answer
 from nightlatch.guard.arguments import named_arguments
 from nightlatch.guard.calling import Caller, calling_as, failing_closed, log
 from nightlatch.guard.channel import Arguments
+from nightlatch.guard.companions import missing_defaults, warn_of_other_defaults
 from nightlatch.guard.outputs import Carrier
 from nightlatch.guard.receipts import Repeated
 from nightlatch.guard.surroundings import Surroundings
@@ -62,10 +63,13 @@ class GuardedTool:
 
     def wrap(self) -> Function:
         function = self.function
-        if _is(inspect.isgeneratorfunction, function) or _is(inspect.isasyncgenfunction, function):
+        if _is_generator(function):
             raise TypeError(f"{self.name} is a generator, which would act after its call had been recorded.")
         if self.only and (self.preview is None or self.only not in inspect.signature(function).parameters):
             raise TypeError(f"only={self.only!r} must name a parameter of {self.name}, and needs a preview.")
+        for role, companion in (("preview", self.preview), ("undo", self.undo)):
+            if companion:
+                warn_of_other_defaults(companion, self._signature, f"The {role} of {self.name}")
 
         def guarded(*args: Any, **kwargs: Any) -> Any:
             return self._call(args, kwargs)
@@ -100,10 +104,18 @@ class GuardedTool:
     def _surroundings(self) -> Surroundings:
         return Surroundings(self.function)
 
+    def _previewed(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self.preview is None:
+            return None
+        return self.preview(*args, **kwargs, **missing_defaults(self.preview, self._signature, args, kwargs))
+
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         bound = self._signature.bind(*args, **kwargs)
         with failing_closed():
-            preview = self.preview and self.preview(*args, **kwargs)
+            preview = self._previewed(args, kwargs)
+            if inspect.iscoroutine(preview):
+                preview.close()
+                raise TypeError(f"the preview of {self.name} is async, so the tool has to be async too")
         try:
             admitted = self._admit(bound, args, kwargs, preview)
         except Repeated as repeated:
@@ -122,7 +134,7 @@ class GuardedTool:
     async def _call_async(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         bound = self._signature.bind(*args, **kwargs)
         with failing_closed():
-            preview = self.preview and self.preview(*args, **kwargs)
+            preview = self._previewed(args, kwargs)
             preview = await preview if inspect.isawaitable(preview) else preview
         try:
             admitted = await asyncio.to_thread(self._admit, bound, args, kwargs, preview)
@@ -168,7 +180,11 @@ class GuardedTool:
         """None if the undo could not be called, so that the call is judged as one that has none."""
         if self.undo is None:
             return None
+        if _is_generator(self.undo):
+            log.warning("%s has no undo: that is a generator, so calling it would do nothing.", self.name)
+            return None
         try:
+            kwargs = kwargs | missing_defaults(self.undo, self._signature, args, kwargs)
             with suppress(ValueError):  # some built-in functions have no signature
                 inspect.signature(self.undo).bind(
                     None, *args, **kwargs, **({self.only: []} if self.only else {})
@@ -185,11 +201,15 @@ class GuardedTool:
             returned = result.result if isinstance(result, Awaited) else result
             try:
                 self.caller.channel.keep_for_undo(admitted.answer.id, returned, *admitted.for_undo)
-            except Exception:
-                log.exception("Nightlatch could not keep what the undo of %s needs.", self.name)
+            except Exception as why:
+                log.error("This call of %s cannot be undone, as its result was not kept: %s", self.name, why)
         self.caller.finish(admitted.call, admitted.declared, admitted.answer, result, error)
 
 
 def _is(sort: Callable[[object], bool], function: Function) -> bool:
     """An object that can be called is of the sort that its `__call__` is."""
     return sort(function) or sort(type(function).__call__)
+
+
+def _is_generator(function: Function) -> bool:
+    return _is(inspect.isgeneratorfunction, function) or _is(inspect.isasyncgenfunction, function)

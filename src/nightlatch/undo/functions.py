@@ -11,14 +11,21 @@ import json
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nightlatch.model.errors import Refusal
 
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
 Place = Mapping[str, str]
+_REPORT_FIELDS = frozenset(
+    {"ok", "success", "code", "detail", "error", "errors", "message", "reason", "status"}
+)
 
 
 def locate(function: Callable[..., object]) -> Place:
@@ -51,9 +58,22 @@ def call_here(function: Callable[..., object], returned: bytes) -> None:
     result, args, kwargs = pickle.loads(returned)
     outcome = function(result, *args, **kwargs)
     if inspect.iscoroutine(outcome):
-        import asyncio
+        outcome = _run_to_its_end(outcome)
+    if inspect.isgenerator(outcome) or inspect.isasyncgen(outcome):
+        raise Refusal("a generator, which does nothing until it is read")
+    if _reports_failure(outcome):
+        raise Refusal(str(outcome))
 
-        asyncio.run(outcome)
+
+def on_loop(function: Callable[..., object], loop: "AbstractEventLoop") -> Callable[..., object]:
+    """For calling from another thread a function whose clients belong to that loop."""
+    import asyncio
+
+    async def call(*args: object, **kwargs: object) -> object:
+        outcome = function(*args, **kwargs)
+        return await outcome if inspect.isawaitable(outcome) else outcome
+
+    return lambda *args, **kwargs: asyncio.run_coroutine_threadsafe(call(*args, **kwargs), loop).result()
 
 
 def call_elsewhere(place: Place, returned: bytes) -> None:
@@ -66,6 +86,23 @@ def call_elsewhere(place: Place, returned: bytes) -> None:
     )
     if done.returncode:
         raise Refusal(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
+
+
+def _run_to_its_end(coroutine: Coroutine[Any, Any, object]) -> object:
+    import asyncio
+
+    with suppress(RuntimeError):  # no loop is running
+        asyncio.get_running_loop()
+        coroutine.close()
+        raise Refusal("an event loop that is already running. Use `await guard.undo_async(ID)` there.")
+    return asyncio.run(coroutine)
+
+
+def _reports_failure(outcome: object) -> bool:
+    """As `{"ok": False, "error": ...}` does. With other fields it may be a record that was put back."""
+    if not isinstance(outcome, Mapping) or not _REPORT_FIELDS.issuperset(outcome):
+        return False
+    return outcome.get("ok", outcome.get("success")) is False
 
 
 def _is_safe_to_import(source: bytes) -> bool:

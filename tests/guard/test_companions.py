@@ -1,0 +1,116 @@
+"""What a tool's preview and its undo are given, and what is made of their answers."""
+
+import asyncio
+import threading
+from functools import partial, wraps
+
+import pytest
+
+from nightlatch import Denied, Guard, Held, NightlatchError, Preview
+
+
+@pytest.fixture
+def guard(night):
+    night.adopt("rules: [{id: cleaning, tool: purge, level: L2}]\nthresholds: {items_per_call: 3}")
+    return Guard(".", run="night")
+
+
+def purge(folder, days=30, *, dry_run=False):
+    return Preview([folder]) if dry_run else "purged"
+
+
+def test_both_get_the_tools_defaults(guard, caplog):
+    seen = []
+
+    def preview(folder, days):
+        seen.append(days)
+        return Preview()
+
+    tool = guard.tool(purge, preview=preview, undo=lambda result, folder, days: seen.append(days))
+    tool("logs")
+    tool("mail", 7)
+    tool("tmp", days=1)
+    guard.undo("night")
+    assert (seen, caplog.text) == ([30, 7, 1, 1, 7, 30], "")
+
+
+def test_a_default_of_the_previews_own_stands(guard, caplog):
+    assert guard.tool(purge, preview=partial(purge, dry_run=True))("logs") == "purged"
+    assert not caplog.text
+    guard.tool(purge, preview=lambda folder, days=90: Preview())
+    assert "The preview of purge has another default for `days`" in caplog.text
+
+
+def test_a_decorator_may_give_a_preview_more_arguments(guard):
+    def listing(session, folder, days):
+        return Preview([session] * days)
+
+    tool = guard.tool(purge, preview=wraps(listing)(lambda *args, **kwargs: listing("db", *args, **kwargs)))
+    assert tool("logs", 2) == "purged"
+    with pytest.raises(Held):
+        tool("logs")
+
+
+def test_items_with_one_name_all_count(night, guard):
+    tool = guard.tool(purge, preview=lambda folder, days: Preview(["report.pdf"] * days))
+    assert tool("logs", 3) == "purged"
+    with pytest.raises(Held) as caught:
+        tool("logs", 4)
+    assert "4 in all" in night.cli("show", caught.value.request_id).out
+    assert Preview(["a", "a", "b"], critical=["a", "c"]).total == 4
+
+
+async def async_preview(folder):
+    return Preview()
+
+
+@pytest.mark.parametrize(
+    ("preview", "cause"),
+    [(async_preview, "has to be async too"), (lambda folder: Preview([folder], True), "lists of names")],
+)
+def test_a_misshapen_preview_refuses_the_call_with_the_cause(guard, preview, cause):
+    with pytest.raises(Denied, match=cause):
+        guard.tool(purge, preview=preview)("logs")
+
+
+@pytest.mark.parametrize("failure", [{"ok": False, "error": "down"}, {"success": False}, (n for n in ())])
+def test_an_undo_that_did_not_work_leaves_the_action_standing(night, guard, failure):
+    answers = [{"id": 7, "success": False}, failure]
+    guard.tool(purge, undo=lambda result, folder: answers.pop())("logs")
+    with pytest.raises(NightlatchError, match="its undo failed"):
+        guard.undo("night")
+    assert [item["kind"] for item in night.report()["red"]] == ["standing"]
+    guard.undo("night")
+    assert (answers, night.report()["red"]) == ([], [])
+
+
+def test_a_generator_is_no_undo(night, guard):
+    def restore(result, folder):
+        yield folder
+
+    night.adopt("rules: [{id: cleaning, tool: purge, level: L3}]\nirreversible: deny")
+    with pytest.raises(Held):
+        guard.tool(purge, undo=lambda result, folder: None)("logs")
+    with pytest.raises(Denied):
+        guard.tool(purge, undo=restore)("mail")
+
+
+def test_a_result_that_cannot_be_kept_is_reported_in_one_line(guard, caplog):
+    guard.tool(lambda: threading.Lock(), name="purge", undo=print)()
+    assert "purge cannot be undone" in caplog.text and "Traceback" not in caplog.text
+
+
+def test_async_code_undoes_on_its_own_loop(guard):
+    loops = []
+
+    async def restore(result, folder):
+        loops.append(asyncio.get_running_loop())
+
+    async def night_shift():
+        guard.tool(purge, undo=restore)("logs")
+        with pytest.raises(NightlatchError, match="undo_async"):
+            guard.undo("night")
+        await guard.undo_async("night")
+        assert loops == [asyncio.get_running_loop()]
+
+    asyncio.run(night_shift())
