@@ -109,3 +109,32 @@ def test_a_tool_that_returns_its_error_makes_no_progress(night, result, runs):
         for _ in range(4):
             results.append(send_next())
     assert len(results) == runs
+
+
+class Job:
+    def __init__(self, done):
+        self.done = done
+
+    def __repr__(self):
+        return "<Job>"
+
+
+@pytest.mark.parametrize(
+    ("result", "runs"),
+    [
+        (lambda n: httpx.Response(200, json={"done": n}), 4),
+        (lambda n: httpx.Response(200, json={"done": 0}, headers={"x-request": str(n)}), 2),
+        (lambda n: httpx.Response(503, json={"request": n}), 2),
+        (Job, 4),
+        (lambda n: [Job(0)], 2),
+        (lambda n: (it for it in [n]), 4),
+    ],
+)
+def test_progress_counts_though_the_result_does_not_print_it(night, result, runs):
+    night.adopt("breaker: {reads: 2}\nrules: [{id: look, tool: poll, level: L0}]")
+    polls = []
+    poll = Guard(".").tool(name="poll")(lambda: polls.append(None) or result(len(polls)))
+    with suppress(Denied):
+        for _ in range(4):
+            poll()
+    assert len(polls) == runs

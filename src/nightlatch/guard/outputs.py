@@ -3,6 +3,7 @@
 from collections import UserString, deque
 from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence, Set, Sized, ValuesView
 from enum import Enum
+from hashlib import sha256
 from io import IOBase
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -39,6 +40,9 @@ def text_of(result: object) -> str:
     try:
         printed = str(result)
         rest = "\n".join(_unprinted(result))
+        body = attributes(result).get("_content") if hasattr(type(result), "raise_for_status") else None
+        if isinstance(body, bytes):  # the breaker compares that alone, as headers differ each time
+            rest = f"{sha256(body).hexdigest()}{UNPRINTED}{rest}"
     except Exception:  # the result's own code may raise anything
         rest = UNREAD
     return f"{printed}{UNPRINTED}{rest}" if rest else printed

@@ -17,6 +17,7 @@ from nightlatch.model.events import Event
 from nightlatch.model.faults import crash_point
 from nightlatch.model.verdicts import Decision
 from nightlatch.policy.decide import asks_provenance, output_marks
+from nightlatch.policy.provenance import UNREAD
 from nightlatch.policy.schema import Policy
 from nightlatch.undo.actions import Status, load_action
 from nightlatch.undo.recorder import Recorder
@@ -86,11 +87,12 @@ def record_result(
         status = Status.BACKGROUND if goes_on else ended
 
     memory = RunMemory(ledger, call.run)
-    printed = outcome.output.partition(UNPRINTED)[0]
+    printed, unprinted, *_ = *outcome.output.split(UNPRINTED, 2), ""
     is_report = call.tool == SHELL or not outcome.ok or _REPORTS_FAILURE.search(printed, 0, _ERROR_CHARACTERS)
-    output = ledger.fingerprint(_INCIDENTAL.sub("", printed) if is_report else printed)
+    output = ledger.fingerprint(_INCIDENTAL.sub("", printed) if is_report else printed + unprinted)
     # What a tool of the user's own changes is out of sight, so its success counts as progress.
-    progress = not is_report and action is not None and not call.acts
+    # So does a result that cannot be read.
+    progress = not is_report and ((action is not None and not call.acts) or UNREAD in unprinted)
     effects = read_verdict(allowed).effects if allowed and asks_provenance(policy) else ()
     copies = copies_made(call, action.start, policy, ledger.workspace) if action and observed is None else ()
     with ledger.transaction():
