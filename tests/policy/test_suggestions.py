@@ -21,7 +21,7 @@ def credit(night, **args):
 
 def approve_credits(night, *amounts):
     for amount in amounts:
-        assert night.cli("approve", credit(night, order="o", amount=amount).id, "--yes").code == 0
+        assert night.cli("approve", credit(night, order=f"A-{amount}", amount=amount).id, "--yes").code == 0
 
 
 def adopt_suggestions(night):
@@ -57,6 +57,15 @@ def test_a_suggested_tool_is_kept_to_the_approved_amounts(night):
     approve_credits(night, 10, 20, 30)
     adopt_suggestions(night)
     assert [credit(night, order="q", amount=amount).allowed for amount in (30, 31)] == [True, False]
+
+
+def test_a_suggested_tool_is_kept_to_the_approved_choices_and_names_what_is_open(night):
+    for env, note in (("staging", "one"), ("eu-test-1", "two"), ("staging", "three")):
+        night.cli("approve", credit(night, env=env, note=note, adminPass="swordfish").id, "--yes")
+    printed = night.cli("policy", "suggest", "--adopt", "--yes").out
+    assert "admits any adminPass, note\n" in printed and "swordfish" not in night.read("nightlatch.yaml")
+    allowed = [credit(night, env=env, note="x").allowed for env in ("staging", "eu-test-1", "production")]
+    assert allowed == [True, True, False]
 
 
 def test_no_suggestion_gets_round_a_rule_about_untrusted_data(night):

@@ -9,11 +9,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 _WORD = re.compile(r"[a-z]{1,16}(?:[-_:][a-z]{1,16}){0,3}")
+_CHOICE = re.compile(r"[a-z]{1,16}\d{0,2}(?:[-_:](?:[a-z]{1,16}\d{0,2}|\d{1,2})){0,3}")
 _OPTION = re.compile(rf"-[A-Za-z0-9]{{0,3}}|--?{_WORD.pattern}|--")
 _FILE = re.compile(r"[\w./-]{1,60}\.[a-z]{1,4}")
 _NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,40}")
 _BEFORE_SECRET = re.compile(r"(?:^|[-_])(?:login|auth|pass|password|pw|pwd|secret|token|key|p)$")
+_MAY_BE_SECRET = re.compile(r"auth|code|cred|key|login|pass|phrase|pin|pw|secret|token", re.IGNORECASE)
 _NOT_AN_AMOUNT = re.compile(r"(?i:(?:^|[-_])(?:id|pin|otp|code|cvv|cvc|card|account|phone|ssn|number))$|Id$")
 _LARGEST_AMOUNT = 1e9
 """A larger number may be a card's or an account's."""
@@ -26,6 +28,8 @@ class Shape:
     clauses: list[str] = field(default_factory=list)
     amounts: dict[str, float] = field(default_factory=dict)
     """By the CEL that reads each."""
+    words: dict[str, str] = field(default_factory=dict)
+    """Likewise, a tool's arguments that are plain words."""
 
     def add_amount(self, place: str, value: str | float) -> bool:
         """Returns whether it is one that a rule can spell out."""
@@ -39,7 +43,18 @@ def condition(alike: Sequence[Shape]) -> str:
     for place in sorted(alike[0].amounts):
         seen = [shape.amounts[place] for shape in alike]
         clauses += [f"{place} >= {_spell(min(0.0, *seen))}", f"{place} <= {_spell(max(seen))}"]
+    for place in sorted(alike[0].words):
+        words = {shape.words.get(place, "") for shape in alike}
+        if len(words) < len(alike) and "" not in words:  # one that comes again is a choice, such as `staging`
+            clauses.append(f"{place} in {json.dumps(sorted(words))}")
     return " && ".join(clauses)
+
+
+def left_open(when: str) -> list[str]:
+    """The arguments that a tool's condition admits with any value."""
+    admitted = re.match(r"args\.all\(name, name in (\[.*?\])\)", when)
+    names = json.loads(admitted[1]) if admitted else []
+    return [name for name in names if not re.search(rf"args\.{name}[ )]", when)]
 
 
 def command_shape(argv: Sequence[str]) -> Shape | None:
@@ -79,6 +94,8 @@ def tool_shape(args: Mapping[str, object]) -> Shape | None:
                 return None
         elif not _is_only_text(value):
             return None
+        elif isinstance(value, str) and _CHOICE.fullmatch(value) and not _MAY_BE_SECRET.search(name):
+            shape.words[f"args.{name}"] = value
     return shape
 
 

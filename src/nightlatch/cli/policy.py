@@ -130,6 +130,7 @@ def suggest(
     yes: Yes = False,
 ) -> None:
     """Suggest rules for low-risk calls that you have always approved."""
+    from nightlatch.approvals.shapes import left_open
     from nightlatch.approvals.suggestions import FEWEST_APPROVALS, suggestions
     from nightlatch.policy.entries import Rule
 
@@ -141,7 +142,8 @@ def suggest(
         return
     say("rules:")
     for rule, count in found.items():
-        say(f"  # approved {count} times, never refused")
+        free = ", ".join(left_open(rule.when))
+        say(f"  # approved {count} times, never refused" + f"; admits any {free}" * bool(free))
         say("  - " + "\n    ".join(f"{name}: {value}" for name, value in rule.to_rule().items()))
     rules = (*policy.rules, *(Rule.model_validate(rule.to_rule()) for rule in found))
     heading("Their reach")
