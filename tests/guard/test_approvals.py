@@ -440,6 +440,22 @@ def test_a_mistake_that_stands_is_red_and_is_recorded_once(night, is_command):
     assert (report["spot_check"], night.gate.ledger.count(kind="request.mistaken")) == (None, 1)
 
 
+def test_the_run_that_used_a_mistaken_approval_hears_of_it_too(night):
+    request = night.gate.ask(night.call("wire", {})).id
+    night.cli("approve", request, "--yes")
+    user = night.call("wire", {}, run="other")
+    night.gate.report(user, Outcome(ok=True), night.gate.ask(user).id)
+    night.cli("mistake", request, "--cause", "wrong-level", "--yes")
+    assert "approved by mistake. Do not build" in " ".join(night.gate.news("night", user.agent))
+    assert f"`other` used request {request}, which was" in " ".join(night.gate.news("other", user.agent))
+
+
+def test_a_distant_date_has_its_year(night):
+    for length in ("2d", "365d"):
+        night.cli("grant", "add", "--tool", "wire", "--for", length)
+    assert len(re.findall(r"[A-Z][a-z]{2} 2\d{3} ", night.cli("grant", "list").out)) == 1
+
+
 def test_a_mistake_that_cannot_ask_says_that_only_the_undo_is_left(night):
     night.adopt("thresholds: {files_per_call: 0}")
     removal = night.hold("rm app.py")

@@ -63,13 +63,16 @@ def record_mistake(gate: Gate, request: Request, cause: Cause) -> tuple[list[str
         if stage not in _WAS_APPROVED:
             raise Refusal(f"Request {request.id} is {stage}, so there is no approval to take back.")
         has_run = stage is not Stage.APPROVED
-        earlier = request.latest("request.mistaken")
+        earlier, use = request.latest("request.mistaken"), request.latest("request.used")
+        call = use and gate.ledger.event(id=use.body["action"])
         if not (has_run and earlier and earlier.body["cause"] == cause):  # or the rollback is tried again
             body = {"by": person(), "cause": cause}
             request.note("request.mistaken", body, None if has_run else Stage.WITHDRAWN)
             request.tell("was approved by mistake. Do not build on it.")
-        use = request.latest("request.used")
-        call = use and gate.ledger.event(id=use.body["action"])
+            if call and call.run != request.run:
+                told = f"The run `{call.run}` used request {request.id}, which was approved by mistake."
+                machine = Asker.of(gate.ledger, call).machine
+                news.post(gate.ledger, call.run, call.body.get("agent", ""), told, machine=machine)
         runs = list(dict.fromkeys((request.run, call.run if call else request.run)))
         for run in runs:
             switches.run_stop(gate.ledger, run).turn_on(f"request {request.id} was approved by mistake")

@@ -1,10 +1,12 @@
 """Makes an agent's text safe to show: nothing in it is obeyed, and nothing in it is hidden."""
 
 import re
+import time
 import unicodedata
 from datetime import UTC, datetime
 
 _LAST_DAY = datetime(9999, 12, 28, tzinfo=UTC).timestamp()
+_HALF_A_YEAR = 182 * 86400
 _HIDDEN_CATEGORIES = ("Cc", "Cf", "Cs", "Co", "Zl", "Zp", "Zs")
 _BLANK_LETTERS_AND_MARKS = re.compile(
     r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
@@ -34,7 +36,9 @@ def moment(at: str | float) -> datetime:
 
 
 def local_time(at: str | float) -> str:
-    return moment(at).astimezone().strftime("%a %d %b %H:%M")
+    local = moment(at).astimezone()
+    is_near = abs(local.timestamp() - time.time()) < _HALF_A_YEAR
+    return local.strftime("%a %d %b %H:%M" if is_near else "%a %d %b %Y %H:%M")
 
 
 def _spelt(character: str) -> str:
