@@ -125,6 +125,18 @@ def test_a_template_for_a_misspelt_tool_draws_a_warning():
         ("0 < args.amount <= 500", "chains two comparisons"),
         ('!(args["to"] in untrusted)', 'Write "to" in untrusted'),
         ("0 <= size(args.to) <= 9", "chains two comparisons"),
+        ('effect.kind == "delte"', "Did you mean 'delete'?"),
+        ('args.n > 0 && "git.psuh" != effect.rule', "Did you mean 'git.push'?"),
+        ('"delte" == effect.kind', "Did you mean 'delete'?"),
+        ('effect.kind in ["send", "fecth"]', "Did you mean 'fetch'?"),
+        (
+            'effect.kind == "send" && effect.rule in ["git.push", "mcp.additive"] && args.effect.kind == "x"',
+            "",
+        ),
+        ('effect.rule == "git." + args.verb // effect.kind == "x"', ""),
+        ('args.to.matches("(")', "not a regular expression"),
+        ('args.to.matches(r"^(?!evil)")', "no look-ahead"),
+        (r'args.to.matches(r"\d+\)") || args.to.matches("\\(") || args.to.matches("(" + ")")', ""),
         ("args.n > 0 // n > 0 means a refund", ""),
         ("args.all(name, !(name in untrusted))", ""),
         ('args.n>0&&["to"].all(it, !(it in untrusted))', ""),
@@ -141,3 +153,11 @@ def test_a_condition_that_cannot_mean_what_it_says_draws_a_warning(when, warning
 def test_only_a_place_is_suggested_for_an_unknown_time_zone(zone, hint):
     with pytest.raises(NightlatchError, match=hint):
         policy(f"timezone: {zone}")
+
+
+def test_the_gates_say_what_a_templates_fields_take():
+    fields = r"texts: ['{order} for {name}'], fields: {order: 'A-\d+'}"
+    text = f"templates: [{{id: t, tool: sms, argument: text, {fields}}}]"
+    assert r"`{order}` takes only what matches `A-\d+`. `{name}` takes only up to four" in describe(
+        policy(text)
+    )

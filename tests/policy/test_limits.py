@@ -202,6 +202,35 @@ def test_other_values_keep_quotas_of_their_own(under, to):
     assert [bench.decision(Call("mail", {"to": value})) for value in values] == ["allow", "allow"]
 
 
+@pytest.mark.parametrize(
+    "to", ["+15550102, +15550101", "+15550102 +15550101", "+1 (555) 010-1", "b@x.test; +1 555 0101;"]
+)
+def test_so_has_a_phone_number(under, to):
+    bench = under(PER_RECIPIENT)
+    calls = ("+15550101", to, "+15550103", "Desk, +15550101")
+    assert [bench.decision(Call("mail", {"to": it})) for it in calls] == ["allow", "hold", "allow", "allow"]
+
+
+@pytest.mark.parametrize(
+    ("total", "args", "is_mixed"),
+    [
+        ("args.price * args.n", {"price": 9.5, "n": 2}, True),
+        ("args.price * 1.2", {"price": 9}, True),
+        ("2 * args.price", {"price": 9.5}, True),
+        ("args.price * args.n", {"price": 9.5}, False),
+        ("args.price / args.n", {"price": 9, "n": 0}, False),
+        ("args.price * args.n", {"price": -9, "n": 2}, False),
+    ],
+)
+def test_a_hold_says_when_arithmetic_mixed_its_numbers(under, total, args, is_mixed):
+    for entry in (
+        f"{TOOLS}limits: [{{id: cap, sum: {total}, per_call: 99}}]",
+        f"rules: [{{id: few, tool: mail, level: L3, when: {total} < 0}}]",
+    ):
+        verdict = under(entry).judge(Call("mail", args))
+        assert (verdict.decision, "double(" in verdict.reason) == ("hold", is_mixed)
+
+
 def test_the_key_of_a_stored_total_stays_the_same():
     (meter,) = meters(Call("mail", {"to": "A@x.test "}), (), policy(PER_RECIPIENT), NOW)
     assert meter.key == "limit:cap:d8dfca82b08dab73553492b4"

@@ -37,12 +37,14 @@ _FUNCTIONS = frozenset(
     | {"getFullYear", "getMonth", "getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear"}
     | {"getHours", "getMinutes", "getSeconds", "getMilliseconds"}
 )
-_STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
+STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 _ASKED = re.compile(r"""["']([^"']*)["']\s*in\s+untrusted""")
 _VALUE_ASKED = re.compile(r"\bargs\.(\w+)(?:[\w.()\[\]]*|\.[\w.]*\((\w+),[^,]*?\b\2)\s+in\s+untrusted")
 _CHAINED = re.compile(r"[<>](?:[^<>&|?:,()]|\([^<>()]*\))+[<>]")
+_CALCULATED = r"\bargs\.{0} *[-+*/]|[-+*/] *args\.{0}\b"
+_FACTOR = re.compile(r"[\w)] *[-+*/] *(\d[\d.]*)|(?<![\w.])(\d[\d.]*) *[-+*/]")
 _INDEXED = re.compile(r"""\bargs\s*\[\s*["'](\w+)["']\s*\]""")
-_STRING_OR_COMMENT = re.compile(rf"{_STRING.pattern}|(//.*)")
+_STRING_OR_COMMENT = re.compile(rf"{STRING.pattern}|(//.*)")
 _IN_CEL = {"True": "true", "False": "false", "None": "null"} | {
     "len": "size",
     "lower": "lowerAscii",
@@ -81,7 +83,7 @@ def check_expression(text: str, variables: Collection[str] = VARIABLES) -> str:
     """Raises ValueError, with a message for the author, unless every name in the text is known."""
     if len(text) > MAX_LENGTH:
         raise ValueError(f"The expression is longer than {MAX_LENGTH} characters. Split the rule.")
-    code = _STRING.sub('""', text)
+    code = STRING.sub('""', text)
     try:
         program = compiled(text).program
     except ValueError as error:
@@ -90,6 +92,8 @@ def check_expression(text: str, variables: Collection[str] = VARIABLES) -> str:
         raise ValueError(f"Not valid CEL{where}.{_syntax_hint(code)}") from None
     bound = _BOUND.findall(code)
     for name in program.variables():
+        if name in VARIABLES and name not in variables and name not in bound:
+            raise ValueError(f"A limit cannot ask about {name!r}, which changes during a run. Use a rule.")
         if name not in variables and name not in _TYPES and name not in bound:
             hint = _suggest(name, variables) or f" For an argument write args.{name}; text needs quotes."
             raise ValueError(f"Unknown variable {name!r}.{hint}")
@@ -115,6 +119,21 @@ def chains_comparisons(text: str) -> bool:
 def values_asked_of_untrusted(text: str) -> frozenset[str]:
     """The arguments whose values the expression looks for in `untrusted`, where only their names can be."""
     return frozenset(found[1] for found in _VALUE_ASKED.finditer(_code_of(text)))
+
+
+def without_comments(text: str) -> str:
+    return _STRING_OR_COMMENT.sub(lambda found: "" if found[1] else found[0], text)
+
+
+def on_mixed_numbers(text: str, args: Mapping[str, object]) -> str:
+    """For an expression that has failed, the cause if that is it."""
+    code = _code_of(text)
+    named = dict.fromkeys(re.findall(r"\bargs\.(\w+)", code))
+    kinds = {type(args.get(name)) for name in named if re.search(_CALCULATED.format(name), code)}
+    if not kinds or not kinds <= {int, float}:
+        return ""
+    kinds |= {float if "." in "".join(found) else int for found in _FACTOR.findall(code)}
+    return "does arithmetic with whole numbers and decimals, so each needs `double(...)`" * (len(kinds) > 1)
 
 
 def _code_of(text: str) -> str:

@@ -13,6 +13,7 @@ from nightlatch.policy.conditions import (
 )
 from nightlatch.policy.entries import Limit, Rule, Template
 from nightlatch.policy.levels import naming, strict_rule
+from nightlatch.policy.literals import futile_literals
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import UNKNOWN_PROGRAM, UNKNOWN_TOOL
 from nightlatch.policy.values import matches_any, spell_amount
@@ -26,9 +27,12 @@ def doubts(policy: Policy) -> Iterator[str]:
             None, (on_level, _asks_for_a_path(rule), _asks_for_a_value(rule), _chained(rule))
         ):
             yield f"The rule `{rule.id}` {doubt}"
+        yield from (f"The rule `{rule.id}` {it}" for it in futile_literals(rule.when, policy.built_in_rules))
     for limit in policy.limits:
         for doubt in filter(None, (idle_cap(limit), _misspelt_tool(limit, policy), _chained(limit))):
             yield f"The limit `{limit.id}` {doubt}"
+        for text in (limit.when, limit.sum, *limit.per):
+            yield from (f"The limit `{limit.id}` {it}" for it in futile_literals(text, policy.built_in_rules))
     for template in policy.templates:
         if doubt := _misspelt_tool(template, policy):
             yield f"The template `{template.id}` {doubt}"

@@ -7,9 +7,10 @@ from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Level
 from nightlatch.policy.confinement import ConfinementTerms
 from nightlatch.policy.doubts import idle_cap, kept_levels
-from nightlatch.policy.entries import Limit, Rule
+from nightlatch.policy.entries import PLACEHOLDER, Limit, Rule
 from nightlatch.policy.limits import spell_window
 from nightlatch.policy.schema import Policy
+from nightlatch.policy.templates import shape
 from nightlatch.policy.values import spell_amount, spell_seconds
 
 _OUTCOMES = {
@@ -135,7 +136,9 @@ def _agents(policy: Policy) -> Iterator[str]:
 def _templates(policy: Policy) -> Iterator[str]:
     for template in policy.templates:
         where = f"{_code(template.argument)} of {_codes(template.tool, ' or ')}"
-        yield f"{_code(template.id)}: {where} must be {_codes(template.texts, ' or ')}."
+        names = dict.fromkeys(name for text in template.texts for name in PLACEHOLDER.findall(text))
+        fields = "".join(f" {_code(f'{{{name}}}')} takes {shape(name, template, _code)}." for name in names)
+        yield f"{_code(template.id)}: {where} must be {_codes(template.texts, ' or ')}.{fields}"
 
 
 def _data(policy: Policy) -> Iterator[str]:

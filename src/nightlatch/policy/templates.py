@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from nightlatch.model.calls import Call
 from nightlatch.model.verdicts import Decision
@@ -44,14 +44,14 @@ def _misfit(message: str, choices: Sequence[Template]) -> str:
             names = dict.fromkeys(PLACEHOLDER.findall(text)).keys()
             if _fits(message, text, template, names):
                 wrong = (name for name in names if not _fits(message, text, template, names - {name}))
-                if said := "".join(f" `{{{name}}}` takes {_shape(name, template)}." for name in wrong):
+                if said := "".join(f" `{{{name}}}` takes {shape(name, template)}." for name in wrong):
                     return said
     return ""
 
 
-def _shape(name: str, template: Template) -> str:
+def shape(name: str, template: Template, as_code: Callable[[str], str] = "`{}`".format) -> str:
     if name in template.fields:
-        return f"only what matches `{template.fields[name]}`"
+        return f"only what matches {as_code(template.fields[name])}"
     return "only up to four plain words or numbers, with no link or address"
 
 

@@ -84,6 +84,7 @@ class _Document:
         self._source = source
         self._lines: dict[Location, int] = {(): 1}
         self._values = 0
+        self._scalars: list[Node] = []
 
     def load(self) -> object:
         yaml = YAML(typ="safe", pure=True)
@@ -93,6 +94,8 @@ class _Document:
                 if root is None:
                     return {}
                 self._survey(root, ())
+                for scalar in self._scalars:
+                    self._check_scalar(yaml, scalar)
                 return yaml.constructor.construct_document(root)
         except MarkedYAMLError as error:
             raise self._syntax_error(error) from None
@@ -125,6 +128,15 @@ class _Document:
             for key, value in node.value:
                 self._note_key(key, location)
                 self._survey(value, (*location, key.value))
+        elif str(node.tag).endswith((":timestamp", ":int", ":float")):
+            self._scalars.append(node)
+
+    def _check_scalar(self, yaml: YAML, node: Node) -> None:
+        try:
+            yaml.constructor.construct_object(node)
+        except ValueError as error:
+            problem = f"YAML reads {node.value[:40]} as a date or a number, and fails: {error}."
+            raise self._error(node.start_mark.line + 1, f"{problem} Put it in quotes.") from None
 
     def _note_key(self, key: Node, location: Location) -> None:
         line = key.start_mark.line + 1
