@@ -10,7 +10,10 @@ SHELL = "shell"
 """Every host's shell tool goes by this name, with the text in `args["command"]`."""
 
 UNPRINTED = "\n\x1e\n"
-"""In a Python tool's output, what follows this is text that the result holds and does not print."""
+"""In a Python tool's output, what follows this is text that the result holds and does not print.
+
+What follows a second one is no sign of progress.
+"""
 
 
 class Act(NamedTuple):
