@@ -447,7 +447,7 @@ def test_the_run_that_used_a_mistaken_approval_hears_of_it_too(night):
     night.gate.report(user, Outcome(ok=True), night.gate.ask(user).id)
     night.cli("mistake", request, "--cause", "wrong-level", "--yes")
     assert "approved by mistake. Do not build" in " ".join(night.gate.news("night", user.agent))
-    assert f"`other` used request {request}, which was" in " ".join(night.gate.news("other", user.agent))
+    assert "Do not build on it. The run `other` made" in " ".join(night.gate.news("other", user.agent))
 
 
 def test_a_distant_date_has_its_year(night):

@@ -1,7 +1,10 @@
 """What counts as the same result again."""
 
 import sys
+import threading
 from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date
 from types import SimpleNamespace
 
 import httpx
@@ -111,6 +114,12 @@ def test_a_tool_that_returns_its_error_makes_no_progress(night, result, runs):
     assert len(results) == runs
 
 
+@dataclass
+class Status:
+    state: str
+    asked: int = field(repr=False)
+
+
 class Job:
     def __init__(self, done):
         self.done = done
@@ -125,6 +134,12 @@ class Job:
         (lambda n: httpx.Response(200, json={"done": n}), 4),
         (lambda n: httpx.Response(200, json={"done": 0}, headers={"x-request": str(n)}), 2),
         (lambda n: httpx.Response(503, json={"request": n}), 2),
+        (lambda n: {"got": httpx.Response(200, json={"done": n})}, 4),
+        (lambda n: Job(httpx.Response(200, json={"done": 0}, headers={"x-request": str(n)})), 2),
+        (lambda n: [httpx.Response(503, json={"request": n})], 2),
+        (lambda n: Job([threading.Lock(), iter([n])]), 2),
+        (lambda n: Job({"at": date(2026, 1, n)}), 4),
+        (lambda n: Status("queued", asked=n), 2),
         (Job, 4),
         (lambda n: [Job(0)], 2),
         (lambda n: (it for it in [n]), 4),

@@ -6,6 +6,7 @@ from support.policies import NOW, brief, policy, shell, tool_effect
 
 from nightlatch.model.calls import Call
 from nightlatch.model.effects import Undo
+from nightlatch.policy.channels import channels
 from nightlatch.policy.facts import NO_FACTS
 from nightlatch.policy.limits import charges, meters, over_limits
 
@@ -203,11 +204,18 @@ def test_other_values_keep_quotas_of_their_own(under, to):
 
 
 @pytest.mark.parametrize(
-    "to", ["+15550102, +15550101", "+15550102 +15550101", "+1 (555) 010-1", "b@x.test; +1 555 0101;"]
+    "to",
+    [
+        "+15550102, +15550101",
+        "+15550102 +15550101 b@x.test",
+        "(+1) 555/010\u20111",
+        '"Lee, Ann" <b@x.test>; +1\xa0555 0101;',
+        "Ann <tel:+15550101>, 911",
+    ],
 )
 def test_so_has_a_phone_number(under, to):
     bench = under(PER_RECIPIENT)
-    calls = ("+15550101", to, "+15550103", "Desk, +15550101")
+    calls = ("+15550101", to, "+15550103", "a+15550101@x.test")
     assert [bench.decision(Call("mail", {"to": it})) for it in calls] == ["allow", "hold", "allow", "allow"]
 
 
@@ -218,6 +226,7 @@ def test_so_has_a_phone_number(under, to):
         ("args.price * 1.2", {"price": 9}, True),
         ("2 * args.price", {"price": 9.5}, True),
         ("args.price * args.n", {"price": 9.5}, False),
+        ("double(args.n) * 1.2 + double(args.n + 1) + args.absent", {"n": 2}, False),
         ("args.price / args.n", {"price": 9, "n": 0}, False),
         ("args.price * args.n", {"price": -9, "n": 2}, False),
     ],
@@ -228,7 +237,11 @@ def test_a_hold_says_when_arithmetic_mixed_its_numbers(under, total, args, is_mi
         f"rules: [{{id: few, tool: mail, level: L3, when: {total} < 0}}]",
     ):
         verdict = under(entry).judge(Call("mail", args))
-        assert (verdict.decision, "double(" in verdict.reason) == ("hold", is_mixed)
+        assert (verdict.decision, "double(...)" in verdict.reason) == ("hold", is_mixed)
+
+
+def test_a_punctuated_number_still_counts_under_its_stored_key():
+    assert channels("+1 555-0101").keys() == {"+1555-0101", "+15550101"}
 
 
 def test_the_key_of_a_stored_total_stays_the_same():

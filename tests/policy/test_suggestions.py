@@ -59,12 +59,13 @@ def test_a_suggested_tool_is_kept_to_the_approved_amounts(night):
     assert [credit(night, order="q", amount=amount).allowed for amount in (30, 31)] == [True, False]
 
 
-def test_a_suggested_tool_is_kept_to_the_approved_choices_and_names_what_is_open(night):
-    for env, note in (("staging", "one"), ("eu-test-1", "two"), ("staging", "three")):
-        night.cli("approve", credit(night, env=env, note=note, adminPass="swordfish").id, "--yes")
+@pytest.mark.parametrize("envs", [("qa", "eu-test-1", "qa"), ("dev", "qa", "test"), ("PR-123", "qa", "qa")])
+def test_a_suggested_tool_is_kept_to_the_approved_choices_and_names_what_is_open(night, envs):
+    for n, env in enumerate(envs):
+        night.cli("approve", credit(night, env=env, note=f"row-{n}", adminPass="swordfish").id, "--yes")
     printed = night.cli("policy", "suggest", "--adopt", "--yes").out
     assert "admits any adminPass, note\n" in printed and "swordfish" not in night.read("nightlatch.yaml")
-    allowed = [credit(night, env=env, note="x").allowed for env in ("staging", "eu-test-1", "production")]
+    allowed = [credit(night, env=env, note="x").allowed for env in (*envs[1:], "production")]
     assert allowed == [True, True, False]
 
 

@@ -15,7 +15,9 @@ _FILE = re.compile(r"[\w./-]{1,60}\.[a-z]{1,4}")
 _NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,40}")
 _BEFORE_SECRET = re.compile(r"(?:^|[-_])(?:login|auth|pass|password|pw|pwd|secret|token|key|p)$")
-_MAY_BE_SECRET = re.compile(r"auth|code|cred|key|login|pass|phrase|pin|pw|secret|token", re.IGNORECASE)
+_MAY_BE_SECRET = re.compile(
+    r"auth(?!or)|code|cred|key|login|pass|phrase|pin(?!g)|pw|secret|seed|token", re.IGNORECASE
+)
 _NOT_AN_AMOUNT = re.compile(r"(?i:(?:^|[-_])(?:id|pin|otp|code|cvv|cvc|card|account|phone|ssn|number))$|Id$")
 _LARGEST_AMOUNT = 1e9
 """A larger number may be a card's or an account's."""
@@ -43,10 +45,11 @@ def condition(alike: Sequence[Shape]) -> str:
     for place in sorted(alike[0].amounts):
         seen = [shape.amounts[place] for shape in alike]
         clauses += [f"{place} >= {_spell(min(0.0, *seen))}", f"{place} <= {_spell(max(seen))}"]
-    for place in sorted(alike[0].words):
-        words = {shape.words.get(place, "") for shape in alike}
-        if len(words) < len(alike) and "" not in words:  # one that comes again is a choice, such as `staging`
-            clauses.append(f"{place} in {json.dumps(sorted(words))}")
+    for place in sorted({place for shape in alike for place in shape.words}):
+        words = [shape.words[place] for shape in alike if place in shape.words]
+        # A choice, such as `staging`, unlike a name with a number that is new each time.
+        if len(set(words)) < len(words) or sum(bool(_WORD.fullmatch(it)) for it in words) == len(alike):
+            clauses.append(f"{place} in {json.dumps(sorted(set(words)))}")
     return " && ".join(clauses)
 
 

@@ -2,14 +2,15 @@
 
 from collections import UserString, deque
 from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence, Set, Sized, ValuesView
+from contextlib import suppress
 from enum import Enum
-from hashlib import sha256
 from io import IOBase
 from types import FunctionType
 from typing import Any, NamedTuple
 
 from nightlatch.guard.objects import PLAIN, Seen, attributes, is_code, public_attributes
-from nightlatch.model.calls import UNPRINTED
+from nightlatch.guard.progress import hidden_state
+from nightlatch.model.calls import STATE, UNPRINTED
 from nightlatch.policy.provenance import UNREAD
 
 _MOST_HOPS = 100
@@ -36,16 +37,15 @@ class _Part(NamedTuple):
 
 
 def text_of(result: object) -> str:
-    printed = ""
+    printed = state = ""
     try:
         printed = str(result)
         rest = "\n".join(_unprinted(result))
-        body = attributes(result).get("_content") if hasattr(type(result), "raise_for_status") else None
-        if isinstance(body, bytes):  # the breaker compares that alone, as headers differ each time
-            rest = f"{sha256(body).hexdigest()}{UNPRINTED}{rest}"
     except Exception:  # the result's own code may raise anything
         rest = UNREAD
-    return f"{printed}{UNPRINTED}{rest}" if rest else printed
+    with suppress(Exception):
+        state = hidden_state(result.result if isinstance(result, Carrier) else result)
+    return printed + f"{UNPRINTED}{rest}" * bool(rest or state) + f"{STATE}{state}" * bool(state)
 
 
 def _unprinted(result: object) -> Iterator[str]:

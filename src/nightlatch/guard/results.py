@@ -11,13 +11,12 @@ from nightlatch.guard.memory import RunMemory
 from nightlatch.ledger.calls import essence, read_verdict
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.redaction import redact_text
-from nightlatch.model.calls import SHELL, UNPRINTED, Call, Outcome
+from nightlatch.model.calls import SHELL, STATE, UNKNOWABLE, UNPRINTED, Call, Outcome
 from nightlatch.model.effects import Kind
 from nightlatch.model.events import Event
 from nightlatch.model.faults import crash_point
 from nightlatch.model.verdicts import Decision
 from nightlatch.policy.decide import asks_provenance, output_marks
-from nightlatch.policy.provenance import UNREAD
 from nightlatch.policy.schema import Policy
 from nightlatch.undo.actions import Status, load_action
 from nightlatch.undo.recorder import Recorder
@@ -87,12 +86,13 @@ def record_result(
         status = Status.BACKGROUND if goes_on else ended
 
     memory = RunMemory(ledger, call.run)
-    printed, unprinted, *_ = *outcome.output.split(UNPRINTED, 2), ""
+    printed, _, unprinted = outcome.output.partition(UNPRINTED)
+    state = unprinted.rpartition(STATE)[2] if STATE in unprinted else ""
     is_report = call.tool == SHELL or not outcome.ok or _REPORTS_FAILURE.search(printed, 0, _ERROR_CHARACTERS)
-    output = ledger.fingerprint(_INCIDENTAL.sub("", printed) if is_report else printed + unprinted)
+    output = ledger.fingerprint(_INCIDENTAL.sub("", printed) if is_report else printed + state)
     # What a tool of the user's own changes is out of sight, so its success counts as progress.
-    # So does a result that cannot be read.
-    progress = not is_report and ((action is not None and not call.acts) or UNREAD in unprinted)
+    # So does a result that cannot be compared.
+    progress = not is_report and ((action is not None and not call.acts) or state == UNKNOWABLE)
     effects = read_verdict(allowed).effects if allowed and asks_provenance(policy) else ()
     copies = copies_made(call, action.start, policy, ledger.workspace) if action and observed is None else ()
     with ledger.transaction():

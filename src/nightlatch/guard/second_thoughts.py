@@ -68,9 +68,9 @@ def record_mistake(gate: Gate, request: Request, cause: Cause) -> tuple[list[str
         if not (has_run and earlier and earlier.body["cause"] == cause):  # or the rollback is tried again
             body = {"by": person(), "cause": cause}
             request.note("request.mistaken", body, None if has_run else Stage.WITHDRAWN)
-            request.tell("was approved by mistake. Do not build on it.")
+            told = request.tell("was approved by mistake. Do not build on it.")
             if call and call.run != request.run:
-                told = f"The run `{call.run}` used request {request.id}, which was approved by mistake."
+                told += f" The run `{call.run}` made the call."
                 machine = Asker.of(gate.ledger, call).machine
                 news.post(gate.ledger, call.run, call.body.get("agent", ""), told, machine=machine)
         runs = list(dict.fromkeys((request.run, call.run if call else request.run)))

@@ -6,9 +6,7 @@ _PUNCTUATED = re.compile(r"""[\s,;:<("']""")
 _ASIDES = re.compile(r'"[^"]*"(?=\s*<)|\([^()]*\)|\bmailto:', re.IGNORECASE)
 _BRACKETED = re.compile(r"<([^<>]*)>")
 _ADDRESS = re.compile(r"[^@:]+@[^@:/]+")
-_PHONE = re.compile(r"\+?(?:[ ().-]{0,3}[0-9]){7,15}")
-_BETWEEN = re.compile(r"[,;\n]|\s(?=\+)")
-_WITHOUT_SEPARATORS = str.maketrans("", "", "().-")
+_PHONE = re.compile(r"(?<!\w)\+[1-9](?:(?:[^\S\n]|[()./\u2010-\u2015-]){0,3}[0-9]){6,14}(?![\w@])")
 
 
 def channels(value: object) -> dict[str, str]:
@@ -18,17 +16,11 @@ def channels(value: object) -> dict[str, str]:
         if item is None or isinstance(item, dict | list):
             return {}
         text = str(int(item) if isinstance(item, float) and item.is_integer() else item)
-        for name in (_PUNCTUATED.search(text) and _addresses(text) + _numbers(text)) or (text,):
-            key = "".join(name.casefold().split())
-            is_international = key.startswith("+") and _PHONE.fullmatch(key)
-            found[key.translate(_WITHOUT_SEPARATORS) if is_international else key] = name
+        for name in ("@" in text and _PUNCTUATED.search(text) and _addresses(text)) or (text,):
+            found["".join(name.casefold().split())] = name
+        for number in _PHONE.findall(text):  # as well as the text, under which totals are stored
+            found["+" + "".join(filter(str.isdigit, number))] = number
     return dict(sorted(found.items())) if len(found) > 1 else found
-
-
-def _numbers(text: str) -> list[str]:
-    """The phone numbers of a list that has nothing but numbers and addresses."""
-    parts = [part.strip() for part in _BETWEEN.split(text) if part.strip() and "@" not in part]
-    return parts if all(map(_PHONE.fullmatch, parts)) else []
 
 
 def _addresses(text: str) -> list[str]:

@@ -41,8 +41,8 @@ STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 _ASKED = re.compile(r"""["']([^"']*)["']\s*in\s+untrusted""")
 _VALUE_ASKED = re.compile(r"\bargs\.(\w+)(?:[\w.()\[\]]*|\.[\w.]*\((\w+),[^,]*?\b\2)\s+in\s+untrusted")
 _CHAINED = re.compile(r"[<>](?:[^<>&|?:,()]|\([^<>()]*\))+[<>]")
-_CALCULATED = r"\bargs\.{0} *[-+*/]|[-+*/] *args\.{0}\b"
-_FACTOR = re.compile(r"[\w)] *[-+*/] *(\d[\d.]*)|(?<![\w.])(\d[\d.]*) *[-+*/]")
+_MIXED = re.compile(r"\bfloat [-+*/] u?int\b|^No such overload")
+_ARITHMETIC = re.compile(r"[\w)\]] *[-+*/]")
 _INDEXED = re.compile(r"""\bargs\s*\[\s*["'](\w+)["']\s*\]""")
 _STRING_OR_COMMENT = re.compile(rf"{STRING.pattern}|(//.*)")
 _IN_CEL = {"True": "true", "False": "false", "None": "null"} | {
@@ -125,17 +125,6 @@ def without_comments(text: str) -> str:
     return _STRING_OR_COMMENT.sub(lambda found: "" if found[1] else found[0], text)
 
 
-def on_mixed_numbers(text: str, args: Mapping[str, object]) -> str:
-    """For an expression that has failed, the cause if that is it."""
-    code = _code_of(text)
-    named = dict.fromkeys(re.findall(r"\bargs\.(\w+)", code))
-    kinds = {type(args.get(name)) for name in named if re.search(_CALCULATED.format(name), code)}
-    if not kinds or not kinds <= {int, float}:
-        return ""
-    kinds |= {float if "." in "".join(found) else int for found in _FACTOR.findall(code)}
-    return "does arithmetic with whole numbers and decimals, so each needs `double(...)`" * (len(kinds) > 1)
-
-
 def _code_of(text: str) -> str:
     """Without its strings and comments, and with each argument spelled one way."""
     return _STRING_OR_COMMENT.sub(lambda found: "" if found[1] else '""', _INDEXED.sub(r"args.\1", text))
@@ -151,11 +140,13 @@ def asked_of_untrusted(text: str) -> frozenset[str]:
 class Scope:
     """Evaluates expressions about one call, whose arguments the library is given only once."""
 
-    __slots__ = ("_context", "_settled")
+    __slots__ = ("_context", "_settled", "failures")
 
     def __init__(self) -> None:
         self._context: cel.Context | None = None
         self._settled: frozenset[str] = frozenset()
+        self.failures: dict[str, str] = {}
+        """By expression, what the library said."""
 
     def evaluate(self, text: str, variable: Callable[[str], object]) -> object:
         """The expression's value, or None if it has none. `variable` is asked only for the names in use."""
@@ -172,8 +163,16 @@ class Scope:
             for name in expression.added:
                 context.add_function(name, _ADDED[name])
             return expression.program.execute(context)
-        except Exception:  # the library raises a different built-in error for each kind of failure
+        except Exception as error:  # the library raises a different built-in error for each kind of failure
+            self.failures[text] = str(error)
             return None
+
+    def on_mixed_numbers(self, text: str) -> str:
+        """The likely cause, if the expression failed on its types. The library seldom says which."""
+        is_mixed = _MIXED.search(self.failures.get(text, "")) and _ARITHMETIC.search(_code_of(text))
+        return "fails on its types (arithmetic on whole numbers and decimals needs `double(...)`)" * bool(
+            is_mixed
+        )
 
 
 def plain(value: object, depth: int = 0) -> object:

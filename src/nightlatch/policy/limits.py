@@ -18,7 +18,7 @@ from nightlatch.model.effects import Effect, Kind
 from nightlatch.model.text import one_line
 from nightlatch.model.verdicts import Decision
 from nightlatch.policy.channels import channels
-from nightlatch.policy.conditions import Scope, compiled, on_mixed_numbers
+from nightlatch.policy.conditions import Scope, compiled
 from nightlatch.policy.entries import Limit
 from nightlatch.policy.facts import NO_FACTS, Facts
 from nightlatch.policy.objections import Objection, sentence
@@ -175,9 +175,7 @@ def _charge(subject: Subject, effects: Sequence[Effect], limit: Limit, timezone:
     for effect in _counted(subject, effects, limit):
         amount = _amount(subject.value(limit.sum, effect)) if limit.sum else _ONE
         if amount is None:
-            mixed = subject.value(limit.sum, effect) is None and on_mixed_numbers(
-                limit.sum, subject.call.args
-            )
+            mixed = subject.scope.on_mixed_numbers(limit.sum)
             return Charge(limit, amounts, f"`{limit.sum}` {mixed or 'is missing, negative or not a number'}")
         if not limit.per:
             key = _key(limit, (), run)

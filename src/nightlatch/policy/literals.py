@@ -23,11 +23,11 @@ def futile_literals(expression: str, rules: Callable[[], Collection[str]]) -> It
         field = found[1] or found[2]
         known = [kind.value for kind in Kind] if field == "kind" else [*rules(), NO_EFFECT.rule]
         for name in (quoted[1:-1] for quoted in STRING.findall(found[0])):
-            if name not in known:
-                yield f"compares `effect.{field}` with {name!r}, which it never is.{suggest(name, known)}"
+            if name and name not in known and "\\" not in name:
+                hint = " A glob goes in the key `effect`." if "*" in name else suggest(name, known)
+                yield f"compares `effect.{field}` with {name!r}, which it never is.{hint}"
     for pattern in _PATTERN.findall(code):
-        if Scope().evaluate(f'"".matches({pattern})', str) is None:
-            yield (
-                f"always fails on the pattern {pattern}, which is not a regular expression in RE2's syntax. "
-                "That has no look-ahead, look-behind or back-reference."
-            )
+        scope, trial = Scope(), f'"".matches({pattern})'
+        if scope.evaluate(trial, str) is None:
+            cause = scope.failures[trial].rpartition("\n")[2].removeprefix("error: ").partition(". Check")[0]
+            yield f"always fails on the pattern {pattern}: {cause.rstrip('.')}."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from nightlatch.model.effects import Effect, Level
 from nightlatch.model.text import one_line
-from nightlatch.policy.conditions import asked_of_untrusted, on_mixed_numbers, reads
+from nightlatch.policy.conditions import asked_of_untrusted, reads
 from nightlatch.policy.entries import Rule
 from nightlatch.policy.objections import sentence
 from nightlatch.policy.subject import UNKNOWN, Subject
@@ -40,7 +40,7 @@ def on_failed(subject: Subject, rule: Rule) -> str:
     for name in _COMPARED_WITH_A_NUMBER.findall(rule.when):
         if isinstance(subject.call.args.get(name), str):
             return f"{note} Its `{name}` is text, which the rule could read as `double(args.{name})`."
-    return f"{note} It {mixed}." if (mixed := on_mixed_numbers(rule.when, subject.call.args)) else note
+    return f"{note} It {mixed}." if (mixed := subject.scope.on_mixed_numbers(rule.when)) else note
 
 
 def on_untrusted(subject: Subject, rules: Sequence[Rule]) -> str:

@@ -128,7 +128,7 @@ class _Document:
             for key, value in node.value:
                 self._note_key(key, location)
                 self._survey(value, (*location, key.value))
-        elif str(node.tag).endswith((":timestamp", ":int", ":float")):
+        elif _may_fail(node):
             self._scalars.append(node)
 
     def _check_scalar(self, yaml: YAML, node: Node) -> None:
@@ -145,6 +145,7 @@ class _Document:
         if first := self._lines.get((*location, key.value)):
             raise self._error(line, f"Duplicate key {key.value!r}: it is also on line {first}. Keep one.")
         self._lines[(*location, key.value)] = line
+        self._scalars += [key] * _may_fail(key)
 
     def _syntax_error(self, error: MarkedYAMLError) -> NightlatchError:
         unfinished = (error.context or "").startswith("while scanning")
@@ -159,6 +160,10 @@ class _Document:
 
     def _error(self, line: int, message: str) -> NightlatchError:
         return NightlatchError(f"{self._source}:{line}: {message}")
+
+
+def _may_fail(scalar: Node) -> bool:
+    return str(scalar.tag).endswith((":timestamp", ":int", ":float"))
 
 
 def _explain(error: Mapping[str, Any], model: type[BaseModel]) -> tuple[Location, str]:
