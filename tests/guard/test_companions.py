@@ -11,7 +11,7 @@ from nightlatch import Denied, Guard, Held, NightlatchError, Preview
 
 @pytest.fixture
 def guard(night):
-    night.adopt("rules: [{id: cleaning, tool: purge, level: L2}]\nthresholds: {items_per_call: 3}")
+    night.adopt("rules: [{id: cleaning, tool: [purge, sweep], level: L2}]\nthresholds: {items_per_call: 3}")
     return Guard(".", run="night")
 
 
@@ -41,14 +41,26 @@ def test_a_default_of_the_previews_own_stands(guard, caplog):
     assert "The preview of purge has another default for `days`" in caplog.text
 
 
-def test_a_decorator_may_give_a_preview_more_arguments(guard):
-    def listing(session, folder, days):
-        return Preview([session] * days)
+def for_a_year(function):
+    return wraps(function)(lambda folder: function(folder, days=365))
 
-    tool = guard.tool(purge, preview=wraps(listing)(lambda *args, **kwargs: listing("db", *args, **kwargs)))
-    assert tool("logs", 2) == "purged"
-    with pytest.raises(Held):
-        tool("logs")
+
+def listing(folder, days):
+    return Preview([folder] * days)
+
+
+def test_what_a_decorator_supplies_is_not_replaced_by_a_default(guard):
+    with pytest.raises(Held, match="365 items"):
+        guard.tool(for_a_year(purge), preview=for_a_year(listing))("logs")
+    with pytest.raises(Denied, match="days"):
+        guard.tool(for_a_year(purge), preview=listing)("logs")
+
+
+def test_an_undo_may_name_the_result_like_an_argument(guard):
+    seen = []
+    guard.tool(purge, undo=lambda days, folder: seen.append(days))("logs")
+    guard.undo("night")
+    assert seen == ["purged"]
 
 
 def test_items_with_one_name_all_count(night, guard):
@@ -57,7 +69,7 @@ def test_items_with_one_name_all_count(night, guard):
     with pytest.raises(Held) as caught:
         tool("logs", 4)
     assert "4 in all" in night.cli("show", caught.value.request_id).out
-    assert Preview(["a", "a", "b"], critical=["a", "c"]).total == 4
+    assert Preview(["a", "a", "b"], critical=["a", "c"]).total == Preview(critical=["a"] * 4).total == 4
 
 
 async def async_preview(folder):
@@ -73,7 +85,7 @@ def test_a_misshapen_preview_refuses_the_call_with_the_cause(guard, preview, cau
         guard.tool(purge, preview=preview)("logs")
 
 
-@pytest.mark.parametrize("failure", [{"ok": False, "error": "down"}, {"success": False}, (n for n in ())])
+@pytest.mark.parametrize("failure", [{"ok": False, "id": 7}, {"success": False}, (n for n in ())])
 def test_an_undo_that_did_not_work_leaves_the_action_standing(night, guard, failure):
     answers = [{"id": 7, "success": False}, failure]
     guard.tool(purge, undo=lambda result, folder: answers.pop())("logs")
@@ -110,6 +122,7 @@ def test_async_code_undoes_on_its_own_loop(guard):
         guard.tool(purge, undo=restore)("logs")
         with pytest.raises(NightlatchError, match="undo_async"):
             guard.undo("night")
+        guard.tool(purge, name="sweep", undo=lambda result, folder: asyncio.run(asyncio.sleep(0)))("mail")
         await guard.undo_async("night")
         assert loops == [asyncio.get_running_loop()]
 

@@ -8,6 +8,7 @@ from datetime import date
 from itertools import permutations
 from pathlib import Path
 
+import psycopg
 import pytest
 from support.sql import SCHEMA, change, held, ids, tool
 
@@ -285,6 +286,7 @@ def test_a_database_is_known_however_its_address_is_written(tmp_path, ours, live
         ("id NOT IN :it", {3, 2}, [2, 3]),
         ("NOT id IN :it", [1, 3], [1, 3]),
         ("kind IN :it", ["log", "') OR ('1' = '1"], [3]),
+        ("id IN :it", [1, 2.5], [2, 3]),
         ("id IN :it", [], [1, 2, 3]),
         ("id NOT IN :it AND id < 3", [], [3]),
     ],
@@ -299,7 +301,7 @@ def test_in_takes_a_list(night, url, condition, values, left):
 @pytest.mark.parametrize("url", ["postgres"], indirect=True)
 @pytest.mark.parametrize(
     "ending",
-    ["LIMIT 1 FOR UPDATE SKIP LOCKED", "for no key update of documents nowait limit 1", "LIMIT 1 FOR SHARE"],
+    ["LIMIT 1 FOR UPDATE", "for no key update of documents nowait limit 1", "LIMIT 1 FOR SHARE"],
 )
 def test_rows_that_are_chosen_with_a_lock_are_saved_like_any(night, url, ending):
     sql, first = tool(night, "development"), f"SELECT id FROM documents ORDER BY id {ending}"
@@ -308,6 +310,21 @@ def test_rows_that_are_chosen_with_a_lock_are_saved_like_any(night, url, ending)
     assert sql("SELECT id FROM documents WHERE kind = 'FOR UPDATE'").rows == [{"id": 2}]
     assert night.cli("undo", "night", "--yes").code == 0
     assert sql("SELECT count(*) AS n FROM documents WHERE kind = 'log'").rows == [{"n": 2}]
+
+
+@pytest.mark.parametrize("url", ["postgres"], indirect=True)
+def test_rows_that_depend_on_others_locks_are_left_to_a_person(night, url):
+    sql, first = (
+        tool(night, "development"),
+        "SELECT id FROM documents ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED",
+    )
+    with psycopg.connect(url) as other:
+        other.execute(first)
+        request = held(sql, claim := f"DELETE FROM documents WHERE id IN ({first})")
+        assert "what others have locked" in str(request)
+        night.cli("approve", request.request_id, "--yes")
+        sql(claim)
+    assert ids(url, "documents") == [1, 3]
 
 
 @pytest.mark.parametrize("url", ["postgres"], indirect=True)

@@ -233,3 +233,25 @@ def test_the_preview_names_the_later_changes_that_stay(night, url):
     assert "set kind back\n" in night.cli("undo", "night", "--dry-run").out
     change(url, "UPDATE documents SET owner = 'ann' WHERE id = 2")
     assert "set kind back, and keep the later change in owner" in night.cli("undo", "night", "--dry-run").out
+
+
+def test_a_cascade_comes_back_once_its_key_is_free_again(night, url):
+    sql = tool(night, "development")
+    sql("DELETE FROM documents WHERE id = 1")
+    sql("INSERT INTO documents VALUES (1, 'invoice')")
+    sql("DELETE FROM documents WHERE id = 1")
+    assert night.cli("undo", actions(night)[0], "--yes").code == 0
+    assert (kinds(url), ids(url, "pages")) == (["log", "log", "archive"], [10, 30])
+
+
+def test_a_row_that_came_back_and_was_deleted_again_has_lost_its_key(night, url):
+    change(url, "ALTER TABLE documents ADD COLUMN owner text")
+    sql = tool(night, "development")
+    sql("UPDATE documents SET owner = 'ann' WHERE id = 2")
+    sql("DELETE FROM documents WHERE id = 2")
+    update, deletion = actions(night)
+    night.cli("undo", deletion, "--yes")
+    sql("DELETE FROM documents WHERE id = 2")
+    change(url, "INSERT INTO documents VALUES (2, 'invoice', 'ann')")
+    assert "another row has taken its key" in night.cli("undo", update, "--yes").out
+    assert sql("SELECT owner FROM documents WHERE id = 2").rows == [{"owner": "ann"}]

@@ -1,5 +1,6 @@
 """What a Python tool knows about its own call, which no analyser could find out."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
@@ -30,8 +31,8 @@ class Preview:
         items, critical = tuple(map(str, self.items)), tuple(map(str, self.critical))
         object.__setattr__(self, "critical", critical)
         object.__setattr__(self, "items", tuple(dict.fromkeys((*critical, *items))))
-        if namesakes := len(items) - len(set(items)):
-            object.__setattr__(self, "count", max(self.count or 0, len(self.items) + namesakes))
+        if (listed := (Counter(items) | Counter(critical)).total()) > len(self.items):  # some share a name
+            object.__setattr__(self, "count", max(self.count or 0, listed))
 
     @property
     def total(self) -> int:

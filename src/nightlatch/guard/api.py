@@ -168,7 +168,7 @@ class Guard:
         self._undo(action_id, self._undos)
 
     async def undo_async(self, action_id: str) -> None:
-        """The same from async code. The tools' undo functions run on the caller's event loop."""
+        """The same from async code. An async undo function runs on the caller's loop, another in a thread."""
         loop = asyncio.get_running_loop()
         undos = {tool: functions.on_loop(undo, loop) for tool, undo in self._undos.items()}
         await asyncio.to_thread(self._undo, action_id, undos)

@@ -107,7 +107,7 @@ class GuardedTool:
     def _previewed(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.preview is None:
             return None
-        return self.preview(*args, **kwargs, **missing_defaults(self.preview, self._signature, args, kwargs))
+        return self.preview(*args, **kwargs, **missing_defaults(self.preview, self.function, (args, kwargs)))
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         bound = self._signature.bind(*args, **kwargs)
@@ -184,10 +184,10 @@ class GuardedTool:
             log.warning("%s has no undo: that is a generator, so calling it would do nothing.", self.name)
             return None
         try:
-            kwargs = kwargs | missing_defaults(self.undo, self._signature, args, kwargs)
+            kwargs = kwargs | missing_defaults(self.undo, self.function, (args, kwargs), (None,))
             with suppress(ValueError):  # some built-in functions have no signature
                 inspect.signature(self.undo).bind(
-                    None, *args, **kwargs, **({self.only: []} if self.only else {})
+                    None, *args, **kwargs | ({self.only: []} if self.only else {})
                 )
             return self.caller.channel.copy_for_undo((args, kwargs))
         except Exception as error:  # copying runs the arguments' own code, which may raise anything

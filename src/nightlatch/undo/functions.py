@@ -23,9 +23,7 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 Place = Mapping[str, str]
-_REPORT_FIELDS = frozenset(
-    {"ok", "success", "code", "detail", "error", "errors", "message", "reason", "status"}
-)
+_REPORT_FIELDS = frozenset({"success", "code", "detail", "error", "errors", "message", "reason", "status"})
 
 
 def locate(function: Callable[..., object]) -> Place:
@@ -66,14 +64,18 @@ def call_here(function: Callable[..., object], returned: bytes) -> None:
 
 
 def on_loop(function: Callable[..., object], loop: "AbstractEventLoop") -> Callable[..., object]:
-    """For calling from another thread a function whose clients belong to that loop."""
+    """For calling from another thread a function that may be async, with clients that belong to that loop."""
     import asyncio
 
-    async def call(*args: object, **kwargs: object) -> object:
+    def call(*args: object, **kwargs: object) -> object:
         outcome = function(*args, **kwargs)
-        return await outcome if inspect.isawaitable(outcome) else outcome
+        return (
+            asyncio.run_coroutine_threadsafe(outcome, loop).result()
+            if inspect.iscoroutine(outcome)
+            else outcome
+        )
 
-    return lambda *args, **kwargs: asyncio.run_coroutine_threadsafe(call(*args, **kwargs), loop).result()
+    return call
 
 
 def call_elsewhere(place: Place, returned: bytes) -> None:
@@ -99,10 +101,12 @@ def _run_to_its_end(coroutine: Coroutine[Any, Any, object]) -> object:
 
 
 def _reports_failure(outcome: object) -> bool:
-    """As `{"ok": False, "error": ...}` does. With other fields it may be a record that was put back."""
-    if not isinstance(outcome, Mapping) or not _REPORT_FIELDS.issuperset(outcome):
+    """With other fields, `success` may belong to a record that was put back."""
+    if not isinstance(outcome, Mapping):
         return False
-    return outcome.get("ok", outcome.get("success")) is False
+    return outcome.get("ok") is False or (
+        outcome.get("success") is False and _REPORT_FIELDS.issuperset(outcome)
+    )
 
 
 def _is_safe_to_import(source: bytes) -> bool:

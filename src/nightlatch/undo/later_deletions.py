@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from math import inf
 
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import Refusal
 from nightlatch.undo import saved_rows
 from nightlatch.undo.actions import Action, SavedRows, Status, load_action
 from nightlatch.undo.rows import RowChange, rows_in
+
+_UNDOING = ("action.undone", "action.restored")
 
 
 class LaterDeletions:
@@ -17,17 +20,28 @@ class LaterDeletions:
         self._ledger = ledger
         self._actions = actions
         self._fetched: dict[SavedRows, tuple[str, list[RowChange]]] = {}
+        self._put_back: dict[str, float] = {}
 
     def since(self, action: Action, url: str, unfinished: Collection[str]) -> list[RowChange]:
         """Those that have not been put back. `unfinished` are the undo's own actions that still stand."""
         reversed_now = {it.id for it in self._actions}.difference(unfinished)
         later = [it for it in self._deleting if it.committed > action.committed]
         standing = {it.id for it in later if it.status is not Status.UNDONE} - reversed_now
-        first: dict[str, tuple[Action, RowChange]] = {}
+        latest: dict[str, tuple[Action, RowChange]] = {}
         for deleting in later if standing else ():
             for row in self._deleted_by(deleting, url):
-                first.setdefault(row.label, (deleting, row))  # any further one was of another row
-        return [row for by, row in first.values() if by.id in standing and row.label not in by.restored]
+                # A key that is deleted again was another row's, unless the first had come back by then.
+                if row.label not in latest or self._put_back_at(*latest[row.label]) < deleting.committed:
+                    latest[row.label] = deleting, row
+        return [row for by, row in latest.values() if by.id in standing and row.label not in by.restored]
+
+    def _put_back_at(self, action: Action, row: RowChange) -> float:
+        if action.status is not Status.UNDONE and row.label not in action.restored:
+            return inf
+        if action.id not in self._put_back:
+            marks = self._ledger.events(subject=f"action:{action.id}")
+            self._put_back[action.id] = min((it.seq for it in marks if it.kind in _UNDOING), default=inf)
+        return self._put_back[action.id]
 
     @cached_property
     def _deleting(self) -> list[Action]:

@@ -78,6 +78,8 @@ class PostgresSession(Session):
         return f"${len(bound)}"
 
     def among(self, values: list[object], negated: bool, mark: Mark) -> str:
+        if len(set(map(type, values))) > 1:  # an array has one type
+            return super().among(values, negated, mark)
         return f"{'<> ALL' if negated else '= ANY'}({mark(values)})"  # IN takes no empty list
 
     def fold(self, name: Span, table: Table) -> str:

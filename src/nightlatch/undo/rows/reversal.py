@@ -28,6 +28,7 @@ class Reversal:
         self.session, self.images, self._deleted = session, images, by_table(deleted)
         self.rows = list(images.rows) if only is None else _with_cascaded(images.rows, only)
         self.tables: dict[str, Table] = {}
+        self._successors: dict[str, Sequence[Key]] = {}
         self.conflicts: dict[str, str] = {}
         self._current: dict[str, Row] = {}
         self._restored: dict[str, Row] = {}
@@ -36,6 +37,7 @@ class Reversal:
         """Reverses the rows. The caller must roll back if the plan has conflicts."""
         self.session.prepare_undo(self.images.formats)
         self._check_schema()
+        self._find_successors()
         for check in (self._check_successors, self._check_rows, self._check_dependants):
             for name, rows in by_table(self._clear()).items():
                 check(self.tables[name], rows)
@@ -82,15 +84,20 @@ class Reversal:
                 else:
                     self.tables[name] = table
 
-    def _successors(self, table: Table) -> list[Key]:
+    def _find_successors(self) -> None:
         """The keys of deleted rows that other rows have taken, as SQLite gives the highest id out again."""
-        rows = [row for row in self._deleted.get(table.name, ()) if tuple(row.key) == table.key]
-        keys = [pick(row.key, table.key) for row in rows]
-        found = self.session.find(table, keys).items()
-        return [keys[n] for n, now in found if not _is_back(table, rows[n], now)]
+        if not self._deleted:
+            return
+        names = {it.parent for table in self.tables.values() for it in table.parents}
+        parents = filter(None, map(self.session.describe, names))
+        for table in {table.name: table for table in (*self.tables.values(), *parents)}.values():
+            rows = [row for row in self._deleted.get(table.name, ()) if tuple(row.key) == table.key]
+            keys = [pick(row.key, table.key) for row in rows]
+            found = self.session.find(table, keys).items()
+            self._successors[table.name] = [keys[n] for n, now in found if not _is_back(table, rows[n], now)]
 
     def _check_successors(self, table: Table, rows: list[RowChange]) -> None:
-        taken = set(self._successors(table))
+        taken = set(self._successors.get(table.name, ()))
         for row in rows:
             if _key_now(table, row) in taken:
                 self._conflict(row, _TAKEN)
@@ -181,7 +188,8 @@ class Reversal:
         for n in self.session.orphans(reference, restored):
             self._conflict(rows[n], f"the row of {parent.name} that it refers to is missing")
         adopted = {
-            pick(it, table.key) for _, it in self.session.referring(reference, self._successors(parent))
+            pick(it, table.key)
+            for _, it in self.session.referring(reference, self._successors.get(parent.name, ()))
         }
         for row, now in zip(rows, restored, strict=True):
             if pick(now, table.key) in adopted:

@@ -1,6 +1,7 @@
 """Finds the rows that a statement is aimed at, by reading alone."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from .changes import MAX_ROWS, Params, Row, RowChange, Unsaved, Value, pick
 from .schema import Table, quote
@@ -115,4 +116,6 @@ class Targets:
         sql = Span.of(f"{self.statement.ctes} {query}", self.session.dialect)
         if unsteady := sql.calls & self._volatile.unsteady:
             raise Unsaved(f"its rows depend on {min(unsteady)}(), which differs at each call")
+        if ("SKIP", "LOCKED") in pairwise(sql.words):
+            raise Unsaved("its rows depend on what others have locked")
         return self.session.run_named(str(sql) if self.session.lock else sql.without_row_locks(), self.params)

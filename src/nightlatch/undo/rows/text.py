@@ -80,7 +80,7 @@ class Span:
         return [(at, token) for at, token in enumerate(self.tokens) if _PARAMETER.fullmatch(token.word)]
 
     def without_row_locks(self) -> str:
-        """The text less any clause such as FOR UPDATE SKIP LOCKED, which a read-only transaction refuses."""
+        """The text less any clause such as FOR UPDATE NOWAIT, which a read-only transaction refuses."""
         pieces, start, words = [], 0, self.words
         for at in range(len(self)):
             if at >= start and words[at] == "FOR" and _LOCK.match(" ".join(words[at + 1 : at + 4])):
