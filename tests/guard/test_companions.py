@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial, wraps
 
 import pytest
@@ -63,6 +64,12 @@ def test_an_undo_may_name_the_result_like_an_argument(guard):
     assert seen == ["purged"]
 
 
+def test_an_undo_is_not_given_a_copy_of_a_sentinel(guard, caplog):
+    unset = object()
+    guard.tool(lambda owner=unset: None, name="purge", undo=lambda result, owner: None)()
+    assert "has no undo" in caplog.text
+
+
 def test_items_with_one_name_all_count(night, guard):
     tool = guard.tool(purge, preview=lambda folder, days: Preview(["report.pdf"] * days))
     assert tool("logs", 3) == "purged"
@@ -85,9 +92,11 @@ def test_a_misshapen_preview_refuses_the_call_with_the_cause(guard, preview, cau
         guard.tool(purge, preview=preview)("logs")
 
 
-@pytest.mark.parametrize("failure", [{"ok": False, "id": 7}, {"success": False}, (n for n in ())])
+@pytest.mark.parametrize(
+    "failure", [{"ok": False, "error": "down", "id": 7}, {"success": False}, (n for n in ())]
+)
 def test_an_undo_that_did_not_work_leaves_the_action_standing(night, guard, failure):
-    answers = [{"id": 7, "success": False}, failure]
+    answers = [{"id": 7, "ok": False}, failure]
     guard.tool(purge, undo=lambda result, folder: answers.pop())("logs")
     with pytest.raises(NightlatchError, match="its undo failed"):
         guard.undo("night")
@@ -116,9 +125,11 @@ def test_async_code_undoes_on_its_own_loop(guard):
     loops = []
 
     async def restore(result, folder):
+        await asyncio.wait_for(asyncio.to_thread(len, folder), 30)
         loops.append(asyncio.get_running_loop())
 
     async def night_shift():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
         guard.tool(purge, undo=restore)("logs")
         with pytest.raises(NightlatchError, match="undo_async"):
             guard.undo("night")

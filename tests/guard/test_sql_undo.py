@@ -255,3 +255,22 @@ def test_a_row_that_came_back_and_was_deleted_again_has_lost_its_key(night, url)
     change(url, "INSERT INTO documents VALUES (2, 'invoice', 'ann')")
     assert "another row has taken its key" in night.cli("undo", update, "--yes").out
     assert sql("SELECT owner FROM documents WHERE id = 2").rows == [{"owner": "ann"}]
+
+
+def test_a_row_whose_key_was_lent_to_another_is_still_the_same_row(night, url):
+    sql = tool(night, "development")
+    sql("UPDATE documents SET kind = 'old' WHERE id = 2")
+    sql("UPDATE documents SET id = 22 WHERE id = 2")
+    sql("INSERT INTO documents VALUES (2, 'invoice')")
+    assert [night.cli("undo", action, "--yes").code for action in reversed(actions(night))] == [0, 0, 0]
+    assert kinds(url) == ["log", "log", "archive"]
+
+
+def test_a_person_can_insist_that_a_new_row_is_the_old_one(night, url):
+    sql = tool(night, "development")
+    sql("DELETE FROM pages WHERE document = 1")
+    sql("DELETE FROM documents WHERE id = 1")
+    change(url, "INSERT INTO documents VALUES (1, 'edited log')")
+    first = actions(night)[0]
+    assert [night.cli("undo", first, "--yes", *more).code for more in ((), ("--all",))] == [1, 0]
+    assert ids(url, "pages") == [10, 30]

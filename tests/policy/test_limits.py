@@ -240,6 +240,13 @@ def test_a_hold_says_when_arithmetic_mixed_its_numbers(under, total, args, is_mi
         assert (verdict.decision, "double(...)" in verdict.reason) == ("hold", is_mixed)
 
 
+def test_a_number_counts_once_towards_the_most_values_and_not_within_a_link(under):
+    numbers = [f"+1 555-010-{n:04}" for n in range(600)]
+    calls = (numbers, "https://x.test/+15550100001/a")
+    bench = under(PER_RECIPIENT)
+    assert [bench.decision(Call("mail", {"to": to})) for to in calls] == ["allow", "allow"]
+
+
 def test_a_punctuated_number_still_counts_under_its_stored_key():
     assert channels("+1 555-0101").keys() == {"+1555-0101", "+15550101"}
 

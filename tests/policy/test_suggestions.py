@@ -69,6 +69,11 @@ def test_a_suggested_tool_is_kept_to_the_approved_choices_and_names_what_is_open
     assert allowed == [True, True, False]
 
 
+@pytest.mark.parametrize("name", ["psk", "otp", "seed", "apiKey"])
+def test_no_choice_spells_out_what_is_named_like_a_secret(name):
+    assert "swordfish" not in condition([tool_shape({name: "swordfish"})] * 3)
+
+
 def test_no_suggestion_gets_round_a_rule_about_untrusted_data(night):
     night.adopt("rules: [{id: a, tool: credit, when: args.amount < 1 && size(untrusted) == 0, level: L2}]")
     approve_credits(night, 1, 2, 3)

@@ -16,7 +16,7 @@ _NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,40}")
 _BEFORE_SECRET = re.compile(r"(?:^|[-_])(?:login|auth|pass|password|pw|pwd|secret|token|key|p)$")
 _MAY_BE_SECRET = re.compile(
-    r"auth(?!or)|code|cred|key|login|pass|phrase|pin(?!g)|pw|secret|seed|token", re.IGNORECASE
+    r"auth(?!or)|code|cred|key|login|pass|phrase|pin(?!g)|psk|pw|salt|secret|seed|token", re.IGNORECASE
 )
 _NOT_AN_AMOUNT = re.compile(r"(?i:(?:^|[-_])(?:id|pin|otp|code|cvv|cvc|card|account|phone|ssn|number))$|Id$")
 _LARGEST_AMOUNT = 1e9
@@ -97,9 +97,13 @@ def tool_shape(args: Mapping[str, object]) -> Shape | None:
                 return None
         elif not _is_only_text(value):
             return None
-        elif isinstance(value, str) and _CHOICE.fullmatch(value) and not _MAY_BE_SECRET.search(name):
+        elif isinstance(value, str) and _CHOICE.fullmatch(value) and not _may_be_secret(name):
             shape.words[f"args.{name}"] = value
     return shape
+
+
+def _may_be_secret(name: str) -> bool:
+    return bool(_MAY_BE_SECRET.search(name) or _NOT_AN_AMOUNT.search(name))
 
 
 def _is_only_text(value: object) -> bool:

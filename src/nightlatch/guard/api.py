@@ -3,7 +3,9 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from contextvars import copy_context
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, cast, overload
@@ -171,7 +173,11 @@ class Guard:
         """The same from async code. An async undo function runs on the caller's loop, another in a thread."""
         loop = asyncio.get_running_loop()
         undos = {tool: functions.on_loop(undo, loop) for tool, undo in self._undos.items()}
-        await asyncio.to_thread(self._undo, action_id, undos)
+        thread = ThreadPoolExecutor(1)  # not one of the loop's own, for which an undo function may wait
+        try:
+            await loop.run_in_executor(thread, copy_context().run, self._undo, action_id, undos)
+        finally:
+            thread.shutdown(wait=False)
 
     def _undo(self, action_id: str, undos: Mapping[str, Callable[..., object]]) -> None:
         from nightlatch.guard.undoing import Undoer

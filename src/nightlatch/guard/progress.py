@@ -32,7 +32,9 @@ def _hidden(value: object, hops: int, seen: set[int], *, is_printed: bool = True
             parts = [*value.keys(), *value.values()]
         elif isinstance(value, list | tuple):
             parts = list(value)
-        elif (printed := repr(value)).startswith("<") and (state := public_attributes(value)):
+        elif (printed := repr(value) if hops else str(value)).startswith("<") and (
+            state := public_attributes(value)
+        ):
             parts, is_printed = list(state.values()), False
         else:
             yield from () if is_printed or " at 0x" in printed else (printed,)

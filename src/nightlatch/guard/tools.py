@@ -5,6 +5,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -184,7 +185,9 @@ class GuardedTool:
             log.warning("%s has no undo: that is a generator, so calling it would do nothing.", self.name)
             return None
         try:
-            kwargs = kwargs | missing_defaults(self.undo, self.function, (args, kwargs), (None,))
+            defaults = missing_defaults(self.undo, self.function, (args, kwargs), (None,))
+            # The undo gets copies, and that of a sentinel would be another value.
+            kwargs = kwargs | {name: it for name, it in defaults.items() if deepcopy(it) == it}
             with suppress(ValueError):  # some built-in functions have no signature
                 inspect.signature(self.undo).bind(
                     None, *args, **kwargs | ({self.only: []} if self.only else {})

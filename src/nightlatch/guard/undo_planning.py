@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from functools import partial
 
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.live_data import only_file_of, unnamed_live_data
@@ -113,7 +114,7 @@ class UndoPlanner:
             if not plan.restores(only_file_of(self._gate, action)) and (lost := beyond_reach(action)):
                 plan.beyond += lost
                 plan.unfinished.add(action.id)
-        folder, deletions = str(self.points_for(actions).folder), LaterDeletions(self._ledger, actions)
+        folder, deletions = str(self.points_for(actions).folder), self.deletions_after(plan)
         for action in sorted(actions, key=lambda action: action.committed, reverse=True):
             for saved in reversed(action.rows):
                 self._plan_rows(plan, action, saved, folder, deletions)
@@ -169,6 +170,10 @@ class UndoPlanner:
             f"leave {name} to the tool's undo, though it has changed since" for name in plan.at_risk
         ]
 
+    def deletions_after(self, plan: UndoPlan) -> LaterDeletions:
+        """None are looked for if a person insists that the rows are the same."""
+        return LaterDeletions(self._ledger, () if plan.insists else plan.actions, plan.unfinished)
+
     def _plan_rows(
         self, plan: UndoPlan, action: Action, saved: SavedRows, folder: str, deletions: LaterDeletions
     ) -> None:
@@ -189,7 +194,7 @@ class UndoPlanner:
                 more = f" and {counted(len(labels) - 1, 'more row')}" if labels[1:] else ""
                 plan.steps.append(f"{labels[0]}{more}: reverse the change in {saved.database}")
             else:
-                trial = Database(url).plan_undo(images, only, deletions.since(action, url, plan.unfinished))
+                trial = Database(url).plan_undo(images, only, partial(deletions.since, action, url))
                 for conflict in trial.conflicts:
                     plan.conflict(f"{conflict.name}: {conflict.why}", action)
                 if trial.conflicts:

@@ -74,7 +74,7 @@ class Undoer:
         self, plan: UndoPlan, undo_id: str, has_files: bool, on_output: Callable[[str], None]
     ) -> Iterator[tuple[Callable[[], object], Sequence[Action]]]:
         """In order, each with the actions that still stand if it fails."""
-        undo_rows = partial(self._undo_rows, plan, undo_id, LaterDeletions(self._ledger, plan.actions))
+        undo_rows = partial(self._undo_rows, plan, undo_id, self.planner.deletions_after(plan))
         for turn in _turns(plan):
             if turn[-1] in plan.tools:
                 yield partial(self._undo_tool, turn[-1]), turn[-1:]
@@ -122,9 +122,7 @@ class Undoer:
         url, images = saved_rows.fetch(self._ledger, saved)
         seconds = self._gate.policies.in_force().policy.restore_points.keep_seconds
         save = saved_rows.saver(self._ledger, undo_id, plan.actions[-1].run, saved.database, url, seconds)
-        Database(url).undo(
-            images, save=save, only=only, deleted=deletions.since(action, url, plan.unfinished)
-        )
+        Database(url).undo(images, save=save, only=only, deleted=partial(deletions.since, action, url))
 
     def _undo_tool(self, action: Action) -> None:
         note = partial(self._ledger.append, run=action.run, subject=f"action:{action.id}")

@@ -6,7 +6,7 @@ _PUNCTUATED = re.compile(r"""[\s,;:<("']""")
 _ASIDES = re.compile(r'"[^"]*"(?=\s*<)|\([^()]*\)|\bmailto:', re.IGNORECASE)
 _BRACKETED = re.compile(r"<([^<>]*)>")
 _ADDRESS = re.compile(r"[^@:]+@[^@:/]+")
-_PHONE = re.compile(r"(?<!\w)\+[1-9](?:(?:[^\S\n]|[()./\u2010-\u2015-]){0,3}[0-9]){6,14}(?![\w@])")
+_PHONE = re.compile(r"(?<![\w/=])\+[1-9](?:(?:[^\S\n]|[()./\u2010-\u2015-]){0,3}[0-9]){6,14}(?![\w@])")
 
 
 def channels(value: object) -> dict[str, str]:

@@ -182,7 +182,7 @@ def _charge(subject: Subject, effects: Sequence[Effect], limit: Limit, timezone:
             amounts[key] = amounts.get(key, _ZERO) + amount
             continue
         found = [channels(subject.value(expression, effect)) for expression in limit.per]
-        if not 0 < prod(map(len, found)) <= MAX_CHANNELS:
+        if not 0 < prod(len(set(it.values())) for it in found) <= MAX_CHANNELS:
             return Charge(limit, amounts, _uncountable(limit, found))
         for channel in product(*found):
             key = _key(limit, channel, run)

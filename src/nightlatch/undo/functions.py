@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 Place = Mapping[str, str]
-_REPORT_FIELDS = frozenset({"success", "code", "detail", "error", "errors", "message", "reason", "status"})
+_REPORT_FIELDS = frozenset(
+    {"ok", "success", "code", "detail", "error", "errors", "message", "reason", "status"}
+)
 
 
 def locate(function: Callable[..., object]) -> Place:
@@ -101,12 +103,10 @@ def _run_to_its_end(coroutine: Coroutine[Any, Any, object]) -> object:
 
 
 def _reports_failure(outcome: object) -> bool:
-    """With other fields, `success` may belong to a record that was put back."""
-    if not isinstance(outcome, Mapping):
+    """With other fields and no error, it may be a record that was put back."""
+    if not isinstance(outcome, Mapping) or outcome.get("ok", outcome.get("success")) is not False:
         return False
-    return outcome.get("ok") is False or (
-        outcome.get("success") is False and _REPORT_FIELDS.issuperset(outcome)
-    )
+    return bool(outcome.get("error")) or _REPORT_FIELDS.issuperset(outcome)
 
 
 def _is_safe_to_import(source: bytes) -> bool:

@@ -43,7 +43,7 @@ class RowChange:
 
     @property
     def label(self) -> str:
-        return f"{self.table} " + ",".join(f"{name}={_shown(value)}" for name, value in self.key.items())
+        return label_of(self.table, self.key)
 
     @property
     def kind(self) -> str:
@@ -130,6 +130,10 @@ def check_labels(only: Collection[str], rows: Iterable[RowChange]) -> frozenset[
     if unknown := chosen - {row.label for row in rows}:
         raise NightlatchError(f"{min(unknown)!r} is not one of the rows to choose from.")
     return chosen
+
+
+def label_of(table: str, key: Row) -> str:
+    return f"{table} " + ",".join(f"{name}={_shown(value)}" for name, value in key.items())
 
 
 def _shown(value: Value) -> str:

@@ -1,7 +1,7 @@
 """A user's database: reads, previews, writes that are saved first, and their undoing."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,11 @@ from nightlatch.model.addresses import DatabaseFile
 from nightlatch.model.errors import NightlatchError, Refusal
 
 from . import sqlite
-from .changes import Executed, Impact, Params, RowChange, RowPlan
+from .changes import Executed, Impact, Params, RowPlan
 from .execution import Write
 from .images import Images
 from .reach import widest_reach
-from .reversal import Reversal
+from .reversal import Deleted, Reversal
 from .session import Session
 from .text import Span
 
@@ -87,7 +87,7 @@ class Database:
             return executed
 
     def plan_undo(
-        self, saved: bytes, only: Collection[str] | None = None, deleted: Sequence[RowChange] = ()
+        self, saved: bytes, only: Collection[str] | None = None, deleted: Deleted = lambda label: None
     ) -> RowPlan:
         """What `undo` would do, and what stands in its way. Changes nothing."""
         with self._session(write=True) as session:
@@ -99,12 +99,12 @@ class Database:
         *,
         save: Callable[[bytes], None],
         only: Collection[str] | None = None,
-        deleted: Sequence[RowChange] = (),
+        deleted: Deleted = lambda label: None,
     ) -> RowPlan:
         """Puts rows back, all or nothing, and calls `save` with its own change before committing.
 
         `only` chooses rows by label, each with the rows that its change cascaded to. A conflict is a Refusal.
-        `deleted` are rows that have been deleted since, so that a new row with such a key is left alone.
+        `deleted` finds rows that have been deleted since, so that a new row with such a key is left alone.
         """
         with self._session(write=True) as session:
             reversal = Reversal(session, Images.load(saved), only, deleted)

@@ -10,25 +10,37 @@ from nightlatch.model.errors import NightlatchError
 from nightlatch.model.graphs import reachable
 
 from .cascades import by_table
-from .changes import Key, Row, RowChange, RowConflict, RowPlan, RowReversal, check_labels, differing, pick
+from .changes import (
+    Key,
+    Row,
+    RowChange,
+    RowConflict,
+    RowPlan,
+    RowReversal,
+    check_labels,
+    differing,
+    label_of,
+    pick,
+)
 from .images import Images
 from .schema import Reference, Table
 from .session import Session, StatementFailed
 
 _TAKEN = "another row has taken its key"
 
+Deleted = Callable[[str], RowChange | None]
+"""Given a label, the row that had it and is known to have been deleted since."""
+
 
 class Reversal:
     def __init__(
-        self, session: Session, images: Images, only: Collection[str] | None, deleted: Sequence[RowChange]
+        self, session: Session, images: Images, only: Collection[str] | None, deleted: Deleted
     ) -> None:
-        """`deleted` are rows that are known to have been deleted since."""
         if images.dialect != session.dialect:
             raise NightlatchError(f"These rows were saved from {images.dialect}, not {session.dialect}.")
-        self.session, self.images, self._deleted = session, images, by_table(deleted)
+        self.session, self.images, self._deleted = session, images, deleted
         self.rows = list(images.rows) if only is None else _with_cascaded(images.rows, only)
         self.tables: dict[str, Table] = {}
-        self._successors: dict[str, Sequence[Key]] = {}
         self.conflicts: dict[str, str] = {}
         self._current: dict[str, Row] = {}
         self._restored: dict[str, Row] = {}
@@ -37,8 +49,7 @@ class Reversal:
         """Reverses the rows. The caller must roll back if the plan has conflicts."""
         self.session.prepare_undo(self.images.formats)
         self._check_schema()
-        self._find_successors()
-        for check in (self._check_successors, self._check_rows, self._check_dependants):
+        for check in (self._check_rows, self._check_dependants):
             for name, rows in by_table(self._clear()).items():
                 check(self.tables[name], rows)
         self._write()
@@ -84,23 +95,10 @@ class Reversal:
                 else:
                     self.tables[name] = table
 
-    def _find_successors(self) -> None:
-        """The keys of deleted rows that other rows have taken, as SQLite gives the highest id out again."""
-        if not self._deleted:
-            return
-        names = {it.parent for table in self.tables.values() for it in table.parents}
-        parents = filter(None, map(self.session.describe, names))
-        for table in {table.name: table for table in (*self.tables.values(), *parents)}.values():
-            rows = [row for row in self._deleted.get(table.name, ()) if tuple(row.key) == table.key]
-            keys = [pick(row.key, table.key) for row in rows]
-            found = self.session.find(table, keys).items()
-            self._successors[table.name] = [keys[n] for n, now in found if not _is_back(table, rows[n], now)]
-
-    def _check_successors(self, table: Table, rows: list[RowChange]) -> None:
-        taken = set(self._successors.get(table.name, ()))
-        for row in rows:
-            if _key_now(table, row) in taken:
-                self._conflict(row, _TAKEN)
+    def _is_successor(self, table: Table, now: Row) -> bool:
+        """It has the key of another row that was deleted, as SQLite gives the highest id out again."""
+        deleted = self._deleted(_label(table, now))
+        return deleted is not None and not _is_back(table, deleted, now)
 
     def _check_rows(self, table: Table, rows: list[RowChange]) -> None:
         found = self.session.find(table, [_key_now(table, row) for row in rows])
@@ -110,6 +108,8 @@ class Reversal:
                     self._conflict(row, "it is already back" if _is_back(table, row, found[n]) else _TAKEN)
             elif n not in found:
                 self._conflict(row, "it has been deleted since, or its key has changed")
+            elif self._is_successor(table, found[n]):
+                self._conflict(row, _TAKEN)
             elif changed := differing(dict.fromkeys(table.types) | row.after, found[n], _guarded(table, row)):
                 self._conflict(row, f"it has changed since, in {', '.join(changed)}")
             else:
@@ -187,13 +187,10 @@ class Reversal:
         parent, restored = self.session.table(reference.parent), [self._restored[row.label] for row in rows]
         for n in self.session.orphans(reference, restored):
             self._conflict(rows[n], f"the row of {parent.name} that it refers to is missing")
-        adopted = {
-            pick(it, table.key)
-            for _, it in self.session.referring(reference, self._successors.get(parent.name, ()))
-        }
-        for row, now in zip(rows, restored, strict=True):
-            if pick(now, table.key) in adopted:
-                self._conflict(row, f"the row of {parent.name} that it refers to is gone, and {_TAKEN}")
+        own = {row.label for row in self.rows if row.table == parent.name}
+        for n, now in self.session.parents(reference, restored).items():
+            if _label(parent, now) not in own and self._is_successor(parent, now):
+                self._conflict(rows[n], f"the row of {parent.name} that it refers to is gone, and {_TAKEN}")
 
     def _description(self, row: RowChange) -> str:
         if row.kind != "update":
@@ -207,6 +204,10 @@ class Reversal:
             f"set {', '.join(row.changed)} back"
             + f", and keep the later change in {', '.join(edited)}" * bool(edited)
         )
+
+
+def _label(table: Table, row: Row) -> str:
+    return label_of(table.name, {name: row[name] for name in table.key})
 
 
 def _is_back(table: Table, deleted: RowChange, now: Row) -> bool:

@@ -172,6 +172,17 @@ class Session(ABC):
             missing.discard(distinct[n])
         return [n for n, values in enumerate(wanted) if values in missing]
 
+    def parents(self, reference: Reference, rows: Sequence[Row]) -> dict[int, Row]:
+        """The row that each refers to, by position."""
+        parent = self.table(reference.parent)
+        wanted = [pick(row, reference.columns) for row in rows]
+        distinct = list({values for values in wanted if None not in values})
+        joins = self.matching(parent, reference.targets, "t")
+        found = {
+            distinct[n]: row for n, row in self._join(parent, reference.targets, distinct, parent, joins)
+        }
+        return {n: found[values] for n, values in enumerate(wanted) if values in found}
+
     def _join(
         self, table: Table, columns: Sequence[str], keys: Sequence[Key], read: Table | None, joins: str
     ) -> Iterator[tuple[int, Row]]:
