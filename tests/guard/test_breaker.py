@@ -141,6 +141,7 @@ class Job:
         (lambda n: Job({"at": date(2026, 1, n)}), 4),
         (lambda n: Status("queued", asked=n), 2),
         (type("Worded", (Job,), {"__str__": lambda self: "pending"}), 2),
+        (lambda n: httpx.Response(200, json={"ok": False, "request": n}), 2),
         (Job, 4),
         (lambda n: [Job(0)], 2),
         (lambda n: (it for it in [n]), 4),

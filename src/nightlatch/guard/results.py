@@ -1,6 +1,5 @@
 """Records how an allowed call ended, and what it changed."""
 
-import re
 import time
 from collections.abc import Callable, Mapping
 from itertools import islice
@@ -8,10 +7,11 @@ from typing import Any
 
 from nightlatch.guard.copies import copies_made
 from nightlatch.guard.memory import RunMemory
+from nightlatch.guard.progress import gist
 from nightlatch.ledger.calls import essence, read_verdict
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.redaction import redact_text
-from nightlatch.model.calls import SHELL, STATE, UNKNOWABLE, UNPRINTED, Call, Outcome
+from nightlatch.model.calls import Call, Outcome
 from nightlatch.model.effects import Kind
 from nightlatch.model.events import Event
 from nightlatch.model.faults import crash_point
@@ -23,34 +23,6 @@ from nightlatch.undo.recorder import Recorder
 
 _FURTHEST_BACK = 1000
 _ERROR_CHARACTERS = 500
-_INCIDENTAL = re.compile(
-    r"""(?<![\w.])(?:
-        \(?\d[\d.]*+(?:\ ?[mµnu]s|s|m\d[\d.]*+s)\b\)?
-        | \d++\.\d++\ (?:s|secs?|seconds)\b
-        | (?:duration\w*+|elapsed|time|pid|seed|node)\W{1,3}\d[\d.:]*+
-        | (?:request|trace|correlation)[\ _-]?id\W{1,4}[\w-]++
-        | req_[\da-z]{8,}+
-        | (?:at|ts|timestamp)\W{1,4}[12]\d{9}(?:\d{3}){0,3}(?:\.\d++)?\b
-        | [12]\d{9}\.\d{3,}+
-        | 0x[\da-f]{6,}+
-        | /(?:tmp|var/folders)/[\w./-]++
-    )
-    | (?<!\d)\d\d[:_]\d\d[:_]\d\d(?:[._,]\d++)?""",
-    re.IGNORECASE | re.VERBOSE,
-)
-"""Times, addresses and temporary names, which differ each time that a test fails in the same way."""
-_REPORTS_FAILURE = re.compile(
-    r"""\A(?:\w*(?:error|exception)(?:[:(]|\Z) | failed(?::\ \D|\ to\b|\Z))
-    | \A(?:an\ error\ occurred | traceback\ \(most | <response\ \[[45])
-    | \A(?:could\ not | couldn't | cannot | can't | unable\ to | (?:\w+\ )?timed\ out)\b
-    | \berrors['"]?[:=]\ ?\[[^]]
-    | \b(?:ok|success)['"]?[:=]\ ?false\b
-    | \b(?:is_?)?error['"]?[:=]\ ?true
-    | \berror['"]?[:=]\ ?(?:['"]\w|\{['"])
-    | \bstatus['"]?[:=]\ ?['"](?:error|failed)""",
-    re.IGNORECASE | re.VERBOSE,
-)
-"""Tools for agents often return their errors instead of raising them."""
 
 
 def record_result(
@@ -86,13 +58,10 @@ def record_result(
         status = Status.BACKGROUND if goes_on else ended
 
     memory = RunMemory(ledger, call.run)
-    printed, _, unprinted = outcome.output.partition(UNPRINTED)
-    state = unprinted.rpartition(STATE)[2] if STATE in unprinted else ""
-    is_report = call.tool == SHELL or not outcome.ok or _REPORTS_FAILURE.search(printed, 0, _ERROR_CHARACTERS)
-    output = ledger.fingerprint(_INCIDENTAL.sub("", printed) if is_report else printed + state)
+    compared, is_report = gist(call, outcome)
+    output = ledger.fingerprint(compared or "")
     # What a tool of the user's own changes is out of sight, so its success counts as progress.
-    # So does a result that cannot be compared.
-    progress = not is_report and ((action is not None and not call.acts) or state == UNKNOWABLE)
+    progress = compared is None or (not is_report and action is not None and not call.acts)
     effects = read_verdict(allowed).effects if allowed and asks_provenance(policy) else ()
     copies = copies_made(call, action.start, policy, ledger.workspace) if action and observed is None else ()
     with ledger.transaction():

@@ -13,8 +13,6 @@ UNPRINTED = "\n\x1e\n"
 """In a Python tool's output, what follows this is text that the result holds and does not print."""
 STATE = "\n\x1f\n"
 """What follows this, at the very end, differs if the result has changed in a way that it does not print."""
-UNKNOWABLE = "?"
-"""The state of a result that cannot be compared."""
 
 
 class Act(NamedTuple):
