@@ -259,8 +259,8 @@ def test_a_row_that_came_back_and_was_deleted_again_has_lost_its_key(night, url)
 
 def test_a_row_whose_key_was_lent_to_another_is_still_the_same_row(night, url):
     sql = tool(night, "development")
-    sql("UPDATE documents SET kind = 'old' WHERE id = 2")
-    sql("UPDATE documents SET id = 22 WHERE id = 2")
+    for setting in ("kind = 'old'", "id = 22"):
+        sql(f"UPDATE documents SET {setting} WHERE id = 2")
     sql("INSERT INTO documents VALUES (2, 'invoice')")
     assert [night.cli("undo", action, "--yes").code for action in reversed(actions(night))] == [0, 0, 0]
     assert kinds(url) == ["log", "log", "archive"]
