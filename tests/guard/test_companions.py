@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial, wraps
 
 import pytest
+from support.holds import held
 
 from nightlatch import Denied, Guard, Held, NightlatchError, Preview
 
@@ -73,9 +74,7 @@ def test_an_undo_is_not_given_a_copy_of_a_sentinel(guard, caplog):
 def test_items_with_one_name_all_count(night, guard):
     tool = guard.tool(purge, preview=lambda folder, days: Preview(["report.pdf"] * days))
     assert tool("logs", 3) == "purged"
-    with pytest.raises(Held) as caught:
-        tool("logs", 4)
-    assert "4 in all" in night.cli("show", caught.value.request_id).out
+    assert "4 in all" in night.cli("show", held(tool, "logs", 4)).out
     assert Preview(["a", "a", "b"], critical=["a", "c"]).total == Preview(critical=["a"] * 4).total == 4
 
 

@@ -1,34 +1,39 @@
 """A tool's preview and its undo, which have to see the same call as the tool does."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from inspect import Parameter, Signature, signature
 from typing import Any
 
 from nightlatch.guard.calling import log
-from nightlatch.guard.channel import Arguments
 
 _NAMED = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 
 
-def missing_defaults(
-    companion: Callable[..., Any], tool: Callable[..., Any], call: Arguments, leading: tuple[None, ...] = ()
-) -> dict[str, Any]:
-    """The tool's defaults for what the companion could not be called without, if the call uses them.
+class MissingDefaults:
+    """The tool's defaults for what its companion could not be called without.
 
     Nothing is read through a decorator, which may supply other values.
     """
-    args, kwargs = call
-    try:
-        own, tools = (signature(it, follow_wrapped=False) for it in (companion, tool))
-        given = (
-            own.bind_partial(*leading, *args, **kwargs).arguments
-            | tools.bind_partial(*args, **kwargs).arguments
-        )
-    except (TypeError, ValueError):  # they do not fit, or it is a built-in function with no signature
-        return {}
-    shared = _with_tools_default(own, tools)
-    return {it.name: default for it, default in shared if it.default is it.empty and it.name not in given}
+
+    def __init__(self, companion: Any, tool: Callable[..., Any], *, after_result: bool) -> None:
+        self._leading = (None,) if after_result else ()
+        self._defaults: dict[str, Any] = {}
+        with suppress(TypeError, ValueError):  # some built-in functions have no signature
+            self._own, self._tools = (signature(it, follow_wrapped=False) for it in (companion, tool))
+            shared = _with_tools_default(self._own, self._tools)
+            self._defaults = {own.name: default for own, default in shared if own.default is own.empty}
+
+    def used_by(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        if not self._defaults:
+            return {}
+        try:
+            given = self._own.bind_partial(*self._leading, *args, **kwargs).arguments
+            given |= self._tools.bind_partial(*args, **kwargs).arguments
+        except TypeError:  # they do not fit, which the caller finds out
+            return {}
+        return {name: default for name, default in self._defaults.items() if name not in given}
 
 
 def warn_of_other_defaults(companion: Callable[..., Any], tool: Signature, title: str) -> None:

@@ -44,8 +44,9 @@ def text_of(result: object) -> str:
     except Exception:  # the result's own code may raise anything
         rest = UNREAD
     with suppress(Exception):
-        state = hidden_state(result.result if isinstance(result, Carrier) else result)
-    return printed + f"{UNPRINTED}{rest}" * bool(rest or state) + f"{STATE}{state}" * bool(state)
+        state = hidden_state(result.result if isinstance(result, Carrier) else result, printed)
+    rest += f"{STATE}{state}" if state else ""
+    return f"{printed}{UNPRINTED}{rest}" if rest else printed
 
 
 def _unprinted(result: object) -> Iterator[str]:

@@ -1,10 +1,10 @@
 """What the breaker compares of a call's result, to tell whether the call makes progress."""
 
 import re
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from hashlib import sha256
 
-from nightlatch.guard.objects import PLAIN, attributes, is_code, public_attributes
+from nightlatch.guard.objects import PLAIN, Seen, attributes, is_code, public_attributes
 from nightlatch.model.calls import SHELL, STATE, UNPRINTED, Call, Outcome
 
 _MOST_HOPS = 6
@@ -50,20 +50,22 @@ def gist(call: Call, outcome: Outcome) -> tuple[str | None, bool]:
     return None if state == _UNKNOWABLE else printed + state, False
 
 
-def hidden_state(result: object) -> str:
+def hidden_state(result: object, printed: str) -> str:
     """A digest, or nothing if the printed result tells all."""
     if isinstance(result, Iterator | AsyncIterator):
         return _UNKNOWABLE
-    found = list(_hidden(result, 0, set()))
+    found = list(_hidden(result, lambda _: printed, 0, {}))
     return sha256(ascii(found).encode()).hexdigest()[:16] if found else ""
 
 
-def _hidden(value: object, hops: int, seen: set[int], *, is_printed: bool = True) -> Iterator[object]:
+def _hidden(
+    value: object, show: Callable[[object], str], hops: int, seen: Seen, *, is_printed: bool = True
+) -> Iterator[object]:
     """Private attributes, headers and the body of an error are left out: they differ with no progress."""
     if type(value) in PLAIN or isinstance(value, bytes):
         yield from () if is_printed else (value,)
     elif hops < _MOST_HOPS and id(value) not in seen and not is_code(value):
-        seen.add(id(value))
+        seen[id(value)] = value
         status = attributes(value).get("status_code") if hasattr(type(value), "raise_for_status") else None
         if isinstance(status, int):
             body = attributes(value).get("_content")
@@ -74,12 +76,10 @@ def _hidden(value: object, hops: int, seen: set[int], *, is_printed: bool = True
             parts = [*value.keys(), *value.values()]
         elif isinstance(value, list | tuple):
             parts = list(value)
-        elif (printed := repr(value) if hops else str(value)).startswith("<") and (
-            state := public_attributes(value)
-        ):
+        elif (printed := show(value)).startswith("<") and (state := public_attributes(value)):
             parts, is_printed = list(state.values()), False
         else:
             yield from () if is_printed or " at 0x" in printed else (printed,)
             return
         for part in parts:
-            yield from _hidden(part, hops + 1, seen, is_printed=is_printed)
+            yield from _hidden(part, repr, hops + 1, seen, is_printed=is_printed)

@@ -14,7 +14,7 @@ from nightlatch.guard.admission import Answer
 from nightlatch.guard.arguments import named_arguments
 from nightlatch.guard.calling import Caller, calling_as, failing_closed, log
 from nightlatch.guard.channel import Arguments
-from nightlatch.guard.companions import missing_defaults, warn_of_other_defaults
+from nightlatch.guard.companions import MissingDefaults, warn_of_other_defaults
 from nightlatch.guard.outputs import Carrier
 from nightlatch.guard.receipts import Repeated
 from nightlatch.guard.surroundings import Surroundings
@@ -105,10 +105,18 @@ class GuardedTool:
     def _surroundings(self) -> Surroundings:
         return Surroundings(self.function)
 
+    @functools.cached_property
+    def _previews_defaults(self) -> MissingDefaults:
+        return MissingDefaults(self.preview, self.function, after_result=False)
+
+    @functools.cached_property
+    def _undos_defaults(self) -> MissingDefaults:
+        return MissingDefaults(self.undo, self.function, after_result=True)
+
     def _previewed(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.preview is None:
             return None
-        return self.preview(*args, **kwargs, **missing_defaults(self.preview, self.function, (args, kwargs)))
+        return self.preview(*args, **kwargs, **self._previews_defaults.used_by(args, kwargs))
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         bound = self._signature.bind(*args, **kwargs)
@@ -185,7 +193,7 @@ class GuardedTool:
             log.warning("%s has no undo: that is a generator, so calling it would do nothing.", self.name)
             return None
         try:
-            defaults = missing_defaults(self.undo, self.function, (args, kwargs), (None,))
+            defaults = self._undos_defaults.used_by(args, kwargs)
             # The undo gets copies, and that of a sentinel would be another value.
             kwargs = kwargs | {name: it for name, it in defaults.items() if deepcopy(it) == it}
             with suppress(ValueError):  # some built-in functions have no signature

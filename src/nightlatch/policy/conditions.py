@@ -92,11 +92,12 @@ def check_expression(text: str, variables: Collection[str] = VARIABLES) -> str:
         raise ValueError(f"Not valid CEL{where}.{_syntax_hint(code)}") from None
     bound = _BOUND.findall(code)
     for name in program.variables():
-        if name in VARIABLES and name not in variables and name not in bound:
+        if name in variables or name in _TYPES or name in bound:
+            continue
+        if name in VARIABLES:
             raise ValueError(f"A limit cannot ask about {name!r}, which changes during a run. Use a rule.")
-        if name not in variables and name not in _TYPES and name not in bound:
-            hint = _suggest(name, variables) or f" For an argument write args.{name}; text needs quotes."
-            raise ValueError(f"Unknown variable {name!r}.{hint}")
+        hint = _suggest(name, variables) or f" For an argument write args.{name}; text needs quotes."
+        raise ValueError(f"Unknown variable {name!r}.{hint}")
     for name in program.functions():
         if name[0].isalpha() and name not in _FUNCTIONS:
             raise ValueError(f"Unknown function {name!r}.{_suggest(name, _FUNCTIONS)}")
@@ -169,10 +170,9 @@ class Scope:
 
     def on_mixed_numbers(self, text: str) -> str:
         """The likely cause, if the expression failed on its types. The library seldom says which."""
-        is_mixed = _MIXED.search(self.failures.get(text, "")) and _ARITHMETIC.search(_code_of(text))
-        return "fails on its types (arithmetic on whole numbers and decimals needs `double(...)`)" * bool(
-            is_mixed
-        )
+        if _MIXED.search(self.failures.get(text, "")) and _ARITHMETIC.search(_code_of(text)):
+            return "fails on its types (arithmetic on whole numbers and decimals needs `double(...)`)"
+        return ""
 
 
 def plain(value: object, depth: int = 0) -> object:

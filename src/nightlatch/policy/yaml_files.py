@@ -84,19 +84,16 @@ class _Document:
         self._source = source
         self._lines: dict[Location, int] = {(): 1}
         self._values = 0
-        self._scalars: list[Node] = []
+        self._yaml = YAML(typ="safe", pure=True)
 
     def load(self) -> object:
-        yaml = YAML(typ="safe", pure=True)
         try:
             with warnings.catch_warnings(action="ignore"):
-                root = yaml.compose(self._text)
+                root = self._yaml.compose(self._text)
                 if root is None:
                     return {}
                 self._survey(root, ())
-                for scalar in self._scalars:
-                    self._check_scalar(yaml, scalar)
-                return yaml.constructor.construct_document(root)
+                return self._yaml.constructor.construct_document(root)
         except MarkedYAMLError as error:
             raise self._syntax_error(error) from None
         except RecursionError:
@@ -128,12 +125,14 @@ class _Document:
             for key, value in node.value:
                 self._note_key(key, location)
                 self._survey(value, (*location, key.value))
-        elif _may_fail(node):
-            self._scalars.append(node)
+        else:
+            self._check_scalar(node)
 
-    def _check_scalar(self, yaml: YAML, node: Node) -> None:
+    def _check_scalar(self, node: Node) -> None:
+        if not str(node.tag).endswith((":timestamp", ":int", ":float")):
+            return
         try:
-            yaml.constructor.construct_object(node)
+            self._yaml.constructor.construct_object(node)
         except ValueError as error:
             problem = f"YAML reads {node.value[:40]} as a date or a number, and fails: {error}."
             raise self._error(node.start_mark.line + 1, f"{problem} Put it in quotes.") from None
@@ -145,7 +144,7 @@ class _Document:
         if first := self._lines.get((*location, key.value)):
             raise self._error(line, f"Duplicate key {key.value!r}: it is also on line {first}. Keep one.")
         self._lines[(*location, key.value)] = line
-        self._scalars += [key] * _may_fail(key)
+        self._check_scalar(key)
 
     def _syntax_error(self, error: MarkedYAMLError) -> NightlatchError:
         unfinished = (error.context or "").startswith("while scanning")
@@ -160,10 +159,6 @@ class _Document:
 
     def _error(self, line: int, message: str) -> NightlatchError:
         return NightlatchError(f"{self._source}:{line}: {message}")
-
-
-def _may_fail(scalar: Node) -> bool:
-    return str(scalar.tag).endswith((":timestamp", ":int", ":float"))
 
 
 def _explain(error: Mapping[str, Any], model: type[BaseModel]) -> tuple[Location, str]:

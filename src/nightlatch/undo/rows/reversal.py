@@ -185,11 +185,11 @@ class Reversal:
 
     def _check_parents(self, table: Table, reference: Reference, rows: list[RowChange]) -> None:
         parent, restored = self.session.table(reference.parent), [self._restored[row.label] for row in rows]
-        for n in self.session.orphans(reference, restored):
-            self._conflict(rows[n], f"the row of {parent.name} that it refers to is missing")
         own = {row.label for row in self.rows if row.table == parent.name}
-        for n, now in self.session.parents(reference, restored).items():
-            if _label(parent, now) not in own and self._is_successor(parent, now):
+        for n, now in self.session.parents(reference, restored, read=True).items():
+            if now is None:
+                self._conflict(rows[n], f"the row of {parent.name} that it refers to is missing")
+            elif _label(parent, now) not in own and self._is_successor(parent, now):
                 self._conflict(rows[n], f"the row of {parent.name} that it refers to is gone, and {_TAKEN}")
 
     def _description(self, row: RowChange) -> str:
@@ -200,10 +200,8 @@ class Reversal:
         # Only a person can tell an edited row from a new one that the application gave the same key.
         table, after = self.tables[row.table], row.after or {}
         edited = differing(after, self._current[row.label], table.writable(after))
-        return (
-            f"set {', '.join(row.changed)} back"
-            + f", and keep the later change in {', '.join(edited)}" * bool(edited)
-        )
+        kept = f", and keep the later change in {', '.join(edited)}" if edited else ""
+        return f"set {', '.join(row.changed)} back{kept}"
 
 
 def _label(table: Table, row: Row) -> str:

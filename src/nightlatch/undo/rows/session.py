@@ -163,25 +163,17 @@ class Session(ABC):
 
     def orphans(self, reference: Reference, rows: Sequence[Row]) -> list[int]:
         """The positions of the rows whose parent is missing."""
-        parent = self.table(reference.parent)
-        wanted = [pick(row, reference.columns) for row in rows]
-        distinct = list({values for values in wanted if None not in values})
-        missing = set(distinct)
-        joins = self.matching(parent, reference.targets, "t")
-        for n, _ in self._join(parent, reference.targets, distinct, None, joins):
-            missing.discard(distinct[n])
-        return [n for n, values in enumerate(wanted) if values in missing]
+        return [n for n, parent in self.parents(reference, rows, read=False).items() if parent is None]
 
-    def parents(self, reference: Reference, rows: Sequence[Row]) -> dict[int, Row]:
-        """The row that each refers to, by position."""
+    def parents(self, reference: Reference, rows: Sequence[Row], *, read: bool) -> dict[int, Row | None]:
+        """By the position of each row that refers to one. None if it is missing, and empty unless `read`."""
         parent = self.table(reference.parent)
         wanted = [pick(row, reference.columns) for row in rows]
         distinct = list({values for values in wanted if None not in values})
         joins = self.matching(parent, reference.targets, "t")
-        found = {
-            distinct[n]: row for n, row in self._join(parent, reference.targets, distinct, parent, joins)
-        }
-        return {n: found[values] for n, values in enumerate(wanted) if values in found}
+        joined = self._join(parent, reference.targets, distinct, parent if read else None, joins)
+        found = {distinct[n]: row for n, row in joined}
+        return {n: found.get(values) for n, values in enumerate(wanted) if None not in values}
 
     def _join(
         self, table: Table, columns: Sequence[str], keys: Sequence[Key], read: Table | None, joins: str
