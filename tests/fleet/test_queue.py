@@ -113,12 +113,12 @@ def test_a_worker_that_lacks_the_agent_names_the_file_as_the_person_does(fleet):
 
 def test_fetch_leaves_a_branch_alone_while_it_is_checked_out(fleet):
     fleet.worker("one")
-    run = fleet.enqueue(f"{FIX}\ntold again && put more.txt more; true")
+    run = fleet.enqueue(f"{FIX}\ntold 'Once more' && put more.txt more; true")
     fleet.settled(run)
     fleet.ok("fetch", run)
     fleet.git("switch", "-q", f"nightlatch/{run}")
     fleet.ok("fetch", run)
-    fleet.afar("redo", run, "--reason", "again")
+    fleet.afar("redo", run, "--reason", "Once more")
     fleet.settled(run)
 
     refused = fleet.cli("fetch", run)
