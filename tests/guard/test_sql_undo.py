@@ -1,5 +1,6 @@
 """Showing and taking back what a statement did."""
 
+import uuid
 from pathlib import Path
 
 import pytest
@@ -272,5 +273,47 @@ def test_a_person_can_insist_that_a_new_row_is_the_old_one(night, url):
     sql("DELETE FROM documents WHERE id = 1")
     change(url, "INSERT INTO documents VALUES (1, 'edited log')")
     first = actions(night)[0]
+    assert night.cli("trash", "restore", first, "--yes").code == 1
     assert [night.cli("undo", first, "--yes", *more).code for more in ((), ("--all",))] == [1, 0]
     assert ids(url, "pages") == [10, 30]
+
+
+def test_insisting_does_not_treat_as_one_the_rows_that_the_undo_finds_to_be_two(night, url):
+    sql = tool(night, "development")
+    sql("UPDATE documents SET kind = 'old' WHERE id = 1")
+    sql("DELETE FROM pages WHERE document = 1")
+    sql("DELETE FROM documents WHERE id = 1")
+    change(url, "ALTER TABLE documents ADD owner TEXT")
+    change(url, "INSERT INTO documents VALUES (1, 'invoice', 'ann')")
+    undone = night.cli("undo", "night", "--yes", "--all")
+    assert (undone.code, ids(url, "pages")) == (1, [30])
+    assert "`nightlatch trash rows` gives its values" in undone.out
+
+
+def test_undoing_an_insert_leaves_the_same_values_that_somebody_else_has_added_since(night, url):
+    sql = tool(night, "development")
+    sql("INSERT INTO documents VALUES (4, 'job')")
+    sql("DELETE FROM documents WHERE id = 4")
+    change(url, "INSERT INTO documents VALUES (4, 'job')")
+    assert night.cli("undo", actions(night)[0], "--yes").code == 1
+    assert ids(url, "documents") == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("url", ["postgres"], indirect=True)
+def test_a_row_comes_back_for_a_role_that_may_read_only_its_parents_key(
+    night, url, postgres_cluster, monkeypatch
+):
+    role = f"role_{uuid.uuid4().hex}"
+    postgres_cluster.run(f"CREATE ROLE {role} LOGIN")
+    change(url, f"GRANT ALL ON pages TO {role}", f"GRANT SELECT (id) ON documents TO {role}")
+    monkeypatch.setenv("APP_DB", url.replace("postgres@", f"{role}@"))
+    assert tool(night, "development")("DELETE FROM pages WHERE id = 10").changed == 1
+    assert night.cli("undo", "night", "--yes").code == 0
+    assert ids(url, "pages") == [10, 30]
+
+
+def test_a_runs_preview_says_what_each_statement_did(night, url):
+    sql = tool(night, "development")
+    sql("INSERT INTO documents VALUES (4, 'job')")
+    sql("DELETE FROM documents WHERE id = 2")
+    assert "documents id=4: reverse the insert in app" in night.cli("undo", "night", "--dry-run").out

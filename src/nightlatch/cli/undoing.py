@@ -33,7 +33,12 @@ if TYPE_CHECKING:
 
 ActionId = Annotated[str, typer.Argument(metavar="ID", help="An action, as `review` and `log` list it.")]
 Insist = Annotated[
-    bool, typer.Option("--all", help="Also reverse changes that the call does not account for.")
+    bool,
+    typer.Option(
+        "--all",
+        help="Also reverse what may be somebody else's: a change that the call does not account for, "
+        "or a new row with the key of a deleted one.",
+    ),
 ]
 
 _FEW_LINES = 40
@@ -219,7 +224,7 @@ def _take_back(
     confirm("Go ahead?", yes, "Nothing was undone")
     known = len(plan.conflicts)
     undo_id = undoer.apply(plan, quote)
-    _print_section("Failed", plan.conflicts[known:], "bold red")
+    _print_section("Failed", list(dict.fromkeys(plan.conflicts[known:])), "bold red")
     if plan.has_failed:
         raise Refusal("The undo failed.")
     way_back = "" if plan.tools else f" To take that back: nightlatch undo {undo_id}"

@@ -171,8 +171,8 @@ class UndoPlanner:
         ]
 
     def deletions_after(self, plan: UndoPlan) -> LaterDeletions:
-        """None are looked for if a person insists that the rows are the same."""
-        return LaterDeletions(self._ledger, () if plan.insists else plan.actions, plan.unfinished)
+        insists = plan.insists and plan.only is None  # the trash always does, for the sake of its files
+        return LaterDeletions(self._ledger, plan.actions, plan.unfinished, only_own=insists)
 
     def _plan_rows(
         self, plan: UndoPlan, action: Action, saved: SavedRows, folder: str, deletions: LaterDeletions
@@ -192,7 +192,9 @@ class UndoPlanner:
             if plan.rows or follows_a_tool or plan.restores(file):
                 labels = only or [row.label for row in rows]
                 more = f" and {counted(len(labels) - 1, 'more row')}" if labels[1:] else ""
-                plan.steps.append(f"{labels[0]}{more}: reverse the change in {saved.database}")
+                kinds = {row.kind for row in rows}
+                change = kinds.pop() if len(kinds) == 1 else "change"
+                plan.steps.append(f"{labels[0]}{more}: reverse the {change} in {saved.database}")
             else:
                 trial = Database(url).plan_undo(images, only, partial(deletions.since, action, url))
                 for conflict in trial.conflicts:

@@ -18,8 +18,15 @@ _UNDOING = ("action.undone", "action.restored")
 class LaterDeletions:
     """For one undo, which takes `actions` back, newest first."""
 
-    def __init__(self, ledger: Ledger, actions: Sequence[Action], unfinished: Collection[str]) -> None:
-        """`unfinished` grows with those of `actions` that turn out to stay."""
+    def __init__(
+        self, ledger: Ledger, actions: Sequence[Action], unfinished: Collection[str], *, only_own: bool
+    ) -> None:
+        """`unfinished` grows with those of `actions` that turn out to stay.
+
+        `only_own` is for a person who insists that the rows are the same. They are not where this very undo
+        finds a deleted row's place taken.
+        """
+        self._only_own = only_own
         self._ledger = ledger
         self._actions = {action.id: action for action in actions}
         self._unfinished = unfinished
@@ -33,7 +40,9 @@ class LaterDeletions:
                 found = by, row
         if not found or self._back_at(*found) < inf:
             return None
-        return None if found[0].id in self._actions and found[0].id not in self._unfinished else found[1]
+        is_own = found[0].id in self._actions
+        stays = found[0].id in self._unfinished if is_own else not self._only_own
+        return found[1] if stays else None
 
     def _back_at(self, action: Action, row: RowChange) -> float:
         if action.status is not Status.UNDONE and row.label not in action.restored:

@@ -27,6 +27,7 @@ from .schema import Reference, Table
 from .session import Session, StatementFailed
 
 _TAKEN = "another row has taken its key"
+_NO_PLACE = f"{_TAKEN}. `nightlatch trash rows` gives its values"
 
 Deleted = Callable[[str], RowChange | None]
 """Given a label, the row that had it and is known to have been deleted since."""
@@ -95,20 +96,23 @@ class Reversal:
                 else:
                     self.tables[name] = table
 
-    def _is_successor(self, table: Table, now: Row) -> bool:
-        """It has the key of another row that was deleted, as SQLite gives the highest id out again."""
+    def _is_successor(self, table: Table, now: Row, *, to_remove: bool = False) -> bool:
+        """It has the key of another row that was deleted, as SQLite gives the highest id out again.
+
+        One with the same values passes for the old row, but is not ours to remove: somebody else added it.
+        """
         deleted = self._deleted(_label(table, now))
-        return deleted is not None and not _is_back(table, deleted, now)
+        return deleted is not None and (to_remove or not _is_back(table, deleted, now))
 
     def _check_rows(self, table: Table, rows: list[RowChange]) -> None:
         found = self.session.find(table, [_key_now(table, row) for row in rows])
         for n, row in enumerate(rows):
             if row.after is None:
                 if n in found:
-                    self._conflict(row, "it is already back" if _is_back(table, row, found[n]) else _TAKEN)
+                    self._conflict(row, "it is already back" if _is_back(table, row, found[n]) else _NO_PLACE)
             elif n not in found:
                 self._conflict(row, "it has been deleted since, or its key has changed")
-            elif self._is_successor(table, found[n]):
+            elif self._is_successor(table, found[n], to_remove=row.before is None):
                 self._conflict(row, _TAKEN)
             elif changed := differing(dict.fromkeys(table.types) | row.after, found[n], _guarded(table, row)):
                 self._conflict(row, f"it has changed since, in {', '.join(changed)}")
@@ -186,11 +190,17 @@ class Reversal:
     def _check_parents(self, table: Table, reference: Reference, rows: list[RowChange]) -> None:
         parent, restored = self.session.table(reference.parent), [self._restored[row.label] for row in rows]
         own = {row.label for row in self.rows if row.table == parent.name}
-        for n, now in self.session.parents(reference, restored, read=True).items():
-            if now is None:
+        suspects: list[tuple[RowChange, Key]] = []
+        for n, key in self.session.parents(reference, restored, parent.key).items():
+            if key is None:
                 self._conflict(rows[n], f"the row of {parent.name} that it refers to is missing")
-            elif _label(parent, now) not in own and self._is_successor(parent, now):
-                self._conflict(rows[n], f"the row of {parent.name} that it refers to is gone, and {_TAKEN}")
+            elif (label := _label(parent, key)) not in own and self._deleted(label):
+                suspects.append((rows[n], pick(key, parent.key)))
+        for n, now in self.session.find(parent, [key for _, key in suspects]).items():
+            if self._is_successor(parent, now):
+                self._conflict(
+                    suspects[n][0], f"the row of {parent.name} that it refers to is gone, and {_TAKEN}"
+                )
 
     def _description(self, row: RowChange) -> str:
         if row.kind != "update":

@@ -150,7 +150,8 @@ class Session(ABC):
 
     def find(self, table: Table, keys: Sequence[Key]) -> dict[int, Row]:
         """The rows with these keys, by each key's position."""
-        return dict(self._join(table, table.key, keys, table, self.matching(table, table.key, "t")))
+        joins = f"{self.matching(table, table.key, 't')} {self.lock}"
+        return dict(self._join(table, table.key, keys, table.types, joins))
 
     def referring(self, reference: Reference, keys: Sequence[Key]) -> Iterator[tuple[int, Row]]:
         """The rows that refer to the parents with these keys, each with its parent's position."""
@@ -158,32 +159,36 @@ class Session(ABC):
         # The parent's column comes first, so that its collation decides, as it does for the constraint.
         pairs = zip(reference.targets, reference.columns, strict=True)
         link = " AND ".join(f"p.{quote(target)} = t.{quote(column)}" for target, column in pairs)
-        joins = f"{self.matching(parent, parent.key, 'p')} JOIN {child.sql} AS t ON {link}"
-        return self._join(parent, parent.key, keys, child, joins)
+        joins = f"{self.matching(parent, parent.key, 'p')} JOIN {child.sql} AS t ON {link} {self.lock}"
+        return self._join(parent, parent.key, keys, child.types, joins)
 
     def orphans(self, reference: Reference, rows: Sequence[Row]) -> list[int]:
         """The positions of the rows whose parent is missing."""
-        return [n for n, parent in self.parents(reference, rows, read=False).items() if parent is None]
+        return [n for n, parent in self.parents(reference, rows, ()).items() if parent is None]
 
-    def parents(self, reference: Reference, rows: Sequence[Row], *, read: bool) -> dict[int, Row | None]:
-        """By the position of each row that refers to one. None if it is missing, and empty unless `read`."""
+    def parents(
+        self, reference: Reference, rows: Sequence[Row], read: Collection[str]
+    ) -> dict[int, Row | None]:
+        """Those columns of each, by the position of the row that refers to it. None if it is missing.
+
+        They are not locked, which would take the right to change them.
+        """
         parent = self.table(reference.parent)
         wanted = [pick(row, reference.columns) for row in rows]
         distinct = list({values for values in wanted if None not in values})
         joins = self.matching(parent, reference.targets, "t")
-        joined = self._join(parent, reference.targets, distinct, parent if read else None, joins)
+        joined = self._join(parent, reference.targets, distinct, read, joins)
         found = {distinct[n]: row for n, row in joined}
         return {n: found.get(values) for n, values in enumerate(wanted) if None not in values}
 
     def _join(
-        self, table: Table, columns: Sequence[str], keys: Sequence[Key], read: Table | None, joins: str
+        self, table: Table, columns: Sequence[str], keys: Sequence[Key], names: Collection[str], joins: str
     ) -> Iterator[tuple[int, Row]]:
-        names = list(read.types) if read else []
         images = ", ".join(["v.n", *(self.image(f"t.{quote(name)}") for name in names)])
         types = [table.types[name] for name in columns]
         for start in range(0, len(keys), _BATCH):
             bound: list[object] = []
             listing = self.listing(types, keys[start : start + _BATCH], partial(self.mark, bound))
-            sql = f"SELECT {images} FROM ({listing}) AS v {joins} {self.lock if read else ''}"
+            sql = f"SELECT {images} FROM ({listing}) AS v {joins}"
             for n, *values in self.run(sql, bound).rows:
                 yield start + n, dict(zip(names, values, strict=True))
