@@ -3,7 +3,7 @@
 import sys
 import threading
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, make_dataclass
 from datetime import date
 from types import SimpleNamespace
 
@@ -89,6 +89,8 @@ def test_other_numbers_are(night, output):
         ({"errors": ["mailbox full"]}, 2),
         (httpx.Response(500), 2),
         (httpx.Response(200), 4),
+        (httpx.Response(200, json={"ok": False, "error": "channel_not_found"}), 2),
+        (httpx.Response(200, json={"sent": 9, "errors": [{"row": 7}]}), 4),
         ({"errors": []}, 4),
         ("An error occurred: mailbox full", 2),
         ({"error": True}, 2),
@@ -142,6 +144,10 @@ class Job:
         (lambda n: Status("queued", asked=n), 2),
         (type("Worded", (Job,), {"__str__": lambda self: "pending"}), 2),
         (lambda n: httpx.Response(200, json={"ok": False, "request": n}), 2),
+        (lambda n: httpx.Response(200, json={"done": n, "errors": [{"row": 7}]}), 4),
+        (lambda n: httpx.Response(200, json=[{"id": n, "status": "failed"}]), 4),
+        (lambda n: httpx.Response(200, json={"errors": [{"row": 7}], "request_id": f"r{n}"}), 2),
+        (lambda n: make_dataclass("Page", ["response"])(httpx.Response(200, json={"done": n})), 4),
         (Job, 4),
         (lambda n: [Job(0)], 2),
         (lambda n: (it for it in [n]), 4),

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from dataclasses import fields, is_dataclass
 from hashlib import sha256
+from typing import NamedTuple
 
 from nightlatch.guard.objects import PLAIN, Seen, attributes, is_code, public_attributes
 from nightlatch.model.calls import SHELL, STATE, UNPRINTED, Call, Outcome
@@ -11,6 +13,7 @@ _MOST_HOPS = 6
 _FIRST_ERROR_STATUS = 400
 _OPENING = 500
 _UNKNOWABLE = "?"
+_FAILED = "!"
 _INCIDENTAL = re.compile(
     r"""(?<![\w.])(?:
         \(?\d[\d.]*+(?:\ ?[mµnu]s|s|m\d[\d.]*+s)\b\)?
@@ -39,14 +42,38 @@ _REPORTS_FAILURE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 """Tools for agents often return their errors instead of raising them."""
+_OPENS_WITH_FAILURE = re.compile(rb"""\s*\{\s*"(?:(?:ok|success)":\s*false|error":\s*(?:"\w|\{\s*"|true))""")
+"""A body that is about nothing else, unlike a job's progress with one bad row in it."""
+
+
+class _Response(NamedTuple):
+    status: int
+    body: bytes
+
+    @property
+    def has_failed(self) -> bool:
+        return self.status >= _FIRST_ERROR_STATUS or bool(_OPENS_WITH_FAILURE.match(self.body))
+
+    @property
+    def news(self) -> object:
+        """What of the body may show progress."""
+        if self.has_failed:
+            return None
+        text = self.body.decode(errors="replace")
+        return _INCIDENTAL.sub("", text) if _REPORTS_FAILURE.search(text, 0, _OPENING) else self.body
 
 
 def gist(call: Call, outcome: Outcome) -> tuple[str | None, bool]:
     """The text to compare, or None if it cannot be, and whether it is an error or a command's output."""
     printed, _, unprinted = outcome.output.partition(UNPRINTED)
-    if call.tool == SHELL or not outcome.ok or _REPORTS_FAILURE.search(printed, 0, _OPENING):
-        return _INCIDENTAL.sub("", printed), True
     state = unprinted.rpartition(STATE)[2] if STATE in unprinted else ""
+    if (
+        call.tool == SHELL
+        or not outcome.ok
+        or state == _FAILED
+        or _REPORTS_FAILURE.search(printed, 0, _OPENING)
+    ):
+        return _INCIDENTAL.sub("", printed), True
     return None if state == _UNKNOWABLE else printed + state, False
 
 
@@ -54,6 +81,8 @@ def hidden_state(result: object, printed: str) -> str:
     """A digest, or nothing if the printed result tells all."""
     if isinstance(result, Iterator | AsyncIterator):
         return _UNKNOWABLE
+    if (response := _response(result)) and response.has_failed:
+        return _FAILED
     found = list(_hidden(result, lambda _: printed, 0, {}))
     return sha256(ascii(found).encode()).hexdigest()[:16] if found else ""
 
@@ -66,16 +95,15 @@ def _hidden(
         yield from () if is_printed else (value,)
     elif hops < _MOST_HOPS and id(value) not in seen and not is_code(value):
         seen[id(value)] = value
-        status = attributes(value).get("status_code") if hasattr(type(value), "raise_for_status") else None
-        if isinstance(status, int):
-            body = attributes(value).get("_content")
-            opening = body[:_OPENING].decode(errors="replace") if isinstance(body, bytes) else ""
-            yield status, None if status >= _FIRST_ERROR_STATUS or _REPORTS_FAILURE.search(opening) else body
+        if response := _response(value):
+            yield response.status, response.news
             return
         if isinstance(value, Mapping):
             parts = [*value.keys(), *value.values()]
         elif isinstance(value, list | tuple):
             parts = list(value)
+        elif is_dataclass(value) and is_printed and not show(value).startswith("<"):
+            parts = [getattr(value, field.name) for field in fields(value) if field.repr]
         elif (printed := show(value)).startswith("<") and (state := public_attributes(value)):
             parts, is_printed = list(state.values()), False
         else:
@@ -83,3 +111,10 @@ def _hidden(
             return
         for part in parts:
             yield from _hidden(part, repr, hops + 1, seen, is_printed=is_printed)
+
+
+def _response(value: object) -> _Response | None:
+    """As httpx and requests keep one, without reading a body that is still to come."""
+    state = attributes(value) if hasattr(type(value), "raise_for_status") else {}
+    status, body = state.get("status_code"), state.get("_content")
+    return _Response(status, body if isinstance(body, bytes) else b"") if isinstance(status, int) else None
