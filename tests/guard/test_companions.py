@@ -69,6 +69,7 @@ def test_an_undo_is_not_given_a_copy_of_a_sentinel(guard, caplog):
     unset = object()
     guard.tool(lambda owner=unset: None, name="purge", undo=lambda result, owner: None)()
     assert "has no undo" in caplog.text
+    assert "the default of `owner` differs from its own copy" in caplog.text
 
 
 def test_items_with_one_name_all_count(night, guard):
@@ -92,7 +93,17 @@ def test_a_misshapen_preview_refuses_the_call_with_the_cause(guard, preview, cau
 
 
 @pytest.mark.parametrize(
-    "failure", [{"ok": False, "error": "down", "id": 7}, {"success": False}, (n for n in ())]
+    "failure",
+    [
+        {"ok": False, "error": "down", "id": 7},
+        {"success": False},
+        {"ok": False, "error_code": 400, "description": "message can't be deleted"},
+        {"success": False, "errors": ["locked"], "order": "A"},
+        {"success": False, "errors": [], "messages": [], "result": None},
+        {"ok": False, "msg": "denied", "statusCode": 500, "request_id": "r1"},
+        {"ok": False, "stderr": "denied", "returncode": 1, "args": ["git"]},
+        (n for n in ()),
+    ],
 )
 def test_an_undo_that_did_not_work_leaves_the_action_standing(night, guard, failure):
     answers = [{"id": 7, "ok": False}, failure]

@@ -95,6 +95,7 @@ LIMIT = "limits:\n- id: a\n  tool: t\n"
         ("rules:\n\t- id: a", 3, "not tabs"),
         ("mode: observe\n\0", 3, "Not valid YAML"),
         ("mode: observe\nfreeze: 2026-02-30", 3, "Put it in quotes"),
+        ("freeze: 9999-12-31 23:59:59.9999999", 2, "Put it in quotes"),
         ("agents:\n  2026-13-45: {}", 3, "Put it in quotes"),
         ("---\nmode: observe", 2, "another document"),
         ("mode: !!python/name:os.system", 2, "as a tag"),

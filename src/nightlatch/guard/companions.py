@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from copy import deepcopy
 from functools import partial
 from inspect import Parameter, Signature, signature
 from typing import Any
@@ -34,6 +35,15 @@ class MissingDefaults:
         except TypeError:  # they do not fit, which the caller finds out
             return {}
         return {name: default for name, default in self._defaults.items() if name not in given}
+
+
+def require_equal_copies(defaults: dict[str, Any]) -> None:
+    """An undo gets copies, and that of a sentinel would be another value."""
+    for name, default in defaults.items():
+        if deepcopy(default) != default:
+            raise TypeError(
+                f"the default of `{name}` differs from its own copy. Give the undo the same default."
+            )
 
 
 def warn_of_other_defaults(companion: Callable[..., Any], tool: Signature, title: str) -> None:

@@ -5,7 +5,6 @@ import functools
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +13,7 @@ from nightlatch.guard.admission import Answer
 from nightlatch.guard.arguments import named_arguments
 from nightlatch.guard.calling import Caller, calling_as, failing_closed, log
 from nightlatch.guard.channel import Arguments
-from nightlatch.guard.companions import MissingDefaults, warn_of_other_defaults
+from nightlatch.guard.companions import MissingDefaults, require_equal_copies, warn_of_other_defaults
 from nightlatch.guard.outputs import Carrier
 from nightlatch.guard.receipts import Repeated
 from nightlatch.guard.surroundings import Surroundings
@@ -194,8 +193,8 @@ class GuardedTool:
             return None
         try:
             defaults = self._undos_defaults.used_by(args, kwargs)
-            # The undo gets copies, and that of a sentinel would be another value.
-            kwargs = kwargs | {name: it for name, it in defaults.items() if deepcopy(it) == it}
+            require_equal_copies(defaults)
+            kwargs = kwargs | defaults
             with suppress(ValueError):  # some built-in functions have no signature
                 inspect.signature(self.undo).bind(
                     None, *args, **kwargs | ({self.only: []} if self.only else {})

@@ -133,7 +133,7 @@ class _Document:
             return
         try:
             self._yaml.constructor.construct_object(node)
-        except ValueError as error:
+        except (ValueError, OverflowError) as error:
             problem = f"YAML reads {node.value[:40]} as a date or a number, and fails: {error}."
             raise self._error(node.start_mark.line + 1, f"{problem} Put it in quotes.") from None
 

@@ -9,6 +9,7 @@ import importlib
 import inspect
 import json
 import pickle
+import re
 import subprocess
 import sys
 from collections.abc import Callable, Coroutine, Mapping
@@ -23,8 +24,13 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 Place = Mapping[str, str]
-_REPORT_FIELDS = frozenset(
-    {"ok", "success", "code", "detail", "error", "errors", "message", "reason", "status"}
+_ERROR_FIELD = re.compile(
+    r"errors|(?:err|error)[_-]?(?:code|description|message|msg)?|exception|stderr", re.IGNORECASE
+)
+_REPORT_FIELD = re.compile(
+    r"ok|success|(?:exit|return|status)?[_-]?code|details?|description|messages?|msg|reason|status|stdout"
+    r"|(?:request|trace)[_-]?id",
+    re.IGNORECASE,
 )
 
 
@@ -106,7 +112,11 @@ def _reports_failure(outcome: object) -> bool:
     """With other fields and no error, it may be a record that was put back."""
     if not isinstance(outcome, Mapping) or outcome.get("ok", outcome.get("success")) is not False:
         return False
-    return bool(outcome.get("error")) or _REPORT_FIELDS.issuperset(outcome)
+    errors = [name for name in outcome if _ERROR_FIELD.fullmatch(str(name))]
+    data = (
+        it for name, it in outcome.items() if name not in errors and not _REPORT_FIELD.fullmatch(str(name))
+    )
+    return any(outcome[name] for name in errors) or all(it is None for it in data)
 
 
 def _is_safe_to_import(source: bytes) -> bool:
