@@ -189,3 +189,17 @@ def test_an_approval_from_a_release_that_bound_no_globals_still_holds(night, sta
         request = held(start(PROGRAMS["a constant"], STAGING))
     night.cli("approve", request, "--yes")
     assert start(PROGRAMS["a constant"], STAGING)() == STAGING
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "import os\nDB_PATH = os.environ['APP_DB']\ndef wipe(): return DB_PATH",
+        "import os, pathlib\nDB_FILE = pathlib.Path(os.environ['APP_DB'])\ndef wipe(): return str(DB_FILE)",
+        "import os\nconfig = {'sqlite_file': os.environ['APP_DB']}\ndef wipe(): return config['sqlite_file']",
+    ],
+)
+def test_an_approval_for_one_database_file_does_not_run_on_another(night, start, program):
+    night.cli("approve", held(start(program, "data/staging.db")), "--yes")
+    assert "data/live.db" in night.cli("show", held(start(program, "data/live.db"))).out
+    assert start(program, "data/staging.db")() == "data/staging.db"

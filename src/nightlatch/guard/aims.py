@@ -178,7 +178,9 @@ def _shown_global(name: str, value: object) -> str:
     database = _DATABASE_URL.match(value) if isinstance(value, str) else None
     if database:
         return "".join(database.groups(""))
-    return MARK if isinstance(value, str) and _MAY_SIGN_IN.search(f"{name}={value}") else _shown(name, value)
+    if isinstance(value, str) and _MAY_SIGN_IN.search(f"{name}={value}"):
+        return MARK
+    return _shown("path" if name.endswith(("file", "path")) else name, value)
 
 
 def _seal(value: object) -> str:

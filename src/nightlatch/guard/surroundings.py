@@ -15,6 +15,7 @@ Found = Iterator[tuple[Trail, object]]
 Source = Callable[[], Found]
 
 _ADDRESSES = ("base_url", "_base_url", "url")
+_DATABASE_FILE = re.compile(r"(?:^|_)(?:database|db|sqlite)_?(?:file|path)$", re.IGNORECASE)
 _NAMES_A_SECRET = re.compile(r"api_?key|credential|passw|secret|token")
 _SECRETS = re.compile(r"^(https?://[^?]*)\?.*|\b(?:password|pwd) ?=[^\s;&]*", re.IGNORECASE)
 
@@ -49,18 +50,22 @@ def _sources(code: OwnCode) -> Iterator[Source]:
 def _along(scope: Scope, trail: Trail) -> Found:
     path: Trail = (str(scope.get("__name__")), trail[0])
     value, keys = scope.get(trail[0]), [key for key in trail[1:] if key != "get"]
-    if says_where(trail[0]):
+    if _is_place(trail[0]):
         yield path, value
     yield from (((*path, key.lstrip("_")), address) for key, address in _address_of(value))
     for key in keys if any(map(names_settings, trail)) else ():
         path, value = (*path, key), part_of(value, key)
-        if says_where(key):  # one behind a call or a proxy most likely came from the environment
+        if _is_place(key):  # one behind a call or a proxy most likely came from the environment
             yield from _variable(key.upper()) if value is ABSENT else [(path, value)]
 
 
 def _variable(name: str) -> Found:
-    if says_where(name) and name in os.environ:
+    if _is_place(name) and name in os.environ:
         yield ("", name), os.environ[name]
+
+
+def _is_place(name: str) -> bool:
+    return says_where(name) or bool(_DATABASE_FILE.search(name))
 
 
 def _address_of(client: object) -> Named:
