@@ -211,3 +211,22 @@ def test_doctor_names_a_confinement_path_that_is_not_there(night):
     night.adopt("confinement: {hidden: [customers, custmers-old]}\n")
     said = night.cli("doctor").text
     assert "names custmers-old" in said and "names customers" not in said
+
+
+def test_the_gates_in_force_include_a_freeze(night):
+    night.cli("freeze")
+    assert "Every change is refused" in night.cli("policy", "show").out
+    night.cli("thaw")
+    assert "Every change is refused" not in night.cli("policy", "show").out
+
+
+@pytest.mark.parametrize(
+    ("was", "edit", "restarts"),
+    [("id: cap", "id: daily", True), ("window: day", "window: run", True), ("total: 5", "total: 9", False)],
+)
+@pytest.mark.parametrize("command", [("diff",), ("adopt", "--yes")])
+def test_an_edit_that_restarts_a_total_draws_a_warning(night, was, edit, restarts, command):
+    night.adopt("limits: [{id: cap, tool: refund, total: 5, window: day}]")
+    night.gate.ask(night.call("refund", {}))
+    night.write({"nightlatch.yaml": night.read("nightlatch.yaml").replace(was, edit)})
+    assert ("starts at 0" in night.cli("policy", *command).err) == restarts

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,7 +22,7 @@ from nightlatch.cli.terminal import (
     say,
 )
 from nightlatch.cli.workspace import open_checkout, open_gate
-from nightlatch.model.errors import Refusal
+from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.places import POLICY_FILE, find_workspace
 
 if TYPE_CHECKING:
@@ -72,6 +73,7 @@ def diff(as_json: Json = False) -> None:
         _print_changes(total, changed)
     for unseen in blind_spots(gate.policies.in_force().policy, edited) if total else ():
         say((f"Warning: {unseen}", "yellow"), stderr=True)
+    _warn_of_restarts(gate, edited)
 
 
 @app.command()
@@ -99,6 +101,8 @@ def adopt(
         for lowered in gate.policies.lowered_by(new.policy):
             say((lowered, "red"))
     _warn(new.policy)
+    with suppress(NightlatchError):  # this may be what mends a policy that is missing or cannot be read
+        _warn_of_restarts(gate, new.policy)
     confirm("Put this in force?", yes)
     gate.policies.adopt(new.text, lower_floors=lower_floors)
     say(f"Version {new.version} is in force.")
@@ -111,9 +115,13 @@ def adopt(
 @app.command()
 def show() -> None:
     """Print the gates in force as Markdown, for a README or an agent's instructions."""
+    from nightlatch.guard.switches import freeze
     from nightlatch.policy.markdown import describe
 
-    say(describe(open_gate().policies.in_force().policy).rstrip("\n"))
+    gate = open_gate()
+    policy = gate.policies.in_force().policy
+    frozen = policy.model_copy(update={"freeze": policy.freeze or freeze(gate.ledger).reason()})
+    say(describe(frozen).rstrip("\n"))
 
 
 @app.command()
@@ -160,6 +168,15 @@ def _warn(policy: "Policy") -> None:
 
     for doubt in doubts(policy):
         say((f"Warning: {doubt}", "yellow"), stderr=True)
+
+
+def _warn_of_restarts(gate: "Gate", new: "Policy") -> None:
+    from nightlatch.policy.limits import restarted_totals
+
+    restarted = restarted_totals(gate.policies.in_force().policy, new)
+    for name in restarted if restarted and gate.ledger.event(kind="call") else ():
+        text = f"The total of `{name}` starts at 0 when this is adopted: no earlier call counts towards it."
+        say((f"Warning: {text}", "yellow"), stderr=True)
 
 
 def _replay(gate: "Gate", policy: "Policy") -> tuple[int, list["Replayed"]]:

@@ -77,6 +77,15 @@ def meters(
     return tuple(found)
 
 
+def restarted_totals(old: Policy, new: Policy) -> list[str]:
+    """The ids of the limits whose totals take nothing over from the old policy."""
+
+    def counters(policy: Policy) -> list[tuple[str, str, tuple[str, ...], bool]]:
+        return [(it.id, it.sum, it.per, it.window == "run") for it in policy.limits if it.total is not None]
+
+    return [counter[0] for counter in counters(new) if counter not in counters(old)]
+
+
 def calls_key(call: Call) -> str:
     return f"calls:{_digest(call.run)}"
 
