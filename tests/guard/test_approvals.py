@@ -6,7 +6,8 @@ import pytest
 from support.night import NIGHTLATCH
 
 from nightlatch import Guard
-from nightlatch.approvals.requests import get_request
+from nightlatch.approvals.groups import groups
+from nightlatch.approvals.requests import get_request, queue
 from nightlatch.guard.desk import Desk
 from nightlatch.guard.looks import look_at
 from nightlatch.model.calls import Outcome
@@ -471,3 +472,36 @@ def test_a_grant_says_when_its_run_has_not_been_seen(night):
         night.cli("grant", "add", "--rule", "strict.commit", "--run", run).out for run in ("night", "nigth")
     ]
     assert ["has been seen yet" in it for it in said] == [False, True]
+
+
+def test_a_group_that_was_approved_by_mistake_is_taken_back_as_one(night):
+    calls = [night.call("close_account", {"name": name}, run="first") for name in "abc"]
+    requests = [night.gate.ask(call).id for call in calls]
+    (group,) = groups(night.gate.ledger, queue(night.gate.ledger))
+    night.cli("approve", group.id, "--yes")
+    told = night.cli("mistake", requests[0], "--cause", "unclear-card").out
+    assert f"with {requests[1]}, {requests[2]}. To take those back too: nightlatch mistake {group.id}" in told
+    assert night.cli("mistake", group.id, "--cause", "unclear-card").code == 0
+    assert night.cli("mistake", group.id, "--cause", "unclear-card").code == 1
+    night.cli("resume", "first")
+    assert [night.gate.ask(call).allowed for call in calls] == [False] * 3
+
+
+def test_a_mistaken_groups_commands_are_all_rolled_back(night):
+    night.write({"a.txt": "a", "b.txt": "b", "c.txt": "c"})
+    night.adopt("thresholds: {files_per_call: 0}")
+    first, *_ = (night.hold(f"rm {name}.txt") for name in "abc")
+    (group,) = groups(night.gate.ledger, queue(night.gate.ledger))
+    night.cli("approve", group.id, "--yes")
+    night.cli("undo", first, "--yes")
+    assert night.read("b.txt") is None
+    assert night.cli("mistake", group.id, "--cause", "wrong-level", "--yes").code == 0
+    assert [night.read(f"{name}.txt") for name in "abc"] == ["a", "b", "c"]
+
+
+def test_the_agent_is_not_invited_to_use_an_expired_approval(night, later):
+    call = night.call("refund", {"amount": 200})
+    night.cli("approve", night.gate.ask(call).id, "--yes")
+    later(25)
+    (told,) = night.gate.news(call.run, call.agent)
+    assert "expired without having run" in told

@@ -1,5 +1,6 @@
 """How the SQL tool judges a statement, and what an approval of one covers."""
 
+import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -341,3 +342,17 @@ def test_a_time_that_python_lacks_comes_as_text(night, url):
 def test_what_is_no_statement_to_run_is_refused_with_the_cause(night, url, query, cause):
     with pytest.raises(Denied, match=cause):
         tool(night, "development")(query)
+
+
+@pytest.mark.parametrize("irreversible", ["hold", "deny"])
+def test_an_edited_statement_gets_its_card_when_the_agent_makes_it(night, url, irreversible):
+    night.adopt(f"irreversible: {irreversible}\ndatabases: {{app: {{url_env: APP_DB, kind: production}}}}")
+    guard, narrower = Guard(".", run="night"), "DELETE FROM documents WHERE id = 2"
+    sql = guard.sql("app")
+    request = held(sql, "DELETE FROM documents WHERE id < 3").request_id
+    assert night.cli("edit", request, "--args", json.dumps({"query": narrower})).code == 0
+    assert (night.queue(), "Make that call instead" in guard.news()[0]) == ([], True)
+    request = held(sql, narrower).request_id
+    assert "documents id=2" in night.cli("show", request).out
+    night.cli("approve", request, "--yes")
+    assert sql(narrower).changed == 1

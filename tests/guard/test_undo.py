@@ -313,3 +313,18 @@ def test_emptying_the_trash_reaches_what_an_undo_deleted_again(night):
     night.cli("trash", "empty", "--yes")
     assert night.cli("undo", last, "--yes").code == 1
     assert night.read("notes.txt") is None
+
+
+def test_a_refused_veto_names_the_level(night):
+    assert "it is L1, not L2" in night.cli("veto", night.do("touch notes.txt"), "--yes").err
+
+
+@pytest.mark.parametrize(
+    "spelling", ["docs/a.csv", "./docs/a.csv", "a.csv", "../docs/a.csv", "{}/docs/a.csv"]
+)
+def test_the_trash_takes_a_path_as_people_type_it(night, monkeypatch, spelling):
+    night.write({"docs/a.csv": "a", "docs/b.csv": "b"})
+    removal = night.do("rm docs/a.csv docs/b.csv")
+    monkeypatch.chdir(night.workspace / "docs")
+    assert night.cli("trash", "restore", removal, spelling.format(night.workspace), "--yes").code == 0
+    assert (night.read("docs/a.csv"), night.read("docs/b.csv")) == ("a", None)

@@ -35,9 +35,26 @@ def groups(ledger: Ledger, waiting: list[Request]) -> list[Group]:
     ]
 
 
+def is_group(name: str) -> bool:
+    return name.startswith(_PREFIX)
+
+
+def approved_together(ledger: Ledger, group: str) -> list[Request]:
+    """Those whose latest approval was given under this id, which the queue no longer knows."""
+    approvals = ledger.events(kind="request.approved", containing=group)
+    members = (get_request(ledger, event.id) for event in approvals if event.body.get("group") == group)
+    return list({it.id: it for it in members if group_of(it) == group}.values())
+
+
+def group_of(request: Request) -> str:
+    """The one with which it was approved, if any."""
+    approval = request.latest("request.approved")
+    return approval.body.get("group", "") if approval else ""
+
+
 def named_requests(ledger: Ledger, name: str) -> tuple[Request, ...]:
     """The request with this id, or the members of this group."""
-    if not name.startswith(_PREFIX):
+    if not is_group(name):
         return (get_request(ledger, name),)
     for group in groups(ledger, queue(ledger)):
         if group.id == name:

@@ -10,7 +10,7 @@ pending ─┬─ approved ── used               a tool's call, which the ag
 import json
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from typing import Any
 
@@ -75,6 +75,29 @@ class Original:
     def is_command(self) -> bool:
         """A host's shell command, which Nightlatch can carry out itself."""
         return self.call.tool == SHELL and self.declared is None
+
+    @property
+    def is_statement(self) -> bool:
+        """Of the SQL tool, which finds its own effect."""
+        is_own = self.declared is not None and self.call.tool != SHELL
+        return is_own and any(effect.rule.startswith("data.") for effect in self.effects[:1])
+
+    @property
+    def is_previewed(self) -> bool:
+        return self.is_statement or bool(self.declared and self.declared.preview)
+
+    def edited(self, call: Call) -> "Original":
+        """With what still holds for the call that a person has made of it. No effects are for analysis."""
+        if self.declared is None:
+            return Original(call, (), None)
+        declared = self.declared.without_items()
+        if call.tool != self.call.tool:
+            return Original(call, (), replace(declared, undo={}))
+        if self.is_statement:
+            return Original(call, (replace(self.effects[0], count=0, critical=False),), declared)
+        return Original(
+            call, () if call.tool == SHELL or call.acts else (declared.effect(call.tool),), declared
+        )
 
 
 @dataclass(frozen=True)
@@ -256,8 +279,8 @@ def _aim_of(ledger: Ledger, aims: Sequence[Touched]) -> str:
     return ledger.fingerprint(list(map(asdict, aims))) if aims else ""
 
 
-def record_expiries(ledger: Ledger) -> None:
-    for stage in (Stage.PENDING, Stage.APPROVED):
+def record_expiries(ledger: Ledger, stages: Sequence[Stage] = (Stage.PENDING, Stage.APPROVED)) -> None:
+    for stage in stages:
         for request in find_requests(ledger, status=stage):
             if request.stage is Stage.EXPIRED:
                 with ledger.transaction():

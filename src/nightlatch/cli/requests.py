@@ -30,6 +30,7 @@ from nightlatch.model.errors import NightlatchError, Refusal
 
 if TYPE_CHECKING:
     from nightlatch.approvals.requests import Request
+    from nightlatch.guard.desk import Desk
     from nightlatch.guard.gate import Gate
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A request, or a group of similar ones.")]
@@ -106,7 +107,7 @@ def approve(
     print_notes(Desk(gate).about_group(requests))
     group = f"the chosen items of these {len(requests)}" if choice.is_partial else f"all {len(requests)}"
     confirm("Approve?" if len(requests) == 1 else f"Approve {group}?", yes)
-    _approve_each(gate, requests, choice, teach=teach)
+    _approve_each(gate, Desk(gate, name), requests, choice, teach=teach)
 
 
 def reject(name: Id, reason: Annotated[str, typer.Option(help="What the agent is told.")]) -> None:
@@ -149,7 +150,7 @@ def edit(
     if new := Desk(gate).edit(request, call, reason):
         say(f"The edited call is request {new.id}, and has not run. See it with: nightlatch show {new.id}")
     else:
-        say("The agent is told to make the edited call instead.")
+        say("The agent is told to make the edited call instead. It is judged then, and may be held.")
 
 
 def explain(
@@ -188,13 +189,15 @@ class _CommandFailed(Refusal):
     """An approved command ran, and did not exit 0."""
 
 
-def _approve_each(gate: "Gate", requests: Sequence["Request"], choice: Choice, *, teach: bool) -> None:
+def _approve_each(
+    gate: "Gate", desk: "Desk", requests: Sequence["Request"], choice: Choice, *, teach: bool
+) -> None:
     requests = [request.reloaded() for request in requests]
     items = choice.items(requests)
     settled: list[bool] = []
     for position, request in enumerate(requests):
         try:
-            settled.append(_approve_one(gate, request.reloaded(), items[request.id]))
+            settled.append(_approve_one(desk, request.reloaded(), items[request.id]))
         except _CommandFailed:
             # A linter that finds faults exits 1, and was approved all the same.
             if teach and all(settled):
@@ -230,16 +233,16 @@ def _teach(gate: "Gate", approved: Sequence["Request"]) -> None:
         say(f"The policy now lets {', '.join(rule.program for rule in rules)} run behind a restore point.")
 
 
-def _approve_one(gate: "Gate", request: "Request", only: list[str] | None) -> bool:
+def _approve_one(desk: "Desk", request: "Request", only: list[str] | None) -> bool:
     """Returns whether it needs nobody else."""
-    from nightlatch.guard.desk import Desk, Pending, Stale
+    from nightlatch.guard.desk import Pending, Stale
 
     if only == []:
-        Desk(gate).leave_out_all(request)
+        desk.leave_out_all(request)
         complain(f"Request {request.id} still waits, since that leaves none of its items to approve.")
         return False
     try:
-        done = Desk(gate).approve(request, quote, only=only)
+        done = desk.approve(request, quote, only=only)
     except Stale as stale:
         heading("What changed", "bold red")
         quote("\n".join(stale.changes))

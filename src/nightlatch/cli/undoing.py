@@ -1,5 +1,6 @@
 """Taking things back: `undo`, `veto`, `mistake` and `trash`."""
 
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -85,26 +86,29 @@ def veto(
 
 
 def mistake(
-    name: Annotated[str, typer.Argument(metavar="ID", help="The request that you approved.")],
+    name: Annotated[str, typer.Argument(metavar="ID", help="The request, or the group, that you approved.")],
     cause: Annotated[
         Literal["unclear-card", "wrong-default", "wrong-level"], typer.Option(help="What misled you.")
     ],
     yes: Yes = False,
 ) -> None:
     """Say "I approved that by mistake": stop its run, record why, and roll back what can be."""
-    from nightlatch.approvals.requests import get_request
-    from nightlatch.guard.second_thoughts import Cause, record_mistake
+    from nightlatch.guard.second_thoughts import Cause, mistaken_requests, record_mistake, rest_of_its_group
     from nightlatch.guard.undo_planning import UndoPlanner
 
     gate = open_gate()
-    request = get_request(gate.ledger, name)
-    runs, has_run = record_mistake(gate, request, Cause(cause))
-    for run in map(one_line, runs):
+    requests = mistaken_requests(gate, name)
+    recorded = {request.id: record_mistake(gate, request, Cause(cause)) for request in requests}
+    for run in dict.fromkeys(one_line(run) for runs, _ in recorded.values() for run in runs):
         say(f"Run {run} is stopped until `nightlatch resume {run}`.")
-    if has_run:
-        _take_back(gate, UndoPlanner(gate).actions(request.id), yes=yes)
-    else:
-        say("The call had not run yet, and its approval is withdrawn.")
+    for line in rest_of_its_group(gate, requests[0]):
+        say((line, "yellow"))
+    ran = [request for request, (_, has_run) in recorded.items() if has_run]
+    for request in (it for it in recorded if it not in ran):
+        say(f"The call {request} had not run yet, and its approval is withdrawn.")
+    if ran:
+        planner = UndoPlanner(gate)
+        _take_back(gate, planner.standing_of(ran) if requests[1:] else planner.actions(ran[0]), yes=yes)
 
 
 @trash.command("list")
@@ -143,7 +147,7 @@ def restore(
     """Put back what an action deleted, and nothing else that it did."""
     gate = open_gate()
     entry = _entry(gate, name)
-    wanted = {item.rstrip("/") for item in items or entry.items}
+    wanted = {_as_listed(item, entry) for item in items} if items else set(entry.items)
     if unknown := wanted - set(entry.items):
         raise NightlatchError(
             f"{min(unknown)!r} is not among the items of {name} in `nightlatch trash list`."
@@ -165,6 +169,14 @@ def print_rows(name: ActionId) -> None:
 
     gate = open_gate()
     print_json(list(deleted_rows(gate.ledger, _entry(gate, name).action)))
+
+
+def _as_listed(item: str, entry: "Entry") -> str:
+    """A path may count from the workspace or from the working folder. One that was a link is not followed."""
+    folder, name = os.path.split(os.path.abspath(item))
+    from_here = os.path.relpath(os.path.join(os.path.realpath(folder), name), entry.action.folder or ".")
+    listed = (it for it in (item, from_here, os.path.normpath(item)) if it in entry.items)
+    return next(listed, item)
 
 
 def _entry(gate: "Gate", name: str) -> "Entry":

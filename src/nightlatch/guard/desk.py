@@ -8,12 +8,12 @@ from typing import Any
 from nightlatch.approvals import cautions
 from nightlatch.approvals.bearings import joint_totals, left_out_of_group, unread_settings, unusable_approval
 from nightlatch.approvals.cards import Card, describe_stage, make_card
+from nightlatch.approvals.groups import is_group
 from nightlatch.approvals.items import keep_chosen, not_left_out
 from nightlatch.approvals.quorum import ENDORSED, LEFT_OUT, Quorum
 from nightlatch.approvals.requests import (
     KEPT_SECONDS,
     UNDECIDED,
-    Original,
     Request,
     Stage,
     earlier_request,
@@ -28,7 +28,7 @@ from nightlatch.guard.stakes import unbound_attachments
 from nightlatch.ledger.calls import call_fields, essence, read_verdict
 from nightlatch.ledger.ledger import new_id
 from nightlatch.ledger.redaction import redact_text
-from nightlatch.model.calls import SHELL, Call
+from nightlatch.model.calls import Call
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.events import Event
 from nightlatch.model.people import person
@@ -68,7 +68,9 @@ class Pending:
 
 
 class Desk:
-    def __init__(self, gate: Gate) -> None:
+    def __init__(self, gate: Gate, named: str = "") -> None:
+        """`named` is the id that the person gave. That of a group is kept with each approval."""
+        self._group = {"group": named} if is_group(named) else {}
         self._gate = gate
         self._ledger = gate.ledger
 
@@ -159,6 +161,7 @@ class Desk:
         yes: dict[str, Any] = {
             "by": person(),
             "binding": self._ledger.keep(look.binding.encode(), KEPT_SECONDS),
+            **self._group,
         }
         if only is not None:
             yes["only"] = keep_chosen(self._ledger, only)
@@ -212,7 +215,8 @@ class Desk:
     def edit(self, request: Request, call: Call, reason: str) -> Request | None:
         """Sends a call back with changes. Returns the request for the new call, if that needs approving.
 
-        Only the machine that asked can analyse the new call, so from any other the agent is told to make it.
+        Only the machine that asked can analyse the new call, and only the agent's program can preview it.
+        Without those, a card would not say what the call does, so the agent is told to make it.
         """
         original = request.original()
         if essence(call) == essence(original.call):
@@ -222,8 +226,9 @@ class Desk:
                 self.require_undecided(request.reloaded())
                 self._send_back(request, call, reason, "")
             return None
-        declared = original.declared and original.declared.without_items()
-        examined, touches = examine_here(self._gate, Original(call, (), declared))
+        edited = original.edited(call)
+        declared = edited.declared
+        examined, touches = examine_here(self._gate, edited)
         authors = (*request.asker.requesters, person())
         examined = examined._replace(asker=replace(examined.asker, requesters=authors))
         with self._ledger.transaction():
@@ -233,9 +238,9 @@ class Desk:
                 raise Refusal(
                     f"The edited call would be refused, so the request stands. {judged.verdict.reason}"
                 )
-            into = ""
+            into, needs_a_preview = "", call.tool == original.call.tool and original.is_previewed
             # Nobody would make a command again, so even a harmless one waits here to be carried out.
-            if judged.verdict.decision is Decision.HOLD or (call.tool == SHELL and not declared):
+            if (judged.verdict.decision is Decision.HOLD and not needs_a_preview) or edited.is_command:
                 twin = earlier_request(self._ledger, call, examined.fingerprint, declared=declared)
                 held = judged.overruled(Decision.HOLD, judged.verdict.reason)
                 merged = twin if twin and twin.stage in UNDECIDED else None

@@ -161,6 +161,7 @@ class Gate:
         return messages.news(self.news(run, agent))
 
     def news(self, run: str, agent: str) -> list[str]:
+        requests.record_expiries(self.ledger, [requests.Stage.APPROVED])  # or it would invite a futile call
         return news.deliver(self.ledger, run, agent) + (remote.news(run) if (remote := self.remote) else [])
 
     def note_task(self, run: str, text: str) -> None:

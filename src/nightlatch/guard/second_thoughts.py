@@ -4,7 +4,8 @@ import time
 from enum import StrEnum
 
 from nightlatch.approvals import cautions, news
-from nightlatch.approvals.requests import Request, Stage
+from nightlatch.approvals.groups import approved_together, group_of, is_group
+from nightlatch.approvals.requests import Request, Stage, get_request
 from nightlatch.guard import switches
 from nightlatch.guard.gate import Gate
 from nightlatch.ledger.askers import Asker
@@ -30,10 +31,12 @@ def veto_deadline(gate: Gate, action: Action) -> float | None:
 
 
 def require_vetoable(gate: Gate, action: Action) -> None:
-    if veto_deadline(gate, action) is None:
-        raise Refusal(
-            f"{action.id} is not an L2 action within its veto window. `nightlatch undo` may still work."
-        )
+    if veto_deadline(gate, action) is not None:
+        return
+    if action.status is Status.UNDONE:
+        raise Refusal(f"{action.id} has already been undone.")
+    why = "its veto window has closed" if action.level is Level.L2 else f"it is {action.level.label}, not L2"
+    raise Refusal(f"{action.id} cannot be vetoed: {why}. `nightlatch undo {action.id}` may still work.")
 
 
 def record_veto(gate: Gate, action: Action, reason: str, *, is_told: bool = False) -> bool:
@@ -50,6 +53,24 @@ def record_veto(gate: Gate, action: Action, reason: str, *, is_told: bool = Fals
                 agent, machine = action.start.body.get("agent", ""), Asker.of(ledger, action.start).machine
                 news.post(ledger, action.run, agent, told, machine=machine)
     return remote.report_undoing(action) if (remote := gate.remote) else True
+
+
+def mistaken_requests(gate: Gate, name: str) -> list[Request]:
+    """The request with this id, or those of this group that have an approval to take back."""
+    if not is_group(name):
+        return [get_request(gate.ledger, name)]
+    if not (found := [it for it in approved_together(gate.ledger, name) if it.stage in _WAS_APPROVED]):
+        raise Refusal(f"No approval that was given to {name} stands. Try the id of one of its requests.")
+    return found
+
+
+def rest_of_its_group(gate: Gate, request: Request) -> list[str]:
+    """A line on the approvals that came with a mistaken one, and that still stand."""
+    group = group_of(request)
+    members = approved_together(gate.ledger, group) if group else []
+    rest = [it.id for it in members if it.stage in _WAS_APPROVED and not it.latest("request.mistaken")]
+    command = f"nightlatch mistake {group} --cause CAUSE"
+    return [f"It was approved with {', '.join(rest)}. To take those back too: {command}"] if rest else []
 
 
 def record_mistake(gate: Gate, request: Request, cause: Cause) -> tuple[list[str], bool]:

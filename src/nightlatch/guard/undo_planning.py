@@ -95,6 +95,13 @@ class UndoPlanner:
         reloaded = (load_action(self._ledger, each.id) for each in found if action or not each.undoes)
         return [each for each in reloaded if each and each.status is not Status.UNDONE]
 
+    def standing_of(self, names: Sequence[str]) -> list[Action]:
+        """The actions of several requests, oldest first, but for those that left nothing to undo."""
+        left = [name for name in names if (it := self.action(name)) and it.status is not Status.UNDONE]
+        if not left:
+            raise Refusal("There is nothing to undo: those that ran changed nothing, or have been undone.")
+        return sorted((it for name in left for it in self.actions(name)), key=lambda it: it.start.seq)
+
     def action(self, name: str) -> Action | None:
         event = self._ledger.event(id=name)
         if event and event.subject.startswith("request:"):

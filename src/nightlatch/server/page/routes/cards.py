@@ -78,7 +78,7 @@ def renew(visit: Person, name: str) -> Response:
 @router.post("/requests/{name}/approve")
 def approve(visit: Person, name: str) -> Response:
     output: deque[str] = deque(maxlen=_OUTPUT_LINES)
-    desk = Desk(visit.gate)
+    desk = Desk(visit.gate, name)
     outcomes: list[CarriedOut | Pending | None] = []
     for position, request in enumerate(named_requests(visit.ledger, name)):
         so_far = [visit.say("Approved before this one: {n}.", n=position)] if position else []
@@ -133,10 +133,8 @@ def edit(visit: Person, name: str) -> Response:
         visit.say("The call had no argument {name}, so this adds one.", name=repr(argument))
         for argument in sorted(call.args.keys() - request.original().call.args.keys())
     ]
-    if not request.is_from_here:
+    if new is None:
         text = visit.say("Sent back. The agent is told to make your call instead.")
-    elif new is None:
-        text = visit.say("The policy allows the edited call. The agent is told to make it.")
     else:
         text = visit.say("This is the edited call. It has not run.")
     notice = Notice(text, "warning" if added else "good", added)

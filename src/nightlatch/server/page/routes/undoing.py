@@ -6,7 +6,13 @@ from collections import deque
 from fastapi import APIRouter, Response
 
 from nightlatch.approvals.requests import get_request
-from nightlatch.guard.second_thoughts import Cause, record_mistake, record_veto, require_vetoable
+from nightlatch.guard.second_thoughts import (
+    Cause,
+    record_mistake,
+    record_veto,
+    require_vetoable,
+    rest_of_its_group,
+)
 from nightlatch.guard.undo_planning import UndoPlan
 from nightlatch.guard.undoing import Undoer
 from nightlatch.server.page.notices import Notice
@@ -28,10 +34,12 @@ def undo(visit: Person, name: str, veto: bool = False) -> Response:
 @router.post("/requests/{name}/mistake")
 def mistake(visit: Person, name: str, cause: Cause) -> Response:
     request = get_request(visit.ledger, name)
-    if record_mistake(visit.gate, request, cause)[1]:
-        notice = Notice(visit.say("The run is stopped until you resume it."), "warning")
+    _, has_run = record_mistake(visit.gate, request, cause)
+    rest = rest_of_its_group(visit.gate, request)
+    if has_run:
+        notice = Notice(visit.say("The run is stopped until you resume it."), "warning", rest)
         return _take_back(visit, request.id, notice=notice)
-    return visit.done(Notice(visit.say("The approval is withdrawn, and the run is stopped.")))
+    return visit.done(Notice(visit.say("The approval is withdrawn, and the run is stopped."), lines=rest))
 
 
 def _take_back(visit: Visit, name: str, *, veto: bool = False, notice: Notice | None = None) -> Response:
