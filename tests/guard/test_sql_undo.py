@@ -317,3 +317,29 @@ def test_a_runs_preview_says_what_each_statement_did(night, url):
     sql("INSERT INTO documents VALUES (4, 'job')")
     sql("DELETE FROM documents WHERE id = 2")
     assert "documents id=4: reverse the insert in app" in night.cli("undo", "night", "--dry-run").out
+
+
+def test_a_row_that_came_back_from_the_trash_by_cascade_is_the_same_row(night, url):
+    sql = tool(night, "development")
+    sql("INSERT INTO pages VALUES (11, 1)")
+    sql("DELETE FROM documents WHERE id = 1")
+    insert, deletion = actions(night)
+    assert night.cli("trash", "restore", deletion, "--yes").code == 0
+    assert (night.cli("undo", insert, "--yes").code, ids(url, "pages")) == (0, [10, 30])
+
+
+@pytest.mark.parametrize("is_redone", [False, True])
+def test_a_row_does_not_go_to_the_successor_of_a_parent_that_an_undo_removed(night, url, is_redone):
+    sql = tool(night, "development")
+    sql("INSERT INTO documents VALUES (4, 'draft')")
+    change(url, "INSERT INTO pages VALUES (40, 4)")
+    sql("DELETE FROM pages WHERE id = 40")
+    insert, deletion = actions(night)
+    undo = night.cli("undo", insert, "--yes").out.split()[-1]
+    if is_redone:
+        night.cli("undo", undo, "--yes")
+        change(url, "UPDATE documents SET kind = 'final' WHERE id = 4")
+    else:
+        change(url, "INSERT INTO documents VALUES (4, 'invoice')")
+    night.cli("trash", "restore", deletion, "--yes")
+    assert (40 in ids(url, "pages")) == is_redone

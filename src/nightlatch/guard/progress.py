@@ -42,7 +42,12 @@ _REPORTS_FAILURE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 """Tools for agents often return their errors instead of raising them."""
-_OPENS_WITH_FAILURE = re.compile(rb"""\s*\{\s*"(?:(?:ok|success)":\s*false|error":\s*(?:"\w|\{\s*"|true))""")
+_OPENS_WITH_FAILURE = re.compile(
+    rb"""\s*\{\s* (?:"jsonrpc":\s*"2.0",\s* (?:"id":[^,]{1,80},\s*)?)?
+    (?:"(?:ok|success)":\s*false | "error":\s*(?:"\w|\{\s*"|true)
+    | "status":\s*"error" | "errors":\s*\[\s*\{\s*"message")""",
+    re.VERBOSE,
+)
 """A body that is about nothing else, unlike a job's progress with one bad row in it."""
 
 

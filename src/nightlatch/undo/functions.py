@@ -25,11 +25,11 @@ if TYPE_CHECKING:
 
 Place = Mapping[str, str]
 _ERROR_FIELD = re.compile(
-    r"errors|(?:err|error)[_-]?(?:code|description|message|msg)?|exception|stderr", re.IGNORECASE
+    r"errors|(?:err|error)[_-]?(?:code|description|messages?|msg)?|exception|stderr", re.IGNORECASE
 )
 _REPORT_FIELD = re.compile(
     r"ok|success|(?:exit|return|status)?[_-]?code|details?|description|messages?|msg|reason|status|stdout"
-    r"|(?:request|trace)[_-]?id",
+    r"|(?:request|trace)[_-]?id|timestamp",
     re.IGNORECASE,
 )
 
@@ -68,7 +68,7 @@ def call_here(function: Callable[..., object], returned: bytes) -> None:
     if inspect.isgenerator(outcome) or inspect.isasyncgen(outcome):
         raise Refusal("a generator, which does nothing until it is read")
     if _reports_failure(outcome):
-        raise Refusal(str(outcome))
+        raise Refusal(f"the report {outcome}. If that is only what it put back, do not try again.")
 
 
 def on_loop(function: Callable[..., object], loop: "AbstractEventLoop") -> Callable[..., object]:
@@ -112,11 +112,13 @@ def _reports_failure(outcome: object) -> bool:
     """With other fields and no error, it may be a record that was put back."""
     if not isinstance(outcome, Mapping) or outcome.get("ok", outcome.get("success")) is not False:
         return False
+    if "id" in outcome or "name" in outcome:  # that of a job which failed has its own `stderr`
+        return bool(outcome.get("error"))
     errors = [name for name in outcome if _ERROR_FIELD.fullmatch(str(name))]
     data = (
-        it for name, it in outcome.items() if name not in errors and not _REPORT_FIELD.fullmatch(str(name))
+        outcome[name] for name in outcome if name not in errors and not _REPORT_FIELD.fullmatch(str(name))
     )
-    return any(outcome[name] for name in errors) or all(it is None for it in data)
+    return any(outcome[name] for name in errors) or all(it in (None, {}, []) for it in data)
 
 
 def _is_safe_to_import(source: bytes) -> bool:
@@ -136,4 +138,7 @@ def _load(place: Place) -> Any:
 
 
 if __name__ == "__main__":
-    call_here(_load(json.loads(sys.stdin.buffer.readline())), sys.stdin.buffer.read())
+    try:
+        call_here(_load(json.loads(sys.stdin.buffer.readline())), sys.stdin.buffer.read())
+    except Refusal as refusal:
+        sys.exit(str(refusal))

@@ -1,18 +1,27 @@
 """The saved rows that later actions deleted. A row that has such a key now may be somebody else's."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from math import inf
+from typing import NamedTuple
 
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import Refusal
 from nightlatch.undo import saved_rows
-from nightlatch.undo.actions import Action, Status, load_action
-from nightlatch.undo.rows import RowChange, rows_in
+from nightlatch.undo.actions import Action, Status, load_action, undone_by
+from nightlatch.undo.rows import RowChange, rows_in, with_cascaded
 
 _UNDOING = ("action.undone", "action.restored")
+
+
+class _Deletion(NamedTuple):
+    by: Action
+    row: RowChange
+    back_at: float
+    added_at: int
+    """An undo only removes what an action had added, which is no row that an earlier action knew."""
 
 
 class LaterDeletions:
@@ -33,25 +42,20 @@ class LaterDeletions:
 
     def since(self, action: Action, url: str, label: str) -> RowChange | None:
         """The deletion of the row that had this label after `action`, unless it has been put back."""
-        found: tuple[Action, RowChange] | None = None
-        for by, row in self._deletions.get((url, label), ()):
+        found: _Deletion | None = None
+        for deletion in self._deletions.get((url, label), ()):
+            is_later = deletion.added_at < action.committed < deletion.by.committed
             # A key that is deleted again was another row's, unless the first had come back by then.
-            if by.committed > action.committed and (not found or self._back_at(*found) < by.committed):
-                found = by, row
-        if not found or self._back_at(*found) < inf:
+            if is_later and (not found or found.back_at < deletion.by.committed):
+                found = deletion
+        if not found or found.back_at < inf:
             return None
-        is_own = found[0].id in self._actions
-        stays = found[0].id in self._unfinished if is_own else not self._only_own
-        return found[1] if stays else None
-
-    def _back_at(self, action: Action, row: RowChange) -> float:
-        if action.status is not Status.UNDONE and row.label not in action.restored:
-            return inf
-        return min(mark.seq for kind, mark in action.marks.items() if kind in _UNDOING)
+        stays = found.by.id in self._unfinished if found.by.id in self._actions else not self._only_own
+        return found.row if stays else None
 
     @cached_property
-    def _deletions(self) -> dict[tuple[str, str], list[tuple[Action, RowChange]]]:
-        """By database and label, oldest first. An undo only removes what an action had added."""
+    def _deletions(self) -> dict[tuple[str, str], list[_Deletion]]:
+        """By database and label, oldest first. An undo that is under way is this one."""
         if not self._actions:
             return {}
         start = min(action.committed for action in self._actions.values())
@@ -59,10 +63,22 @@ class LaterDeletions:
         subjects = dict.fromkeys(event.subject for event in events if event.body["rows"]["deleted"])
         actions = (load_action(self._ledger, name.removeprefix("action:")) for name in subjects)
         found = defaultdict(list)
-        for action in (it for it in actions if it and not it.undoes):
-            for saved in action.rows:
-                with suppress(Refusal):  # the trash was emptied
-                    url, images = saved_rows.fetch(self._ledger, saved)
-                    for row in (it for it in rows_in(images) if it.after is None):
-                        found[url, row.label].append((action, row))
+        for action in (it for it in actions if it and not (it.undoes and it.status is Status.OPEN)):
+            for url, deletion in self._made_by(action):
+                found[url, deletion.row.label].append(deletion)
         return found
+
+    def _made_by(self, action: Action) -> Iterator[tuple[str, _Deletion]]:
+        added_at = max((it.committed for it in undone_by(self._ledger, action)), default=0)
+        undone_at = min((mark.seq for kind, mark in action.marks.items() if kind in _UNDOING), default=inf)
+        for saved in action.rows:
+            with suppress(Refusal):  # the trash was emptied
+                url, images = saved_rows.fetch(self._ledger, saved)
+                rows = rows_in(images)
+                restored = [row.label for row in rows if row.direct and row.label in action.restored]
+                back = {
+                    row.label
+                    for row in (rows if action.status is Status.UNDONE else with_cascaded(rows, restored))
+                }
+                for row in (it for it in rows if it.after is None):
+                    yield url, _Deletion(action, row, undone_at if row.label in back else inf, added_at)

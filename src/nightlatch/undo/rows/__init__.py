@@ -1,6 +1,6 @@
 """Previews, saves and puts back the rows that a statement changes, in SQLite and PostgreSQL."""
 
-from .changes import MAX_ROWS, Executed, Impact, RowChange, RowConflict, RowPlan, RowReversal
+from .changes import MAX_ROWS, Executed, Impact, RowChange, RowConflict, RowPlan, RowReversal, with_cascaded
 from .database import Database
 from .images import outcome, row_outcomes, rows_in
 
@@ -16,4 +16,5 @@ __all__ = [
     "outcome",
     "row_outcomes",
     "rows_in",
+    "with_cascaded",
 ]

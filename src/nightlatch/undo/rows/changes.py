@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -142,3 +142,12 @@ def _shown(value: Value) -> str:
     if isinstance(value, str) and not re.fullmatch(r"[\w.@:+/-]+", value):
         return json.dumps(value)
     return str(value)
+
+
+def with_cascaded(rows: Sequence[RowChange], only: Collection[str]) -> list[RowChange]:
+    children: dict[str, list[str]] = {}
+    for row in rows:
+        for cause in row.causes:
+            children.setdefault(cause, []).append(row.label)
+    chosen = reachable(check_labels(only, rows), children)
+    return [row for row in rows if row.label in chosen]

@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from nightlatch.model.errors import NightlatchError
-from nightlatch.model.graphs import reachable
 
 from .cascades import by_table
 from .changes import (
@@ -17,10 +16,10 @@ from .changes import (
     RowConflict,
     RowPlan,
     RowReversal,
-    check_labels,
     differing,
     label_of,
     pick,
+    with_cascaded,
 )
 from .images import Images
 from .schema import Reference, Table
@@ -28,6 +27,7 @@ from .session import Session, StatementFailed
 
 _TAKEN = "another row has taken its key"
 _NO_PLACE = f"{_TAKEN}. `nightlatch trash rows` gives its values"
+_SUCCEEDED = f"{_TAKEN}. If it is the same row, undo this one action with --all"
 
 Deleted = Callable[[str], RowChange | None]
 """Given a label, the row that had it and is known to have been deleted since."""
@@ -40,7 +40,7 @@ class Reversal:
         if images.dialect != session.dialect:
             raise NightlatchError(f"These rows were saved from {images.dialect}, not {session.dialect}.")
         self.session, self.images, self._deleted = session, images, deleted
-        self.rows = list(images.rows) if only is None else _with_cascaded(images.rows, only)
+        self.rows = list(images.rows) if only is None else with_cascaded(images.rows, only)
         self.tables: dict[str, Table] = {}
         self.conflicts: dict[str, str] = {}
         self._current: dict[str, Row] = {}
@@ -113,7 +113,7 @@ class Reversal:
             elif n not in found:
                 self._conflict(row, "it has been deleted since, or its key has changed")
             elif self._is_successor(table, found[n], to_remove=row.before is None):
-                self._conflict(row, _TAKEN)
+                self._conflict(row, _SUCCEEDED)
             elif changed := differing(dict.fromkeys(table.types) | row.after, found[n], _guarded(table, row)):
                 self._conflict(row, f"it has changed since, in {', '.join(changed)}")
             else:
@@ -199,7 +199,7 @@ class Reversal:
         for n, now in self.session.find(parent, [key for _, key in suspects]).items():
             if self._is_successor(parent, now):
                 self._conflict(
-                    suspects[n][0], f"the row of {parent.name} that it refers to is gone, and {_TAKEN}"
+                    suspects[n][0], f"the row of {parent.name} that it refers to is gone, and {_SUCCEEDED}"
                 )
 
     def _description(self, row: RowChange) -> str:
@@ -241,12 +241,3 @@ def _guarded(table: Table, row: RowChange) -> list[str]:
 def _reset(table: Table, row: RowChange) -> Row:
     before = row.before or {}
     return {name: before[name] for name in row.changed if name not in (*table.generated, *row.carried)}
-
-
-def _with_cascaded(rows: Sequence[RowChange], only: Collection[str]) -> list[RowChange]:
-    children: dict[str, list[str]] = {}
-    for row in rows:
-        for cause in row.causes:
-            children.setdefault(cause, []).append(row.label)
-    chosen = reachable(check_labels(only, rows), children)
-    return [row for row in rows if row.label in chosen]
