@@ -229,4 +229,4 @@ def test_an_edit_that_restarts_a_total_draws_a_warning(night, was, edit, restart
     night.adopt("limits: [{id: cap, tool: refund, total: 5, window: day}]")
     night.gate.ask(night.call("refund", {}))
     night.write({"nightlatch.yaml": night.read("nightlatch.yaml").replace(was, edit)})
-    assert ("starts at 0" in night.cli("policy", *command).err) == restarts
+    assert ("starts afresh" in night.cli("policy", *command).err) == restarts

@@ -356,3 +356,9 @@ def test_an_edited_statement_gets_its_card_when_the_agent_makes_it(night, url, i
     assert "documents id=2" in night.cli("show", request).out
     night.cli("approve", request, "--yes")
     assert sql(narrower).changed == 1
+
+
+@pytest.mark.parametrize("edit", [("--tool", "mail"), ("--command", "DELETE FROM pages WHERE id = 10")])
+def test_another_tool_gets_no_card_that_names_the_first_ones_database(night, url, edit):
+    request = held(tool(night, "production"), "DELETE FROM pages").request_id
+    assert (night.cli("edit", request, *edit).code, night.queue()) == (0, [])

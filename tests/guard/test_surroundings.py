@@ -82,6 +82,7 @@ def test_an_approval_for_staging_does_not_run_in_production(night, start, progra
 @pytest.mark.parametrize(
     "program",
     [
+        "import uuid\nCACHE_DB_PATH = str(uuid.uuid4())\ndef wipe(): return CACHE_DB_PATH and 'ran'",
         "import uuid\nSCRATCH_DB = str(uuid.uuid4())\ndef wipe(): return 'ran'",
         "import uuid\nRUN_DB = NAME = LOG_URL = str(uuid.uuid4())\n"
         "def wipe(): return RUN_DB and NAME and LOG_URL and 'ran'",
@@ -100,6 +101,7 @@ def test_an_approval_for_staging_does_not_run_in_production(night, start, progra
         "def wipe():\n os.environ['APP_DB'] = 'ran'\n return os.environ['APP_DB']",
     ],
     ids=[
+        "a cache",
         "unread",
         "no place",
         "set",

@@ -82,9 +82,13 @@ class Original:
         is_own = self.declared is not None and self.call.tool != SHELL
         return is_own and any(effect.rule.startswith("data.") for effect in self.effects[:1])
 
-    @property
-    def is_previewed(self) -> bool:
-        return self.is_statement or bool(self.declared and self.declared.preview)
+    def vouches_for(self, edited: Call) -> bool:
+        """Whether a card could be true. A preview is of one call, and a set-up of one tool."""
+        if self.declared is None:
+            return True
+        if edited.tool != self.call.tool:
+            return not self.declared.aims
+        return not (self.is_statement or self.declared.preview)
 
     def edited(self, call: Call) -> "Original":
         """With what still holds for the call that a person has made of it. No effects are for analysis."""

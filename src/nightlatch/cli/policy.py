@@ -120,8 +120,9 @@ def show() -> None:
 
     gate = open_gate()
     policy = gate.policies.in_force().policy
-    frozen = policy.model_copy(update={"freeze": policy.freeze or freeze(gate.ledger).reason()})
-    say(describe(frozen).rstrip("\n"))
+    if not policy.freeze and (reason := freeze(gate.ledger).reason()):
+        policy = policy.model_copy(update={"freeze": f"a person has frozen this workspace ({reason})."})
+    say(describe(policy).rstrip("\n"))
 
 
 @app.command()
@@ -175,7 +176,7 @@ def _warn_of_restarts(gate: "Gate", new: "Policy") -> None:
 
     restarted = restarted_totals(gate.policies.in_force().policy, new)
     for name in restarted if restarted and gate.ledger.event(kind="call") else ():
-        text = f"The total of `{name}` starts at 0 when this is adopted: no earlier call counts towards it."
+        text = f"The total of `{name}` starts afresh: no call under the policy in force counts towards it."
         say((f"Warning: {text}", "yellow"), stderr=True)
 
 

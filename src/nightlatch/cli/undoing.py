@@ -93,6 +93,7 @@ def mistake(
     yes: Yes = False,
 ) -> None:
     """Say "I approved that by mistake": stop its run, record why, and roll back what can be."""
+    from nightlatch.approvals.groups import is_group
     from nightlatch.guard.second_thoughts import Cause, mistaken_requests, record_mistake, rest_of_its_group
     from nightlatch.guard.undo_planning import UndoPlanner
 
@@ -101,6 +102,8 @@ def mistake(
     recorded = {request.id: record_mistake(gate, request, Cause(cause)) for request in requests}
     for run in dict.fromkeys(one_line(run) for runs, _ in recorded.values() for run in runs):
         say(f"Run {run} is stopped until `nightlatch resume {run}`.")
+    if is_group(name):
+        say(f"This covers {', '.join(recorded)}, and no member that you approved by its own id.")
     for line in rest_of_its_group(gate, requests[0]):
         say((line, "yellow"))
     ran = [request for request, (_, has_run) in recorded.items() if has_run]

@@ -215,7 +215,7 @@ class Desk:
     def edit(self, request: Request, call: Call, reason: str) -> Request | None:
         """Sends a call back with changes. Returns the request for the new call, if that needs approving.
 
-        Only the machine that asked can analyse the new call, and only the agent's program can preview it.
+        Only the machine that asked can analyse the new call, and only the agent's program can describe it.
         Without those, a card would not say what the call does, so the agent is told to make it.
         """
         original = request.original()
@@ -238,9 +238,9 @@ class Desk:
                 raise Refusal(
                     f"The edited call would be refused, so the request stands. {judged.verdict.reason}"
                 )
-            into, needs_a_preview = "", call.tool == original.call.tool and original.is_previewed
+            into, has_a_card = "", original.vouches_for(call)
             # Nobody would make a command again, so even a harmless one waits here to be carried out.
-            if (judged.verdict.decision is Decision.HOLD and not needs_a_preview) or edited.is_command:
+            if (judged.verdict.decision is Decision.HOLD and has_a_card) or edited.is_command:
                 twin = earlier_request(self._ledger, call, examined.fingerprint, declared=declared)
                 held = judged.overruled(Decision.HOLD, judged.verdict.reason)
                 merged = twin if twin and twin.stage in UNDECIDED else None

@@ -60,7 +60,7 @@ def mistaken_requests(gate: Gate, name: str) -> list[Request]:
     if not is_group(name):
         return [get_request(gate.ledger, name)]
     if not (found := [it for it in approved_together(gate.ledger, name) if it.stage in _WAS_APPROVED]):
-        raise Refusal(f"No approval that was given to {name} stands. Try the id of one of its requests.")
+        raise Refusal(f"No standing approval is recorded under {name}. Give the id of each request instead.")
     return found
 
 

@@ -15,7 +15,9 @@ Found = Iterator[tuple[Trail, object]]
 Source = Callable[[], Found]
 
 _ADDRESSES = ("base_url", "_base_url", "url")
-_DATABASE_FILE = re.compile(r"(?:^|_)(?:database|db|sqlite)_?(?:file|path)$", re.IGNORECASE)
+_DATABASE_FILE = re.compile(
+    r"(?:^|(?<!cache)(?<!scratch)_)(?:database|db|sqlite)_?(?:file|path)$", re.IGNORECASE
+)
 _NAMES_A_SECRET = re.compile(r"api_?key|credential|passw|secret|token")
 _SECRETS = re.compile(r"^(https?://[^?]*)\?.*|\b(?:password|pwd) ?=[^\s;&]*", re.IGNORECASE)
 
