@@ -343,3 +343,38 @@ def test_a_row_does_not_go_to_the_successor_of_a_parent_that_an_undo_removed(nig
         change(url, "INSERT INTO documents VALUES (4, 'invoice')")
     night.cli("trash", "restore", deletion, "--yes")
     assert (40 in ids(url, "pages")) == is_redone
+
+
+def test_a_redo_does_not_give_a_row_to_the_successor_of_its_parent(night, url):
+    sql = tool(night, "development")
+    sql("INSERT INTO documents VALUES (4, 'draft')")
+    sql("INSERT INTO pages VALUES (40, 4)")
+    undo = night.cli("undo", "night", "--yes").out.split()[-1]
+    change(url, "INSERT INTO documents VALUES (4, 'invoice')")
+    assert (night.cli("undo", undo, "--yes").code, ids(url, "pages")) == (1, [10, 30])
+
+
+@pytest.mark.parametrize("is_redone_in_part", [False, True])
+def test_a_parent_is_followed_through_the_undo_of_a_run_that_overlaps(night, url, is_redone_in_part):
+    sql, other = tool(night, "development"), Guard(".", run="other").sql("app")
+    sql("INSERT INTO documents VALUES (4, 'draft')")
+    change(url, "INSERT INTO pages VALUES (40, 4)")
+    other("DELETE FROM pages WHERE id = 40")
+    sql("UPDATE documents SET kind = 'old' WHERE id = 2")
+    deletion = actions(night)[1]
+    undo = night.cli("undo", "night", "--yes").out.split()[-1]
+    if is_redone_in_part:
+        change(url, "UPDATE documents SET kind = 'mine' WHERE id = 2")
+        assert night.cli("undo", undo, "--yes").code == 1
+        change(url, "UPDATE documents SET kind = 'final' WHERE id = 4")
+    else:
+        change(url, "INSERT INTO documents VALUES (4, 'invoice')")
+    night.cli("trash", "restore", deletion, "--yes")
+    assert (40 in ids(url, "pages")) == is_redone_in_part
+
+
+def test_a_row_that_an_update_left_as_it_was_may_have_gone_since(night, url):
+    tool(night, "development")("UPDATE pages SET document = 1 WHERE id IN (10, 30)")
+    change(url, "DELETE FROM pages WHERE id = 10")
+    assert night.cli("undo", "night", "--yes").code == 0
+    assert Database(url).query("SELECT * FROM pages") == [{"id": 30, "document": 3}]

@@ -60,5 +60,8 @@ def test_each_undo_gives_the_state_before_its_statement(night, seed):
             )
         if state() != now:
             standing.append((find_actions(night.gate.ledger)[-1].id, now))
+    if standing:
+        last = state()
+        undo(undo("night", standing[0][1]), last)
     for action, before in reversed(standing):
         undo(action, before)

@@ -54,6 +54,8 @@ class UndoPlan:
     """What no undo reaches."""
     unfinished: set[str] = field(default_factory=set)
     """The actions that it leaves standing, wholly or in part."""
+    stuck: set[SavedRows] = field(default_factory=set)
+    """Among their rows, those that could not go back."""
     has_failed: bool = False
     """Carrying it out failed at every step."""
 
@@ -179,7 +181,7 @@ class UndoPlanner:
 
     def deletions_after(self, plan: UndoPlan) -> LaterDeletions:
         insists = plan.insists and plan.only is None  # the trash always does, for the sake of its files
-        return LaterDeletions(self._ledger, plan.actions, plan.unfinished, only_own=insists)
+        return LaterDeletions(self._ledger, plan.actions, plan.unfinished, plan.stuck, only_own=insists)
 
     def _plan_rows(
         self, plan: UndoPlan, action: Action, saved: SavedRows, folder: str, deletions: LaterDeletions
@@ -207,6 +209,7 @@ class UndoPlanner:
                 for conflict in trial.conflicts:
                     plan.conflict(f"{conflict.name}: {conflict.why}", action)
                 if trial.conflicts:
+                    plan.stuck.add(saved)
                     return
                 plan.steps += [f"{reversal.name}: {reversal.description}" for reversal in trial.reversals]
             plan.rows.append((saved, only))

@@ -122,7 +122,11 @@ class Undoer:
         url, images = saved_rows.fetch(self._ledger, saved)
         seconds = self._gate.policies.in_force().policy.restore_points.keep_seconds
         save = saved_rows.saver(self._ledger, undo_id, plan.actions[-1].run, saved.database, url, seconds)
-        Database(url).undo(images, save=save, only=only, deleted=partial(deletions.since, action, url))
+        try:
+            Database(url).undo(images, save=save, only=only, deleted=partial(deletions.since, action, url))
+        except NightlatchError:
+            plan.stuck.add(saved)
+            raise
 
     def _undo_tool(self, action: Action) -> None:
         note = partial(self._ledger.append, run=action.run, subject=f"action:{action.id}")

@@ -27,7 +27,7 @@ from .session import Session, StatementFailed
 
 _TAKEN = "another row has taken its key"
 _NO_PLACE = f"{_TAKEN}. `nightlatch trash rows` gives its values"
-_SUCCEEDED = f"{_TAKEN}. If it is the same row, undo this one action with --all"
+_SUCCEEDED = f"{_TAKEN}. If it is the same row, `nightlatch undo` this one action with --all"
 
 Deleted = Callable[[str], RowChange | None]
 """Given a label, the row that had it and is known to have been deleted since."""
@@ -106,8 +106,11 @@ class Reversal:
 
     def _check_rows(self, table: Table, rows: list[RowChange]) -> None:
         found = self.session.find(table, [_key_now(table, row) for row in rows])
+        idle: set[str] = set()
         for n, row in enumerate(rows):
-            if row.after is None:
+            if not row.changed and (n not in found or self._is_successor(table, found[n])):
+                idle.add(row.label)  # it had the new values already, so there is nothing to take back
+            elif row.after is None:
                 if n in found:
                     self._conflict(row, "it is already back" if _is_back(table, row, found[n]) else _NO_PLACE)
             elif n not in found:
@@ -118,6 +121,7 @@ class Reversal:
                 self._conflict(row, f"it has changed since, in {', '.join(changed)}")
             else:
                 self._current[row.label] = found[n]
+        self.rows = [row for row in self.rows if row.label not in idle]
 
     def _check_dependants(self, table: Table, rows: list[RowChange]) -> None:
         """No row outside the reversal may refer to a value that the reversal takes away."""
