@@ -482,7 +482,7 @@ def test_a_group_that_was_approved_by_mistake_is_taken_back_as_one(night):
     told = night.cli("mistake", requests[0], "--cause", "unclear-card").out
     assert f"with {requests[1]}, {requests[2]}. To take those back too: nightlatch mistake {group.id}" in told
     told = night.cli("mistake", group.id, "--cause", "unclear-card").out
-    assert f"This covers {requests[1]}, {requests[2]}, and no member" in told
+    assert f"This covers {requests[1]}, {requests[2]}. " in told
     assert night.cli("mistake", group.id, "--cause", "unclear-card").code == 1
     night.cli("resume", "first")
     assert [night.gate.ask(call).allowed for call in calls] == [False] * 3

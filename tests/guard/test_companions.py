@@ -97,6 +97,7 @@ def test_a_misshapen_preview_refuses_the_call_with_the_cause(guard, preview, cau
     [
         {"ok": False, "error": "down", "id": 7},
         {"success": False},
+        {"ok": False, "id": "ch_1", "error_message": "card declined"},
         {"success": False, "message": "Not found", "data": {}, "timestamp": 5},
         {"ok": False, "error_code": 400, "description": "message can't be deleted"},
         {"success": False, "errors": ["locked"], "order": "A"},
@@ -107,7 +108,7 @@ def test_a_misshapen_preview_refuses_the_call_with_the_cause(guard, preview, cau
     ],
 )
 def test_an_undo_that_did_not_work_leaves_the_action_standing(night, guard, failure):
-    answers = [{"id": 7, "ok": False, "error_message": "disk full"}, failure]
+    answers = [{"id": 7, "ok": False, "error_message": None}, failure]
     guard.tool(purge, undo=lambda result, folder: answers.pop())("logs")
     with pytest.raises(NightlatchError, match="its undo failed"):
         guard.undo("night")

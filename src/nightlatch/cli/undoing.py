@@ -103,7 +103,7 @@ def mistake(
     for run in dict.fromkeys(one_line(run) for runs, _ in recorded.values() for run in runs):
         say(f"Run {run} is stopped until `nightlatch resume {run}`.")
     if is_group(name):
-        say(f"This covers {', '.join(recorded)}, and no member that you approved by its own id.")
+        say(f"This covers {', '.join(recorded)}. A member that you approved by its own id needs that id.")
     for line in rest_of_its_group(gate, requests[0]):
         say((line, "yellow"))
     ran = [request for request, (_, has_run) in recorded.items() if has_run]

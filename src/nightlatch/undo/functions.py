@@ -109,11 +109,12 @@ def _run_to_its_end(coroutine: Coroutine[Any, Any, object]) -> object:
 
 
 def _reports_failure(outcome: object) -> bool:
-    """With other fields and no error, it may be a record that was put back."""
+    """With other fields and no error, it may be a record that was put back.
+
+    A failed job's record has an error too, but a person can tell, and a false "undone" would go unseen.
+    """
     if not isinstance(outcome, Mapping) or outcome.get("ok", outcome.get("success")) is not False:
         return False
-    if "id" in outcome or "name" in outcome:  # that of a job which failed has its own `stderr`
-        return bool(outcome.get("error"))
     errors = [name for name in outcome if _ERROR_FIELD.fullmatch(str(name))]
     data = (
         outcome[name] for name in outcome if name not in errors and not _REPORT_FIELD.fullmatch(str(name))
