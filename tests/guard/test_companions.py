@@ -154,18 +154,14 @@ def test_async_code_undoes_on_its_own_loop(guard):
 
 def test_an_edited_call_is_not_approved_without_its_preview(night, guard):
     tool = guard.tool(purge, preview=lambda folder, days: Preview([folder], critical=[folder]))
-    with pytest.raises(Held) as held:
-        tool("logs")
-    assert night.cli("edit", held.value.request_id, "--args", '{"days": 90}').code == 0
+    assert night.cli("edit", held(tool, "logs"), "--args", '{"days": 90}').code == 0
     assert night.queue() == []
 
 
 def test_an_edited_call_keeps_its_undo_and_can_use_its_approval(night, guard):
     night.adopt("irreversible: deny")
     tool = guard.tool(purge, undo=lambda result, folder, days: None)
-    with pytest.raises(Held) as held:
-        tool("logs", 1)
-    assert night.cli("edit", held.value.request_id, "--args", '{"days": 90}').code == 0
+    assert night.cli("edit", held(tool, "logs", 1), "--args", '{"days": 90}').code == 0
     (edited,) = night.queue()
     assert "Yes: `nightlatch undo`" in night.cli("show", edited).out
     night.cli("approve", edited, "--yes")

@@ -91,7 +91,7 @@ class Original:
         return not (self.is_statement or self.declared.preview)
 
     def edited(self, call: Call) -> "Original":
-        """With what still holds for the call that a person has made of it. No effects are for analysis."""
+        """With what still holds for the call that a person has made of it. Empty effects get analysed."""
         if self.declared is None:
             return Original(call, (), None)
         declared = self.declared.without_items()

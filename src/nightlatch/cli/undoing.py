@@ -104,8 +104,9 @@ def mistake(
         say(f"Run {run} is stopped until `nightlatch resume {run}`.")
     if is_group(name):
         say(f"This covers {', '.join(recorded)}. A member that you approved by its own id needs that id.")
-    for line in rest_of_its_group(gate, requests[0]):
-        say((line, "yellow"))
+    else:
+        for line in rest_of_its_group(gate, requests[0]):
+            say((line, "yellow"))
     ran = [request for request, (_, has_run) in recorded.items() if has_run]
     for request in (it for it in recorded if it not in ran):
         say(f"The call {request} had not run yet, and its approval is withdrawn.")
@@ -150,8 +151,9 @@ def restore(
     """Put back what an action deleted, and nothing else that it did."""
     gate = open_gate()
     entry = _entry(gate, name)
-    wanted = {_as_listed(item, entry) for item in items} if items else set(entry.items)
-    if unknown := wanted - set(entry.items):
+    listed = set(entry.items)
+    wanted = {_as_listed(item, listed, entry.action.folder) for item in items} if items else listed
+    if unknown := wanted - listed:
         raise NightlatchError(
             f"{min(unknown)!r} is not among the items of {name} in `nightlatch trash list`."
             + (
@@ -174,12 +176,11 @@ def print_rows(name: ActionId) -> None:
     print_json(list(deleted_rows(gate.ledger, _entry(gate, name).action)))
 
 
-def _as_listed(item: str, entry: "Entry") -> str:
+def _as_listed(item: str, listed: set[str], workspace: str) -> str:
     """A path may count from the workspace or from the working folder. One that was a link is not followed."""
     folder, name = os.path.split(os.path.abspath(item))
-    from_here = os.path.relpath(os.path.join(os.path.realpath(folder), name), entry.action.folder or ".")
-    listed = (it for it in (item, from_here, os.path.normpath(item)) if it in entry.items)
-    return next(listed, item)
+    from_here = os.path.relpath(os.path.join(os.path.realpath(folder), name), workspace or ".")
+    return next((it for it in (item, from_here, os.path.normpath(item)) if it in listed), item)
 
 
 def _entry(gate: "Gate", name: str) -> "Entry":

@@ -157,7 +157,7 @@ class Gate:
         ensure_courier(self.ledger)
         if self.remote or self.ledger.chain.url:
             ensure_errand_runner(self.ledger)  # the last one may have gone with a restart
-        requests.record_expiries(self.ledger)
+        requests.record_expiries(self.ledger, [requests.Stage.PENDING])  # `news` sees to the approved
         return messages.news(self.news(run, agent))
 
     def news(self, run: str, agent: str) -> list[str]:

@@ -83,7 +83,8 @@ def restarted_totals(old: Policy, new: Policy) -> list[str]:
     def counters(policy: Policy) -> list[tuple[str, str, tuple[str, ...], bool]]:
         return [(it.id, it.sum, it.per, it.window == "run") for it in policy.limits if it.total is not None]
 
-    return [counter[0] for counter in counters(new) if counter not in counters(old)]
+    kept = set(counters(old))
+    return [counter[0] for counter in counters(new) if counter not in kept]
 
 
 def calls_key(call: Call) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import Refusal
+from nightlatch.model.events import Event
 from nightlatch.undo import saved_rows
 from nightlatch.undo.actions import Action, SavedRows, Status, load_action, undone_by
 from nightlatch.undo.rows import RowChange, rows_in, with_cascaded
@@ -70,24 +71,28 @@ class LaterDeletions:
         """Oldest first. An undo that is under way is this one."""
         if not self._actions:
             return {}
-        start = min(action.start.seq for action in self._actions.values())
-        events = self._ledger.events(kind="rows.saved", after=start)
+        events = self._since_the_first("rows.saved")
         subjects = dict.fromkeys(event.subject for event in events if event.body["rows"]["deleted"])
         actions = (load_action(self._ledger, name.removeprefix("action:")) for name in subjects)
-        undos = (
-            load_action(self._ledger, event.id) for event in self._ledger.events(kind="undo", after=start)
-        )
-        partial = [undo for undo in undos if undo and undo.status is Status.FAILED]
         found = defaultdict(list)
         for action in (it for it in actions if it and not (it.undoes and it.status is Status.OPEN)):
-            for url, deletion in self._made_by(action, partial):
+            for url, deletion in self._made_by(action):
                 found[url, deletion.row.label].append(deletion)
         return found
 
-    def _made_by(self, action: Action, partial: Sequence[Action]) -> Iterator[tuple[str, _Deletion]]:
-        """`partial` are undos that met a conflict, and so marked nothing as undone that they had begun."""
+    @cached_property
+    def _partial_undos(self) -> list[Action]:
+        """They met a conflict, and so marked nothing as undone that they had begun."""
+        undos = (load_action(self._ledger, event.id) for event in self._since_the_first("undo"))
+        return [undo for undo in undos if undo and undo.status is Status.FAILED]
+
+    def _since_the_first(self, kind: str) -> Iterator[Event]:
+        return self._ledger.events(kind=kind, after=min(it.start.seq for it in self._actions.values()))
+
+    def _made_by(self, action: Action) -> Iterator[tuple[str, _Deletion]]:
         added = self._added_by(undone_by(self._ledger, action))
-        returned = self._added_by(undo for undo in partial if action.undoes and action.id in undo.undoes)
+        redos = self._partial_undos if action.undoes else ()
+        returned = self._added_by(redo for redo in redos if action.id in redo.undoes)
         undone_at = min((mark.seq for kind, mark in action.marks.items() if kind in _UNDOING), default=inf)
         for saved, url, rows in self._rows_of(action):
             restored = [row.label for row in rows if row.direct and row.label in action.restored]
