@@ -506,3 +506,10 @@ def test_the_agent_is_not_invited_to_use_an_expired_approval(night, later):
     later(25)
     (told,) = night.gate.news(call.run, call.agent)
     assert "expired without having run" in told
+
+
+def test_a_rejection_stands_for_each_run_that_asked(night):
+    request = night.hold("git push", run="monday")
+    assert night.hold("git push", run="tuesday") == request
+    night.cli("reject", request, "--reason", "Too soon")
+    assert [night.ask("git push", run=run).verdict.decision for run in ("monday", "tuesday")] == ["deny"] * 2

@@ -126,6 +126,11 @@ class Request:
     def run(self) -> str:
         return self.asked.run
 
+    def is_declined_for(self, run: str) -> bool:
+        """A no is for each run whose call was merged into the request."""
+        is_declined = self.stage in (Stage.REJECTED, Stage.EDITED)
+        return is_declined and bool(self.ledger.event(subject=f"request:{self.id}", kind="call", run=run))
+
     def binds(self, touched: Touched, declared: Declared | None) -> bool:
         """An earlier release bound less, and what was approved under it still holds."""
         if "aim" not in self.asked.body:
@@ -257,8 +262,11 @@ def earlier_request(
             continue
         if request.is_aimed_like(declared):
             return request
-        is_declined = request.stage in (Stage.REJECTED, Stage.EDITED) and request.run == call.run
-        if is_declined and declared and asked.get("set_up") == _set_up(ledger, declared):
+        if (
+            request.is_declined_for(call.run)
+            and declared
+            and asked.get("set_up") == _set_up(ledger, declared)
+        ):
             declined = declined or request
     return declined
 

@@ -124,7 +124,7 @@ class Admission:
     def _declined(self, request: Request, judged: Judged) -> str:
         """A person's no stands for the rest of that run, or for as long as a request would have waited."""
         patience = self._examined.edition.policy.approvals.expire_seconds
-        if request.stage not in (Stage.REJECTED, Stage.EDITED) or request.run != self._examined.call.run:
+        if not request.is_declined_for(self._examined.call.run):
             return ""
         if judged.verdict.decision is Decision.ALLOW and (
             self._examined.call.tool == SHELL  # the script that it runs may have been mended
