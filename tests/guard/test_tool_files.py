@@ -159,6 +159,24 @@ def test_what_a_tool_of_any_name_makes_of_sensitive_data_carries_the_mark(night,
     assert all(may_leave(night, other) for other in ("layout.txt", "kept/readme", "work.log"))
 
 
+@pytest.mark.parametrize(
+    "result",
+    [
+        "vip list.csv",
+        Path("vip list.csv"),
+        {"rows": 3, "file": "vip list.csv", "log": "work.log", "layout": "layout.txt"},
+        "Wrote 3 rows to vip.csv.",
+    ],
+)
+def test_so_does_an_export_that_only_its_result_names(night, result):
+    night.adopt(POLICY)
+    night.write({"layout.txt": ""})
+    time.sleep(0.02)
+    made = "vip.csv" if "Wrote" in str(result) else "vip list.csv"
+    Guard(".", run="night").tool(name="dump")(lambda: [night.write({made: "", "work.log": ""}), result][1])()
+    assert [may_leave(night, it) for it in (made, "layout.txt", "work.log")] == [False, True, True]
+
+
 def test_a_copy_of_anything_else_does_not(night):
     night.adopt(POLICY)
     Guard(".", run="night").tool(lambda a, b: shutil.copy(a, b), name="work")("app.py", "copy.py")

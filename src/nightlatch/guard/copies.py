@@ -10,7 +10,7 @@ from nightlatch.approvals.survey import MOST_FILES, files_below
 from nightlatch.effects.files.globs import pattern_of
 from nightlatch.guard.paths import OUTPUTS, WORKED_IN, folders_of, named_paths
 from nightlatch.ledger.calls import read_verdict
-from nightlatch.model.calls import SHELL, Call
+from nightlatch.model.calls import SHELL, UNPRINTED, Call
 from nightlatch.model.events import Event
 from nightlatch.model.places import is_within
 from nightlatch.policy.decide import output_marks
@@ -19,12 +19,15 @@ from nightlatch.policy.schema import Policy
 _CLOCK_TICK = 0.01
 """A file's time can lag the clock by this much."""
 _MOST_MARKS = 500
+_LONGEST_REPORT = 1000
+_QUOTED = re.compile(r"""(['"])(.+?)\1""")
+_NO_COPY = re.compile(r"\.(?:cache|db|log|sqlite3?)$")
 _SIGNS_IN = re.compile("cert|conf|cred|env|identity|key|secret|token")
 """A file that is given so is loaded, and not copied."""
 
 
-def copies_made(call: Call, allowed: Event, policy: Policy, workspace: str) -> list[str]:
-    """The files that the call names, and that changed while it had sensitive data at hand."""
+def copies_made(call: Call, output: str, allowed: Event, policy: Policy, workspace: str) -> list[str]:
+    """The files that the call or its output names, and that changed while it had sensitive data at hand."""
     if call.tool == SHELL:
         return []
     effects = read_verdict(allowed).effects
@@ -33,6 +36,7 @@ def copies_made(call: Call, allowed: Event, policy: Policy, workspace: str) -> l
     named = named_paths(call.args, folders_of(call, workspace)) if sources or gives_data else []
     if not (gives_data or sources - {path for key, path in named if any(map(_SIGNS_IN.search, key))}):
         return []
+    named += _named_in(output, folders_of(call, workspace))
     marked = pattern_of(policy.sensitive, workspace, os.path.expanduser("~")) if policy.sensitive else None
     copies = []
     for key, path in named:
@@ -40,6 +44,16 @@ def copies_made(call: Call, allowed: Event, policy: Policy, workspace: str) -> l
         found = [file for file in changed if file not in sources and not (marked and marked.match(file))]
         copies += found if len(found) <= _MOST_MARKS else [path]
     return copies
+
+
+def _named_in(output: str, folders: Sequence[str]) -> list[tuple[tuple[str, ...], str]]:
+    """An export that picks its own file name says so in a few words, or in a field."""
+    if len(printed := output.partition(UNPRINTED)[0]) > _LONGEST_REPORT:
+        return []
+    quoted = (text for _, text in _QUOTED.findall(printed))
+    words = (word.strip(".,:;'\"()[]") for word in printed.split())
+    named = named_paths({"result": [printed, *quoted, *words]}, folders)
+    return [(key, path) for key, path in named if not _NO_COPY.search(path)]
 
 
 def _may_be_written(key: Sequence[str], path: str, workspace: str) -> Iterable[str]:

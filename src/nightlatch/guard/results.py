@@ -63,7 +63,8 @@ def record_result(
     # What a tool of the user's own changes is out of sight, so its success counts as progress.
     progress = compared is None or (not is_report and action is not None and not call.acts)
     effects = read_verdict(allowed).effects if allowed and asks_provenance(policy) else ()
-    copies = copies_made(call, action.start, policy, ledger.workspace) if action and observed is None else ()
+    made_here = action if observed is None else None
+    copies = copies_made(call, outcome.output, made_here.start, policy, ledger.workspace) if made_here else ()
     with ledger.transaction():
         for path in copies:
             memory.mark_copy(path)
