@@ -3,6 +3,7 @@ import inspect
 import subprocess
 import sys
 import textwrap
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from uuid import UUID
@@ -520,3 +521,34 @@ def test_a_hold_says_when_a_rule_met_text_for_a_number(night):
         refund("20.00")
     night.adopt("rules: [{id: small, tool: refund, when: double(args.amount) <= 50, level: L2}]")
     assert refund("20.00") == "ran"
+
+
+def test_a_call_that_is_cancelled_while_it_is_judged_is_recorded_as_never_begun(night, guard):
+    being_judged, cancelled, ran = threading.Event(), threading.Event(), []
+
+    class Order:
+        def __str__(self):
+            being_judged.set()
+            cancelled.wait(30)
+            return "A-1"
+
+    @guard.tool
+    async def refund(order, amount):
+        ran.append(order)
+
+    async def night_shift():
+        call = asyncio.create_task(refund(Order(), 80))
+        await asyncio.to_thread(being_judged.wait, 30)
+        call.cancel()
+        await asyncio.wait([call])
+        cancelled.set()
+
+    asyncio.run(night_shift())
+    (result,) = night.events("result")
+    assert (ran, result["ok"]) == ([], False) and "before the tool began" in result["error"]
+
+
+def test_a_hold_inside_a_tool_says_that_the_tool_has_run_in_part(guard):
+    wire = guard.tool(name="wire")(lambda: None)
+    with pytest.raises(Held, match="inside purge, which has run up to there"):
+        guard.tool(name="purge")(lambda: wire())()

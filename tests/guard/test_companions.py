@@ -104,11 +104,14 @@ def test_a_misshapen_preview_refuses_the_call_with_the_cause(guard, preview, cau
         {"success": False, "errors": [], "messages": [], "result": None},
         {"ok": False, "msg": "denied", "statusCode": 500, "request_id": "r1"},
         {"ok": False, "stderr": "denied", "returncode": 1, "args": ["git"]},
+        {"ok": False, "message": "rate limited", "retry_after": 30},
+        {"success": False, "order_id": "A1", "failure_reason": "declined"},
+        {"ok": False, "errorType": "Timeout"},
         (n for n in ()),
     ],
 )
 def test_an_undo_that_did_not_work_leaves_the_action_standing(night, guard, failure):
-    answers = [{"id": 7, "ok": False, "error_message": None}, failure]
+    answers = [{"id": 7, "ok": False, "error_message": None, "referrer": "ad"}, failure]
     guard.tool(purge, undo=lambda result, folder: answers.pop())("logs")
     with pytest.raises(NightlatchError, match="its undo failed"):
         guard.undo("night")
@@ -166,3 +169,50 @@ def test_an_edited_call_keeps_its_undo_and_can_use_its_approval(night, guard):
     assert "Yes: `nightlatch undo`" in night.cli("show", edited).out
     night.cli("approve", edited, "--yes")
     assert tool("logs", 90) == "purged"
+
+
+CHARGED = []
+
+
+class Shop:
+    def __init__(self, region):
+        self.region = region
+
+    def purge(self, folder):
+        return f"{self.region} receipt"
+
+    def restore(self, receipt, folder):
+        CHARGED.append((self.region, receipt))
+
+
+@pytest.fixture
+def charged():
+    CHARGED.clear()
+    return CHARGED
+
+
+def test_tools_of_one_name_each_keep_their_own_undo(guard, charged):
+    shops = [guard.tool(shop.purge, undo=shop.restore) for shop in (Shop("eu"), Shop("us"))]
+    for tool in shops:
+        tool("logs")
+    guard.undo("night")
+    assert charged == [("us", "us receipt"), ("eu", "eu receipt")]
+
+
+def test_another_guard_does_not_guess_between_undos(guard, charged):
+    eu, us = Shop("eu"), Shop("us")
+    guard.tool(eu.purge, undo=eu.restore)("logs")
+    both, one = Guard("."), Guard(".")
+    for holder, shop in ((both, eu), (both, us), (one, eu), (one, eu)):
+        holder.tool(shop.purge, undo=shop.restore)
+    with pytest.raises(NightlatchError, match="several undos"):
+        both.undo("night")
+    one.undo("night")
+    assert charged == [("eu", "eu receipt")]
+
+
+@pytest.mark.parametrize("undo", [Guard.undo, lambda *args: asyncio.run(Guard.undo_async(*args))])
+def test_a_method_of_the_tools_class_takes_self_before_the_result(guard, charged, undo):
+    guard.tool(Shop.purge, undo=Shop.restore)(Shop("eu"), "logs")
+    undo(guard, "night")
+    assert charged == [("eu", "eu receipt")]

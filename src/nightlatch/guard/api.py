@@ -14,6 +14,7 @@ from uuid import UUID
 from nightlatch.approvals.previews import Declared, Preview
 from nightlatch.guard.calling import Caller, calling_as, log
 from nightlatch.guard.channel import LocalChannel, open_channel
+from nightlatch.guard.own_undos import OwnUndos
 from nightlatch.guard.tools import GuardedTool
 from nightlatch.ledger.ledger import new_id
 from nightlatch.model.errors import NightlatchError, Refusal
@@ -34,8 +35,9 @@ class Guard:
     """Guards one run of an agent under the policy adopted in a workspace.
 
     Guards with the same `run`, in any thread or process, share its limits, budget and taint. `task` is what
-    the user asked for, so that rules can tell the user's words from an untrusted tool's. Inside
-    `nightlatch run`, that run's name and workspace stand instead.
+    the user asked for, so that rules can tell the user's words from an untrusted tool's. It counts for the
+    whole run, so never give it a prompt that a model wrote. Inside `nightlatch run`, that run's name and
+    workspace stand instead.
     """
 
     def __init__(
@@ -48,7 +50,7 @@ class Guard:
     ) -> None:
         self._channel = open_channel(Path(workspace), run or f"run-{new_id()}")
         self._caller = Caller(self._channel, agent)
-        self._undos: dict[str, Callable[..., object]] = {}
+        self._undos = OwnUndos()
         if task:
             self._channel.note_task(task)
 
@@ -111,9 +113,7 @@ class Guard:
             tool_name = name or getattr(function, "__name__", "")
             if not tool_name:
                 raise TypeError(f"A {type(function).__name__} has no name for rules to go by. Give it name=.")
-            if undo:
-                self._undos[tool_name] = undo
-            place = functions.locate(undo) if undo else {}
+            place = self._undos.add(tool_name, undo) if undo else {}
             declared = Declared(divisible=bool(only), undo=place, sensitive=sensitive, untrusted=untrusted)
             return GuardedTool(self._caller, function, tool_name, declared, preview, undo, only).wrap()
 
@@ -172,14 +172,14 @@ class Guard:
     async def undo_async(self, action_id: str) -> None:
         """The same from async code. An async undo function runs on the caller's loop, another in a thread."""
         loop = asyncio.get_running_loop()
-        undos = {tool: functions.on_loop(undo, loop) for tool, undo in self._undos.items()}
+        undos = self._undos.adapted(lambda undo: functions.on_loop(undo, loop))
         thread = ThreadPoolExecutor(1)  # not one of the loop's own, for which an undo function may wait
         try:
             await loop.run_in_executor(thread, copy_context().run, self._undo, action_id, undos)
         finally:
             thread.shutdown(wait=False)
 
-    def _undo(self, action_id: str, undos: Mapping[str, Callable[..., object]]) -> None:
+    def _undo(self, action_id: str, undos: OwnUndos) -> None:
         from nightlatch.guard.undoing import Undoer
 
         if not isinstance(self._channel, LocalChannel):

@@ -64,3 +64,10 @@ def unlike(request_id: str) -> str:
         f"Request {request_id} is approved for the same arguments, but not for this call: the agent, the way "
         "the tool is set up, or an attribute of an argument differs."
     )
+
+
+def begun(outer_tool: str) -> str:
+    return (
+        f"That call was made inside {outer_tool}, which has run up to there. "
+        f"Calling {outer_tool} again repeats what it did first."
+    )

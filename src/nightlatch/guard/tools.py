@@ -4,11 +4,13 @@ import asyncio
 import functools
 import inspect
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from nightlatch.approvals.previews import Declared, Preview
+from nightlatch.guard import messages
 from nightlatch.guard.admission import Answer
 from nightlatch.guard.arguments import named_arguments
 from nightlatch.guard.calling import Caller, calling_as, failing_closed, log
@@ -19,6 +21,7 @@ from nightlatch.guard.receipts import Repeated
 from nightlatch.guard.surroundings import Surroundings
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Level
+from nightlatch.model.errors import Denied, Held, NightlatchError
 
 Function = Callable[..., Any]
 
@@ -145,10 +148,21 @@ class GuardedTool:
             preview = self._previewed(args, kwargs)
             preview = await preview if inspect.isawaitable(preview) else preview
         try:
-            admitted = await asyncio.to_thread(self._admit, bound, args, kwargs, preview)
+            admitted = await self._unless_cancelled(lambda: self._admit(bound, args, kwargs, preview))
         except Repeated as repeated:
             return repeated.result
         return await self._await(admitted, lambda: self.function(*admitted.args, **admitted.kwargs))
+
+    async def _unless_cancelled(self, admit: Callable[[], _Admitted]) -> _Admitted:
+        """The thread goes on after its task is cancelled, and may allow a call that will never start."""
+        allowed = Future[_Admitted]()
+        try:
+            await asyncio.to_thread(lambda: allowed.set_result(admit()))
+        except asyncio.CancelledError:
+            never_ran = NightlatchError("Cancelled before the tool began.")
+            allowed.add_done_callback(lambda it: self._finish(it.result(), None, never_ran))
+            raise
+        return allowed.result()
 
     async def _await(self, admitted: _Admitted, start: Function, keep: Function | None = None) -> Any:
         try:
@@ -214,6 +228,8 @@ class GuardedTool:
             except Exception as why:
                 log.error("This call of %s cannot be undone, as its result was not kept: %s", self.name, why)
         self.caller.finish(admitted.call, admitted.declared, admitted.answer, result, error)
+        if isinstance(error, Held | Denied):  # from a guarded tool that this one called
+            error.args = (f"{error}\n{messages.begun(self.name)}",)
 
 
 def _is(sort: Callable[[object], bool], function: Function) -> bool:

@@ -2,12 +2,13 @@
 
 import os
 import shlex
-from collections.abc import Callable, Collection, Mapping, Sequence, Set
+from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass, field
 from functools import partial
 
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.live_data import only_file_of, unnamed_live_data
+from nightlatch.guard.own_undos import OwnUndos
 from nightlatch.guard.undo_reach import beyond_reach
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.text import counted
@@ -25,9 +26,6 @@ from nightlatch.undo.later_deletions import LaterDeletions
 from nightlatch.undo.rows import Database, rows_in
 from nightlatch.undo.workspace import Plan, RestorePoints, Step
 from nightlatch.undo.workspace.records import GIT_PREFIX
-
-Functions = Mapping[str, Callable[..., object]]
-"""By tool, the undo functions that this process holds."""
 
 _UNLESS_UNDONE = ", unless the tool's undo changes it"
 _LIVE = "it is a production database, to which others may have written during the call"
@@ -72,10 +70,10 @@ class UndoPlan:
 
 
 class UndoPlanner:
-    def __init__(self, gate: Gate, functions: Functions | None = None) -> None:
+    def __init__(self, gate: Gate, undos: OwnUndos | None = None) -> None:
         self._gate = gate
         self._ledger = gate.ledger
-        self._functions = functions or {}
+        self._undos = undos or OwnUndos()
 
     def actions(self, name: str) -> list[Action]:
         """The action with this id, the one that carried out this request, or all of this run's."""
@@ -217,7 +215,7 @@ class UndoPlanner:
             plan.conflict(f"{saved.database}: {error}", action)
 
     def plan_tool(self, plan: UndoPlan, action: Action) -> None:
-        place, tool = action.start.body.get("undo"), action.start.body["tool"]
+        place = action.start.body.get("undo")
         kinds = [event.kind for event in self._ledger.events(subject=f"action:{action.id}")]
         if not place or action.status is Status.FAILED or "tool.undone" in kinds:
             return
@@ -226,16 +224,22 @@ class UndoPlanner:
             problem = "an earlier attempt to undo it has an unknown outcome, and is not repeated"
         elif "tool.returned" not in kinds:
             problem = "its result was not recorded, so its undo has nothing to go on"
-        elif tool not in self._functions and "file" not in place:
-            problem = (
-                f"{place['name']} cannot be imported. Call guard.undo({action.id!r}) in the program itself"
-            )
-        elif tool not in self._functions and not plan.insists and functions.has_changed(place):
-            problem = f"{place['file']} has changed since the call. Read it, then add --all to run it"
+        elif not self._undos.of(action):
+            problem = self._out_of_reach(action, place, insists=plan.insists)
         if problem:
             plan.conflict(f"{action.title}: {problem}", action)
         else:
             plan.tools.append(action)
+
+    def _out_of_reach(self, action: Action, place: functions.Place, *, insists: bool) -> str:
+        """Why an undo that this process cannot name is not to be imported either, if that is so."""
+        if "file" in place:
+            if insists or not functions.has_changed(place):
+                return ""
+            return f"{place['file']} has changed since the call. Read it, then add --all to run it"
+        if self._undos.fitting(action):
+            return "this guard has several undos that may be its own. Use a guard that has only the right one"
+        return f"{place['name']} cannot be imported. Call guard.undo({action.id!r}) in the program itself"
 
 
 def _keeps_files(action: Action, plan: UndoPlan, points: RestorePoints) -> str:

@@ -10,7 +10,8 @@ from functools import partial
 from nightlatch.approvals import news
 from nightlatch.guard.carrying_out import run_as_person
 from nightlatch.guard.gate import Gate
-from nightlatch.guard.undo_planning import Functions, UndoPlan, UndoPlanner
+from nightlatch.guard.own_undos import OwnUndos
+from nightlatch.guard.undo_planning import UndoPlan, UndoPlanner
 from nightlatch.ledger.askers import Asker
 from nightlatch.ledger.ledger import new_id
 from nightlatch.model.effects import Level
@@ -33,11 +34,11 @@ from nightlatch.undo.workspace import Step
 
 
 class Undoer:
-    def __init__(self, gate: Gate, functions: Functions | None = None) -> None:
+    def __init__(self, gate: Gate, undos: OwnUndos | None = None) -> None:
         self._gate = gate
         self._ledger = gate.ledger
-        self._functions = functions or {}
-        self.planner = UndoPlanner(gate, functions)
+        self._undos = undos or OwnUndos()
+        self.planner = UndoPlanner(gate, undos)
 
     def apply(self, plan: UndoPlan, on_output: Callable[[str], None]) -> str:
         """Returns the undo's own id. What fails on the way is added to the plan's conflicts."""
@@ -141,7 +142,7 @@ class Undoer:
                 raise Refusal(f"{action.title}: it is already being undone, or its result has expired")
             note("tool.undoing", {"by": person()})
         try:
-            if function := self._functions.get(action.start.body["tool"]):
+            if function := self._undos.of(action):
                 functions.call_here(function, returned)
             else:
                 functions.call_elsewhere(action.start.body["undo"], returned)

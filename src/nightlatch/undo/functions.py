@@ -12,9 +12,9 @@ import pickle
 import re
 import subprocess
 import sys
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
-from functools import reduce
+from functools import reduce, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,10 +25,11 @@ if TYPE_CHECKING:
 
 Place = Mapping[str, str]
 _ERROR_FIELD = re.compile(
-    r"errors|(?:err|error)[_-]?(?:code|description|messages?|msg)?|exception|stderr", re.IGNORECASE
+    r"(?<![a-z])(?:std)?err(?:no|code)?(?![a-z])|error|exception|failure|(?:messages?|msg|reason)$",
+    re.IGNORECASE,
 )
 _REPORT_FIELD = re.compile(
-    r"ok|success|(?:exit|return|status)?[_-]?code|details?|description|messages?|msg|reason|status|stdout"
+    r"ok|success|(?:exit|return|status)?[_-]?code|details?|description|status|stdout"
     r"|(?:request|trace)[_-]?id|timestamp",
     re.IGNORECASE,
 )
@@ -62,7 +63,7 @@ def has_changed(place: Place) -> bool:
 def call_here(function: Callable[..., object], returned: bytes) -> None:
     """`returned` is the pickled result, positional arguments and keyword arguments of the tool's call."""
     result, args, kwargs = pickle.loads(returned)
-    outcome = function(result, *args, **kwargs)
+    outcome = function(*_in_order(function, result, args), **kwargs)
     if inspect.iscoroutine(outcome):
         outcome = _run_to_its_end(outcome)
     if inspect.isgenerator(outcome) or inspect.isasyncgen(outcome):
@@ -75,6 +76,7 @@ def on_loop(function: Callable[..., object], loop: "AbstractEventLoop") -> Calla
     """For calling from another thread a function that may be async, with clients that belong to that loop."""
     import asyncio
 
+    @wraps(function)
     def call(*args: object, **kwargs: object) -> object:
         outcome = function(*args, **kwargs)
         return (
@@ -98,6 +100,17 @@ def call_elsewhere(place: Place, returned: bytes) -> None:
         raise Refusal(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
 
 
+def _in_order(function: Callable[..., object], result: object, args: Sequence[object]) -> Sequence[object]:
+    """A method of the tool's own class takes its `self` before the result."""
+    kind = type(args[0]) if args else object
+    method = inspect.unwrap(function)
+    members = (it for base in kind.__mro__ for it in vars(base).values() if inspect.isfunction(it))
+    is_sibling = any(inspect.unwrap(it) is method for it in members) and not isinstance(result, kind)
+    if is_sibling and next(iter(inspect.signature(method).parameters), "") == "self":
+        return args[0], result, *args[1:]
+    return result, *args
+
+
 def _run_to_its_end(coroutine: Coroutine[Any, Any, object]) -> object:
     import asyncio
 
@@ -115,7 +128,7 @@ def _reports_failure(outcome: object) -> bool:
     """
     if not isinstance(outcome, Mapping) or outcome.get("ok", outcome.get("success")) is not False:
         return False
-    errors = [name for name in outcome if _ERROR_FIELD.fullmatch(str(name))]
+    errors = [name for name in outcome if _ERROR_FIELD.search(str(name))]
     data = (
         outcome[name] for name in outcome if name not in errors and not _REPORT_FIELD.fullmatch(str(name))
     )
