@@ -378,3 +378,47 @@ def test_a_row_that_an_update_left_as_it_was_may_have_gone_since(night, url):
     change(url, "DELETE FROM pages WHERE id = 10")
     assert night.cli("undo", "night", "--yes").code == 0
     assert Database(url).query("SELECT * FROM pages") == [{"id": 30, "document": 3}]
+
+
+def trash(night):
+    return {entry["id"]: entry["items"] for entry in night.cli("trash", "list", "--json").json()}
+
+
+def test_a_redo_can_be_finished_once_its_conflict_is_gone(night, url):
+    sql = tool(night, "development")
+    sql("DELETE FROM documents WHERE id = 1")
+    sql("UPDATE documents SET kind = 'old' WHERE id = 2")
+    deletion = actions(night)[0]
+    undo = night.cli("undo", "night", "--yes").out.split()[-1]
+    change(url, "UPDATE documents SET kind = 'mine' WHERE id = 2")
+    assert night.cli("undo", undo, "--yes").code == 1
+    assert list(trash(night).values()) == [["documents id=1"]]
+    change(url, "UPDATE documents SET kind = 'log' WHERE id = 2")
+    assert night.cli("undo", undo, "--yes").code == 0
+    assert trash(night) == {deletion: ["documents id=1"]}
+    assert night.cli("undo", "night", "--yes").code == 0
+    assert (ids(url, "documents"), ids(url, "pages")) == ([1, 2, 3], [10, 30])
+
+
+def test_an_undos_trash_has_the_rows_as_they_were_before_it(night, url):
+    sql = tool(night, "development")
+    for statement in (
+        "INSERT INTO documents VALUES (4, 'first'), (5, 'passing')",
+        "DELETE FROM documents WHERE id > 3",
+        "INSERT INTO documents VALUES (4, 'second')",
+        "UPDATE documents SET kind = 'edited' WHERE id = 4",
+    ):
+        sql(statement)
+    undo = night.cli("undo", "night", "--yes").out.split()[-1]
+    assert trash(night) == {undo: ["documents id=4"]}
+    assert [it["row"]["kind"] for it in night.cli("trash", "rows", undo).json()] == ["edited"]
+    assert night.cli("trash", "restore", undo, "--yes").code == 0
+    assert Database(url).query("SELECT * FROM documents WHERE id > 3") == [{"id": 4, "kind": "edited"}]
+
+
+@pytest.mark.parametrize("key", [2, 99])
+def test_a_veto_of_what_has_left_nothing_does_not_stay_red(night, url, key):
+    tool(night, "development")(f"UPDATE documents SET kind = 'log' WHERE id = {key}")
+    change(url, "DELETE FROM documents WHERE id = 2")
+    assert night.cli("veto", actions(night)[0], "--yes").code == 0
+    assert night.report()["red"] == []

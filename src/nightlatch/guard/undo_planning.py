@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.live_data import only_file_of, unnamed_live_data
@@ -31,13 +32,23 @@ _UNLESS_UNDONE = ", unless the tool's undo changes it"
 _LIVE = "it is a production database, to which others may have written during the call"
 
 
+class RowStep(NamedTuple):
+    action: Action
+    place: int
+    only: Collection[str] | None
+
+    @property
+    def saved(self) -> SavedRows:
+        return self.action.rows[self.place]
+
+
 @dataclass
 class UndoPlan:
     actions: Sequence[Action]
     only: frozenset[str] | None = None
     include: Collection[Doubt] = ()
     files: Plan | None = None
-    rows: list[tuple[SavedRows, Collection[str] | None]] = field(default_factory=list)
+    rows: list[RowStep] = field(default_factory=list)
     tools: list[Action] = field(default_factory=list)
     reinstalls: list[installs.Reinstall] = field(default_factory=list)
     steps: list[str] = field(default_factory=list)
@@ -123,8 +134,8 @@ class UndoPlanner:
                 plan.unfinished.add(action.id)
         folder, deletions = str(self.points_for(actions).folder), self.deletions_after(plan)
         for action in sorted(actions, key=lambda action: action.committed, reverse=True):
-            for saved in reversed(action.rows):
-                self._plan_rows(plan, action, saved, folder, deletions)
+            for step in reversed(self._row_steps(action, only)):
+                self._plan_rows(plan, step, folder, deletions)
         plan.steps += [f"call `{it.start.body['undo']['name']}` to take back {it.title}" for it in plan.tools]
         plan.steps += [f"run `{shlex.join(step.argv)}` in {step.cwd}" for step in plan.reinstalls]
         return plan
@@ -181,16 +192,23 @@ class UndoPlanner:
         insists = plan.insists and plan.only is None  # the trash always does, for the sake of its files
         return LaterDeletions(self._ledger, plan.actions, plan.unfinished, plan.stuck, only_own=insists)
 
-    def _plan_rows(
-        self, plan: UndoPlan, action: Action, saved: SavedRows, folder: str, deletions: LaterDeletions
-    ) -> None:
+    def _row_steps(self, action: Action, from_trash: frozenset[str] | None) -> list[RowStep]:
+        places = [place for place in range(len(action.rows)) if place not in action.rows_back]
+        if from_trash is None:
+            return [RowStep(action, place, None) for place in places]
+        lost = [loss for loss in saved_rows.losses(self._ledger, action) if loss.row.label in from_trash]
+        return [RowStep(action, at, {it.row.label for it in lost if at in it.places}) for at in places]
+
+    def _plan_rows(self, plan: UndoPlan, step: RowStep, folder: str, deletions: LaterDeletions) -> None:
+        action, saved = step.action, step.saved
         try:
             url, images = saved_rows.fetch(self._ledger, saved)
             rows = rows_in(images)
             only = None
-            if plan.only is not None or action.restored:
-                wanted = {row.label for row in rows if row.direct} if plan.only is None else plan.only
-                only = [row.label for row in rows if row.label in wanted - action.restored]
+            if step.only is not None or action.restored:
+                asked = (row.label for row in rows if row.direct) if step.only is None else step.only
+                wanted = set(asked) - action.restored
+                only = [row.label for row in rows if row.label in wanted]
             file = saved_rows.file_in(folder, url)
             if not rows or only == [] or _come_back_with_their_file(plan, action, file):
                 return
@@ -210,7 +228,7 @@ class UndoPlanner:
                     plan.stuck.add(saved)
                     return
                 plan.steps += [f"{reversal.name}: {reversal.description}" for reversal in trial.reversals]
-            plan.rows.append((saved, only))
+            plan.rows.append(step._replace(only=only))
         except NightlatchError as error:
             plan.conflict(f"{saved.database}: {error}", action)
 

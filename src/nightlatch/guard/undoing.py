@@ -4,14 +4,14 @@ An undo is itself an action, with restore points and saved rows of its own, so i
 """
 
 import shlex
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from nightlatch.approvals import news
 from nightlatch.guard.carrying_out import run_as_person
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.own_undos import OwnUndos
-from nightlatch.guard.undo_planning import UndoPlan, UndoPlanner
+from nightlatch.guard.undo_planning import RowStep, UndoPlan, UndoPlanner
 from nightlatch.ledger.askers import Asker
 from nightlatch.ledger.ledger import new_id
 from nightlatch.model.effects import Level
@@ -23,7 +23,6 @@ from nightlatch.undo.actions import (
     Action,
     Changed,
     Doubt,
-    SavedRows,
     Status,
     load_action,
     undone_by,
@@ -71,6 +70,16 @@ class Undoer:
                 remote.report_undoing(action)
         return undo_id
 
+    def settle(self, plan: UndoPlan) -> bool:
+        """Counts as undone what a person wanted gone and has left nothing, or it would stay red for good."""
+        is_clear = plan.only is None and not (plan.steps or plan.conflicts or plan.kept or plan.beyond)
+        return is_clear and any(map(self._is_regretted, plan.actions)) and bool(self.apply(plan, print))
+
+    def _is_regretted(self, action: Action) -> bool:
+        request = f"request:{action.start.body.get('request')}"
+        mistake = self._ledger.event(subject=request, kind="request.mistaken")
+        return bool(mistake) or self._reloaded(action).is_vetoed
+
     def _parts(
         self, plan: UndoPlan, undo_id: str, has_files: bool, on_output: Callable[[str], None]
     ) -> Iterator[tuple[Callable[[], object], Sequence[Action]]]:
@@ -81,10 +90,8 @@ class Undoer:
                 yield partial(self._undo_tool, turn[-1]), turn[-1:]
             if has_files:
                 yield partial(self._undo_files, plan, turn), turn
-            owners = {saved: action for action in turn for saved in action.rows}
-            for saved, only in plan.rows:
-                if saved in owners:
-                    yield partial(undo_rows, owners[saved], saved, only), [owners[saved]]
+            ids = {action.id for action in turn}
+            yield from ((partial(undo_rows, it), [it.action]) for it in plan.rows if it.action.id in ids)
         for step in plan.reinstalls:
             installers = [action for action in plan.actions if step in installs.reinstalls(action)]
             yield partial(self._reinstall, step, on_output), installers
@@ -111,15 +118,8 @@ class Undoer:
     def _reloaded(self, action: Action) -> Action:
         return load_action(self._ledger, action.id) or action
 
-    def _undo_rows(
-        self,
-        plan: UndoPlan,
-        undo_id: str,
-        deletions: LaterDeletions,
-        action: Action,
-        saved: SavedRows,
-        only: Collection[str] | None,
-    ) -> None:
+    def _undo_rows(self, plan: UndoPlan, undo_id: str, deletions: LaterDeletions, step: RowStep) -> None:
+        action, saved, only = step.action, step.saved, step.only
         url, images = saved_rows.fetch(self._ledger, saved)
         seconds = self._gate.policies.in_force().policy.restore_points.keep_seconds
         save = saved_rows.saver(self._ledger, undo_id, plan.actions[-1].run, saved.database, url, seconds)
@@ -128,6 +128,9 @@ class Undoer:
         except NightlatchError:
             plan.stuck.add(saved)
             raise
+        if action.undoes and plan.only is None:  # so that a redo can be finished after a conflict
+            body = {"by": undo_id, "place": step.place}
+            self._ledger.append("rows.undone", body, run=action.run, subject=f"action:{action.id}")
 
     def _undo_tool(self, action: Action) -> None:
         note = partial(self._ledger.append, run=action.run, subject=f"action:{action.id}")

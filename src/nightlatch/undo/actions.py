@@ -58,6 +58,8 @@ class Action:
     """The machine that it ran on, and that has its restore points, if not this one."""
     marks: Mapping[str, Event] = field(default_factory=dict)
     """The latest of its events of each kind."""
+    rows_back: frozenset[int] = frozenset()
+    """The places among `rows` of those that have been put back, though others may have met a conflict."""
 
     @property
     def id(self) -> str:
@@ -167,7 +169,8 @@ def load_action(ledger: Ledger, action_id: str) -> Action | None:
     going = status in (Status.OPEN, Status.BACKGROUND)
     ended, machine = None if result is None or going else result.seq, Asker.of(ledger, events[0]).machine
     elsewhere = "" if machine == ledger.chain.machine else machine
-    return Action(events[0], status, result, rows, restored, ended, elsewhere, marks)
+    back = frozenset(it.body["place"] for it in events if it.kind == "rows.undone" and _stands(ledger, it))
+    return Action(events[0], status, result, rows, restored, ended, elsewhere, marks, back)
 
 
 def _stands(ledger: Ledger, mark: Event) -> bool:

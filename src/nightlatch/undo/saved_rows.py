@@ -1,13 +1,27 @@
 """Keeps the rows that an action changed beside the ledger, and finds them again."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
 
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.addresses import DatabaseFile
 from nightlatch.model.errors import Refusal
-from nightlatch.undo.actions import SavedRows
-from nightlatch.undo.rows import rows_in
+from nightlatch.undo.actions import Action, SavedRows
+from nightlatch.undo.rows import RowChange, rows_in
+
+
+class Loss(NamedTuple):
+    """A row that was there before an action, and that it deleted."""
+
+    database: str
+    row: RowChange
+    """With the values that it had before the action."""
+    places: tuple[int, ...]
+    """Among the action's saved rows, those that changed it up to then. An undo has one for each statement."""
 
 
 def saver(
@@ -32,6 +46,24 @@ def fetch(ledger: Ledger, saved: SavedRows) -> tuple[str, bytes]:
         raise Refusal("the saved rows have expired, or the trash was emptied")
     url, _, images = payload.partition(b"\0")
     return url.decode(), images
+
+
+def losses(ledger: Ledger, action: Action) -> list[Loss]:
+    if not any(saved.deleted for saved in action.rows):
+        return []
+    lives = defaultdict[tuple[str, str], dict[int, RowChange]](dict)
+    ended: dict[tuple[str, str], RowChange] = {}
+    for place, saved in enumerate(action.rows):
+        with suppress(Refusal):  # they have expired
+            for row in rows_in(fetch(ledger, saved)[1]):
+                if (name := (saved.database, row.label)) not in ended:
+                    lives[name][place] = row
+                    ended |= {} if row.kind == "update" else {name: row}
+    return [
+        Loss(name[0], replace(last, before=lives[name][min(lives[name])].before), tuple(lives[name]))
+        for name, last in ended.items()
+        if last.kind == "delete" and max(lives[name]) not in action.rows_back
+    ]
 
 
 def file_in(folder: str, url: str) -> str:

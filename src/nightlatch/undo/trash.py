@@ -11,7 +11,6 @@ from nightlatch.model.people import person
 from nightlatch.undo import saved_rows
 from nightlatch.undo.actions import Action, Status, find_actions, undone_by
 from nightlatch.undo.recorder import Recorder
-from nightlatch.undo.rows import rows_in
 from nightlatch.undo.workspace import Point
 
 
@@ -35,11 +34,9 @@ def entries(recorder: Recorder, keep_seconds: float) -> list[Entry]:
 
 def deleted_rows(ledger: Ledger, action: Action) -> Iterator[dict[str, object]]:
     """With those that went by cascade. A blob is given in hexadecimal."""
-    for saved in action.rows:
-        for row in rows_in(saved_rows.fetch(ledger, saved)[1]):
-            if row.before and row.after is None:
-                values = {name: v.hex() if isinstance(v, bytes) else v for name, v in row.before.items()}
-                yield {"database": saved.database, "table": row.table, "row": values}
+    for database, row, _ in saved_rows.losses(ledger, action):
+        values = {name: v.hex() if isinstance(v, bytes) else v for name, v in (row.before or {}).items()}
+        yield {"database": database, "table": row.table, "row": values}
 
 
 def holders(recorder: Recorder, keep_seconds: float) -> list[Action]:
@@ -70,8 +67,11 @@ def _standing(ledger: Ledger, since: float) -> list[Action]:
 
 
 def _redone_by(ledger: Ledger, action: Action) -> Iterator[Action]:
+    """A redo that met a conflict has brought none of them back, until another finishes it."""
     for undo in undone_by(ledger, action):
-        yield from undone_by(ledger, undo)
+        for first in undone_by(ledger, undo):
+            if (redone := first.marks.get("action.redone")) and redone.seq > action.start.seq:
+                yield first
 
 
 def _gone(recorder: Recorder, action: Action, now: Callable[[], Point]) -> list[str]:
@@ -87,8 +87,4 @@ def _deleted(recorder: Recorder, action: Action) -> list[str]:
     names = [c.name for c in action.changes if c.what == "deleted" and not c.name.startswith("git:")]
     if names and not recorder.points.has(action.before):
         names = []
-    for saved in action.rows:
-        if saved.deleted and recorder.ledger.fetch(saved.images):
-            rows = rows_in(saved_rows.fetch(recorder.ledger, saved)[1])
-            names += [row.label for row in rows if row.after is None and row.direct]
-    return names
+    return names + [loss.row.label for loss in saved_rows.losses(recorder.ledger, action) if loss.row.direct]
