@@ -44,6 +44,19 @@ PROGRAMS = {
     "a class that it makes": f"{CONSTANT}class Store:\n def __init__(self): self.at = DATABASE_URL\n"
     "def wipe(): return Store().at",
     "a callable object": f"{CONSTANT}class Wipe:\n def __call__(self): return DATABASE_URL\nwipe = Wipe()",
+    "a config passed whole": "import os\nDB_CONFIG = {'dbname': os.environ['APP_DB'], 'port': 1}\n"
+    "def wipe(): return dict(**DB_CONFIG)['dbname']",
+    "a section passed whole": "import os\nCONFIG = {'db': {'host': os.environ['APP_DB']}}\n"
+    "def wipe(): return dict(**CONFIG['db'])['host']",
+    "a config in a variable": "import os, types\nsettings = types.SimpleNamespace(url=os.environ['APP_DB'])\n"
+    "def wipe():\n it = settings\n return it.url",
+    "settings from a call in a variable": "import os, types\n"
+    "def get_settings(): return types.SimpleNamespace(app_db=os.environ['app_db'.upper()])\n"
+    "def wipe():\n it = get_settings()\n return it.app_db",
+    "a helper's default": f"{CONSTANT}def connect(n, url=DATABASE_URL): return url\n"
+    "def wipe(): return connect(1)",
+    "a class attribute": f"{CONSTANT}class Shop:\n URL = DATABASE_URL\n def wipe(self): return self.URL\n"
+    "wipe = Shop().wipe",
     "under a library's decorator": f"{CONSTANT}import contextlib\n"
     "@contextlib.contextmanager\ndef opened(): yield DATABASE_URL\n"
     "def wipe():\n with opened() as url: return url",
@@ -99,6 +112,11 @@ def test_an_approval_for_staging_does_not_run_in_production(night, start, progra
         "def wipe():\n config.setdefault('account_id', 'a')\n return config['account_id'] and 'ran'",
         "import os, uuid\nos.environ['APP_DB'] = str(uuid.uuid4())\n"
         "def wipe():\n os.environ['APP_DB'] = 'ran'\n return os.environ['APP_DB']",
+        "import uuid\nconfig = {'host': 'a', 'account_id': str(uuid.uuid4()), 'seed': str(uuid.uuid4())}\n"
+        "def wipe():\n config['account_id'] = 'a'\n return len(config) and 'ran'",
+        "import uuid\nclass Shop:\n url = None\n def __init__(self): self.url = str(uuid.uuid4())\n"
+        " def wipe(self): return self.url and 'ran'\nwipe = Shop().wipe",
+        "import os, uuid\nos.environ['PG' + 'HOST'] = str(uuid.uuid4())\ndef wipe(): return 'ran'",
     ],
     ids=[
         "a cache",
@@ -110,9 +128,13 @@ def test_an_approval_for_staging_does_not_run_in_production(night, start, progra
         "a page",
         "a default",
         "a variable that it sets",
+        "the rest of a whole config",
+        "an instance's own",
+        "another library's variable",
     ],
 )
-def test_what_is_new_in_each_process_does_not_void_an_approval(night, start, program):
+def test_what_is_new_in_each_process_does_not_void_an_approval(night, start, program, monkeypatch):
+    monkeypatch.setenv("PGHOST", "put back after the test")
     night.cli("approve", held(start(program, STAGING)), "--yes")
     assert start(program, STAGING)() == "ran"
 
@@ -205,3 +227,21 @@ def test_an_approval_for_one_database_file_does_not_run_on_another(night, start,
     night.cli("approve", held(start(program, "data/staging.db")), "--yes")
     assert "data/live.db" in night.cli("show", held(start(program, "data/live.db"))).out
     assert start(program, "data/staging.db")() == "data/staging.db"
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "import psycopg\ndef wipe(): return psycopg and 'ran'",
+        "from psycopg import connect\ndef wipe(): return connect and 'ran'",
+        "def wipe():\n import psycopg.rows\n return 'ran'",
+        "import os\ndef wipe(): return os.environ['PGHOST'] and 'ran'",
+    ],
+)
+def test_an_approval_is_for_the_host_that_a_library_would_find(night, start, monkeypatch, program):
+    monkeypatch.setenv("PGHOST", "staging.test")
+    night.cli("approve", held(start(program, STAGING)), "--yes")
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setenv("PGHOST", "live.test")
+        assert "live.test" in night.cli("show", held(start(program, STAGING))).out
+    assert start(program, STAGING)() == "ran"

@@ -33,6 +33,9 @@ _NAMES_A_PLACE = re.compile(
     r"(?:^|[_.])(?:account|branch|bucket|channel|class|cluster|database|db|dir|env|environment|folder|host|id"
     r"|mode|name|namespace|path|port|project|region|repo|root|schema|stage|table|target|tenant|url|user)$"
 )
+_PLAIN_GLOBAL = re.compile(
+    r"(?:dbname|file|path)$|^(?:aws_profile|kubeconfig|pg(?:database|host|port|service))$"
+)
 _PAST_THE_USER = r"(?:[^/?#]*@)?(?=[^@]*$)"
 _PLAIN_PLACE = re.compile(rf"(?:(\w+://){_PAST_THE_USER}([\w.:-]*).*)|([\w ./~-]{{1,200}})", re.DOTALL)
 _MAY_SIGN_IN = re.compile(r"(?:db|database)=\w+/\w+$|=[^:]*[A-Za-z0-9]{25}")
@@ -180,7 +183,7 @@ def _shown_global(name: str, value: object) -> str:
         return "".join(database.groups(""))
     if isinstance(value, str) and _MAY_SIGN_IN.search(f"{name}={value}"):
         return MARK
-    return _shown("path" if name.endswith(("file", "path")) else name, value)
+    return _shown("path" if _PLAIN_GLOBAL.search(name) else name, value)
 
 
 def _seal(value: object) -> str:

@@ -22,6 +22,7 @@ class Uses(NamedTuple):
     names: frozenset[str]
     """Of all globals and attributes."""
     texts: frozenset[str]
+    imports: frozenset[str]
 
 
 @lru_cache(maxsize=4096)
@@ -36,7 +37,8 @@ def uses_of(code: CodeType) -> Uses:
         sets.update(key for method, key in pairwise(trail) if method == "setdefault")
         trails.add(trail)
     texts = (it for it in code.co_consts if isinstance(it, str) and it.isidentifier())
-    own = Uses(frozenset(trails), frozenset(sets), frozenset(code.co_names), frozenset(texts))
+    imports = (it.argval for it in steps if it.opname == "IMPORT_NAME")
+    own = Uses(*map(frozenset, (trails, sets, code.co_names, texts, imports)))
     inner = (uses_of(it) for it in code.co_consts if isinstance(it, CodeType))
     return Uses(*(frozenset().union(*parts) for parts in zip(own, *inner, strict=True)))
 

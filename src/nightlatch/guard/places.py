@@ -22,8 +22,8 @@ Named = Iterator[tuple[str, Any]]
 
 SETTINGS = re.compile(r"(?:^|[_.])(?:cfg|conf|config|options|settings)$")
 _SAYS_WHERE = re.compile(
-    r"(?:^|[_.])(?:account|branch|bucket|cluster|database|db|dry_run|dsn|env|environment|host|namespace|project"
-    r"|region|repo|schema|stage|table|target|tenant|uri|url)(?:_id|_name)?$"
+    r"(?:^|[_.])(?:account|branch|bucket|cluster|database|db|dbname|dry_run|dsn|env|environment|host|namespace"
+    r"|project|region|repo|schema|stage|table|target|tenant|uri|url)(?:_id|_name)?$"
 )
 _PASSING_URL = re.compile(r"(?:callback|current|log|next|progress|redirect)_ur[il]$")
 URL_CLASS = re.compile(r"(?:URL|Url|Dsn)$")
@@ -79,10 +79,10 @@ def _places(named: Iterable[tuple[object, object]], config: str = "") -> Named:
         name = config + _snake_case(str(key))
         if SETTINGS.search(name) and not config:
             is_choice = issubclass(type(value), Enum)
-            yield from [(f"{name}.name", value)] if is_choice else _places(_fields(value), f"{name}.")
+            yield from [(f"{name}.name", value)] if is_choice else _places(fields_of(value), f"{name}.")
         elif says_where(name):
             is_section = config.count(".") == 1 and _is_record(type(value))
-            yield from _places(_fields(value), f"{name}.") if is_section else spelt(name, value)
+            yield from _places(fields_of(value), f"{name}.") if is_section else spelt(name, value)
 
 
 def says_where(name: str) -> bool:
@@ -110,7 +110,7 @@ def spelt(name: str, value: Any) -> Named:
         yield name, str(value)
 
 
-def _fields(config: Any) -> Iterable[tuple[object, object]]:
+def fields_of(config: Any) -> Iterable[tuple[object, object]]:
     """None of a proxy, whose attributes come and go as it is used."""
     kind: type = type(config)
     if issubclass(kind, dict):

@@ -4,11 +4,14 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
+from itertools import chain
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
 
 from nightlatch.guard.bytecode import Trail
 from nightlatch.guard.own_code import ABSENT, OwnCode, Scope, part_of
-from nightlatch.guard.places import URL_CLASS, Named, names_settings, says_where, spelt
+from nightlatch.guard.places import URL_CLASS, Named, fields_of, names_settings, says_where, spelt
 
 Found = Iterator[tuple[Trail, object]]
 """By module, and the way from there."""
@@ -18,6 +21,17 @@ _ADDRESSES = ("base_url", "_base_url", "url")
 _DATABASE_FILE = re.compile(
     r"(?:^|(?<!cache)(?<!scratch)_)(?:database|db|sqlite)_?(?:file|path)$", re.IGNORECASE
 )
+_AS_A_WHOLE = ("as_dict", "copy", "dict", "items", "model_dump", "to_dict")
+_LIBPQ = ("PGDATABASE", "PGHOST", "PGPORT", "PGSERVICE")
+_AWS = ("AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL", "AWS_PROFILE", "AWS_REGION")
+_READ_BY_LIBRARY = {
+    **dict.fromkeys(("asyncpg", "psycopg", "psycopg2", "psycopg_pool"), _LIBPQ),
+    **dict.fromkeys(("aioboto3", "boto3", "botocore"), _AWS),
+    "docker": ("DOCKER_HOST",),
+    "kubernetes": ("KUBECONFIG",),
+}
+"""The variables that point a library at a place, though the program never names them."""
+_KNOWN_VARIABLES = frozenset(chain(*_READ_BY_LIBRARY.values()))
 _NAMES_A_SECRET = re.compile(r"api_?key|credential|passw|secret|token")
 _SECRETS = re.compile(r"^(https?://[^?]*)\?.*|\b(?:password|pwd) ?=[^\s;&]*", re.IGNORECASE)
 
@@ -33,7 +47,8 @@ class Surroundings:
         self._sources: dict[int, list[Source]] = {}
 
     def places(self, instance: object) -> Named:
-        if (kind := id(type(instance))) not in self._sources:
+        kind = id(instance if issubclass(type(instance), type) else type(instance))
+        if kind not in self._sources:
             self._sources[kind] = list(_sources(OwnCode(self._tool, instance)))
         found = dict(it for source in self._sources[kind] for it in source())
         return (it for path in sorted(found) for it in _spelt(path, found[path]))
@@ -42,11 +57,46 @@ class Surroundings:
 def _sources(code: OwnCode) -> Iterator[Source]:
     """What the code itself sets, such as an account that it looks up once, is state and no setting."""
     sets = {name for uses in code.uses for name in uses.sets}
-    trails = {(id(scope), trail): partial(_along, scope, trail) for scope, trail in code.trails}
-    variables = {text for uses in code.uses for text in uses.texts if text.isupper()}
-    for source in (*trails.values(), *(partial(_variable, name) for name in variables)):
+    ways = ((scope, it) for scope, trail in code.trails for it in (trail, *_into_a_config(scope, trail)))
+    trails = {(id(scope), trail): partial(_along, scope, trail) for scope, trail in ways}
+    variables = (partial(_variable, name) for name in set(_variables(code)))
+    for source in (*trails.values(), *variables, *(partial(_fixed, *it) for it in code.fixed)):
         if any(sets.isdisjoint(path[1:]) and _spelt(path, value) for path, value in source()):
             yield source
+
+
+def _variables(code: OwnCode) -> Iterator[str]:
+    libraries = {_library_of(scope.get(trail[0])) for scope, trail in code.trails}
+    for uses in code.uses:
+        yield from filter(str.isupper, uses.texts)
+        if any(names_settings(trail[-1]) for trail in uses.trails):  # as in `it = get_settings()`
+            yield from map(str.upper, uses.names)
+        libraries.update(name.partition(".")[0] for name in uses.imports)
+    yield from chain(*(_READ_BY_LIBRARY.get(library, ()) for library in libraries))
+
+
+def _library_of(value: Any) -> str:
+    value = value.__func__ if type(value) is MethodType else value
+    kind = type(value)
+    is_code = kind is FunctionType or issubclass(kind, type)
+    name = vars(value).get("__name__") if kind is ModuleType else (value if is_code else kind).__module__
+    return str(name).partition(".")[0]
+
+
+def _into_a_config(scope: Scope, trail: Trail) -> list[Trail]:
+    """A trail to each setting of a config that is passed on whole, or kept in a variable."""
+    trail = trail[:-1] if trail[-1] in _AS_A_WHOLE else trail
+    if not (any(map(names_settings, trail)) and (names_settings(trail[-1]) or _is_place(trail[-1]))):
+        return []
+    config = reduce(part_of, (key for key in trail[1:] if key != "get"), scope.get(trail[0]))
+    with suppress(Exception):  # its keys may be anything
+        return [(*trail, key) for key, _ in fields_of(config) if isinstance(key, str) and _is_place(key)]
+    return []
+
+
+def _fixed(path: Trail, value: object) -> Found:
+    if _is_place(path[-1]):
+        yield path, value
 
 
 def _along(scope: Scope, trail: Trail) -> Found:
@@ -62,7 +112,7 @@ def _along(scope: Scope, trail: Trail) -> Found:
 
 
 def _variable(name: str) -> Found:
-    if _is_place(name) and name in os.environ:
+    if (_is_place(name) or name in _KNOWN_VARIABLES) and name in os.environ:
         yield ("", name), os.environ[name]
 
 
