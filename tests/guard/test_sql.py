@@ -289,6 +289,9 @@ def test_a_database_is_known_however_its_address_is_written(tmp_path, ours, live
         ("kind IN :it", ["log", "') OR ('1' = '1"], [3]),
         ("id IN :it", [1, 2.5], [2, 3]),
         ("id IN :it", [], [1, 2, 3]),
+        ("(id, kind) IN :it", [(1, "log"), (2, "archive")], [2, 3]),
+        ("(id, kind) NOT IN :it", [[1, "log"], [3, "archive"]], [1, 3]),
+        ("(id, kind) IN :it", [(2, "log")], [1, 3]),
         ("id NOT IN :it AND id < 3", [], [3]),
     ],
 )

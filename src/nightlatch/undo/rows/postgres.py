@@ -78,7 +78,8 @@ class PostgresSession(Session):
         return f"${len(bound)}"
 
     def among(self, values: list[object], negated: bool, mark: Mark) -> str:
-        if len(set(map(type, values))) > 1:  # an array has one type
+        kinds = set(map(type, values))
+        if len(kinds) > 1 or kinds & {list, tuple}:  # an array has one type, and takes no rows
             return super().among(values, negated, mark)
         return f"{'<> ALL' if negated else '= ANY'}({mark(values)})"  # IN takes no empty list
 

@@ -109,7 +109,10 @@ class Session(ABC):
 
     def among(self, values: list[object], negated: bool, mark: Mark) -> str:
         """What stands for `IN :name` or `NOT IN :name`."""
-        return f"{'NOT IN' if negated else 'IN'} ({', '.join(map(mark, values))})"
+        items = (
+            f"({', '.join(map(mark, it))})" if isinstance(it, list | tuple) else mark(it) for it in values
+        )
+        return f"{'NOT IN' if negated else 'IN'} ({', '.join(items)})"
 
     def formats(self) -> dict[str, str]:
         return {}
