@@ -235,7 +235,6 @@ def _take_back(
     if not plan.steps:
         if plan.conflicts or plan.kept or plan.beyond:
             raise Refusal(f"Nothing was undone.{_what_stands(plan)}")
-        undoer.settle(plan)
         say("There is nothing to undo: no change of its own is left.")
         return
     confirm("Go ahead?", yes, "Nothing was undone")

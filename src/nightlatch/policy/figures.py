@@ -1,42 +1,31 @@
-"""The numbers in a text, by value: `$1,250.00` and `1.250,00 €` both give 1250."""
+"""Finds a number in a text by its value: `$1,250.00` and `1 250,00 €` both have 1250."""
 
 import re
-from decimal import Decimal
 
-_FIGURE = re.compile(r"\d++(?:[.,'\u2019]\d++)*+")
-_WITH_A_POINT = re.compile(r"(?:[1-9]\d{0,2}(?:[,'\u2019]\d{2,3})*[,'\u2019]\d{3}|[1-9]\d*|0)(?:\.\d+)?")
-_SWAP_MARKS = str.maketrans(".,", ",.")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,20})(?:\.([0-9]{1,20}))?")
+_GROUP_MARK = "[,.' \u2019]?"
 _JOINS = re.compile(r"[A-Za-z_@/:+-]")
-_LONGEST = 40
 
 
-def possible_values(text: str) -> set[Decimal]:
-    """Every reading of each figure that has a mark in it or stands alone. A comma may also part columns."""
-    return {
-        value
-        for found in _FIGURE.finditer(text)
-        if not found[0].isdigit() or _stands_alone(found)
-        for figure in {found[0], *found[0].split(",")}
-        for value in _readings(figure)
-    }
+def may_have(text: str, number: str) -> bool:
+    """In any spelling, but not as bare digits in an id, a date or an address."""
+    if not (parts := _NUMBER.fullmatch(number)):
+        return False
+    whole, fraction = parts[1], (parts[2] or "").rstrip("0")
+    digits = "".join(digit + _GROUP_MARK for digit in whole[:-3]) + whole[-3:]
+    ending = f"[.,]{fraction}0*" if fraction else "(?:[.,]0+)?"
+    # The first digit comes before what looks behind it, which lets the search skip ahead.
+    spellings = rf"{whole[0]}(?<!\d.)(?<!\d\..){digits[1:]}{ending}(?!\.?\d)"
+    return any(not found[0].isdigit() or _stands_alone(found) for found in re.finditer(spellings, text))
 
 
-def sure_values(text: str) -> set[Decimal]:
-    """Of the figures that stand alone. `1,250` and `1.250` are read as in English."""
-    return {it for found in _FIGURE.finditer(text) if _stands_alone(found) for it in _readings(found[0])[:1]}
-
-
-def value_of(text: str) -> Decimal | None:
-    """None unless the whole text is a figure."""
-    return next(iter(_readings(text)), None)
-
-
-def _readings(figure: str) -> list[Decimal]:
-    spellings = (figure, figure.translate(_SWAP_MARKS)) if len(figure) <= _LONGEST else ()
-    return [Decimal(re.sub("[,'\u2019]", "", it)) for it in spellings if _WITH_A_POINT.fullmatch(it)]
+def has_as_price(text: str, number: str) -> bool:
+    """A whole number, written with its cents."""
+    if not (number.isdigit() and _NUMBER.fullmatch(number)):
+        return False
+    return bool(re.search(rf"(?<![\w.,@+-])(?:{number}|{int(number):,})\.00(?![.,]?\w)", text))
 
 
 def _stands_alone(found: re.Match[str]) -> bool:
-    """Not as part of an id, a date or an address."""
     text, (start, end) = found.string, found.span()
     return not _JOINS.search(text[max(start - 1, 0) : start] + text[end : end + 1])

@@ -7,7 +7,6 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
-from functools import cached_property
 
 from nightlatch.policy import figures
 
@@ -32,75 +31,54 @@ _RECIPIENTS = re.compile(
     r"(?:^|_)(?:to|b?cc)$|(?:recipient|participant|attendee|email|addresse?)s?$", re.IGNORECASE
 )
 _GOES_ON = re.compile(r"\w|[.@+-]\w")
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
 """Thai, Lao, Japanese, Chinese and Korean, in which no space need follow a word."""
-
-
-class _Text:
-    """The task or the outputs, folded. What takes a pass over it is found once, and only if needed."""
-
-    def __init__(self, folded: str) -> None:
-        self.folded = folded
-
-    @cached_property
-    def squeezed(self) -> str:
-        return _squeeze(self.folded)
-
-    @cached_property
-    def sure_values(self) -> set[Decimal]:
-        return figures.sure_values(self.folded)
-
-    @cached_property
-    def possible_values(self) -> set[Decimal]:
-        return figures.possible_values(self.folded)
 
 
 def untrusted_arguments(args: Mapping[str, object], task: str, outputs: Sequence[str]) -> frozenset[str]:
     """The names of arguments that hold a value, link or address which is in `outputs` but not in `task`."""
     if not outputs:
         return frozenset()
-    asked = _Text(_fold(task))
+    asked = _fold(task)
     args = {name: _addresses(it, asked) if _RECIPIENTS.search(name) else it for name, it in args.items()}
     if any(UNREAD in output for output in outputs):
         return frozenset(name for name, value in args.items() if _is_unasked(value, asked))
-    seen = _Text(_ESCAPED_BREAK.sub(" ", _fold(" \0 ".join(outputs))))
-    return frozenset(name for name, value in args.items() if _is_untrusted(value, asked, seen))
+    seen = _ESCAPED_BREAK.sub(" ", _fold(" \0 ".join(outputs)))
+    squeezed = _squeeze(seen)
+    return frozenset(name for name, value in args.items() if _is_untrusted(value, asked, seen, squeezed))
 
 
-def _addresses(value: object, asked: _Text) -> list[str]:
+def _addresses(value: object, asked: str) -> list[str]:
     """A name beside an address that the task gave changes nothing about where mail goes."""
     mailboxes = ((text, _MAILBOX.fullmatch(_fold(text))) for text in _texts(value))
     return [text for text, found in mailboxes if not (found and _is_only_a_name(found, asked))]
 
 
-def _is_only_a_name(mailbox: re.Match[str], asked: _Text) -> bool:
+def _is_only_a_name(mailbox: re.Match[str], asked: str) -> bool:
     return _is_in_task(mailbox[1], asked) and not _ADDRESS.search(mailbox.string[: mailbox.start(1)])
 
 
-def _is_unasked(value: object, asked: _Text) -> bool:
-    return any(piece for text in _unasked_texts(value, asked) for piece in _pieces(text, asked))
+def _is_unasked(value: object, asked: str) -> bool:
+    return any(piece for text in _texts(value) for piece in _pieces(_fold(text), asked))
 
 
-def _is_untrusted(value: object, asked: _Text, seen: _Text) -> bool:
+def _is_untrusted(value: object, asked: str, seen: str, squeezed: str) -> bool:
     pieces: set[str] = set()
-    for text in _unasked_texts(value, asked):
-        pieces.update(_pieces(text, asked))
+    for text in _texts(value):
+        pieces.update(_pieces(_fold(text), asked))
         if len(pieces) > _MOST_PIECES:  # each costs a pass over the output, so round up instead
             return True
-    return any(_is_in_output(piece, seen) for piece in pieces)
+    return any(
+        (_stands_in(seen, piece) if len(bare := _squeeze(piece)) <= _SHORT else bare in squeezed)
+        or (_may_be_in(seen, piece) and not _may_be_in(asked, piece))
+        for piece in pieces
+    )
 
 
-def _is_in_output(piece: str, seen: _Text) -> bool:
-    if (number := figures.value_of(piece.removeprefix("-"))) is not None and number in seen.possible_values:
-        return True
-    return _stands_in(seen.folded, piece) if len(bare := _squeeze(piece)) <= _SHORT else bare in seen.squeezed
-
-
-def _unasked_texts(value: object, asked: _Text) -> Iterator[str]:
-    """Less the amounts that the task gave in another spelling."""
-    for text in map(_fold, _texts(value)):
-        if (number := figures.value_of(text)) is None or number not in asked.sure_values:
-            yield text
+def _may_be_in(text: str, piece: str) -> bool:
+    """As a number in another spelling, or among words with no spaces. Neither is sure enough to vouch."""
+    is_unspaced = len(piece) > 1 and _UNSPACED.fullmatch(piece)
+    return piece in text if is_unspaced else figures.may_have(text, piece)
 
 
 def _texts(value: object) -> Iterator[str]:
@@ -121,7 +99,7 @@ def _texts(value: object) -> Iterator[str]:
             yield str(item)
 
 
-def _pieces(text: str, asked: _Text) -> Iterator[str]:
+def _pieces(text: str, asked: str) -> Iterator[str]:
     """The whole value, each address in it and the host of each link, unless the task gave them."""
     if _is_in_task(_bare(text), asked):
         return
@@ -136,10 +114,19 @@ def _pieces(text: str, asked: _Text) -> Iterator[str]:
             yield host[1]
 
 
-def _is_in_task(piece: str, asked: _Text) -> bool:
+def _is_in_task(piece: str, asked: str) -> bool:
     """Account and phone numbers are grouped with spaces in any way."""
     number = _squeeze(piece)
-    return _stands_in(asked.folded, piece) or bool(_NUMBER.fullmatch(number) and number in asked.squeezed)
+    return (
+        _stands_in(asked, piece)
+        or bool(_NUMBER.fullmatch(number) and number in _squeeze(asked))
+        or figures.has_as_price(asked, piece)
+        or (
+            not asked.isascii()
+            and bool(_ADDRESS.search(piece))
+            and _stands_in(_UNSPACED.sub(" ", asked), piece)
+        )
+    )
 
 
 def _stands_in(text: str, piece: str) -> bool:
@@ -147,19 +134,11 @@ def _stands_in(text: str, piece: str) -> bool:
     start = text.find(piece) if piece else -1
     while start >= 0:
         before = text[max(start - 4, 0) : start]
-        after = text[start + len(piece) : start + len(piece) + 2]
-        begins = before == "www." or not _goes_on(piece, piece[0], before[::-1])
-        if begins and not _goes_on(piece, piece[-1], after):
+        begins = before == "www." or not _GOES_ON.match(before[::-1])
+        if begins and not _GOES_ON.match(text, start + len(piece)):
             return True
         start = text.find(piece, start + 1)
     return False
-
-
-def _goes_on(piece: str, edge: str, beyond: str) -> bool:
-    """In a script without spaces a word may end anywhere, but an address that is written in it may not."""
-    if _UNSPACED.match(beyond):
-        return beyond[0].isalnum() and bool(_UNSPACED.match(edge)) and ("@" in piece or "." in piece)
-    return bool(_GOES_ON.match(beyond))
 
 
 def _bare(link: str) -> str:

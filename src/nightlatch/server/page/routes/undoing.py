@@ -98,8 +98,6 @@ def _from_afar(visit: Visit, name: str, actions: list[Action], veto: bool, notic
 
 
 def _apply(visit: Visit, undoer: Undoer, plan: UndoPlan) -> Notice:
-    if undoer.settle(plan):
-        return Notice(visit.say("Undone."))
     if not plan.steps:
         return Notice(visit.say("Nothing was undone."), "warning", [*plan.conflicts, *plan.beyond])
     output: deque[str] = deque(maxlen=_OUTPUT_LINES)
