@@ -55,6 +55,11 @@ PROGRAMS = {
     "def wipe():\n it = get_settings()\n return it.app_db",
     "a helper's default": f"{CONSTANT}def connect(n, url=DATABASE_URL): return url\n"
     "def wipe(): return connect(1)",
+    "a config with slots": "import os, dataclasses\n@dataclasses.dataclass(slots=True)\nclass It: host: str\n"
+    "config = It(os.environ['APP_DB'])\ndef wipe(): return config.host",
+    "a named tuple": "import os, collections\n"
+    "config = collections.namedtuple('It', 'host')(os.environ['APP_DB'])\n"
+    "def wipe(): return [*dict(**config._asdict()).values()][0]",
     "a class attribute": f"{CONSTANT}class Shop:\n URL = DATABASE_URL\n def wipe(self): return self.URL\n"
     "wipe = Shop().wipe",
     "under a library's decorator": f"{CONSTANT}import contextlib\n"
@@ -116,6 +121,8 @@ def test_an_approval_for_staging_does_not_run_in_production(night, start, progra
         "def wipe():\n config['account_id'] = 'a'\n return len(config) and 'ran'",
         "import uuid\nclass Shop:\n url = None\n def __init__(self): self.url = str(uuid.uuid4())\n"
         " def wipe(self): return self.url and 'ran'\nwipe = Shop().wipe",
+        "import uuid\nsettings = {'host': 'ran', 'public_url': str(uuid.uuid4())}\n"
+        "def send(it): return it['host']\ndef wipe(): return send(settings)",
         "import os, uuid\nos.environ['PG' + 'HOST'] = str(uuid.uuid4())\ndef wipe(): return 'ran'",
     ],
     ids=[
@@ -130,6 +137,7 @@ def test_an_approval_for_staging_does_not_run_in_production(night, start, progra
         "a variable that it sets",
         "the rest of a whole config",
         "an instance's own",
+        "unread by a helper",
         "another library's variable",
     ],
 )
@@ -245,3 +253,13 @@ def test_an_approval_is_for_the_host_that_a_library_would_find(night, start, mon
         elsewhere.setenv("PGHOST", "live.test")
         assert "live.test" in night.cli("show", held(start(program, STAGING))).out
     assert start(program, STAGING)() == "ran"
+
+
+def test_a_url_that_is_kept_as_a_secret_is_bound_and_not_shown(night, start):
+    program = (
+        "import os, pydantic\nsettings = {'db_url': pydantic.SecretStr(os.environ['APP_DB'])}\n"
+        "def wipe(): return settings['db_url'].get_secret_value()"
+    )
+    night.cli("approve", held(start(program, STAGING)), "--yes")
+    assert "db_url: [redacted]" in night.cli("show", held(start(program, PRODUCTION))).out
+    assert start(program, STAGING)() == STAGING

@@ -7,6 +7,7 @@ import subprocess
 import time
 from email.message import EmailMessage
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from support.holds import held
@@ -164,8 +165,12 @@ def test_what_a_tool_of_any_name_makes_of_sensitive_data_carries_the_mark(night,
     [
         "vip list.csv",
         Path("vip list.csv"),
-        {"rows": 3, "file": "vip list.csv", "log": "work.log", "layout": "layout.txt"},
+        {"rows": 3, "file": "vip list.csv", "log": "run.txt", "layout": "layout.txt"},
+        SimpleNamespace(path="vip list.csv"),
         "Wrote 3 rows to vip.csv.",
+        "Wrote `./vip.csv`! See work.log.",
+        {"stdout": "Wrote vip.csv\n"},
+        "Wrote已导出到vip.csv。",
     ],
 )
 def test_so_does_an_export_that_only_its_result_names(night, result):
@@ -173,8 +178,13 @@ def test_so_does_an_export_that_only_its_result_names(night, result):
     night.write({"layout.txt": ""})
     time.sleep(0.02)
     made = "vip.csv" if "Wrote" in str(result) else "vip list.csv"
-    Guard(".", run="night").tool(name="dump")(lambda: [night.write({made: "", "work.log": ""}), result][1])()
-    assert [may_leave(night, it) for it in (made, "layout.txt", "work.log")] == [False, True, True]
+
+    def dump():
+        night.write({made: "", "work.log": "", "run.txt": ""})
+        return result
+
+    Guard(".", run="night").tool(dump)()
+    assert [it for it in (made, "layout.txt", "work.log", "run.txt") if not may_leave(night, it)] == [made]
 
 
 def test_a_copy_of_anything_else_does_not(night):

@@ -10,6 +10,9 @@ from typing import NamedTuple
 Trail = tuple[str, ...]
 """A global, and the attributes and keys that follow it, as in `app.config["DATABASE_URL"]`."""
 
+SPREAD = "**"
+"""Ends a trail whose value is spread into keywords."""
+
 _STEPS = frozenset({"LOAD_ATTR", "LOAD_METHOD", "LOAD_CONST"})
 _BETWEEN_STEPS = frozenset({"BINARY_OP", "BINARY_SUBSCR", "CALL", "EXTENDED_ARG", "PRECALL", "PUSH_NULL"})
 _MOST_INSTRUCTIONS = 16
@@ -35,7 +38,7 @@ def uses_of(code: CodeType) -> Uses:
         elif end and end.opname == "STORE_SUBSCR":
             sets.add(trail[-1])
         sets.update(key for method, key in pairwise(trail) if method == "setdefault")
-        trails.add(trail)
+        trails.add((*trail, SPREAD) if end and end.opname in ("DICT_MERGE", "DICT_UPDATE") else trail)
     texts = (it for it in code.co_consts if isinstance(it, str) and it.isidentifier())
     imports = (it.argval for it in steps if it.opname == "IMPORT_NAME")
     own = Uses(*map(frozenset, (trails, sets, code.co_names, texts, imports)))

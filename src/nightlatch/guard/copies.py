@@ -16,11 +16,18 @@ from nightlatch.model.places import is_within
 from nightlatch.policy.decide import output_marks
 from nightlatch.policy.schema import Policy
 
+Named = tuple[tuple[str, ...], str]
+
 _CLOCK_TICK = 0.01
 """A file's time can lag the clock by this much."""
 _MOST_MARKS = 500
 _LONGEST_REPORT = 1000
-_QUOTED = re.compile(r"""(['"])(.+?)\1""")
+_MAY_BE_A_FILE = (
+    re.compile(r"""(?<=['"`])[^'"`\n]+(?=['"`])"""),
+    re.compile(r"[\w./~+@-]*\w"),
+    re.compile(r"[\w./~+@-]*\w", re.ASCII),  # in a script without spaces
+)
+_WORKED_IN_FIELD = re.compile(rf"""\b(?:\w+_)?(?:{"|".join(WORKED_IN)})(?:_\w+)?['"]?(?:=|: )\S+""")
 _NO_COPY = re.compile(r"\.(?:cache|db|log|sqlite3?)$")
 _SIGNS_IN = re.compile("cert|conf|cred|env|identity|key|secret|token")
 """A file that is given so is loaded, and not copied."""
@@ -36,7 +43,8 @@ def copies_made(call: Call, output: str, allowed: Event, policy: Policy, workspa
     named = named_paths(call.args, folders_of(call, workspace)) if sources or gives_data else []
     if not (gives_data or sources - {path for key, path in named if any(map(_SIGNS_IN.search, key))}):
         return []
-    named += _named_in(output, folders_of(call, workspace))
+    given = {path for _, path in named}
+    named += [it for it in _named_in(output, folders_of(call, workspace)) if it[1] not in given]
     marked = pattern_of(policy.sensitive, workspace, os.path.expanduser("~")) if policy.sensitive else None
     copies = []
     for key, path in named:
@@ -46,14 +54,14 @@ def copies_made(call: Call, output: str, allowed: Event, policy: Policy, workspa
     return copies
 
 
-def _named_in(output: str, folders: Sequence[str]) -> list[tuple[tuple[str, ...], str]]:
+def _named_in(output: str, folders: Sequence[str]) -> list[Named]:
     """An export that picks its own file name says so in a few words, or in a field."""
-    if len(printed := output.partition(UNPRINTED)[0]) > _LONGEST_REPORT:
+    if len(output) > _LONGEST_REPORT:
         return []
-    quoted = (text for _, text in _QUOTED.findall(printed))
-    words = (word.strip(".,:;'\"()[]") for word in printed.split())
-    named = named_paths({"result": [printed, *quoted, *words]}, folders)
-    return [(key, path) for key, path in named if not _NO_COPY.search(path)]
+    text = _WORKED_IN_FIELD.sub("", output.replace(UNPRINTED, "\n").replace("\\n", "\n"))
+    texts = [*text.splitlines(), *(it for pattern in _MAY_BE_A_FILE for it in pattern.findall(text))]
+    named = named_paths({"result": list(filter(str.isprintable, texts))}, folders)
+    return [it for it in named if not _NO_COPY.search(it[1])]
 
 
 def _may_be_written(key: Sequence[str], path: str, workspace: str) -> Iterable[str]:

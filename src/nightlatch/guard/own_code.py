@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from inspect import getattr_static, unwrap
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 from nightlatch.guard.bytecode import Trail, Uses, uses_of
@@ -17,6 +17,8 @@ Lead = tuple[object, object]
 """What may be called, and its `self`."""
 
 ABSENT = object()
+_FIELDS = (MemberDescriptorType, type(vars(Uses)["names"]))
+"""Of a class with slots, and of a named tuple."""
 _CALL = frozenset({"__call__"})
 
 
@@ -94,7 +96,8 @@ def part_of(holder: Any, key: str) -> object:
         return dict.get(holder, key, ABSENT)
     if not is_proxy(type(holder)):
         with suppress(Exception):  # as from a metaclass that cannot be hashed
-            return getattr_static(holder, key, ABSENT)
+            found = getattr_static(holder, key, ABSENT)
+            return found.__get__(holder) if type(found) in _FIELDS else found
     return ABSENT
 
 

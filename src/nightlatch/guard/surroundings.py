@@ -2,16 +2,18 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from contextlib import suppress
 from functools import partial, reduce
+from hashlib import sha256
 from itertools import chain
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from nightlatch.guard.bytecode import Trail
+from nightlatch.guard.bytecode import SPREAD, Trail
 from nightlatch.guard.own_code import ABSENT, OwnCode, Scope, part_of
-from nightlatch.guard.places import URL_CLASS, Named, fields_of, names_settings, says_where, spelt
+from nightlatch.guard.places import CACHED, URL_CLASS, Named, fields_of, names_settings, says_where, spelt
+from nightlatch.policy.settings import without_password
 
 Found = Iterator[tuple[Trail, object]]
 """By module, and the way from there."""
@@ -21,7 +23,8 @@ _ADDRESSES = ("base_url", "_base_url", "url")
 _DATABASE_FILE = re.compile(
     r"(?:^|(?<!cache)(?<!scratch)_)(?:database|db|sqlite)_?(?:file|path)$", re.IGNORECASE
 )
-_AS_A_WHOLE = ("as_dict", "copy", "dict", "items", "model_dump", "to_dict")
+_AS_A_WHOLE = (SPREAD, "_asdict", "copy", "dict", "get", "model_dump", "to_dict")
+_FUNCTIONS = (FunctionType, CACHED)
 _LIBPQ = ("PGDATABASE", "PGHOST", "PGPORT", "PGSERVICE")
 _AWS = ("AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL", "AWS_PROFILE", "AWS_REGION")
 _READ_BY_LIBRARY = {
@@ -57,7 +60,8 @@ class Surroundings:
 def _sources(code: OwnCode) -> Iterator[Source]:
     """What the code itself sets, such as an account that it looks up once, is state and no setting."""
     sets = {name for uses in code.uses for name in uses.sets}
-    ways = ((scope, it) for scope, trail in code.trails for it in (trail, *_into_a_config(scope, trail)))
+    said = {name for uses in code.uses for name in uses.names | uses.texts}
+    ways = ((scope, it) for scope, trail in code.trails for it in (trail, *_into_config(scope, trail, said)))
     trails = {(id(scope), trail): partial(_along, scope, trail) for scope, trail in ways}
     variables = (partial(_variable, name) for name in set(_variables(code)))
     for source in (*trails.values(), *variables, *(partial(_fixed, *it) for it in code.fixed)):
@@ -67,9 +71,10 @@ def _sources(code: OwnCode) -> Iterator[Source]:
 
 def _variables(code: OwnCode) -> Iterator[str]:
     libraries = {_library_of(scope.get(trail[0])) for scope, trail in code.trails}
+    makers = {it[0] for scope, it in code.trails if issubclass(type(scope.get(it[0])), _FUNCTIONS)}
     for uses in code.uses:
         yield from filter(str.isupper, uses.texts)
-        if any(names_settings(trail[-1]) for trail in uses.trails):  # as in `it = get_settings()`
+        if any(it[-1] in makers and names_settings(it[-1]) for it in uses.trails):  # `s = get_settings()`
             yield from map(str.upper, uses.names)
         libraries.update(name.partition(".")[0] for name in uses.imports)
     yield from chain(*(_READ_BY_LIBRARY.get(library, ()) for library in libraries))
@@ -83,14 +88,16 @@ def _library_of(value: Any) -> str:
     return str(name).partition(".")[0]
 
 
-def _into_a_config(scope: Scope, trail: Trail) -> list[Trail]:
-    """A trail to each setting of a config that is passed on whole, or kept in a variable."""
-    trail = trail[:-1] if trail[-1] in _AS_A_WHOLE else trail
-    if not (any(map(names_settings, trail)) and (names_settings(trail[-1]) or _is_place(trail[-1]))):
+def _into_config(scope: Scope, trail: Trail, said: Set[str]) -> list[Trail]:
+    """Trails to all of a config that is spread, and to what the code names of one that is passed or kept."""
+    is_spread = trail[-1] == SPREAD
+    trail = tuple(key for key in trail if key not in _AS_A_WHOLE)
+    if not any(map(names_settings, trail)):
         return []
-    config = reduce(part_of, (key for key in trail[1:] if key != "get"), scope.get(trail[0]))
+    config = reduce(part_of, trail[1:], scope.get(trail[0]))
     with suppress(Exception):  # its keys may be anything
-        return [(*trail, key) for key, _ in fields_of(config) if isinstance(key, str) and _is_place(key)]
+        keys = (str(key) for key, _ in fields_of(config))
+        return [(*trail, key) for key in keys if _is_place(key) and (is_spread or key in said)]
     return []
 
 
@@ -128,10 +135,13 @@ def _address_of(client: object) -> Named:
             yield key, address
 
 
-def _spelt(path: Trail, value: object) -> list[tuple[str, object]]:
+def _spelt(path: Trail, value: Any) -> list[tuple[str, object]]:
     """Without secrets, which are renewed and must not void an approval. Nothing for one that is not set."""
     name = ".".join(path[1:]).lower()
     with suppress(Exception):  # a URL's own `__str__` may raise anything
+        if hasattr(type(value), "get_secret_value"):  # a card masks a digest, as it does any key
+            place = _SECRETS.sub(r"\1", without_password(value.get_secret_value()))
+            value = sha256(place.encode()).hexdigest()
         named = [] if _NAMES_A_SECRET.search(name) else spelt(name, value)
         return [(name, _SECRETS.sub(r"\1", it) if isinstance(it, str) else it) for _, it in named if it != ""]
     return []

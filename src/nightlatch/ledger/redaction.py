@@ -88,7 +88,8 @@ _PATTERNS = (
     _pattern(_CARD_HINTS, rf"(?i:{_CARD_NAME}){_CARD_GIVEN}(?P<secret>(?:\d[ -]?){{8,14}}\d)[ -]?\d{{4}}\b"),
     _pattern(
         _CARD_HINTS,
-        r"(?i:\b(?:master)?card(?: (?:number|no\.?|is|was)){0,2}:?) (?P<secret>[2-6](?:[ -]?\d){10,11})[ -]?\d{4}\b",
+        r"(?i:\b(?:master)?card(?: (?:number|no\.?|is|was)){0,2}:?) "
+        r"(?P<secret>[2-6](?:[ -]?\d){10,11})[ -]?\d{4}\b",
     ),
     _pattern(_CARD_CODE_HINTS, rf"(?i:{_CARD_CODE_NAME}){_CARD_GIVEN}(?P<secret>\d{{3,4}})\b"),
     _pattern(_CARD_HINTS, r"""--[a-z-]{0,30}card-(?:number|num|no) ["']?(?P<secret>\d{9,15})\d{4}\b"""),
