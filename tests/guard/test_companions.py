@@ -1,7 +1,9 @@
 """What a tool's preview and its undo are given, and what is made of their answers."""
 
 import asyncio
+import gc
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial, wraps
 
@@ -111,7 +113,10 @@ def test_a_misshapen_preview_refuses_the_call_with_the_cause(guard, preview, cau
     ],
 )
 def test_an_undo_that_did_not_work_leaves_the_action_standing(night, guard, failure):
-    answers = [{"id": 7, "ok": False, "error_message": None, "referrer": "ad"}, failure]
+    answers = [
+        {"id": 7, "ok": False, "error_message": None, "commit_message": "fix", "error_rate": 0.1},
+        failure,
+    ]
     guard.tool(purge, undo=lambda result, folder: answers.pop())("logs")
     with pytest.raises(NightlatchError, match="its undo failed"):
         guard.undo("night")
@@ -199,15 +204,34 @@ def test_tools_of_one_name_each_keep_their_own_undo(guard, charged):
     assert charged == [("us", "us receipt"), ("eu", "eu receipt")]
 
 
-def test_another_guard_does_not_guess_between_undos(guard, charged):
-    eu, us = Shop("eu"), Shop("us")
-    guard.tool(eu.purge, undo=eu.restore)("logs")
-    both, one = Guard("."), Guard(".")
-    for holder, shop in ((both, eu), (both, us), (one, eu), (one, eu)):
-        holder.tool(shop.purge, undo=shop.restore)
+def test_so_do_those_that_differ_only_in_a_client(guard, charged):
+    shops = [guard.tool(shop.purge, undo=shop.restore) for shop in (Shop(["eu"]), Shop(["us"]))]
+    shops[0]("logs")
+    guard.undo("night")
+    assert charged == [(["eu"], "['eu'] receipt")]
+
+
+def test_a_tool_that_is_wrapped_again_takes_over_and_frees_the_first(guard, charged):
+    closed, opened = Shop(["closed"]), Shop(["open"])
+    guard.tool(closed.purge, undo=closed.restore)("logs")
+    guard.tool(opened.purge, undo=opened.restore)
+    closed = weakref.ref(closed)
+    gc.collect()
+    guard.undo("night")
+    assert (closed(), charged) == (None, [(["open"], "['closed'] receipt")])
+
+
+def test_another_guard_goes_by_the_set_up_and_does_not_guess(guard, charged):
+    def holding(*regions):
+        other = Guard(".")
+        for shop in map(Shop, regions):
+            other.tool(shop.purge, undo=shop.restore)
+        return other
+
+    guard.tool(Shop("eu").purge, undo=Shop("eu").restore)("logs")
     with pytest.raises(NightlatchError, match="several undos"):
-        both.undo("night")
-    one.undo("night")
+        holding("us", "uk").undo("night")
+    holding("eu", "eu", "us").undo("night")
     assert charged == [("eu", "eu receipt")]
 
 

@@ -416,9 +416,19 @@ def test_an_undos_trash_has_the_rows_as_they_were_before_it(night, url):
     assert Database(url).query("SELECT * FROM documents WHERE id > 3") == [{"id": 4, "kind": "edited"}]
 
 
-@pytest.mark.parametrize("key", [2, 99])
-def test_a_veto_of_what_has_left_nothing_does_not_stay_red(night, url, key):
-    tool(night, "development")(f"UPDATE documents SET kind = 'log' WHERE id = {key}")
+def test_a_redo_keeps_the_order_of_a_rows_changes_across_a_conflict(night, url):
+    sql = tool(night, "development")
+    for kind in ("old", "log"):
+        sql(f"UPDATE documents SET kind = '{kind}' WHERE id = 2")
+    undo = night.cli("undo", "night", "--yes").out.split()[-1]
+    for kind, code in (("old", 1), ("log", 0)):
+        change(url, f"UPDATE documents SET kind = '{kind}' WHERE id = 2")
+        assert night.cli("undo", undo, "--yes").code == code
+        assert Database(url).query("SELECT kind FROM documents WHERE id = 2") == [{"kind": kind}]
+
+
+def test_a_veto_of_an_update_that_changed_nothing_does_not_stay_red(night, url):
+    tool(night, "development")("UPDATE documents SET kind = 'log' WHERE id = 2")
     change(url, "DELETE FROM documents WHERE id = 2")
     assert night.cli("veto", actions(night)[0], "--yes").code == 0
     assert night.report()["red"] == []

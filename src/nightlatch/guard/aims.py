@@ -7,6 +7,7 @@ differs from one process to the next, and would keep every approval from being u
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from enum import Enum
 from functools import partial
 from hashlib import sha256
@@ -57,6 +58,17 @@ def set_up(
     aims += _places(REACHES, places_reached(function, instance), {**named, **given}, _shown)
     aims += _places(READS, around.places(instance), {}, _shown_global)
     return aims, _in_short(sorted({name for name, value in found if value is _RAISED}))
+
+
+def plain_set_up(function: Callable[..., object]) -> str:
+    """Tells a function from others of its name, alike in each process. It wakes no proxy."""
+    found = []
+    with suppress(Exception):  # a setting's own code may raise anything
+        named = (*_given(function, None).items(), *places_reached(function, None))
+        settings = (it for it in named if _may_be_bound(it[0]) and _is_setting(*it, type(it[1])))
+        found = sorted((name, without_password(str(value))) for name, value in settings)
+    is_lambda = type(function) is FunctionType and function.__name__ == "<lambda>"
+    return _seal([found, is_lambda and function.__code__.co_firstlineno])[:16]
 
 
 def _places(

@@ -14,7 +14,7 @@ from uuid import UUID
 from nightlatch.approvals.previews import Declared, Preview
 from nightlatch.guard.calling import Caller, calling_as, log
 from nightlatch.guard.channel import LocalChannel, open_channel
-from nightlatch.guard.own_undos import OwnUndos
+from nightlatch.guard.own_undos import OwnUndos, place_of
 from nightlatch.guard.tools import GuardedTool
 from nightlatch.ledger.ledger import new_id
 from nightlatch.model.errors import NightlatchError, Refusal
@@ -113,9 +113,12 @@ class Guard:
             tool_name = name or getattr(function, "__name__", "")
             if not tool_name:
                 raise TypeError(f"A {type(function).__name__} has no name for rules to go by. Give it name=.")
-            place = self._undos.add(tool_name, undo) if undo else {}
+            place = place_of(undo) if undo else {}
             declared = Declared(divisible=bool(only), undo=place, sensitive=sensitive, untrusted=untrusted)
-            return GuardedTool(self._caller, function, tool_name, declared, preview, undo, only).wrap()
+            tool = GuardedTool(self._caller, function, tool_name, declared, preview, undo, only)
+            if undo:
+                self._undos.add(tool_name, place, undo, tool)
+            return tool.wrap()
 
         return wrap if function is None else wrap(function)
 

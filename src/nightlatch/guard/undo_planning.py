@@ -63,8 +63,8 @@ class UndoPlan:
     """What no undo reaches."""
     unfinished: set[str] = field(default_factory=set)
     """The actions that it leaves standing, wholly or in part."""
-    stuck: set[SavedRows] = field(default_factory=set)
-    """Among their rows, those that could not go back."""
+    stuck: dict[SavedRows, set[str]] = field(default_factory=dict)
+    """Among their rows, those that could not go back, with their labels."""
     has_failed: bool = False
     """Carrying it out failed at every step."""
 
@@ -225,7 +225,7 @@ class UndoPlanner:
                 for conflict in trial.conflicts:
                     plan.conflict(f"{conflict.name}: {conflict.why}", action)
                 if trial.conflicts:
-                    plan.stuck.add(saved)
+                    plan.stuck[saved] = {row.label for row in rows}
                     return
                 plan.steps += [f"{reversal.name}: {reversal.description}" for reversal in trial.reversals]
             plan.rows.append(step._replace(only=only))

@@ -28,7 +28,7 @@ from nightlatch.undo.actions import (
     undone_by,
 )
 from nightlatch.undo.later_deletions import LaterDeletions
-from nightlatch.undo.rows import Database
+from nightlatch.undo.rows import Database, rows_in
 from nightlatch.undo.workspace import Step
 
 
@@ -69,16 +69,6 @@ class Undoer:
             for action in plan.actions:
                 remote.report_undoing(action)
         return undo_id
-
-    def settle(self, plan: UndoPlan) -> bool:
-        """Counts as undone what a person wanted gone and has left nothing, or it would stay red for good."""
-        is_clear = plan.only is None and not (plan.steps or plan.conflicts or plan.kept or plan.beyond)
-        return is_clear and any(map(self._is_regretted, plan.actions)) and bool(self.apply(plan, print))
-
-    def _is_regretted(self, action: Action) -> bool:
-        request = f"request:{action.start.body.get('request')}"
-        mistake = self._ledger.event(subject=request, kind="request.mistaken")
-        return bool(mistake) or self._reloaded(action).is_vetoed
 
     def _parts(
         self, plan: UndoPlan, undo_id: str, has_files: bool, on_output: Callable[[str], None]
@@ -121,12 +111,15 @@ class Undoer:
     def _undo_rows(self, plan: UndoPlan, undo_id: str, deletions: LaterDeletions, step: RowStep) -> None:
         action, saved, only = step.action, step.saved, step.only
         url, images = saved_rows.fetch(self._ledger, saved)
+        labels = {row.label for row in rows_in(images)}
         seconds = self._gate.policies.in_force().policy.restore_points.keep_seconds
         save = saved_rows.saver(self._ledger, undo_id, plan.actions[-1].run, saved.database, url, seconds)
         try:
+            if action.undoes and any(not labels.isdisjoint(it) for it in plan.stuck.values()):
+                raise Refusal(f"A later change to the same rows of {saved.database} waits for that conflict.")
             Database(url).undo(images, save=save, only=only, deleted=partial(deletions.since, action, url))
         except NightlatchError:
-            plan.stuck.add(saved)
+            plan.stuck[saved] = labels
             raise
         if action.undoes and plan.only is None:  # so that a redo can be finished after a conflict
             body = {"by": undo_id, "place": step.place}

@@ -25,11 +25,12 @@ if TYPE_CHECKING:
 
 Place = Mapping[str, str]
 _ERROR_FIELD = re.compile(
-    r"(?<![a-z])(?:std)?err(?:no|code)?(?![a-z])|error|exception|failure|(?:messages?|msg|reason)$",
+    r"errors|(?:err|error|failure)[_-]?(?:code|description|messages?|msg|reason|type)?|exception|stderr"
+    r"|detail|message|msg|reason",
     re.IGNORECASE,
 )
 _REPORT_FIELD = re.compile(
-    r"ok|success|(?:exit|return|status)?[_-]?code|details?|description|status|stdout"
+    r"ok|success|(?:exit|return|status)?[_-]?code|details|description|messages|status|stdout"
     r"|(?:request|trace)[_-]?id|timestamp",
     re.IGNORECASE,
 )
@@ -128,7 +129,7 @@ def _reports_failure(outcome: object) -> bool:
     """
     if not isinstance(outcome, Mapping) or outcome.get("ok", outcome.get("success")) is not False:
         return False
-    errors = [name for name in outcome if _ERROR_FIELD.search(str(name))]
+    errors = [name for name in outcome if _ERROR_FIELD.fullmatch(str(name))]
     data = (
         outcome[name] for name in outcome if name not in errors and not _REPORT_FIELD.fullmatch(str(name))
     )

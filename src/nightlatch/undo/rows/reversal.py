@@ -25,6 +25,7 @@ from .images import Images
 from .schema import Reference, Table
 from .session import Session, StatementFailed
 
+_AS_IT_IS = "leave as it is"
 _TAKEN = "another row has taken its key"
 _NO_PLACE = f"{_TAKEN}. `nightlatch trash rows` gives its values"
 _SUCCEEDED = f"{_TAKEN}. If it is the same row, `nightlatch undo` this one action with --all"
@@ -43,6 +44,8 @@ class Reversal:
         self.rows = list(images.rows) if only is None else with_cascaded(images.rows, only)
         self.tables: dict[str, Table] = {}
         self.conflicts: dict[str, str] = {}
+        self._idle: set[str] = set()
+        """Rows that had the new values already, so that there is nothing to take back."""
         self._current: dict[str, Row] = {}
         self._restored: dict[str, Row] = {}
 
@@ -62,8 +65,9 @@ class Reversal:
                 self.session.check_constraints()
             except StatementFailed as error:
                 self.conflicts[", ".join(self.tables)] = str(error)
+        reversals = (RowReversal(row.label, self._description(row)) for row in self._clear())
         return RowPlan(
-            tuple(RowReversal(row.label, self._description(row)) for row in self._clear()),
+            (*reversals, *(RowReversal(label, _AS_IT_IS) for label in sorted(self._idle))),
             tuple(RowConflict(name, why) for name, why in self.conflicts.items()),
         )
 
@@ -106,10 +110,9 @@ class Reversal:
 
     def _check_rows(self, table: Table, rows: list[RowChange]) -> None:
         found = self.session.find(table, [_key_now(table, row) for row in rows])
-        idle: set[str] = set()
         for n, row in enumerate(rows):
             if not row.changed and (n not in found or self._is_successor(table, found[n])):
-                idle.add(row.label)  # it had the new values already, so there is nothing to take back
+                self._idle.add(row.label)
             elif row.after is None:
                 if n in found:
                     self._conflict(row, "it is already back" if _is_back(table, row, found[n]) else _NO_PLACE)
@@ -121,7 +124,7 @@ class Reversal:
                 self._conflict(row, f"it has changed since, in {', '.join(changed)}")
             else:
                 self._current[row.label] = found[n]
-        self.rows = [row for row in self.rows if row.label not in idle]
+        self.rows = [row for row in self.rows if row.label not in self._idle]
 
     def _check_dependants(self, table: Table, rows: list[RowChange]) -> None:
         """No row outside the reversal may refer to a value that the reversal takes away."""
@@ -210,7 +213,7 @@ class Reversal:
         if row.kind != "update":
             return "put the row back" if row.kind == "delete" else "remove the row"
         if not row.changed:
-            return "leave as it is"
+            return _AS_IT_IS
         # Only a person can tell an edited row from a new one that the application gave the same key.
         table, after = self.tables[row.table], row.after or {}
         edited = differing(after, self._current[row.label], table.writable(after))
