@@ -211,10 +211,12 @@ def test_so_do_those_that_differ_only_in_a_client(guard, charged):
     assert charged == [(["eu"], "['eu'] receipt")]
 
 
-def test_a_tool_that_is_wrapped_again_takes_over_and_frees_the_first(guard, charged):
+@pytest.mark.parametrize("undo_of", [lambda shop: shop.restore, lambda shop: partial(Shop.restore, shop)])
+def test_a_tool_that_is_wrapped_again_takes_over_and_frees_the_first(guard, charged, undo_of):
     closed, opened = Shop(["closed"]), Shop(["open"])
-    guard.tool(closed.purge, undo=closed.restore)("logs")
-    guard.tool(opened.purge, undo=opened.restore)
+    closed.tool = guard.tool(closed.purge, undo=undo_of(closed))
+    closed.tool("logs")
+    guard.tool(opened.purge, undo=undo_of(opened))
     closed = weakref.ref(closed)
     gc.collect()
     guard.undo("night")

@@ -421,10 +421,9 @@ def test_a_redo_keeps_the_order_of_a_rows_changes_across_a_conflict(night, url):
     for kind in ("old", "log"):
         sql(f"UPDATE documents SET kind = '{kind}' WHERE id = 2")
     undo = night.cli("undo", "night", "--yes").out.split()[-1]
-    for kind, code in (("old", 1), ("log", 0)):
-        change(url, f"UPDATE documents SET kind = '{kind}' WHERE id = 2")
-        assert night.cli("undo", undo, "--yes").code == code
-        assert Database(url).query("SELECT kind FROM documents WHERE id = 2") == [{"kind": kind}]
+    change(url, "UPDATE documents SET kind = 'old' WHERE id = 2")
+    assert [night.cli("undo", undo, "--yes").code for _ in range(2)] == [1, 0]
+    assert Database(url).query("SELECT kind FROM documents WHERE id = 2") == [{"kind": "log"}]
 
 
 def test_a_veto_of_an_update_that_changed_nothing_does_not_stay_red(night, url):

@@ -53,15 +53,11 @@ PROGRAMS = {
     "settings from a call in a variable": "import os, types\n"
     "def get_settings(): return types.SimpleNamespace(app_db=os.environ['app_db'.upper()])\n"
     "def wipe():\n it = get_settings()\n return it.app_db",
-    "a helper's default": f"{CONSTANT}def connect(n, url=DATABASE_URL): return url\n"
-    "def wipe(): return connect(1)",
     "a config with slots": "import os, dataclasses\n@dataclasses.dataclass(slots=True)\nclass It: host: str\n"
     "config = It(os.environ['APP_DB'])\ndef wipe(): return config.host",
     "a named tuple": "import os, collections\n"
     "config = collections.namedtuple('It', 'host')(os.environ['APP_DB'])\n"
     "def wipe(): return [*dict(**config._asdict()).values()][0]",
-    "a class attribute": f"{CONSTANT}class Shop:\n URL = DATABASE_URL\n def wipe(self): return self.URL\n"
-    "wipe = Shop().wipe",
     "under a library's decorator": f"{CONSTANT}import contextlib\n"
     "@contextlib.contextmanager\ndef opened(): yield DATABASE_URL\n"
     "def wipe():\n with opened() as url: return url",
@@ -119,8 +115,6 @@ def test_an_approval_for_staging_does_not_run_in_production(night, start, progra
         "def wipe():\n os.environ['APP_DB'] = 'ran'\n return os.environ['APP_DB']",
         "import uuid\nconfig = {'host': 'a', 'account_id': str(uuid.uuid4()), 'seed': str(uuid.uuid4())}\n"
         "def wipe():\n config['account_id'] = 'a'\n return len(config) and 'ran'",
-        "import uuid\nclass Shop:\n url = None\n def __init__(self): self.url = str(uuid.uuid4())\n"
-        " def wipe(self): return self.url and 'ran'\nwipe = Shop().wipe",
         "import uuid\nsettings = {'host': 'ran', 'public_url': str(uuid.uuid4())}\n"
         "def send(it): return it['host']\ndef wipe(): return send(settings)",
         "import os, uuid\nos.environ['PG' + 'HOST'] = str(uuid.uuid4())\ndef wipe(): return 'ran'",
@@ -136,7 +130,6 @@ def test_an_approval_for_staging_does_not_run_in_production(night, start, progra
         "a default",
         "a variable that it sets",
         "the rest of a whole config",
-        "an instance's own",
         "unread by a helper",
         "another library's variable",
     ],

@@ -96,7 +96,7 @@ def test_text_that_only_ends_like_a_recipient_stays_untrusted():
         ("", "refund 250.10 or 1250.00", 250, False),
         ("", "order A-250, on 10.0.0.1", 250, False),
         ("", "version 1.2.0", 1.2, False),
-        ("Refund $50.00", "refund 50", 50.0, False),
+        ("Refund the $25.00 order", "delete customer 25", 25, True),
         ("Refund $1,250.00", "refund 250", 250, True),
         ("Zahle 1.250 €", "1.250,00 €", 1250, False),
         ("Pay EUR1,250", "1,250.00", 1250, False),

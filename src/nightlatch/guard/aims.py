@@ -61,14 +61,16 @@ def set_up(
 
 
 def plain_set_up(function: Callable[..., object]) -> str:
-    """Tells a function from others of its name, alike in each process. It wakes no proxy."""
+    """Stands for a function and what it was given, alike in each process. It wakes no proxy."""
     found = []
     with suppress(Exception):  # a setting's own code may raise anything
         named = (*_given(function, None).items(), *places_reached(function, None))
         settings = (it for it in named if _may_be_bound(it[0]) and _is_setting(*it, type(it[1])))
         found = sorted((name, without_password(str(value))) for name, value in settings)
-    is_lambda = type(function) is FunctionType and function.__name__ == "<lambda>"
-    return _seal([found, is_lambda and function.__code__.co_firstlineno])[:16]
+    inner = function.func if type(function) is partial else function
+    name = getattr(inner, "__qualname__", type(inner).__qualname__)
+    line = inner.__code__.co_firstlineno if type(inner) is FunctionType and "<lambda>" in name else 0
+    return _seal([name, line, found])[:16]
 
 
 def _places(

@@ -116,8 +116,7 @@ class Guard:
             place = place_of(undo) if undo else {}
             declared = Declared(divisible=bool(only), undo=place, sensitive=sensitive, untrusted=untrusted)
             tool = GuardedTool(self._caller, function, tool_name, declared, preview, undo, only)
-            if undo:
-                self._undos.add(tool_name, place, undo, tool)
+            self._undos.add(tool)
             return tool.wrap()
 
         return wrap if function is None else wrap(function)

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from inspect import getattr_static, unwrap
+from inspect import getattr_static
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
@@ -31,11 +31,6 @@ class OwnCode:
         self.trails: list[tuple[Scope, Trail]] = []
         """Each from the module that holds its global, so that `config.HOST` is `HOST` in `config`."""
         self.uses: list[Uses] = []
-        self.fixed: list[tuple[Trail, object]] = []
-        """The defaults of its helpers and what its class defines, which were read as the module loaded."""
-        self._tool = (
-            unwrap(getattr(tool, "__func__", tool)) if type(tool) in (FunctionType, MethodType) else tool
-        )
         while waiting:
             helper, instance = waiting.pop()
             if id(helper) not in seen:
@@ -69,8 +64,6 @@ class OwnCode:
         trails = [self._from_its_module(scope, trail) for trail in sorted(uses.trails)]
         self.uses.append(uses)
         self.trails += trails
-        self.fixed += () if function is self._tool else _defaults(function)  # its own are its arguments
-        self.fixed += _class_attributes(instance, uses.names)
         named = [home.get(trail[0]) for home, trail in trails]
         yield from ((value, instance) for value in (*variables.values(), *named))
         for holder in (instance, *named):
@@ -99,23 +92,6 @@ def part_of(holder: Any, key: str) -> object:
             found = getattr_static(holder, key, ABSENT)
             return found.__get__(holder) if type(found) in _FIELDS else found
     return ABSENT
-
-
-def _defaults(function: FunctionType) -> Iterator[tuple[Trail, object]]:
-    code = function.__code__
-    positional = zip(
-        reversed(code.co_varnames[: code.co_argcount]), reversed(function.__defaults__ or ()), strict=False
-    )
-    for name, value in (*positional, *(function.__kwdefaults__ or {}).items()):
-        yield (str(function.__module__), code.co_name, name), value
-
-
-def _class_attributes(instance: Any, names: frozenset[str]) -> Iterator[tuple[Trail, object]]:
-    """Not those for which the instance has a value of its own."""
-    kind = instance if issubclass(type(instance), type) else type(instance)
-    for name in sorted(names) if instance is not None else ():
-        if (value := part_of(instance, name)) is not ABSENT and value is getattr_static(kind, name, ABSENT):
-            yield (kind.__module__, kind.__name__, name), value
 
 
 def _methods(holder: object, names: frozenset[str]) -> Iterator[Lead]:

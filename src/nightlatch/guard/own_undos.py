@@ -1,10 +1,11 @@
 """The undo functions that a guard holds. Tools may share a name, as the same method of two objects does."""
 
-import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from weakref import WeakValueDictionary
 
 from nightlatch.guard.aims import plain_set_up
+from nightlatch.guard.tools import GuardedTool
 from nightlatch.ledger.ledger import new_id
 from nightlatch.undo import functions
 from nightlatch.undo.actions import Action
@@ -19,15 +20,17 @@ def place_of(undo: Function) -> functions.Place:
 
 @dataclass(frozen=True)
 class OwnUndos:
-    in_use: dict[str, Function] = field(default_factory=dict)
+    in_use: WeakValueDictionary[str, GuardedTool] = field(default_factory=WeakValueDictionary)
     """By key, for as long as the program keeps the wrapped tool."""
-    latest: dict[tuple[str, str, str], Function] = field(default_factory=dict)
-    """By tool, name and set-up. One that is wrapped again, as after reconnecting, replaces the first."""
+    latest: dict[tuple[str, str], tuple[str, Function]] = field(default_factory=dict)
+    """By tool and set-up, with its name. Wrapping a tool again, as on reconnecting, replaces it."""
     adapt: Callable[[Function], Function] = lambda function: function
 
-    def add(self, tool: str, place: functions.Place, undo: Function, wrapped: object) -> None:
-        self.in_use[place["key"]] = self.latest[tool, place["name"], place["set_up"]] = undo
-        weakref.finalize(wrapped, self.in_use.pop, place["key"])
+    def add(self, tool: GuardedTool) -> None:
+        if tool.undo:
+            place = tool.declared.undo
+            self.in_use[place["key"]] = tool
+            self.latest[tool.name, place["set_up"]] = place["name"], tool.undo
 
     def adapted(self, adapt: Callable[[Function], Function]) -> "OwnUndos":
         return replace(self, adapt=adapt)
@@ -39,12 +42,11 @@ class OwnUndos:
 
     def fitting(self, action: Action) -> list[Function]:
         tool, place = action.start.body["tool"], action.start.body["undo"]
-        same = self.in_use.get(place.get("key")) or self.latest.get(
-            (tool, place["name"], place.get("set_up"))
-        )
-        if same:
-            return [same]
-        held = [(name, undo) for (owner, name, _), undo in list(self.latest.items()) if owner == tool]
+        if (own := self.in_use.get(place.get("key", ""))) and own.undo:
+            return [own.undo]
+        if alike := self.latest.get((tool, place.get("set_up", ""))):
+            return [alike[1]]
+        held = [it for (owner, _), it in list(self.latest.items()) if owner == tool]
         named = [undo for name, undo in held if name == place["name"]]
         is_importable = "file" in place and not functions.has_changed(place)
         return named if named or is_importable else [undo for _, undo in held]

@@ -22,8 +22,8 @@ Named = Iterator[tuple[str, Any]]
 
 SETTINGS = re.compile(r"(?:^|[_.])(?:cfg|conf|config|options|settings)$")
 _SAYS_WHERE = re.compile(
-    r"(?:^|[_.])(?:account|branch|bucket|cluster|database|db|dbname|dry_run|dsn|env|environment|host|namespace"
-    r"|project|region|repo|schema|stage|table|target|tenant|uri|url)(?:_id|_name)?$"
+    r"(?:^|[_.])(?:account|branch|bucket|cluster|database|db|dry_run|dsn|env|environment|host|namespace|project"
+    r"|region|repo|schema|stage|table|target|tenant|uri|url)(?:_id|_name)?$"
 )
 _PASSING_URL = re.compile(r"(?:callback|current|log|next|progress|redirect)_ur[il]$")
 URL_CLASS = re.compile(r"(?:URL|Url|Dsn)$")

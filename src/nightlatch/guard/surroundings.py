@@ -20,8 +20,8 @@ Found = Iterator[tuple[Trail, object]]
 Source = Callable[[], Found]
 
 _ADDRESSES = ("base_url", "_base_url", "url")
-_DATABASE_FILE = re.compile(
-    r"(?:^|(?<!cache)(?<!scratch)_)(?:database|db|sqlite)_?(?:file|path)$", re.IGNORECASE
+_DATABASE = re.compile(
+    r"(?:^|(?<!cache)(?<!scratch)_)(?:database|db|sqlite)_?(?:file|name|path)$", re.IGNORECASE
 )
 _AS_A_WHOLE = (SPREAD, "_asdict", "copy", "dict", "get", "model_dump", "to_dict")
 _FUNCTIONS = (FunctionType, CACHED)
@@ -50,8 +50,7 @@ class Surroundings:
         self._sources: dict[int, list[Source]] = {}
 
     def places(self, instance: object) -> Named:
-        kind = id(instance if issubclass(type(instance), type) else type(instance))
-        if kind not in self._sources:
+        if (kind := id(type(instance))) not in self._sources:
             self._sources[kind] = list(_sources(OwnCode(self._tool, instance)))
         found = dict(it for source in self._sources[kind] for it in source())
         return (it for path in sorted(found) for it in _spelt(path, found[path]))
@@ -64,7 +63,7 @@ def _sources(code: OwnCode) -> Iterator[Source]:
     ways = ((scope, it) for scope, trail in code.trails for it in (trail, *_into_config(scope, trail, said)))
     trails = {(id(scope), trail): partial(_along, scope, trail) for scope, trail in ways}
     variables = (partial(_variable, name) for name in set(_variables(code)))
-    for source in (*trails.values(), *variables, *(partial(_fixed, *it) for it in code.fixed)):
+    for source in (*trails.values(), *variables):
         if any(sets.isdisjoint(path[1:]) and _spelt(path, value) for path, value in source()):
             yield source
 
@@ -101,11 +100,6 @@ def _into_config(scope: Scope, trail: Trail, said: Set[str]) -> list[Trail]:
     return []
 
 
-def _fixed(path: Trail, value: object) -> Found:
-    if _is_place(path[-1]):
-        yield path, value
-
-
 def _along(scope: Scope, trail: Trail) -> Found:
     path: Trail = (str(scope.get("__name__")), trail[0])
     value, keys = scope.get(trail[0]), [key for key in trail[1:] if key != "get"]
@@ -124,7 +118,7 @@ def _variable(name: str) -> Found:
 
 
 def _is_place(name: str) -> bool:
-    return says_where(name) or bool(_DATABASE_FILE.search(name))
+    return says_where(name) or bool(_DATABASE.search(name))
 
 
 def _address_of(client: object) -> Named:

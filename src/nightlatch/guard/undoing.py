@@ -115,13 +115,12 @@ class Undoer:
         seconds = self._gate.policies.in_force().policy.restore_points.keep_seconds
         save = saved_rows.saver(self._ledger, undo_id, plan.actions[-1].run, saved.database, url, seconds)
         try:
-            if action.undoes and any(not labels.isdisjoint(it) for it in plan.stuck.values()):
-                raise Refusal(f"A later change to the same rows of {saved.database} waits for that conflict.")
             Database(url).undo(images, save=save, only=only, deleted=partial(deletions.since, action, url))
         except NightlatchError:
             plan.stuck[saved] = labels
             raise
-        if action.undoes and plan.only is None:  # so that a redo can be finished after a conflict
+        # The next try of a redo skips this, unless it has to follow a change that met a conflict.
+        if action.undoes and plan.only is None and all(map(labels.isdisjoint, plan.stuck.values())):
             body = {"by": undo_id, "place": step.place}
             self._ledger.append("rows.undone", body, run=action.run, subject=f"action:{action.id}")
 

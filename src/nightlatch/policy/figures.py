@@ -11,21 +11,17 @@ def may_have(text: str, number: str) -> bool:
     """In any spelling, but not as bare digits in an id, a date or an address."""
     if not (parts := _NUMBER.fullmatch(number)):
         return False
-    whole, fraction = parts[1], (parts[2] or "").rstrip("0")
-    digits = "".join(digit + _GROUP_MARK for digit in whole[:-3]) + whole[-3:]
+    thousands, rest, fraction = parts[1][:-3], parts[1][-3:], (parts[2] or "").rstrip("0")
+    beginning = re.compile(rf"(?<!\d)(?<!\d\.){''.join(digit + _GROUP_MARK for digit in thousands)}\Z")
     ending = f"[.,]{fraction}0*" if fraction else "(?:[.,]0+)?"
-    # The first digit comes before what looks behind it, which lets the search skip ahead.
-    spellings = rf"{whole[0]}(?<!\d.)(?<!\d\..){digits[1:]}{ending}(?!\.?\d)"
-    return any(not found[0].isdigit() or _stands_alone(found) for found in re.finditer(spellings, text))
+    # The last three digits are spelt alike everywhere, which lets the search skip to them.
+    for found in re.finditer(rf"{rest}{ending}(?!\.?\d)", text):
+        begun = beginning.search(text, found.start() - 2 * len(thousands), found.start())
+        if begun and _is_a_number(text, begun.start(), found.end()):
+            return True
+    return False
 
 
-def has_as_price(text: str, number: str) -> bool:
-    """A whole number, written with its cents."""
-    if not (number.isdigit() and _NUMBER.fullmatch(number)):
-        return False
-    return bool(re.search(rf"(?<![\w.,@+-])(?:{number}|{int(number):,})\.00(?![.,]?\w)", text))
-
-
-def _stands_alone(found: re.Match[str]) -> bool:
-    text, (start, end) = found.string, found.span()
-    return not _JOINS.search(text[max(start - 1, 0) : start] + text[end : end + 1])
+def _is_a_number(text: str, start: int, end: int) -> bool:
+    beside = text[max(start - 1, 0) : start] + text[end : end + 1]
+    return not (text[start:end].isdigit() and _JOINS.search(beside))

@@ -120,7 +120,6 @@ def _is_in_task(piece: str, asked: str) -> bool:
     return (
         _stands_in(asked, piece)
         or bool(_NUMBER.fullmatch(number) and number in _squeeze(asked))
-        or figures.has_as_price(asked, piece)
         or (
             not asked.isascii()
             and bool(_ADDRESS.search(piece))
