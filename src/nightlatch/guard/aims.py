@@ -21,7 +21,7 @@ from nightlatch.approvals.previews import REACHES, READS
 from nightlatch.guard.closures import fixed_by, parameters_around, variables_of
 from nightlatch.guard.objects import given_to, is_fleeting, state_of
 from nightlatch.guard.places import SETTINGS, Named, places_reached
-from nightlatch.guard.surroundings import Surroundings
+from nightlatch.guard.surroundings import LIBRARY_VARIABLES, Surroundings
 from nightlatch.ledger.redaction import MARK, redact
 from nightlatch.policy.settings import without_password
 
@@ -33,9 +33,6 @@ _ID = re.compile(r"(?:^|_)(?:id|port)$")
 _NAMES_A_PLACE = re.compile(
     r"(?:^|[_.])(?:account|branch|bucket|channel|class|cluster|database|db|dir|env|environment|folder|host|id"
     r"|mode|name|namespace|path|port|project|region|repo|root|schema|stage|table|target|tenant|url|user)$"
-)
-_PLAIN_GLOBAL = re.compile(
-    r"(?:dbname|file|path)$|^(?:aws_profile|kubeconfig|pg(?:database|host|port|service))$"
 )
 _PAST_THE_USER = r"(?:[^/?#]*@)?(?=[^@]*$)"
 _PLAIN_PLACE = re.compile(rf"(?:(\w+://){_PAST_THE_USER}([\w.:-]*).*)|([\w ./~-]{{1,200}})", re.DOTALL)
@@ -197,7 +194,8 @@ def _shown_global(name: str, value: object) -> str:
         return "".join(database.groups(""))
     if isinstance(value, str) and _MAY_SIGN_IN.search(f"{name}={value}"):
         return MARK
-    return _shown("path" if _PLAIN_GLOBAL.search(name) else name, value)
+    is_plain = name.endswith(("dbname", "file", "path")) or name.upper() in LIBRARY_VARIABLES
+    return _shown("path" if is_plain else name, value)
 
 
 def _seal(value: object) -> str:

@@ -16,8 +16,6 @@ from nightlatch.model.places import is_within
 from nightlatch.policy.decide import output_marks
 from nightlatch.policy.schema import Policy
 
-Named = tuple[tuple[str, ...], str]
-
 _CLOCK_TICK = 0.01
 """A file's time can lag the clock by this much."""
 _MOST_MARKS = 500
@@ -54,7 +52,7 @@ def copies_made(call: Call, output: str, allowed: Event, policy: Policy, workspa
     return copies
 
 
-def _named_in(output: str, folders: Sequence[str]) -> list[Named]:
+def _named_in(output: str, folders: Sequence[str]) -> list[tuple[tuple[str, ...], str]]:
     """An export that picks its own file name says so in a few words, or in a field."""
     if len(output) > _LONGEST_REPORT:
         return []

@@ -5,12 +5,10 @@ from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
 from nightlatch.guard.aims import plain_set_up
-from nightlatch.guard.tools import GuardedTool
+from nightlatch.guard.tools import Function, GuardedTool
 from nightlatch.ledger.ledger import new_id
 from nightlatch.undo import functions
 from nightlatch.undo.actions import Action
-
-Function = Callable[..., object]
 
 
 def place_of(undo: Function) -> functions.Place:
@@ -47,6 +45,7 @@ class OwnUndos:
         if alike := self.latest.get((tool, place.get("set_up", ""))):
             return [alike[1]]
         held = [it for (owner, _), it in list(self.latest.items()) if owner == tool]
-        named = [undo for name, undo in held if name == place["name"]]
+        if named := [undo for name, undo in held if name == place["name"]]:
+            return named
         is_importable = "file" in place and not functions.has_changed(place)
-        return named if named or is_importable else [undo for _, undo in held]
+        return [] if is_importable else [undo for _, undo in held]

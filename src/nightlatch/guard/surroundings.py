@@ -34,7 +34,7 @@ _READ_BY_LIBRARY = {
     "kubernetes": ("KUBECONFIG",),
 }
 """The variables that point a library at a place, though the program never names them."""
-_KNOWN_VARIABLES = frozenset(chain(*_READ_BY_LIBRARY.values()))
+LIBRARY_VARIABLES = frozenset(chain(*_READ_BY_LIBRARY.values()))
 _NAMES_A_SECRET = re.compile(r"api_?key|credential|passw|secret|token")
 _SECRETS = re.compile(r"^(https?://[^?]*)\?.*|\b(?:password|pwd) ?=[^\s;&]*", re.IGNORECASE)
 
@@ -113,7 +113,7 @@ def _along(scope: Scope, trail: Trail) -> Found:
 
 
 def _variable(name: str) -> Found:
-    if (_is_place(name) or name in _KNOWN_VARIABLES) and name in os.environ:
+    if (_is_place(name) or name in LIBRARY_VARIABLES) and name in os.environ:
         yield ("", name), os.environ[name]
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections import defaultdict
 from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass, field
 from functools import partial
@@ -196,8 +197,11 @@ class UndoPlanner:
         places = [place for place in range(len(action.rows)) if place not in action.rows_back]
         if from_trash is None:
             return [RowStep(action, place, None) for place in places]
-        lost = [loss for loss in saved_rows.losses(self._ledger, action) if loss.row.label in from_trash]
-        return [RowStep(action, at, {it.row.label for it in lost if at in it.places}) for at in places]
+        wanted = defaultdict[int, set[str]](set)
+        for loss in saved_rows.losses(self._ledger, action):
+            for place in loss.places if loss.row.label in from_trash else ():
+                wanted[place].add(loss.row.label)
+        return [RowStep(action, place, wanted[place]) for place in places]
 
     def _plan_rows(self, plan: UndoPlan, step: RowStep, folder: str, deletions: LaterDeletions) -> None:
         action, saved = step.action, step.saved

@@ -28,7 +28,7 @@ from nightlatch.undo.actions import (
     undone_by,
 )
 from nightlatch.undo.later_deletions import LaterDeletions
-from nightlatch.undo.rows import Database, rows_in
+from nightlatch.undo.rows import Database
 from nightlatch.undo.workspace import Step
 
 
@@ -111,16 +111,17 @@ class Undoer:
     def _undo_rows(self, plan: UndoPlan, undo_id: str, deletions: LaterDeletions, step: RowStep) -> None:
         action, saved, only = step.action, step.saved, step.only
         url, images = saved_rows.fetch(self._ledger, saved)
-        labels = {row.label for row in rows_in(images)}
         seconds = self._gate.policies.in_force().policy.restore_points.keep_seconds
         save = saved_rows.saver(self._ledger, undo_id, plan.actions[-1].run, saved.database, url, seconds)
         try:
             Database(url).undo(images, save=save, only=only, deleted=partial(deletions.since, action, url))
         except NightlatchError:
-            plan.stuck[saved] = labels
+            plan.stuck[saved] = saved_rows.labels_in(images)
             raise
+        if not action.undoes or plan.only is not None:
+            return
         # The next try of a redo skips this, unless it has to follow a change that met a conflict.
-        if action.undoes and plan.only is None and all(map(labels.isdisjoint, plan.stuck.values())):
+        if all(map(saved_rows.labels_in(images).isdisjoint, plan.stuck.values())):
             body = {"by": undo_id, "place": step.place}
             self._ledger.append("rows.undone", body, run=action.run, subject=f"action:{action.id}")
 

@@ -104,7 +104,8 @@ def _pieces(text: str, asked: str) -> Iterator[str]:
     if _is_in_task(_bare(text), asked):
         return
     yield _bare(text)
-    for word in dict.fromkeys((*_WORD.findall(text), *_WORD.findall(_UNSPACED.sub(" ", text)))):
+    readings = {text, _UNSPACED.sub(" ", text)}
+    for word in {word for reading in readings for word in _WORD.findall(reading)}:
         word = word.strip(".:!?*_")
         if not _ADDRESS.search(word) or _is_in_task(_bare(word), asked):
             continue

@@ -2,17 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
 from nightlatch.ledger.ledger import Ledger
-from nightlatch.model.errors import Refusal
 from nightlatch.model.events import Event
 from nightlatch.undo import saved_rows
 from nightlatch.undo.actions import Action, SavedRows, Status, load_action, undone_by
-from nightlatch.undo.rows import RowChange, rows_in, with_cascaded
+from nightlatch.undo.rows import RowChange, with_cascaded
 
 Place = tuple[str, str]
 """A database's URL and a row's label."""
@@ -94,7 +92,7 @@ class LaterDeletions:
         redos = self._partial_undos if action.undoes else ()
         returned = self._added_by(redo for redo in redos if action.id in redo.undoes)
         undone_at = min((mark.seq for kind, mark in action.marks.items() if kind in _UNDOING), default=inf)
-        for saved, url, rows in self._rows_of(action):
+        for position, url, rows in saved_rows.still_saved(self._ledger, action):
             restored = [row.label for row in rows if row.direct and row.label in action.restored]
             back = {
                 it.label for it in (rows if action.status is Status.UNDONE else with_cascaded(rows, restored))
@@ -103,20 +101,14 @@ class LaterDeletions:
                 place = url, row.label
                 back_at = undone_at if row.label in back else returned.get(place, inf)
                 added_at = added.get(place, action.committed) if action.undoes else 0
-                yield url, _Deletion(action, saved, row, back_at, added_at)
+                yield url, _Deletion(action, action.rows[position], row, back_at, added_at)
 
     def _added_by(self, actions: Iterable[Action]) -> dict[Place, int]:
         """When each row was last inserted."""
         return {
             (url, row.label): action.committed
             for action in sorted(actions, key=lambda action: action.committed)
-            for _, url, rows in self._rows_of(action)
+            for _, url, rows in saved_rows.still_saved(self._ledger, action)
             for row in rows
             if row.before is None
         }
-
-    def _rows_of(self, action: Action) -> Iterator[tuple[SavedRows, str, Sequence[RowChange]]]:
-        for saved in action.rows:
-            with suppress(Refusal):  # the trash was emptied
-                url, images = saved_rows.fetch(self._ledger, saved)
-                yield saved, url, rows_in(images)

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -48,17 +48,30 @@ def fetch(ledger: Ledger, saved: SavedRows) -> tuple[str, bytes]:
     return url.decode(), images
 
 
+def still_saved(ledger: Ledger, action: Action) -> Iterator[tuple[int, str, Sequence[RowChange]]]:
+    """Each with its place among the action's saved rows, and its database's URL."""
+    for place, saved in enumerate(action.rows):
+        with suppress(Refusal):  # they have expired, or the trash was emptied
+            url, images = fetch(ledger, saved)
+            yield place, url, rows_in(images)
+
+
+def labels_in(images: bytes) -> set[str]:
+    return {row.label for row in rows_in(images)}
+
+
 def losses(ledger: Ledger, action: Action) -> list[Loss]:
     if not any(saved.deleted for saved in action.rows):
         return []
     lives = defaultdict[tuple[str, str], dict[int, RowChange]](dict)
     ended: dict[tuple[str, str], RowChange] = {}
-    for place, saved in enumerate(action.rows):
-        with suppress(Refusal):  # they have expired
-            for row in rows_in(fetch(ledger, saved)[1]):
-                if (name := (saved.database, row.label)) not in ended:
-                    lives[name][place] = row
-                    ended |= {} if row.kind == "update" else {name: row}
+    for place, _, rows in still_saved(ledger, action):
+        for row in rows:
+            if (name := (action.rows[place].database, row.label)) in ended:
+                continue
+            lives[name][place] = row
+            if row.kind != "update":
+                ended[name] = row
     return [
         Loss(name[0], replace(last, before=lives[name][min(lives[name])].before), tuple(lives[name]))
         for name, last in ended.items()
