@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 
@@ -115,3 +116,34 @@ def test_text_that_only_ends_like_a_recipient_stays_untrusted():
 )
 def test_amounts_count_by_value_and_words_need_no_spaces(task, output, value, untrusted):
     assert bool(untrusted_arguments({"value": value}, task, [output])) is untrusted
+
+
+def test_any_amount_is_found_however_it_is_grouped():
+    draw = random.Random(1)
+    for _ in range(400):
+        whole = int(draw.choice("129") + "".join(draw.choices("0005", k=draw.randrange(11))))
+        cents, (group, point) = draw.choice(("", "00", "05", "50")), draw.choice((",.", ".,", " ,", "'."))
+        text = f"Refund {whole:,}".replace(",", group) + (cents and point + cents) + draw.choice((".", " €"))
+        assert untrusted_arguments({"amount": float(f"{whole}.{cents}0")}, "", [text]) == {"amount"}, text
+
+
+@pytest.mark.parametrize(
+    ("task", "amount", "is_vouched_for"),
+    [
+        ("Refund $50.00.", 50, True),
+        ("Refund $49.90, today", "49.9", True),
+        ("Refund $1,250.00", 1250, True),
+        ("Erstatte 1.250,00 €", 1250, True),
+        ("Refund $50.00", -50, False),
+        ("Refund $50.10", 50, False),
+        ("Refund $1,250.00", 250, False),
+        ("Refund R 1 250.00", 250, False),
+        ("Erstatte 50.000 €", 50, False),
+        ("Refund 50.00% of it", 50, False),
+        ("Refund the order of 12.10.2026", 12.1, False),
+    ],
+)
+def test_a_price_in_the_task_vouches_for_an_amount_alone(task, amount, is_vouched_for):
+    args = dict.fromkeys(("amount", "unit_price", "customer"), amount)
+    found = untrusted_arguments(args, task, [f"refund {amount} now"])
+    assert found == ({"customer"} if is_vouched_for else set(args))

@@ -15,11 +15,22 @@ def may_have(text: str, number: str) -> bool:
     beginning = re.compile(rf"(?<!\d)(?<!\d\.){''.join(digit + _GROUP_MARK for digit in thousands)}\Z")
     ending = f"[.,]{fraction}0*" if fraction else "(?:[.,]0+)?"
     # The last three digits are spelt alike everywhere, which lets the search skip to them.
-    for found in re.finditer(rf"{rest}{ending}(?!\.?\d)", text):
+    # What follows is only looked at, since the next group of `1,000,000` passes for a fraction.
+    for found in re.finditer(rf"{rest}(?=({ending})(?!\.?\d))", text):
         begun = beginning.search(text, found.start() - 2 * len(thousands), found.start())
-        if begun and _is_a_number(text, begun.start(), found.end()):
+        if begun and _is_a_number(text, begun.start(), found.end(1)):
             return True
     return False
+
+
+def has_price(text: str, number: str) -> bool:
+    """With two decimals, which leave no doubt whether a comma or a point divides the thousands."""
+    parts = _NUMBER.fullmatch(number)
+    if not parts or number.startswith("-") or len(cents := (parts[2] or "").rstrip("0").ljust(2, "0")) > 2:
+        return False
+    grouped = f"{int(parts[1]):,}"
+    spellings = (f"{parts[1]}[.,]{cents}", rf"{grouped}\.{cents}", grouped.replace(",", r"\.") + f",{cents}")
+    return bool(re.search(rf"(?<![\w.,'\u2019@/:+-])(?<!\d )(?:{'|'.join(spellings)})(?![.,]?\w| ?%)", text))
 
 
 def _is_a_number(text: str, start: int, end: int) -> bool:

@@ -30,6 +30,7 @@ _MAILBOX = re.compile(
 _RECIPIENTS = re.compile(
     r"(?:^|_)(?:to|b?cc)$|(?:recipient|participant|attendee|email|addresse?)s?$", re.IGNORECASE
 )
+_AMOUNTS = re.compile(r"(?:^|_)(?:amount|cost|fee|price|sum|total)$", re.IGNORECASE)
 _GOES_ON = re.compile(r"\w|[.@+-]\w")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
 """Thai, Lao, Japanese, Chinese and Korean, in which no space need follow a word."""
@@ -40,12 +41,19 @@ def untrusted_arguments(args: Mapping[str, object], task: str, outputs: Sequence
     if not outputs:
         return frozenset()
     asked = _fold(task)
-    args = {name: _addresses(it, asked) if _RECIPIENTS.search(name) else it for name, it in args.items()}
+    args = {name: _left_to_check(name, value, asked) for name, value in args.items()}
     if any(UNREAD in output for output in outputs):
         return frozenset(name for name, value in args.items() if _is_unasked(value, asked))
     seen = _ESCAPED_BREAK.sub(" ", _fold(" \0 ".join(outputs)))
     squeezed = _squeeze(seen)
     return frozenset(name for name, value in args.items() if _is_untrusted(value, asked, seen, squeezed))
+
+
+def _left_to_check(name: str, value: object, asked: str) -> object:
+    """A price in the task vouches for an amount, but not for an id with the same digits."""
+    if _AMOUNTS.search(name) and isinstance(value, str | int | float):
+        return [text for text in _texts(value) if not figures.has_price(asked, text)]
+    return _addresses(value, asked) if _RECIPIENTS.search(name) else value
 
 
 def _addresses(value: object, asked: str) -> list[str]:
