@@ -21,6 +21,17 @@ def test_undo_reports_a_conflict_and_leaves_the_rows(night, url):
     assert Database(url).query("SELECT kind FROM documents WHERE id = 1") == [{"kind": "mine"}]
 
 
+def test_a_card_names_the_write_behind_a_with_clause(night, url):
+    query = "WITH old AS (SELECT 1 AS id) DELETE FROM documents WHERE id IN (SELECT id FROM old)"
+    assert "runs DELETE on documents" in str(held(tool(night, "production"), query))
+
+
+def test_restoring_a_row_does_not_claim_that_its_action_is_undone(night, url):
+    tool(night, "development")("DELETE FROM documents WHERE kind = 'log'")
+    (entry,) = night.cli("trash", "list", "--json").json()
+    assert "\nRestored. " in night.cli("trash", "restore", entry["id"], "documents id=1", "--yes").out
+
+
 def test_a_row_whose_restoring_was_undone_comes_back_with_the_rest(night, url):
     tool(night, "development")("DELETE FROM documents WHERE kind = 'log'")
     (entry,) = night.cli("trash", "list", "--json").json()
@@ -424,6 +435,20 @@ def test_a_redo_keeps_the_order_of_a_rows_changes_across_a_conflict(night, url):
     change(url, "UPDATE documents SET kind = 'old' WHERE id = 2")
     assert [night.cli("undo", undo, "--yes").code for _ in range(2)] == [1, 0]
     assert Database(url).query("SELECT kind FROM documents WHERE id = 2") == [{"kind": "log"}]
+
+
+def test_a_redo_does_not_repeat_a_change_to_another_column_of_a_row_in_conflict(night, url):
+    change(url, "ALTER TABLE documents ADD reads INTEGER DEFAULT 0")
+    sql = tool(night, "development")
+    sql("UPDATE documents SET kind = 'old' WHERE id < 3")
+    sql("UPDATE documents SET reads = reads + 5 WHERE id = 2")
+    undo = night.cli("undo", "night", "--yes").out.split()[-1]
+    for kind, code in (("mine", 1), ("log", 0)):
+        change(url, f"UPDATE documents SET kind = '{kind}' WHERE id = 1")
+        assert night.cli("undo", undo, "--yes").code == code
+    assert Database(url).query("SELECT * FROM documents WHERE id = 2") == [
+        {"id": 2, "kind": "old", "reads": 5}
+    ]
 
 
 def test_a_veto_of_an_update_that_changed_nothing_does_not_stay_red(night, url):

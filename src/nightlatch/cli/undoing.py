@@ -251,7 +251,7 @@ def _take_back(
     if plan.conflicts or plan.beyond:
         raise Refusal(f"Undone only in part.{_what_stands(plan)}{way_back}")
     left = " What is uncertain is left as it is, unless you add --all." if plan.kept else ""
-    say(("Undone.", "green"), left, way_back)
+    say(("Undone." if only is None else "Restored.", "green"), left, way_back)
 
 
 def _what_stands(plan: "UndoPlan") -> str:

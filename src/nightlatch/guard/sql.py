@@ -171,7 +171,8 @@ class SqlTool:
             )
         where = f"the {target.standing} database {target.name}"
         where += f" (which has the address of {target.twin})" if target.twin else ""
-        summary = f"runs {statement.verb}{f' on {statement.table}' if statement.table else ''} in {where}"
+        on_table = f" on {statement.table}" if statement.table else ""
+        summary = f"runs {_verb(statement, impact)}{on_table} in {where}"
         if impact:
             summary += f", and {impact.unsaved}" if impact.unsaved else f", changing {_rows(impact)}"
         undo = Undo.SAVED_ROWS if declared.saves_rows else Undo.IMPOSSIBLE
@@ -190,6 +191,11 @@ def _lost_with(impact: Impact, listed: Sequence[str]) -> tuple[tuple[int, ...], 
     places = {label: place for place, label in enumerate(listed)}
     following = (row for row in impact.rows if not row.direct)
     return tuple(tuple(map(places.__getitem__, row.causes)) if row.after is None else () for row in following)
+
+
+def _verb(statement: Statement, impact: Impact | None) -> str:
+    rows = impact.rows if impact and statement.verb == "WITH" else ()
+    return next((row.kind.upper() for row in rows if row.direct), statement.verb)
 
 
 def _rows(impact: Impact) -> str:

@@ -64,8 +64,8 @@ class UndoPlan:
     """What no undo reaches."""
     unfinished: set[str] = field(default_factory=set)
     """The actions that it leaves standing, wholly or in part."""
-    stuck: dict[SavedRows, set[str]] = field(default_factory=dict)
-    """Among their rows, those that could not go back, with their labels."""
+    stuck: dict[SavedRows, set[saved_rows.Cell]] = field(default_factory=dict)
+    """Among their rows, those that could not go back, with what they changed."""
     has_failed: bool = False
     """Carrying it out failed at every step."""
 
@@ -229,7 +229,7 @@ class UndoPlanner:
                 for conflict in trial.conflicts:
                     plan.conflict(f"{conflict.name}: {conflict.why}", action)
                 if trial.conflicts:
-                    plan.stuck[saved] = {row.label for row in rows}
+                    plan.stuck[saved] = saved_rows.cells_in(images)
                     return
                 plan.steps += [f"{reversal.name}: {reversal.description}" for reversal in trial.reversals]
             plan.rows.append(step._replace(only=only))

@@ -116,12 +116,12 @@ class Undoer:
         try:
             Database(url).undo(images, save=save, only=only, deleted=partial(deletions.since, action, url))
         except NightlatchError:
-            plan.stuck[saved] = saved_rows.labels_in(images)
+            plan.stuck[saved] = saved_rows.cells_in(images)
             raise
         if not action.undoes or plan.only is not None:
             return
         # The next try of a redo skips this, unless it has to follow a change that met a conflict.
-        if all(map(saved_rows.labels_in(images).isdisjoint, plan.stuck.values())):
+        if all(map(saved_rows.cells_in(images).isdisjoint, plan.stuck.values())):
             body = {"by": undo_id, "place": step.place}
             self._ledger.append("rows.undone", body, run=action.run, subject=f"action:{action.id}")
 

@@ -13,6 +13,9 @@ from nightlatch.model.errors import Refusal
 from nightlatch.undo.actions import Action, SavedRows
 from nightlatch.undo.rows import RowChange, rows_in
 
+Cell = tuple[str, str]
+"""A row's label and one of its columns."""
+
 
 class Loss(NamedTuple):
     """A row that was there before an action, and that it deleted."""
@@ -56,8 +59,8 @@ def still_saved(ledger: Ledger, action: Action) -> Iterator[tuple[int, str, Sequ
             yield place, url, rows_in(images)
 
 
-def labels_in(images: bytes) -> set[str]:
-    return {row.label for row in rows_in(images)}
+def cells_in(images: bytes) -> set[Cell]:
+    return {(row.label, column) for row in rows_in(images) for column in row.changed}
 
 
 def losses(ledger: Ledger, action: Action) -> list[Loss]:
