@@ -2,12 +2,15 @@
 
 import asyncio
 import gc
+import subprocess
+import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial, wraps
 
 import pytest
+from pydantic import SecretStr
 from support.holds import held
 
 from nightlatch import Denied, Guard, Held, NightlatchError, Preview
@@ -235,6 +238,50 @@ def test_another_guard_goes_by_the_set_up_and_does_not_guess(guard, charged):
         holding("us", "uk").undo("night")
     holding("eu", "eu", "us").undo("night")
     assert charged == [("eu", "eu receipt")]
+
+
+class Client:
+    def __init__(self, api_key):
+        self.api_key = api_key
+
+    def __repr__(self):
+        return str(self.api_key.get_secret_value() if isinstance(self.api_key, SecretStr) else self.api_key)
+
+    def purge(self, folder):
+        return f"{self} receipt"
+
+    def restore(self, receipt, folder):
+        CHARGED.append((self, receipt))
+
+
+@pytest.mark.parametrize("make", [Client, lambda key: Client(SecretStr(key)), lambda key: Shop(Client(key))])
+def test_objects_that_differ_only_in_a_key_are_not_taken_for_each_other(guard, charged, monkeypatch, make):
+    def tools_of(guard):
+        return [guard.tool(shop.purge, undo=shop.restore) for shop in map(make, ("eu", "us"))]
+
+    tools_of(guard)[0]("logs")
+    gc.collect()
+    monkeypatch.setattr("nightlatch.guard.aims._SALT", "as after a restart")
+    restarted = Guard(".")
+    tools_of(restarted)
+    with pytest.raises(NightlatchError, match="several undos"):
+        restarted.undo("night")
+    guard.undo("night")
+    assert str(charged) == "[(eu, 'eu receipt')]"
+
+
+@pytest.mark.parametrize("wrapped", ["cards, wallets", "wallets, cards", "wallets,"])
+def test_an_undo_is_not_taken_for_its_namesake_in_another_module(night, guard, wrapped):
+    for module in ("cards", "wallets"):
+        source = f"def purge(): pass\ndef restore(result): open('{module}.undone', 'x').close()"
+        (night.workspace / f"{module}.py").write_text(source)
+    start = "import cards, wallets, nightlatch\nguard = nightlatch.Guard(run='night')\n"
+    for rest in (
+        "guard.tool(cards.purge, undo=cards.restore)()",
+        f"for it in {wrapped}: guard.tool(it.purge, undo=it.restore)\nguard.undo('night')",
+    ):
+        subprocess.run([sys.executable, "-c", start + rest], check=True)
+    assert [path.name for path in night.workspace.glob("*.undone")] == ["cards.undone"]
 
 
 @pytest.mark.parametrize("undo", [Guard.undo, lambda *args: asyncio.run(Guard.undo_async(*args))])

@@ -295,6 +295,8 @@ class Service:
         lambda env: Typed(region=env),
         lambda env: Typed(database={"url": f"https://{env}.example"}),
         lambda env: namedtuple("Config", "env")(env),
+        lambda env: namedtuple("Config", "host dbname")("db1", env),
+        lambda env: namedtuple("Config", "db_file cache_db_file")(f"{env}.db", uuid4().hex),
         lambda env: SimpleNamespace(baseUrl=httpx.URL(f"https://{env}.example"), callback_url=uuid4().hex),
         lambda env: type("Config", (), {"DATABASE_URI": env}),
         lambda env: type("Config", (), {"DATABASE_URI": f"postgresql://app:{uuid4().hex}@{env}/app"})(),
@@ -308,6 +310,12 @@ def test_an_approval_is_for_the_place_in_a_config_of_any_kind(night, guard, make
     night.cli("approve", held(tool_of("staging")), "--yes")
     held(tool_of("production"))
     assert tool_of("staging")() == "ran"
+
+
+@pytest.mark.parametrize("name", ["dbname", "db_file", "db_path"])
+def test_the_card_names_the_database_in_a_config(night, guard, name):
+    tool = guard.tool(Service(namedtuple("Config", name)("shop-live")).wipe)
+    assert f"config.{name}: shop-live" in night.cli("show", held(tool)).out
 
 
 def echo(bucket):
