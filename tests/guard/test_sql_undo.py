@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support.sql import change, held, ids, tool
 
-from nightlatch import Guard
+from nightlatch import Guard, NightlatchError
 from nightlatch.guard.calling import Caller
 from nightlatch.undo.actions import find_actions
 from nightlatch.undo.rows import Database
@@ -320,6 +320,17 @@ def test_a_row_comes_back_for_a_role_that_may_read_only_its_parents_key(
     monkeypatch.setenv("APP_DB", url.replace("postgres@", f"{role}@"))
     assert tool(night, "development")("DELETE FROM pages WHERE id = 10").changed == 1
     assert night.cli("undo", "night", "--yes").code == 0
+    assert ids(url, "pages") == [10, 30]
+
+
+@pytest.mark.parametrize("url", ["postgres"], indirect=True)
+def test_a_role_that_may_delete_but_not_lock_is_told_what_it_lacks(night, url, postgres_cluster, monkeypatch):
+    role = f"role_{uuid.uuid4().hex}"
+    postgres_cluster.run(f"CREATE ROLE {role} LOGIN")
+    change(url, f"GRANT SELECT, DELETE ON pages, documents TO {role}")
+    monkeypatch.setenv("APP_DB", url.replace("postgres@", f"{role}@"))
+    with pytest.raises(NightlatchError, match=r"table pages.*needs SELECT and UPDATE"):
+        tool(night, "development")("DELETE FROM pages WHERE id = 10")
     assert ids(url, "pages") == [10, 30]
 
 

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 import psycopg
+from psycopg.errors import InsufficientPrivilege
 from psycopg.types.json import JsonbDumper
 
 from nightlatch.model.errors import NightlatchError
@@ -24,6 +25,7 @@ _HARMLESS = frozenset(
     | {"uuid_generate_v1", "uuid_generate_v4", "uuidv4", "uuidv7"}
 )
 """Volatile functions that change no rows."""
+_TO_LOCK = ". Its rows have to be locked, so the role needs SELECT and UPDATE on it."
 
 
 @contextmanager
@@ -68,7 +70,8 @@ class PostgresSession(Session):
             names = [column.name for column in cursor.description or ()]
             return Result(names, cursor.fetchall() if names else [], max(cursor.rowcount, 0))
         except (psycopg.Error, UnicodeError) as error:
-            raise StatementFailed(f"PostgreSQL: {error}") from error
+            was_locking = isinstance(error, InsufficientPrivilege) and "FOR UPDATE" in sql
+            raise StatementFailed(f"PostgreSQL: {error}{_TO_LOCK * was_locking}") from error
 
     def describe(self, name: str) -> Table | None:
         return postgres_catalogue.describe(self, name)
