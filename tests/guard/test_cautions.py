@@ -1,6 +1,7 @@
 """What a person has vetoed or left out is not done behind their back."""
 
 from collections import UserDict
+from functools import partial
 
 import pytest
 from flask import Flask, current_app
@@ -405,3 +406,26 @@ def test_a_further_reason_is_not_one_that_the_card_gave():
     earlier = Binding("v1", ("person.skipped",), ())
     now = Binding("v1", ("cap",), (), gates=("person.skipped",))
     assert now.changes_since(earlier) == ["It was held by person.skipped, and now by cap."]
+
+
+@pytest.mark.parametrize("is_set_up", [False, True])
+@pytest.mark.parametrize(
+    ("vetoed", "repeats", "others"),
+    [
+        (10, ["10", "10.00", 10.0], ["010", "11", [10]]),
+        ("10", [10, "10.0"], [-10]),
+        ([{"price": "19.9"}], [[{"price": 19.9}]], [[{"price": "19.8"}]]),
+        ("2.1", [2.1], ["2.10"]),
+        (2**60, [str(2**60)], [str(2**60 + 1)]),
+    ],
+)
+def test_a_veto_knows_a_number_in_quotes(night, is_set_up, vetoed, repeats, others):
+    night.adopt(PURGES)
+    function = partial(lambda env, what: "ran", "live") if is_set_up else lambda what: "ran"
+    purge = Guard(".", run="night").tool(function, name="purge")
+    purge(vetoed)
+    night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes")
+    for again in repeats:
+        with pytest.raises(Held, match="A person vetoed this call"):
+            purge(again)
+    assert [purge(other) for other in others] == ["ran"] * len(others)

@@ -1,5 +1,6 @@
 """What a call is known by when an agent makes it again, which is seldom in the same words."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,12 +12,15 @@ from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Effect, Kind
 
 _SOME_VERSION = "*"
+_NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]{0,18})(?:\.0{1,8}|(\.[0-9]{0,7}[1-9]))?")
+"""Not `007` or `2.10`, which may be another id or version than the number is."""
 
 
 class Attempt(NamedTuple):
     """What is compared of a call."""
 
     tool: str
+    args: Mapping[str, Any]
     fingerprint: str
     effects: Sequence[Effect]
     declared: Declared | None
@@ -33,11 +37,14 @@ class Attempt(NamedTuple):
         return bool(self.unread != earlier.get("unread", ""))
 
     def marks(self, ledger: Ledger) -> list[str]:
-        """Of the whole call. Empty if its arguments tell all."""
+        """Of the whole call. Empty if its fingerprint tells all."""
+        spellings = [self.fingerprint]
+        if self.tool != SHELL and (args := _with_numbers(self.args)) != self.args:
+            spellings.append(ledger.fingerprint(self.tool, args))
         if not (self.declared and (self.declared.aim or self.declared.outcome)):
-            return []
+            return spellings if spellings[1:] else []
         aim, outcome = self.declared.aim, self.declared.outcome
-        return [ledger.fingerprint(aim, part) for part in (self.fingerprint, outcome) if part]
+        return [ledger.fingerprint(aim, part) for part in (*spellings, outcome) if part]
 
     def item_marks(self, ledger: Ledger) -> list[str]:
         """Of its change to each row."""
@@ -60,6 +67,17 @@ class Attempt(NamedTuple):
             "item_marks": self.item_marks(ledger),
             "table_marks": self.table_marks(ledger),
         }
+
+
+def _with_numbers(value: Any) -> Any:
+    """A model writes 10 in one call and "10" in the next."""
+    if isinstance(value, Mapping):
+        return {name: _with_numbers(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_with_numbers(item) for item in value]
+    if isinstance(value, str) and (numeral := _NUMERAL.fullmatch(value)):
+        return float(value) if numeral[1] else int(value.partition(".")[0])
+    return value
 
 
 def _marks_at(ledger: Ledger, aim: str, parts: Iterable[str]) -> list[str]:
