@@ -134,16 +134,22 @@ def test_any_amount_is_found_however_it_is_grouped():
         ("Refund $49.90, today", "49.9", True),
         ("Refund $1,250.00", 1250, True),
         ("Erstatte 1.250,00 €", 1250, True),
+        ("Refund 50.00EUR", 50, True),
+        ("退款50.00元", 50, True),
         ("Refund $50.00", -50, False),
+        ("Their balance is -$900.00", 900, False),
+        ("Their balance is $-900.00 or \u2212900.00 €", 900, False),
+        ("Handle mail since 18.00", 18, False),
+        ("Handle tickets 812,90 and 77", 812.9, False),
         ("Refund $50.10", 50, False),
         ("Refund $1,250.00", 250, False),
-        ("Refund R 1 250.00", 250, False),
+        ("Refund 1 250.00 €", 250, False),
         ("Erstatte 50.000 €", 50, False),
         ("Refund 50.00% of it", 50, False),
         ("Refund the order of 12.10.2026", 12.1, False),
     ],
 )
 def test_a_price_in_the_task_vouches_for_an_amount_alone(task, amount, is_vouched_for):
-    args = dict.fromkeys(("amount", "unit_price", "customer"), amount)
+    args = dict.fromkeys(("amount", "unit_price", "refundAmount", "customer"), amount)
     found = untrusted_arguments(args, task, [f"refund {amount} now"])
     assert found == ({"customer"} if is_vouched_for else set(args))

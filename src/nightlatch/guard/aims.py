@@ -11,9 +11,7 @@ from contextlib import suppress
 from enum import Enum
 from functools import partial
 from hashlib import sha256
-from itertools import chain
 from os import PathLike
-from secrets import token_hex
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 from uuid import UUID
@@ -21,15 +19,14 @@ from uuid import UUID
 from nightlatch.approvals.binding import Touched
 from nightlatch.approvals.previews import REACHES, READS
 from nightlatch.guard.closures import fixed_by, parameters_around, variables_of
-from nightlatch.guard.objects import given_to, is_code, is_fleeting, state_of
-from nightlatch.guard.places import SETTINGS, Named, is_proxy, places_reached
+from nightlatch.guard.objects import given_to, is_fleeting, state_of
+from nightlatch.guard.places import SETTINGS, Named, places_reached
 from nightlatch.guard.surroundings import LIBRARY_VARIABLES, Surroundings
 from nightlatch.ledger.redaction import MARK, redact
 from nightlatch.policy.settings import without_password
 
 _LONGEST_SETTING = 1000
 _LONGEST_NAMES = 150
-_SALT = token_hex()
 _RAISED = object()
 """Stands for a value that is yet to be filled in, or whose source is down."""
 _ID = re.compile(r"(?:^|_)(?:id|port)$")
@@ -73,35 +70,14 @@ def plain_set_up(function: Callable[..., object]) -> str:
     return _seal([name, line, found])[:16]
 
 
-def fine_set_up(function: Callable[..., object]) -> str:
-    """Also tells keys and clients apart. It is salted, so it means nothing to another process."""
-    found: list[tuple[str, str]] = []
-    with suppress(Exception):  # a setting's own code may raise anything
-        given = _given(function, None)
-        clients = (it for it in given.values() if not (is_proxy(type(it)) or is_code(it)))
-        found += chain.from_iterable(map(_texts_among, (given, *map(given_to, clients))))
-    return _seal([_SALT, sorted(found)])[:16]
-
-
-def _texts_among(settings: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    for name, value in settings.items():
-        text = value.get_secret_value() if hasattr(type(value), "get_secret_value") else value
-        if type(text) is str and not is_fleeting(name):
-            yield name, text
-
-
 def _places(
     title: str, found: Named, known: Mapping[str, object], show: Callable[[str, object], str]
 ) -> Iterator[Touched]:
     places = [it for it in _identifying(found) if it[1] is not _RAISED]
     if new := [(name, it) for name, it in places if known.get(name) is not it]:
-        shown = {f"{name}: {show(_shown_as(name), it)}" for name, it in new}
+        shown = {f"{name}: {show(re.sub('uri$', 'url', name), it)}" for name, it in new}
         seal = _seal([(name, without_password(str(it))) for name, it in places])
         yield Touched(title, tuple(sorted(shown)), seal)
-
-
-def _shown_as(name: str) -> str:
-    return "path" if name.endswith(("dbname", "file", "path")) else re.sub("uri$", "url", name)
 
 
 def _in_short(names: list[str]) -> str:
@@ -218,7 +194,8 @@ def _shown_global(name: str, value: object) -> str:
         return "".join(database.groups(""))
     if isinstance(value, str) and _MAY_SIGN_IN.search(f"{name}={value}"):
         return MARK
-    return _shown("path" if name.upper() in LIBRARY_VARIABLES else name, value)
+    is_plain = name.endswith(("dbname", "file", "path")) or name.upper() in LIBRARY_VARIABLES
+    return _shown("path" if is_plain else name, value)
 
 
 def _seal(value: object) -> str:

@@ -20,6 +20,9 @@ Found = Iterator[tuple[Trail, object]]
 Source = Callable[[], Found]
 
 _ADDRESSES = ("base_url", "_base_url", "url")
+_DATABASE = re.compile(
+    r"(?:^|(?<!cache)(?<!scratch)_)(?:database|db|sqlite)_?(?:file|name|path)$", re.IGNORECASE
+)
 _AS_A_WHOLE = (SPREAD, "_asdict", "copy", "dict", "get", "model_dump", "to_dict")
 _FUNCTIONS = (FunctionType, CACHED)
 _LIBPQ = ("PGDATABASE", "PGHOST", "PGPORT", "PGSERVICE")
@@ -93,25 +96,29 @@ def _into_config(scope: Scope, trail: Trail, said: Set[str]) -> list[Trail]:
     config = reduce(part_of, trail[1:], scope.get(trail[0]))
     with suppress(Exception):  # its keys may be anything
         keys = (str(key) for key, _ in fields_of(config))
-        return [(*trail, key) for key in keys if says_where(key) and (is_spread or key in said)]
+        return [(*trail, key) for key in keys if _is_place(key) and (is_spread or key in said)]
     return []
 
 
 def _along(scope: Scope, trail: Trail) -> Found:
     path: Trail = (str(scope.get("__name__")), trail[0])
     value, keys = scope.get(trail[0]), [key for key in trail[1:] if key != "get"]
-    if says_where(trail[0]):
+    if _is_place(trail[0]):
         yield path, value
     yield from (((*path, key.lstrip("_")), address) for key, address in _address_of(value))
     for key in keys if any(map(names_settings, trail)) else ():
         path, value = (*path, key), part_of(value, key)
-        if says_where(key):  # one behind a call or a proxy most likely came from the environment
+        if _is_place(key):  # one behind a call or a proxy most likely came from the environment
             yield from _variable(key.upper()) if value is ABSENT else [(path, value)]
 
 
 def _variable(name: str) -> Found:
-    if (says_where(name) or name in LIBRARY_VARIABLES) and name in os.environ:
+    if (_is_place(name) or name in LIBRARY_VARIABLES) and name in os.environ:
         yield ("", name), os.environ[name]
+
+
+def _is_place(name: str) -> bool:
+    return says_where(name) or bool(_DATABASE.search(name))
 
 
 def _address_of(client: object) -> Named:

@@ -4,6 +4,9 @@ import re
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,20})(?:\.([0-9]{1,20}))?")
 _GROUP_MARK = "[,.' \u2019]?"
+_CURRENCY = r"(?:[$€£¥₹元]|(?<![a-z])(?:aud|cad|chf|cny|dollars?|eur|euros?|gbp|inr|rmb|usd)(?![a-z]))"
+_PRICE_BEGINS = r"(?<![0-9a-z.,'\u2019\u2212-])(?<![0-9] )"
+"""Not after a minus, nor inside a longer number."""
 _JOINS = re.compile(r"[A-Za-z_@/:+-]")
 
 
@@ -24,13 +27,15 @@ def may_have(text: str, number: str) -> bool:
 
 
 def has_price(text: str, number: str) -> bool:
-    """With two decimals, which leave no doubt whether a comma or a point divides the thousands."""
+    """Beside a currency, and with two decimals, which leave no doubt about what divides the thousands."""
     parts = _NUMBER.fullmatch(number)
     if not parts or number.startswith("-") or len(cents := (parts[2] or "").rstrip("0").ljust(2, "0")) > 2:
         return False
     grouped = f"{int(parts[1]):,}"
     spellings = (f"{parts[1]}[.,]{cents}", rf"{grouped}\.{cents}", grouped.replace(",", r"\.") + f",{cents}")
-    return bool(re.search(rf"(?<![\w.,'\u2019@/:+-])(?<!\d )(?:{'|'.join(spellings)})(?![.,]?\w| ?%)", text))
+    price = f"(?:{'|'.join(spellings)})"
+    beside_a_currency = rf"{_CURRENCY} ?{price}(?![.,]?[0-9a-z])|{price} ?{_CURRENCY}"
+    return bool(re.search(f"{_PRICE_BEGINS}(?:{beside_a_currency})", text))
 
 
 def _is_a_number(text: str, start: int, end: int) -> bool:

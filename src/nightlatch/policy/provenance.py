@@ -30,7 +30,7 @@ _MAILBOX = re.compile(
 _RECIPIENTS = re.compile(
     r"(?:^|_)(?:to|b?cc)$|(?:recipient|participant|attendee|email|addresse?)s?$", re.IGNORECASE
 )
-_AMOUNTS = re.compile(r"(?:^|_)(?:amount|cost|fee|price|sum|total)$", re.IGNORECASE)
+_AMOUNTS = re.compile(r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:amount|cost|fee|price|sum|total)$")
 _GOES_ON = re.compile(r"\w|[.@+-]\w")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
 """Thai, Lao, Japanese, Chinese and Korean, in which no space need follow a word."""
