@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial, wraps
 
 import pytest
-from pydantic import SecretStr
 from support.holds import held
 
 from nightlatch import Denied, Guard, Held, NightlatchError, Preview
+from nightlatch.guard.aims import plain_set_up
 
 
 @pytest.fixture
@@ -240,34 +240,35 @@ def test_another_guard_goes_by_the_set_up_and_does_not_guess(guard, charged):
     assert charged == [("eu", "eu receipt")]
 
 
-class Client:
-    def __init__(self, api_key):
-        self.api_key = api_key
-
-    def __repr__(self):
-        return str(self.api_key.get_secret_value() if isinstance(self.api_key, SecretStr) else self.api_key)
-
-    def purge(self, folder):
-        return f"{self} receipt"
-
-    def restore(self, receipt, folder):
-        CHARGED.append((self, receipt))
-
-
-@pytest.mark.parametrize("make", [Client, lambda key: Client(SecretStr(key)), lambda key: Shop(Client(key))])
-def test_objects_that_differ_only_in_a_key_are_not_taken_for_each_other(guard, charged, monkeypatch, make):
-    def tools_of(guard):
-        return [guard.tool(shop.purge, undo=shop.restore) for shop in map(make, ("eu", "us"))]
-
-    tools_of(guard)[0]("logs")
-    gc.collect()
-    monkeypatch.setattr("nightlatch.guard.aims._SALT", "as after a restart")
-    restarted = Guard(".")
-    tools_of(restarted)
+def test_objects_that_look_alike_are_not_taken_for_each_other_while_both_are_kept(guard, charged):
+    shops, restarted = [Shop(["eu"]), Shop(["us"])], Guard(".")
+    guard.tool(shops[0].purge, undo=shops[0].restore)("logs")
+    for holder, shop in ((guard, shops[1]), (restarted, shops[0]), (restarted, shops[1])):
+        holder.tool(shop.purge, undo=shop.restore)
     with pytest.raises(NightlatchError, match="several undos"):
         restarted.undo("night")
     guard.undo("night")
-    assert str(charged) == "[(eu, 'eu receipt')]"
+    assert charged == [(["eu"], "['eu'] receipt")]
+
+
+def test_after_a_restart_one_object_may_be_wrapped_often_and_another_dropped(guard, charged):
+    guard.tool(Shop(["first"]).purge, undo=Shop(["first"]).restore)("logs")
+    restarted, expired, renewed = Guard("."), Shop(["expired"]), Shop(["renewed"])
+    expired.tool = restarted.tool(expired.purge, undo=expired.restore)
+    del expired
+    renewed.tools = [restarted.tool(renewed.purge, undo=renewed.restore) for _ in range(2)]
+    restarted.undo("night")
+    assert charged == [(["renewed"], "['first'] receipt")]
+
+
+def test_the_set_up_that_stored_calls_are_found_by_stays_the_same():
+    class Store:
+        def __init__(self, db_path, region):
+            self.db_path, self.region = db_path, region
+
+        def restore(self): ...
+
+    assert plain_set_up(Store("eu.db", "eu").restore) == "7179375cd68cb000"
 
 
 @pytest.mark.parametrize("wrapped", ["cards, wallets", "wallets, cards", "wallets,"])

@@ -296,7 +296,7 @@ class Service:
         lambda env: Typed(database={"url": f"https://{env}.example"}),
         lambda env: namedtuple("Config", "env")(env),
         lambda env: namedtuple("Config", "host dbname")("db1", env),
-        lambda env: namedtuple("Config", "db_file cache_db_file")(f"{env}.db", uuid4().hex),
+        lambda env: namedtuple("Config", "db_file checkpoint_db_file")(f"{env}.db", uuid4().hex),
         lambda env: SimpleNamespace(baseUrl=httpx.URL(f"https://{env}.example"), callback_url=uuid4().hex),
         lambda env: type("Config", (), {"DATABASE_URI": env}),
         lambda env: type("Config", (), {"DATABASE_URI": f"postgresql://app:{uuid4().hex}@{env}/app"})(),

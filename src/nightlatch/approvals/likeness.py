@@ -12,8 +12,8 @@ from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Effect, Kind
 
 _SOME_VERSION = "*"
-_NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]{0,18})(?:\.0{1,8}|(\.[0-9]{0,7}[1-9]))?")
-"""Not `007` or `2.10`, which may be another id or version than the number is."""
+_NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]{0,18})(?:\.0{1,8}|(\.[0-9]{1,8}))?")
+"""Not `007`, which may be another id than 7."""
 
 
 class Attempt(NamedTuple):

@@ -20,7 +20,7 @@ from nightlatch.approvals.binding import Touched
 from nightlatch.approvals.previews import REACHES, READS
 from nightlatch.guard.closures import fixed_by, parameters_around, variables_of
 from nightlatch.guard.objects import given_to, is_fleeting, state_of
-from nightlatch.guard.places import SETTINGS, Named, places_reached
+from nightlatch.guard.places import SETTINGS, THE_DATABASE, Named, places_reached
 from nightlatch.guard.surroundings import LIBRARY_VARIABLES, Surroundings
 from nightlatch.ledger.redaction import MARK, redact
 from nightlatch.policy.settings import without_password
@@ -61,7 +61,9 @@ def plain_set_up(function: Callable[..., object]) -> str:
     """Stands for a function and what it was given, alike in each process. It wakes no proxy."""
     found = []
     with suppress(Exception):  # a setting's own code may raise anything
-        named = (*_given(function, None).items(), *places_reached(function, None))
+        # Stored calls have a seal that was made without these.
+        reached = (it for it in places_reached(function, None) if not THE_DATABASE.search(it[0]))
+        named = (*_given(function, None).items(), *reached)
         settings = (it for it in named if _may_be_bound(it[0]) and _is_setting(*it, type(it[1])))
         found = sorted((name, without_password(str(value))) for name, value in settings)
     inner = function.func if type(function) is partial else function
@@ -75,9 +77,13 @@ def _places(
 ) -> Iterator[Touched]:
     places = [it for it in _identifying(found) if it[1] is not _RAISED]
     if new := [(name, it) for name, it in places if known.get(name) is not it]:
-        shown = {f"{name}: {show(re.sub('uri$', 'url', name), it)}" for name, it in new}
+        shown = {f"{name}: {show(_shown_as(name), it)}" for name, it in new}
         seal = _seal([(name, without_password(str(it))) for name, it in places])
         yield Touched(title, tuple(sorted(shown)), seal)
+
+
+def _shown_as(name: str) -> str:
+    return "path" if name.endswith(("dbname", "file", "path")) else re.sub("uri$", "url", name)
 
 
 def _in_short(names: list[str]) -> str:
@@ -194,8 +200,7 @@ def _shown_global(name: str, value: object) -> str:
         return "".join(database.groups(""))
     if isinstance(value, str) and _MAY_SIGN_IN.search(f"{name}={value}"):
         return MARK
-    is_plain = name.endswith(("dbname", "file", "path")) or name.upper() in LIBRARY_VARIABLES
-    return _shown("path" if is_plain else name, value)
+    return _shown("path" if name.upper() in LIBRARY_VARIABLES else name, value)
 
 
 def _seal(value: object) -> str:

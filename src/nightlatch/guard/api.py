@@ -1,6 +1,7 @@
 """The Python API."""
 
 import asyncio
+import gc
 import os
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -186,6 +187,7 @@ class Guard:
 
         if not isinstance(self._channel, LocalChannel):
             raise Refusal(f"Inside a run, only a person can undo: `nightlatch undo {action_id}`.")
+        gc.collect()  # or a client that the program has dropped could pass for one that it keeps
         undoer = Undoer(self._channel.gate, undos)
         plan = undoer.planner.plan(undoer.planner.actions(action_id), include=())
         if plan.steps:

@@ -1,8 +1,11 @@
 """The undo functions that a guard holds. Tools may share a name, as the same method of two objects does."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from weakref import WeakValueDictionary
+from functools import partial
+from typing import NamedTuple
+from weakref import WeakMethod, WeakValueDictionary
 
 from nightlatch.guard.aims import plain_set_up
 from nightlatch.guard.tools import Function, GuardedTool
@@ -13,22 +16,41 @@ from nightlatch.undo.actions import Action
 
 def place_of(undo: Function) -> functions.Place:
     """What a call records, so that this very function is found again."""
-    return {**functions.locate(undo), "key": new_id(), "set_up": plain_set_up(undo)}
+    module = getattr(undo.func if type(undo) is partial else undo, "__module__", "")
+    return {"module": str(module), **functions.locate(undo), "key": new_id(), "set_up": plain_set_up(undo)}
+
+
+class _Likeness(NamedTuple):
+    """What another process can compare. It leaves out keys and clients, which are renewed."""
+
+    tool: str
+    module: str
+    set_up: str
+
+    @classmethod
+    def of(cls, tool: str, place: functions.Place) -> "_Likeness":
+        return cls(tool, place.get("module", ""), place.get("set_up", ""))
 
 
 @dataclass(frozen=True)
 class OwnUndos:
     in_use: WeakValueDictionary[str, GuardedTool] = field(default_factory=WeakValueDictionary)
     """By key, for as long as the program keeps the wrapped tool."""
-    latest: dict[tuple[str, str], tuple[str, Function]] = field(default_factory=dict)
-    """By tool and set-up, with its name. Wrapping a tool again, as on reconnecting, replaces it."""
+    methods: dict[str, tuple[_Likeness, WeakMethod[Function]]] = field(default_factory=dict)
+    """By key, for as long as it keeps their object."""
+    latest: dict[_Likeness, tuple[str, Function]] = field(default_factory=dict)
+    """Each with its name. Wrapping a tool again, as on reconnecting, replaces it."""
     adapt: Callable[[Function], Function] = lambda function: function
 
     def add(self, tool: GuardedTool) -> None:
-        if tool.undo:
-            place = tool.declared.undo
-            self.in_use[place["key"]] = tool
-            self.latest[tool.name, place["set_up"]] = place["name"], tool.undo
+        if not tool.undo:
+            return
+        place, methods = tool.declared.undo, self.methods
+        key, likeness = place["key"], _Likeness.of(tool.name, place)
+        self.in_use[key] = tool
+        self.latest[likeness] = place["name"], tool.undo
+        with suppress(TypeError):  # it is no method, or its object has slots
+            methods[key] = likeness, WeakMethod(tool.undo, lambda _: methods.pop(key))
 
     def adapted(self, adapt: Callable[[Function], Function]) -> "OwnUndos":
         return replace(self, adapt=adapt)
@@ -39,13 +61,44 @@ class OwnUndos:
         return self.adapt(fitting[0]) if len(fitting) == 1 else None
 
     def fitting(self, action: Action) -> list[Function]:
-        tool, place = action.start.body["tool"], action.start.body["undo"]
-        if (own := self.in_use.get(place.get("key", ""))) and own.undo:
-            return [own.undo]
-        if alike := self.latest.get((tool, place.get("set_up", ""))):
-            return [alike[1]]
-        held = [it for (owner, _), it in list(self.latest.items()) if owner == tool]
-        if named := [undo for name, undo in held if name == place["name"]]:
-            return named
+        place = action.start.body["undo"]
+        if own := self._own(place.get("key", "")):
+            return [own]
+        likenesses = self._nearest(_Likeness.of(action.start.body["tool"], place), place)
+        if len(likenesses) != 1:
+            return [self.latest[it][1] for it in likenesses]
+        latest = self.latest[likenesses[0]][1]
+        rival = next((undo for undo in self._kept(likenesses[0]) if undo != latest), None)
+        return [latest, rival] if rival else [latest]
+
+    def _own(self, key: str) -> Function | None:
+        if tool := self.in_use.get(key):
+            return tool.undo
+        return method[1]() if (method := self.methods.get(key)) else None
+
+    def _nearest(self, wanted: _Likeness, place: functions.Place) -> list[_Likeness]:
+        """Empty if the recorded function had better be imported."""
+        if wanted in self.latest:
+            return [wanted]
+        held = {key: it for key, it in self.latest.copy().items() if key.tool == wanted.tool}
         is_importable = "file" in place and not functions.has_changed(place)
-        return [] if is_importable else [undo for _, undo in held]
+        # Another module may be the same script under another name, or one to which the function has moved.
+        near = [key for key in held if key.module == wanted.module] or [
+            key
+            for key, (_, undo) in held.items()
+            if not is_importable or functions.locate(undo).get("file") == place["file"]
+        ]
+        return (
+            [key for key in near if key.set_up == wanted.set_up]
+            or [key for key in near if held[key][0] == place["name"]]
+            or ([] if is_importable else list(held))
+        )
+
+    def _kept(self, likeness: _Likeness) -> Iterator[Function]:
+        """Two that the program keeps side by side may be for two accounts, however alike they look."""
+        for key, (its_likeness, _) in self.methods.copy().items():
+            if its_likeness == likeness and (undo := self._own(key)):
+                yield undo
+        for tool in self.in_use.copy().values():
+            if tool.undo and _Likeness.of(tool.name, tool.declared.undo) == likeness:
+                yield tool.undo

@@ -25,6 +25,8 @@ _SAYS_WHERE = re.compile(
     r"(?:^|[_.])(?:account|branch|bucket|cluster|database|db|dry_run|dsn|env|environment|host|namespace|project"
     r"|region|repo|schema|stage|table|target|tenant|uri|url)(?:_id|_name)?$"
 )
+THE_DATABASE = re.compile(r"(?:^|\.)(?:dbname|(?:database|db|sqlite)_?(?:file|path))$")
+"""With a word before it, as in `checkpoint_db_path`, it may be new in each process."""
 _PASSING_URL = re.compile(r"(?:callback|current|log|next|progress|redirect)_ur[il]$")
 URL_CLASS = re.compile(r"(?:URL|Url|Dsn)$")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
@@ -87,7 +89,7 @@ def _places(named: Iterable[tuple[object, object]], config: str = "") -> Named:
 
 def says_where(name: str) -> bool:
     name = _snake_case(name)
-    return bool(_SAYS_WHERE.search(name)) and not _PASSING_URL.search(name)
+    return bool(_SAYS_WHERE.search(name) or THE_DATABASE.search(name)) and not _PASSING_URL.search(name)
 
 
 def names_settings(name: str) -> bool:
