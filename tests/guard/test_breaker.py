@@ -164,3 +164,25 @@ def test_progress_counts_though_the_result_does_not_print_it(night, result, runs
         for _ in range(4):
             poll()
     assert len(polls) == runs
+
+
+@pytest.mark.parametrize(
+    ("argument", "result", "rounds"),
+    [
+        (lambda n: n, lambda n: "done", 12),
+        (lambda n: "next", lambda n: f"did {n}", 12),
+        (lambda n: "again", lambda n: "done", 4),
+        (lambda n: n, lambda n: "Error: no", 3),
+    ],
+    ids=["new work", "new results", "the same remedy", "failures"],
+)
+def test_a_tools_new_work_is_a_change_for_the_calls_around_it(night, argument, result, rounds):
+    night.adopt("breaker: {reads: 3}\nrules: [{id: a, tool: look, level: L0}, {id: b, tool: act, level: L2}]")
+    guard, done = Guard(".", run="night"), []
+    look = guard.tool(lambda: "healthy", name="look")
+    act = guard.tool(lambda what: result(len(done)), name="act")
+    with suppress(Denied):
+        for n in range(12):
+            look()
+            done.append(act(argument(n)))
+    assert len(done) == rounds

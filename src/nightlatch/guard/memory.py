@@ -137,13 +137,18 @@ class RunMemory:
         )
 
     def repeats(self, fingerprint: str, output: str | None = None) -> int:
-        """How many times running this call has given the same output, with no file changed in between."""
+        """How many times running this call has given the same output, with no change in between."""
         for result in self._ledger.last_events(self._run, "result", _LONGEST_CYCLE):
-            if result.body.get("changes"):
+            if result.body.get("changes") or result.body.get("advances"):
                 break
             if result.body.get("of") == fingerprint:
                 return int(result.body["repeats"]) if output in (None, result.body["output"]) else 0
         return 0
+
+    def is_new(self, fingerprint: str, output: str) -> bool:
+        """Whether the call, with this output, is no part of a loop."""
+        results = self._ledger.last_events(self._run, "result", _LONGEST_CYCLE)
+        return all((it.body.get("of"), it.body.get("output")) != (fingerprint, output) for it in results)
 
     def _keep_text(self, kind: str, text: str) -> None:
         with self._ledger.transaction():

@@ -61,15 +61,17 @@ def record_result(
     compared, is_report = gist(call, outcome)
     output = ledger.fingerprint(compared or "")
     # What a tool of the user's own changes is out of sight, so its success counts as progress.
-    progress = compared is None or (not is_report and action is not None and not call.acts)
+    has_acted = not is_report and action is not None and not call.acts
     effects = read_verdict(allowed).effects if allowed and asks_provenance(policy) else ()
     made_here = action if observed is None else None
     copies = copies_made(call, outcome.output, made_here.start, policy, ledger.workspace) if made_here else ()
     with ledger.transaction():
         for path in copies:
             memory.mark_copy(path)
-        repeats = 0 if progress else memory.repeats(fingerprint, output) + 1
+        repeats = 0 if has_acted or compared is None else memory.repeats(fingerprint, output) + 1
         body |= {"of": fingerprint, "output": output, "repeats": repeats}
+        if has_acted and memory.is_new(fingerprint, output):
+            body["advances"] = True
         result = ledger.append(
             "result", body, run=call.run, subject=subject, status=status, event_id=event_id
         )
