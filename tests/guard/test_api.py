@@ -552,3 +552,11 @@ def test_a_hold_inside_a_tool_says_that_the_tool_has_run_in_part(guard):
     wire = guard.tool(name="wire")(lambda: None)
     with pytest.raises(Held, match="inside purge, which has run up to there"):
         guard.tool(name="purge")(lambda: wire())()
+
+
+def test_a_run_that_only_spends_is_in_the_review(night):
+    night.adopt("budget: {money: 5}")
+    Guard(".", run="talker", agent="planner").report_usage(money=50)
+    assert [(run["id"], run["agent"], run["money"]) for run in night.report()["runs"]] == [
+        ("talker", "planner", "50")
+    ]

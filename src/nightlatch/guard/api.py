@@ -166,7 +166,7 @@ class Guard:
             is_sound = False
         if not is_sound:
             raise NightlatchError("Usage cannot be negative, and has to be a number.")
-        self._channel.add_usage(cost, tokens)
+        self._channel.add_usage(cost, tokens, self._caller.agent)
 
     def undo(self, action_id: str) -> None:
         """Takes an action back from inside the program, where every tool's undo function is at hand."""

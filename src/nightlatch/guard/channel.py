@@ -55,7 +55,7 @@ class Channel(Protocol):
 
     def note_task(self, text: str) -> None: ...
 
-    def add_usage(self, money: Decimal | None, tokens: int | None) -> None: ...
+    def add_usage(self, money: Decimal | None, tokens: int | None, agent: str = "") -> None: ...
 
 
 def open_channel(folder: Path, run: str) -> Channel:
@@ -104,8 +104,8 @@ class LocalChannel:
     def note_task(self, text: str) -> None:
         self.gate.note_task(self.run, text)
 
-    def add_usage(self, money: Decimal | None, tokens: int | None) -> None:
-        self.gate.add_usage(self.run, money, tokens)
+    def add_usage(self, money: Decimal | None, tokens: int | None, agent: str = "") -> None:
+        self.gate.add_usage(self.run, money, tokens, agent)
 
     @property
     def _keep_seconds(self) -> float:

@@ -96,5 +96,5 @@ class SocketChannel:
     def note_task(self, text: str) -> None:
         request("note_task", text=text)
 
-    def add_usage(self, money: Decimal | None, tokens: int | None) -> None:
+    def add_usage(self, money: Decimal | None, tokens: int | None, agent: str = "") -> None:
         request("add_usage", money=None if money is None else str(money), tokens=tokens)
