@@ -107,3 +107,13 @@ def test_a_condition_that_fails_is_explained_once_and_prints_nothing_else(night)
     checked = night.installed("check", "ls")
     assert "The condition of the rule `known` fails" in " ".join(checked.out.split())
     assert checked.err == ""
+
+
+def test_a_hold_names_every_template_and_the_one_that_nearly_fits(night):
+    night.adopt(
+        "rules: [{id: mail, tool: mail, level: L2}]\ntemplates:\n"
+        "- {id: late, tool: mail, argument: body, texts: ['We are late.']}\n"
+        "- {id: ship, tool: mail, argument: body, texts: ['{order} is sent.'], fields: {order: 'A-[0-9]+'}}"
+    )
+    reason = night.gate.ask(night.call("mail", {"body": "B-1 is sent."})).verdict.reason
+    assert "`late` or `ship` approves. In `ship`, `{order}` takes" in reason

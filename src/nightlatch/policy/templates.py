@@ -27,10 +27,11 @@ def off_template(call: Call, policy: Policy) -> Iterator[Objection]:
         if not isinstance(message, str) or not any(
             _fits(_tidy(message), _tidy(text), template) for template in choices for text in template.texts
         ):
-            rule = min(template.id for template in choices)
-            reason = f"The `{argument}` of this call is not one of the texts that `{rule}` approves."
+            ids = sorted(template.id for template in choices)
+            named = " or ".join(f"`{name}`" for name in ids)
+            reason = f"The `{argument}` of this call is not one of the texts that {named} approves."
             misfit = _misfit(_tidy(message), choices) if isinstance(message, str) else ""
-            yield Objection(Decision.HOLD, rule, reason + misfit)
+            yield Objection(Decision.HOLD, ids[0], reason + misfit)
 
 
 def _tidy(text: str) -> str:
@@ -44,7 +45,8 @@ def _misfit(message: str, choices: Sequence[Template]) -> str:
             names = dict.fromkeys(PLACEHOLDER.findall(text)).keys()
             if _fits(message, text, template, names):
                 wrong = (name for name in names if not _fits(message, text, template, names - {name}))
-                if said := "".join(f" `{{{name}}}` takes {shape(name, template)}." for name in wrong):
+                within = f" In `{template.id}`," if choices[1:] else ""
+                if said := "".join(f"{within} `{{{name}}}` takes {shape(name, template)}." for name in wrong):
                     return said
     return ""
 
