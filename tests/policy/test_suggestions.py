@@ -1,7 +1,9 @@
 import pytest
 from ruamel.yaml import YAML
+from support.holds import held
 from support.policies import tool_effect
 
+from nightlatch import Guard
 from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.shapes import command_shape, condition, tool_shape
 from nightlatch.model.calls import Call
@@ -124,3 +126,15 @@ def test_a_tools_shape_keeps_switches_and_amounts_in_text_and_leaves_identifiers
     assert decisions == ["allow", "allow", "hold", "hold", "hold"]
     assert "1234" not in when
     assert tool_shape({"lines": [{"amount": 3}]}) is tool_shape({"to": 4111111111111111}) is None
+
+
+def test_an_approval_that_was_undone_counts_against_a_suggestion(night):
+    night.adopt("mode: enforce")
+    guard = Guard(".", run="night")
+    refund = guard.tool(lambda amount: None, name="refund", undo=lambda result, amount: None)
+    for amount in (5, 10, 5000):
+        night.cli("approve", request := held(refund, amount), "--yes")
+        refund(amount)
+    assert "5000" in night.cli("policy", "suggest").out
+    guard.undo(request)
+    assert "No suggestions" in night.cli("policy", "suggest").out

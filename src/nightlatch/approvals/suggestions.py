@@ -20,6 +20,7 @@ from nightlatch.policy.floors import keeps_floors
 from nightlatch.policy.levels import strict_rule
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.values import matches_any
+from nightlatch.undo.actions import Status, carried_out_as
 
 FEWEST_APPROVALS = 3
 _PLAIN_NAME = re.compile(r"\w[\w.+-]*")
@@ -41,13 +42,13 @@ class Suggestion:
 
 
 def suggestions(ledger: Ledger, policy: Policy) -> dict[Suggestion, int]:
-    """Each with the number of approvals behind it. One rejection or mistake rules a program or tool out."""
+    """Each with the number of approvals behind it. One no, early or late, rules a program or tool out."""
     approved: defaultdict[tuple[Suggestion, tuple[str, ...]], dict[str, list[Shape]]] = defaultdict(dict)
     refused: set[Suggestion] = set()
     for request in find_requests(ledger):
         asked = ledger.whole(request.asked)
         rules = _low_risk_rules(asked)
-        if any(request.latest(f"request.{kind}") for kind in ("rejected", "edited", "mistaken")):
+        if rules and _was_refused(request):
             refused.update(rule for rule, _ in rules)
         elif rules and request.latest("request.approved") and _is_still_held(asked, policy):
             for rule, shape in rules:
@@ -88,6 +89,14 @@ def _low_risk_rules(asked: Event) -> list[tuple[Suggestion, Shape | None]]:
             if strict_rule(effect) and _program(effect)
         ]
     return []
+
+
+def _was_refused(request: Request) -> bool:
+    if any(request.latest(f"request.{kind}") for kind in ("rejected", "edited", "mistaken")):
+        return True
+    ledger = request.ledger
+    actions = (ledger.subject("action", name) for name in carried_out_as(ledger, f"request:{request.id}"))
+    return any(action and action.status == Status.UNDONE for action in actions)
 
 
 def _is_still_held(asked: Event, policy: Policy) -> bool:
