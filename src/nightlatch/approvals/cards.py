@@ -1,7 +1,7 @@
 """The card: all that a person needs in order to decide one request."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from nightlatch.approvals.binding import Binding, Touched
@@ -9,11 +9,13 @@ from nightlatch.approvals.items import chosen_in, left_out
 from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.quorum import ENDORSED, Quorum
 from nightlatch.approvals.requests import UNDECIDED, Request, Stage
+from nightlatch.ledger.calls import read_verdict
 from nightlatch.ledger.redaction import redact, redact_text
 from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Effect, Level, Undo
 from nightlatch.model.events import Event, timestamp
 from nightlatch.model.verdicts import Verdict
+from nightlatch.policy.subject import UNKNOWN_TOOL
 
 NOT_GIVEN = "not given"
 
@@ -108,6 +110,18 @@ def make_card(
         approvals=tuple(_yes(request, event, declared) for event in _yeses(request, quorum)),
         notes=tuple(notes),
     )
+
+
+def recorded_verdict(request: Request) -> Verdict:
+    """Its effects were recorded before the rules had their say, so only its reason tells if any had one."""
+    verdict, tool = read_verdict(request.asked), request.asked.body["tool"]
+    effects = (
+        replace(it, summary=f"uses `{tool}`")
+        if it.rule == UNKNOWN_TOOL and not it.count and it.summary not in verdict.reason
+        else it
+        for it in verdict.effects
+    )
+    return replace(verdict, effects=tuple(effects))
 
 
 def describe_stage(request: Request) -> str:

@@ -23,7 +23,7 @@ from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import Subject, is_change
 from nightlatch.undo.actions import Action
 
-_VETOED = "person.vetoed"
+VETOED = "person.vetoed"
 _SKIPPED = "person.skipped"
 _STANDING = "standing"
 _MOST_NAMED = 3
@@ -86,13 +86,13 @@ def against(
             why = f"{': ' * bool(body['reason'])}{body['reason']}"
             change = f"a change of action {caution.subject.partition(':')[2]}, which a person vetoed{why}"
             if not known_by().isdisjoint(body["marks"]):
-                found[_VETOED] = f"A person vetoed this call{why}"
+                found[VETOED] = f"A person vetoed this call{why}"
             elif not known_by().isdisjoint(body["deeds"]):
-                found.setdefault(_VETOED, f"It repeats {change}")
+                found.setdefault(VETOED, f"It repeats {change}")
             elif attempt.may_be_aimed_like(body) and _has_same_arguments(ledger, caution, attempt):
-                found.setdefault(_VETOED, f"With settings that cannot be compared, it may repeat {change}")
+                found.setdefault(VETOED, f"With settings that cannot be compared, it may repeat {change}")
             elif _cannot_be_compared(ledger, body, attempt):
-                found.setdefault(_VETOED, f"With too many changes to compare, it may repeat {change}")
+                found.setdefault(VETOED, f"With too many changes to compare, it may repeat {change}")
         elif (items or is_unlisted) and _spares(ledger, caution, attempt, for_person):
             skipped.update(chosen_in(ledger, caution) or ())
     at_risk = _within_reach(declared, skipped) if declared and is_unlisted else items

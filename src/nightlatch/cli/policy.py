@@ -103,6 +103,7 @@ def adopt(
     _warn(new.policy)
     with suppress(NightlatchError):  # this may be what mends a policy that is missing or cannot be read
         _warn_of_restarts(gate, new.policy)
+    _warn_of_approvals(gate, new.version)
     confirm("Put this in force?", yes)
     gate.policies.adopt(new.text, lower_floors=lower_floors)
     say(f"Version {new.version} is in force.")
@@ -160,6 +161,7 @@ def suggest(
     if not adopt:
         hint("nightlatch policy suggest --adopt")
         return
+    _warn_of_approvals(gate)
     confirm("Adopt these rules?", yes)
     say(f"Version {gate.policies.add_rules([rule.to_rule() for rule in found]).version} is in force.")
 
@@ -177,6 +179,17 @@ def _warn_of_restarts(gate: "Gate", new: "Policy") -> None:
     restarted = restarted_totals(gate.policies.in_force().policy, new)
     for name in restarted if restarted and gate.ledger.event(kind="call") else ():
         text = f"The total of `{name}` starts afresh: no call under the policy in force counts towards it."
+        say((f"Warning: {text}", "yellow"), stderr=True)
+
+
+def _warn_of_approvals(gate: "Gate", version: str = "") -> None:
+    from nightlatch.approvals.bearings import overtaken_by_policy, unused_approvals
+
+    if ids := [it.id for it in unused_approvals(gate.ledger) if any(overtaken_by_policy(it, version))]:
+        text = (
+            f"An approval is for one policy, and these have not been used yet: {', '.join(ids)}. "
+            "Unless the new policy allows their calls, they will be held again."
+        )
         say((f"Warning: {text}", "yellow"), stderr=True)
 
 

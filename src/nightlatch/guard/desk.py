@@ -6,8 +6,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nightlatch.approvals import cautions
-from nightlatch.approvals.bearings import joint_totals, left_out_of_group, unread_settings, unusable_approval
-from nightlatch.approvals.cards import Card, describe_stage, make_card
+from nightlatch.approvals.bearings import (
+    ends_a_veto,
+    joint_totals,
+    left_out_of_group,
+    overtaken_by_policy,
+    reason_gone,
+    unread_settings,
+    unusable_approval,
+)
+from nightlatch.approvals.cards import Card, describe_stage, make_card, recorded_verdict
 from nightlatch.approvals.groups import is_group
 from nightlatch.approvals.items import keep_chosen, not_left_out
 from nightlatch.approvals.quorum import ENDORSED, LEFT_OUT, Quorum
@@ -25,7 +33,7 @@ from nightlatch.guard.gate import Gate
 from nightlatch.guard.judge import Judged
 from nightlatch.guard.looks import Look, examine_here, judge_now, look_at
 from nightlatch.guard.stakes import unbound_attachments
-from nightlatch.ledger.calls import call_fields, essence, read_verdict
+from nightlatch.ledger.calls import call_fields, essence
 from nightlatch.ledger.ledger import new_id
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.calls import Call
@@ -76,8 +84,14 @@ class Desk:
 
     def show(self, request: Request) -> Card:
         if request.stage not in UNDECIDED:
-            return make_card(request, read_verdict(request.asked), None)
+            return self.as_recorded(request)
         return self.present(request).card
+
+    def as_recorded(self, request: Request) -> Card:
+        """Judges nothing and records nothing."""
+        is_unused = request.stage is Stage.APPROVED
+        notes = overtaken_by_policy(request, self._gate.policies.in_force().version) if is_unused else ()
+        return make_card(request, recorded_verdict(request), None, notes=notes)
 
     def present(self, request: Request) -> Showing:
         """From here on, an approval is for the state that this card shows."""
@@ -288,6 +302,8 @@ class Desk:
             declared=look.original.declared,
             quorum=quorum,
             notes=(
+                *(reason_gone(current, look.judged.verdict) if look.judged.needs_no_approval else ()),
+                *ends_a_veto(look.judged.verdict),
                 *joint_totals([current], policy),
                 *unusable_approval(current),
                 *left_out_of_group(current),

@@ -65,10 +65,15 @@ class Judged(NamedTuple):
 
     def binding(self, touches: list[Touched]) -> Binding:
         grave = {effect.rule for effect in self.verdict.effects if effect.level >= Level.L3}
-        examined, reasons = self.examined, tuple(sorted(grave | {self.verdict.rule}))
+        holding = grave if self.needs_no_approval else grave | {self.verdict.rule}
+        examined, reasons = self.examined, tuple(sorted(holding))
         is_command = Original(examined.call, examined.effects, examined.declared).is_command
         exposed = bool(self.facts.tainted) and not (self.verdict.undoable or is_command)
         return Binding(examined.edition.version, reasons, tuple(touches), exposed, self.verdict.also_held_by)
+
+    @property
+    def needs_no_approval(self) -> bool:
+        return self.verdict.decision is Decision.ALLOW and not self.verdict.observed
 
     @property
     def demands(self) -> dict[str, Approval]:

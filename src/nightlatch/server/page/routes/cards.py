@@ -6,14 +6,13 @@ from dataclasses import dataclass
 
 from fastapi import APIRouter, Response
 
-from nightlatch.approvals.cards import NOT_GIVEN, Card, make_card
+from nightlatch.approvals.cards import NOT_GIVEN, Card
 from nightlatch.approvals.git import pushed_diff
 from nightlatch.approvals.groups import named_requests
 from nightlatch.approvals.items import not_left_out
 from nightlatch.approvals.requests import Request, Stage, get_request
 from nightlatch.guard.carrying_out import CarriedOut
 from nightlatch.guard.desk import Desk, Pending, Showing, Stale
-from nightlatch.ledger.calls import read_verdict
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.errors import NightlatchError, Refusal
@@ -163,7 +162,7 @@ def _render(
 def _show(visit: Visit, request: Request) -> Shown:
     """The desk would renew an expired request on showing it, which a mere link must not do."""
     if (stage := request.stage) is not Stage.PENDING:
-        return Shown(make_card(request, read_verdict(request.asked), None), stage, request.is_from_here)
+        return Shown(Desk(visit.gate).as_recorded(request), stage, request.is_from_here)
     return _pending(visit, request, Desk(visit.gate).present(request))
 
 
