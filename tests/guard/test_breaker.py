@@ -167,22 +167,23 @@ def test_progress_counts_though_the_result_does_not_print_it(night, result, runs
 
 
 @pytest.mark.parametrize(
-    ("argument", "result", "rounds"),
+    ("seen", "argument", "result", "rounds"),
     [
-        (lambda n: n, lambda n: "done", 12),
-        (lambda n: "next", lambda n: f"did {n}", 12),
-        (lambda n: "again", lambda n: "done", 4),
-        (lambda n: n, lambda n: "Error: no", 3),
+        ("healthy", lambda n: n, lambda n: "done", 20),
+        ("pending", lambda n: "again", lambda n: f"message {n}", 4),
+        ("pending", lambda n: n % 3, lambda n: "done", 6),
+        ("healthy", lambda n: n, lambda n: "Error: no", 3),
+        ("Error: denied", lambda n: f"attempt {n}", lambda n: "noted", 3),
     ],
-    ids=["new work", "new results", "the same remedy", "failures"],
+    ids=["new work", "the same note", "remedies in turn", "failures", "notes on an error"],
 )
-def test_a_tools_new_work_is_a_change_for_the_calls_around_it(night, argument, result, rounds):
+def test_a_tools_new_work_is_a_change_for_the_looks_around_it(night, seen, argument, result, rounds):
     night.adopt("breaker: {reads: 3}\nrules: [{id: a, tool: look, level: L0}, {id: b, tool: act, level: L2}]")
     guard, done = Guard(".", run="night"), []
-    look = guard.tool(lambda: "healthy", name="look")
+    look = guard.tool(lambda: seen, name="look")
     act = guard.tool(lambda what: result(len(done)), name="act")
     with suppress(Denied):
-        for n in range(12):
+        for n in range(20):
             look()
             done.append(act(argument(n)))
     assert len(done) == rounds

@@ -19,6 +19,7 @@ REVIEWED = "reviewed"
 
 _LONGEST_CYCLE = 4
 """A loop over this many different calls still counts as repeating."""
+_RECENT_CALLS = 20
 _TEXT_KEPT_SECONDS = 30 * 86400
 
 
@@ -138,17 +139,20 @@ class RunMemory:
 
     def repeats(self, fingerprint: str, output: str | None = None) -> int:
         """How many times running this call has given the same output, with no change in between."""
+        has_advanced = False
         for result in self._ledger.last_events(self._run, "result", _LONGEST_CYCLE):
-            if result.body.get("changes") or result.body.get("advances"):
+            if result.body.get("changes"):
                 break
             if result.body.get("of") == fingerprint:
+                if has_advanced and result.body.get("is_answer"):
+                    break
                 return int(result.body["repeats"]) if output in (None, result.body["output"]) else 0
+            has_advanced |= "advances" in result.body
         return 0
 
-    def is_new(self, fingerprint: str, output: str) -> bool:
-        """Whether the call, with this output, is no part of a loop."""
-        results = self._ledger.last_events(self._run, "result", _LONGEST_CYCLE)
-        return all((it.body.get("of"), it.body.get("output")) != (fingerprint, output) for it in results)
+    def is_new(self, fingerprint: str) -> bool:
+        results = self._ledger.events(run=self._run, kind="result", newest_first=True, limit=_RECENT_CALLS)
+        return all(result.body.get("of") != fingerprint for result in results)
 
     def _keep_text(self, kind: str, text: str) -> None:
         with self._ledger.transaction():

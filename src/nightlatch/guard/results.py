@@ -70,8 +70,11 @@ def record_result(
             memory.mark_copy(path)
         repeats = 0 if has_acted or compared is None else memory.repeats(fingerprint, output) + 1
         body |= {"of": fingerprint, "output": output, "repeats": repeats}
-        if has_acted and memory.is_new(fingerprint, output):
+        # New work excuses the same answer to a look, but not the same error: it may be a note on that error.
+        if has_acted and memory.is_new(fingerprint):
             body["advances"] = True
+        elif not is_report:
+            body["is_answer"] = True
         result = ledger.append(
             "result", body, run=call.run, subject=subject, status=status, event_id=event_id
         )
