@@ -261,6 +261,23 @@ def test_after_a_restart_one_object_may_be_wrapped_often_and_another_dropped(gua
     assert charged == [(["renewed"], "['first'] receipt")]
 
 
+def test_of_objects_that_were_given_the_same_the_latest_does_the_undoing(guard, charged):
+    def wrap(holder, shop):
+        return holder.tool(shop.purge, undo=shop.restore)
+
+    class Connected(Shop):
+        def restore(self, receipt, folder):
+            charged.append(self)
+
+    closed, opened, spare, restarted = Connected("eu"), Connected("eu"), Connected("eu"), Guard(".")
+    wrap(guard, closed)("logs")
+    pool = [wrap(guard, opened), wrap(restarted, opened), wrap(restarted, spare)]
+    guard.undo("night")
+    pool[0]("more")
+    restarted.undo("night")
+    assert charged == [opened, spare]
+
+
 def test_the_set_up_that_stored_calls_are_found_by_stays_the_same():
     class Store:
         def __init__(self, db_path, region):

@@ -72,6 +72,13 @@ def plain_set_up(function: Callable[..., object]) -> str:
     return _seal([name, line, found])[:16]
 
 
+def are_interchangeable(one: Callable[..., object], other: Callable[..., object]) -> bool:
+    """For two with the same `plain_set_up`: whether even their keys and clients are equal."""
+    with suppress(Exception):  # a value's own `__eq__` may raise anything
+        return _given(one, None) == _given(other, None)
+    return one == other
+
+
 def _places(
     title: str, found: Named, known: Mapping[str, object], show: Callable[[str, object], str]
 ) -> Iterator[Touched]:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 from weakref import WeakMethod, WeakValueDictionary
 
-from nightlatch.guard.aims import plain_set_up
+from nightlatch.guard.aims import are_interchangeable, plain_set_up
 from nightlatch.guard.tools import Function, GuardedTool
 from nightlatch.ledger.ledger import new_id
 from nightlatch.undo import functions
@@ -62,19 +62,17 @@ class OwnUndos:
 
     def fitting(self, action: Action) -> list[Function]:
         place = action.start.body["undo"]
-        if own := self._own(place.get("key", "")):
-            return [own]
-        likenesses = self._nearest(_Likeness.of(action.start.body["tool"], place), place)
+        key, wanted = place.get("key", ""), _Likeness.of(action.start.body["tool"], place)
+        if (tool := self.in_use.get(key)) and tool.undo:
+            return [tool.undo]
+        if own := (method := self.methods.get(key)) and method[1]():
+            latest = self.latest[method[0]][1]  # its connection is the likeliest to be open
+            return [latest if are_interchangeable(own, latest) else own]
+        likenesses = self._nearest(wanted, place)
         if len(likenesses) != 1:
             return [self.latest[it][1] for it in likenesses]
         latest = self.latest[likenesses[0]][1]
-        rival = next((undo for undo in self._kept(likenesses[0]) if undo != latest), None)
-        return [latest, rival] if rival else [latest]
-
-    def _own(self, key: str) -> Function | None:
-        if tool := self.in_use.get(key):
-            return tool.undo
-        return method[1]() if (method := self.methods.get(key)) else None
+        return [latest, *(it for it in self._kept(likenesses[0]) if not are_interchangeable(it, latest))]
 
     def _nearest(self, wanted: _Likeness, place: functions.Place) -> list[_Likeness]:
         """Empty if the recorded function had better be imported."""
@@ -96,8 +94,8 @@ class OwnUndos:
 
     def _kept(self, likeness: _Likeness) -> Iterator[Function]:
         """Two that the program keeps side by side may be for two accounts, however alike they look."""
-        for key, (its_likeness, _) in self.methods.copy().items():
-            if its_likeness == likeness and (undo := self._own(key)):
+        for its_likeness, method in self.methods.copy().values():
+            if its_likeness == likeness and (undo := method()):
                 yield undo
         for tool in self.in_use.copy().values():
             if tool.undo and _Likeness.of(tool.name, tool.declared.undo) == likeness:
