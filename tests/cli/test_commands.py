@@ -230,3 +230,14 @@ def test_an_edit_that_restarts_a_total_draws_a_warning(night, was, edit, restart
     night.gate.ask(night.call("refund", {}))
     night.write({"nightlatch.yaml": night.read("nightlatch.yaml").replace(was, edit)})
     assert ("starts afresh" in night.cli("policy", *command).err) == restarts
+
+
+def test_the_log_marks_what_observe_mode_let_through(night):
+    night.adopt("mode: observe")
+    assert night.ask("git push").allowed
+    assert night.ask("ls").allowed
+    lines = night.cli("log").out.splitlines()
+    assert [line.partition("allow")[2].strip() for line in lines if "allow" in line] == [
+        "git push  (observed hold)",
+        "ls",
+    ]

@@ -167,4 +167,5 @@ def print_entry(entry: "Entry") -> None:
         (entry.id, "cyan"),
         (f"  {label:<5}  ", style),
         one_line(entry.text, 200),
+        (f"  (observed {entry.observed})" if entry.observed else "", "yellow"),
     )

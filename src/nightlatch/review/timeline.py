@@ -68,6 +68,8 @@ class Entry:
     action: Done | None = None
     """What the call changed. `action_diff` has the lines."""
     evidence: tuple[Proof, ...] = ()
+    observed: str = ""
+    """In observe mode, what the verdict would have been."""
 
 
 def timeline(ledger: Ledger, run: str, *, after: int = 0, most: int = 500) -> list[Entry]:
@@ -133,6 +135,7 @@ def describe(ledger: Ledger, event: Event) -> Entry:
             verdict=verdict,
             rule=body["rule"],
             reason=body["reason"],
+            observed=body.get("observed", ""),
         )
     if told := moment(event):
         return replace(entry, tone=told.tone, text=told.text)
