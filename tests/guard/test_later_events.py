@@ -36,13 +36,14 @@ def test_the_card_says_that_the_reason_has_gone(night, over_last_hours_limit):
     card = " ".join(night.cli("show", over_last_hours_limit[1][0]).out.split())
     assert "Nothing holds it any more" in card
     assert "would bring the total to 110" in card
+    assert "unless you say so" not in card
 
 
-def test_such_an_approval_does_not_pass_the_next_windows_limit(night, over_last_hours_limit):
+def test_such_an_approval_covers_the_limit_as_an_earlier_one_would(night, over_last_hours_limit):
     refund, requests = over_last_hours_limit
     night.cli("approve", requests[0], "--yes")
     refund(95)
-    assert held(refund, 20) == requests[0]
+    assert (refund(20), held(refund, 30)) == (20, requests[1])
 
 
 @pytest.mark.parametrize(("policy", "is_described"), [(REFUNDS % "L3", True), ("mode: enforce", False)])
@@ -52,18 +53,73 @@ def test_a_decided_card_does_not_deny_the_rule_that_held_it(night, policy, is_de
     assert ("no rule describes" in night.cli("show", request).out) is not is_described
 
 
-def test_adopting_names_the_approvals_that_it_voids(night):
+def test_adopting_puts_the_approvals_that_it_voids_back_in_the_queue(night):
     refund = refund_under(night, REFUNDS % "L3")
-    used, unused, waiting = (held(refund, amount) for amount in (1, 2, 3))
-    for request in (used, unused):
+    used, voided, allowed = (held(refund, amount) for amount in (1, 200, 3))
+    for request in (used, voided, allowed):
         night.cli("approve", request, "--yes")
     refund(1)
-    assert "policy has changed" not in night.cli("show", unused).out
-    night.write({"nightlatch.yaml": night.read("nightlatch.yaml") + "\nbudget: {calls: 50}"})
-    warning = night.cli("policy", "adopt", "--yes").err
-    assert [request in warning for request in (used, unused, waiting)] == [False, True, False]
-    assert "policy has changed" in night.cli("show", unused).out
-    assert held(refund, 2) == unused
+    small = "rules: [{id: small, tool: refund, when: args.amount < 5, level: L2}]"
+    night.write({"nightlatch.yaml": f"version: 1\n{small}"})
+    assert f"back in the queue: {voided}\n" in night.cli("policy", "adopt", "--yes").out
+    assert night.queue() == [voided]
+    assert [voided in news for news in Guard(".", run="next").news()] == [False]
+    night.cli("show", voided)
+    assert night.cli("approve", voided, "--yes").code == 0
+    assert (refund(200), refund(3)) == (200, 3)
+
+
+def test_the_card_of_an_approval_under_an_earlier_policy_says_so(night):
+    request = held(refund_under(night, REFUNDS % "L3"), 5)
+    night.cli("approve", request, "--yes")
+    assert "policy has changed" not in night.cli("show", request).out
+    night.adopt(REFUNDS % "L3" + HOURLY)
+    assert "policy has changed" in night.cli("show", request).out
+
+
+NOES = {
+    "Rejected by": [("reject", "--reason", "Fraud")],
+    "sent back as `refund(amount=1)`": [("edit", "--args", '{"amount": 1}')],
+    "approved by mistake": [("approve", "--yes"), ("mistake", "--cause", "unclear-card", "--yes")],
+}
+
+
+@pytest.mark.parametrize("outcome", NOES)
+def test_a_no_outlasts_its_run_and_the_reason_for_the_hold(night, over_last_hours_limit, outcome):
+    request = over_last_hours_limit[1][0]
+    for command, *options in NOES[outcome]:
+        assert night.cli(command, request, *options).code == 0
+    assert outcome in " ".join(night.cli("show", request).out.split())
+    refund = Guard(".", run="next").tool(lambda amount: amount, name="refund")
+    again = held(refund, 20)
+    assert (held(refund, 20), refund(1)) == (again, 1)
+    assert f"said no to this call, as request {request}" in " ".join(night.cli("show", again).out.split())
+    night.cli("approve", again, "--yes")
+    assert (refund(20), refund(20)) == (20, 20)
+
+
+def test_a_no_to_what_a_rule_holds_does_not_outlast_that_rule(night):
+    night.cli("reject", held(refund_under(night, REFUNDS % "L3"), 5), "--reason", "Not yet")
+    night.adopt(REFUNDS % "L2")
+    assert Guard(".", run="next").tool(lambda amount: amount, name="refund")(5) == 5
+
+
+def test_a_run_that_met_a_no_is_not_all_green(night):
+    refund = refund_under(night, REFUNDS % "L2" + HOURLY)
+    refund(1)
+    assert night.report()["spot_check"]
+    night.cli("reject", held(refund, 500), "--reason", "No")
+    assert not night.report()["spot_check"]
+
+
+@pytest.mark.parametrize("was_reviewed", [False, True])
+def test_reviewed_names_the_expired_requests_that_it_takes_off(night, monkeypatch, was_reviewed):
+    request, now = held(refund_under(night, REFUNDS % "L3"), 5), time.time
+    if was_reviewed:
+        assert request not in night.cli("reviewed").out
+    monkeypatch.setattr(time, "time", lambda: now() + 2 * 86400)
+    assert request in night.cli("reviewed").out
+    assert night.report()["expired"] == []
 
 
 def test_the_card_of_a_vetoed_calls_repeat_says_that_approving_ends_the_veto(night):

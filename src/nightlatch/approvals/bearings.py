@@ -1,19 +1,15 @@
-"""How other requests and later events bear on a request. No approval binds any of this."""
+"""How other requests bear on the ones that a person is deciding. No approval binds any of this."""
 
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 
-from nightlatch.approvals.cautions import VETOED
 from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.quorum import ENDORSED, LEFT_OUT
-from nightlatch.approvals.requests import Original, Request, Stage, approved_twin, find_requests
-from nightlatch.ledger.ledger import Ledger
+from nightlatch.approvals.requests import Original, Request, Stage, approved_twin, unused_approvals
 from nightlatch.ledger.redaction import MARK, redact_text
 from nightlatch.model.errors import Refusal
 from nightlatch.model.text import counted, one_line
-from nightlatch.model.verdicts import Verdict
 from nightlatch.policy.limits import Charge, charges, overrun, window_start
 from nightlatch.policy.schema import Policy
 
@@ -69,28 +65,6 @@ def unusable_approval(request: Request) -> Iterator[str]:
         f"Request {twin.id} is approved for the same arguments, but {what}. "
         "If that is new each time the program starts, no approval of this call can be used."
     )
-
-
-def reason_gone(request: Request, now: Verdict) -> Iterator[str]:
-    """For a call that the policy would let run by now, as when a limit's window has passed."""
-    if (then := request.asked.body["reason"]) != redact_text(now.reason):
-        yield f"Nothing holds it any more, so it runs if the agent makes it again. The reason was: {then}"
-
-
-def ends_a_veto(verdict: Verdict) -> Iterator[str]:
-    if VETOED in (verdict.rule, *verdict.also_held_by):
-        yield "Approving it ends your veto: once it has run, repeats run as the policy allows."
-
-
-def overtaken_by_policy(request: Request, version: str) -> Iterator[str]:
-    approval = request.latest("request.approved")
-    with suppress(Refusal):  # it is too old to be kept
-        if approval and request.binding(approval).policy != version:
-            yield "The policy has changed since its approval. Unless it allows the call, that is held again."
-
-
-def unused_approvals(ledger: Ledger) -> list[Request]:
-    return [it for it in find_requests(ledger, status=Stage.APPROVED) if it.stage is Stage.APPROVED]
 
 
 def unread_settings(declared: Declared | None) -> Iterator[str]:

@@ -14,7 +14,7 @@ from nightlatch.ledger.redaction import redact, redact_text
 from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Effect, Level, Undo
 from nightlatch.model.events import Event, timestamp
-from nightlatch.model.verdicts import Verdict
+from nightlatch.model.verdicts import Decision, Verdict
 from nightlatch.policy.subject import UNKNOWN_TOOL
 
 NOT_GIVEN = "not given"
@@ -68,7 +68,9 @@ class Card:
     """Who has to approve it, where a rule says."""
     approvals: tuple[Yes, ...] = ()
     notes: tuple[str, ...] = ()
-    """How other requests bear on this one."""
+    """How other requests and later events bear on this one."""
+    needless: bool = False
+    """The policy would let the agent make the call by now."""
 
 
 def make_card(
@@ -109,6 +111,7 @@ def make_card(
         needs=needs,
         approvals=tuple(_yes(request, event, declared) for event in _yeses(request, quorum)),
         notes=tuple(notes),
+        needless=verdict.decision is Decision.ALLOW,
     )
 
 

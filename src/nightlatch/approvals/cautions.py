@@ -1,22 +1,28 @@
-"""A person's no to something that the policy allows: a vetoed call, or the items left out of an approval.
+"""A person's no to something that the policy allows: a call that was vetoed or refused, or items left out.
 
 The agent is told, but telling binds nobody. So for a time, a call that would go against it is held.
 """
 
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 from nightlatch.approvals.items import changing, chosen_in, keep_chosen, spared
 from nightlatch.approvals.likeness import Attempt, deeds
 from nightlatch.approvals.previews import MOST_OUTCOMES, Declared
-from nightlatch.approvals.requests import Request, Stage
+from nightlatch.approvals.requests import Request, Stage, get_request
 from nightlatch.ledger.calls import read_call
 from nightlatch.ledger.ledger import Ledger
+from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Effect, Kind, Level
+from nightlatch.model.errors import Refusal
 from nightlatch.model.events import Event
 from nightlatch.model.text import counted
+from nightlatch.model.verdicts import Decision
+from nightlatch.policy.decide import decide
 from nightlatch.policy.facts import NO_FACTS
 from nightlatch.policy.levels import judge
 from nightlatch.policy.schema import Policy
@@ -24,6 +30,7 @@ from nightlatch.policy.subject import Subject, is_change
 from nightlatch.undo.actions import Action
 
 VETOED = "person.vetoed"
+_REFUSED = "person.refused"
 _SKIPPED = "person.skipped"
 _STANDING = "standing"
 _MOST_NAMED = 3
@@ -51,13 +58,28 @@ def _gravest(action: Action, policy: Policy) -> list[Effect]:
     return [effect for effect, level in levels.items() if level >= least]
 
 
+def note_refusal(request: Request, reason: str, policy: Policy) -> None:
+    """For a call that only the moment held, as a total or taint does. Another run would just make it."""
+    ledger = request.ledger
+    with suppress(Refusal):  # it is too old to be kept
+        original = request.original()
+        call, effects = original.call, [replace(it, count=0, critical=False) for it in original.effects]
+        if call.tool == SHELL or decide(call, effects, NO_FACTS, policy).decision is not Decision.ALLOW:
+            return
+        fingerprint = request.asked.body["fingerprint"]
+        attempt = Attempt(call, fingerprint, original.effects, original.declared)
+        marks = attempt.marks(ledger)[:1] or [fingerprint]  # this very call, and not what an edit makes of it
+        body = {"marks": marks, "deeds": [], "reason": reason[:200], "refused": request.id}
+        _note(ledger, f"no-{request.id}", body, policy.approvals.expire_seconds)
+
+
 def note_skipped(request: Request, attempt: Attempt, only: Collection[str] | None, seconds: float) -> None:
     """At each person's yes, and again when it runs."""
     ledger, skipped = request.ledger, spared(attempt.declared, only)
     if not skipped and ledger.subject("caution", request.id) is None:
         return
     body = {
-        "tool": attempt.tool,
+        "tool": attempt.call.tool,
         "aim": attempt.aim(ledger),
         "unread": attempt.unread,
         "only": keep_chosen(ledger, skipped),
@@ -82,7 +104,12 @@ def against(
         body = caution.body
         if time.time() >= body["until"]:
             continue
-        if "marks" in body:
+        if refused := body.get("refused"):
+            # In the runs that asked, the request itself refuses it, until a policy or a grant allows it.
+            is_repeat = not known_by().isdisjoint(body["marks"])
+            if is_repeat and not get_request(ledger, refused).is_declined_for(attempt.call.run):
+                found[_REFUSED] = f"A person said no to this call, as request {refused}: {body['reason']}"
+        elif "marks" in body:
             why = f"{': ' * bool(body['reason'])}{body['reason']}"
             change = f"a change of action {caution.subject.partition(':')[2]}, which a person vetoed{why}"
             if not known_by().isdisjoint(body["marks"]):
@@ -134,7 +161,7 @@ def _spares(ledger: Ledger, skip: Event, attempt: Attempt, for_person: bool) -> 
     """A row is the same to every SQL tool, whatever its name."""
     is_same_place = skip.body["aim"] == attempt.aim(ledger)
     is_in_doubt = not skip.body["aim"] or attempt.may_be_aimed_like(skip.body)
-    is_same_tool = skip.body["tool"] == attempt.tool and (is_same_place or is_in_doubt)
+    is_same_tool = skip.body["tool"] == attempt.call.tool and (is_same_place or is_in_doubt)
     if not (is_same_tool or (_is_sql(attempt) and is_same_place)):
         return False
     subjects = [] if skip.body["has_run"] else ledger.requests_for(attempt.fingerprint)
@@ -159,7 +186,7 @@ def _is_exempt(request: Request, skip: Event, for_person: bool) -> bool:
 
 def _known_by(ledger: Ledger, attempt: Attempt) -> set[str]:
     changes = filter(is_change, attempt.effects)
-    parts = (*deeds(ledger, attempt.tool, changes, widely=True), *attempt.item_marks(ledger))
+    parts = (*deeds(ledger, attempt.call.tool, changes, widely=True), *attempt.item_marks(ledger))
     return {attempt.fingerprint, *attempt.marks(ledger), *parts}
 
 

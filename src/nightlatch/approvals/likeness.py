@@ -8,7 +8,7 @@ from nightlatch.approvals.previews import MOST_OUTCOMES, Declared
 from nightlatch.ledger.calls import effect_fields, read_effect
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.redaction import redact
-from nightlatch.model.calls import SHELL
+from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Effect, Kind
 
 _SOME_VERSION = "*"
@@ -19,8 +19,7 @@ _NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]{0,18})(?:\.0{1,8}|(\.[0-9]{1,8}))?")
 class Attempt(NamedTuple):
     """What is compared of a call."""
 
-    tool: str
-    args: Mapping[str, Any]
+    call: Call
     fingerprint: str
     effects: Sequence[Effect]
     declared: Declared | None
@@ -39,8 +38,8 @@ class Attempt(NamedTuple):
     def marks(self, ledger: Ledger) -> list[str]:
         """Of the whole call. Empty if its fingerprint tells all."""
         spellings = [self.fingerprint]
-        if self.tool != SHELL and (args := _with_numbers(self.args)) != self.args:
-            spellings.append(ledger.fingerprint(self.tool, args))
+        if self.call.tool != SHELL and (args := _with_numbers(self.call.args)) != self.call.args:
+            spellings.append(ledger.fingerprint(self.call.tool, args))
         if not (self.declared and (self.declared.aim or self.declared.outcome)):
             return spellings if spellings[1:] else []
         aim, outcome = self.declared.aim, self.declared.outcome

@@ -25,7 +25,7 @@ from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Effect
 from nightlatch.model.errors import NightlatchError, NotFound, Refusal
 from nightlatch.model.events import Event, Subject
-from nightlatch.undo.actions import title
+from nightlatch.undo.actions import Status, carried_out_as, title
 
 KEPT_SECONDS = 30 * 86400
 """How long the exact call is kept, and so how long an expired request can be renewed."""
@@ -183,6 +183,12 @@ class Request:
             return not is_alive(*started.body["process"])
         return self.latest("request.lost") is not None or time.time() - started.at > _UNHEARD_SECONDS
 
+    @property
+    def is_undone(self) -> bool:
+        names = carried_out_as(self.ledger, f"request:{self.id}")
+        actions = filter(None, (self.ledger.subject("action", name) for name in names))
+        return any(action.status == Status.UNDONE for action in actions)
+
     def latest(self, kind: str) -> Event | None:
         return self.ledger.event(subject=f"request:{self.id}", kind=kind)
 
@@ -240,6 +246,10 @@ def queue(ledger: Ledger) -> list[Request]:
     return [
         request for request in find_requests(ledger, status=Stage.PENDING) if request.stage is Stage.PENDING
     ]
+
+
+def unused_approvals(ledger: Ledger) -> list[Request]:
+    return [it for it in find_requests(ledger, status=Stage.APPROVED) if it.stage is Stage.APPROVED]
 
 
 def earlier_request(

@@ -20,7 +20,6 @@ from nightlatch.policy.floors import keeps_floors
 from nightlatch.policy.levels import strict_rule
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.values import matches_any
-from nightlatch.undo.actions import Status, carried_out_as
 
 FEWEST_APPROVALS = 3
 _PLAIN_NAME = re.compile(r"\w[\w.+-]*")
@@ -92,11 +91,8 @@ def _low_risk_rules(asked: Event) -> list[tuple[Suggestion, Shape | None]]:
 
 
 def _was_refused(request: Request) -> bool:
-    if any(request.latest(f"request.{kind}") for kind in ("rejected", "edited", "mistaken")):
-        return True
-    ledger = request.ledger
-    actions = (ledger.subject("action", name) for name in carried_out_as(ledger, f"request:{request.id}"))
-    return any(action and action.status == Status.UNDONE for action in actions)
+    said_no = any(request.latest(f"request.{kind}") for kind in ("rejected", "edited", "mistaken"))
+    return said_no or request.is_undone
 
 
 def _is_still_held(asked: Event, policy: Policy) -> bool:

@@ -103,10 +103,10 @@ def adopt(
     _warn(new.policy)
     with suppress(NightlatchError):  # this may be what mends a policy that is missing or cannot be read
         _warn_of_restarts(gate, new.policy)
-    _warn_of_approvals(gate, new.version)
     confirm("Put this in force?", yes)
     gate.policies.adopt(new.text, lower_floors=lower_floors)
     say(f"Version {new.version} is in force.")
+    _reopen_approvals(gate)
     report_on_adoption(gate, new)
     if new.policy.mode == "observe":
         still = "Only red lines, a freeze and the stop button apply."
@@ -161,9 +161,9 @@ def suggest(
     if not adopt:
         hint("nightlatch policy suggest --adopt")
         return
-    _warn_of_approvals(gate)
     confirm("Adopt these rules?", yes)
     say(f"Version {gate.policies.add_rules([rule.to_rule() for rule in found]).version} is in force.")
+    _reopen_approvals(gate)
 
 
 def _warn(policy: "Policy") -> None:
@@ -182,15 +182,11 @@ def _warn_of_restarts(gate: "Gate", new: "Policy") -> None:
         say((f"Warning: {text}", "yellow"), stderr=True)
 
 
-def _warn_of_approvals(gate: "Gate", version: str = "") -> None:
-    from nightlatch.approvals.bearings import overtaken_by_policy, unused_approvals
+def _reopen_approvals(gate: "Gate") -> None:
+    from nightlatch.guard.reopening import reopen_overtaken
 
-    if ids := [it.id for it in unused_approvals(gate.ledger) if any(overtaken_by_policy(it, version))]:
-        text = (
-            f"An approval is for one policy, and these have not been used yet: {', '.join(ids)}. "
-            "Unless the new policy allows their calls, they will be held again."
-        )
-        say((f"Warning: {text}", "yellow"), stderr=True)
+    if ids := ", ".join(request.id for request in reopen_overtaken(gate)):
+        say((f"An approval is for one policy, so these unused ones are back in the queue: {ids}", "yellow"))
 
 
 def _replay(gate: "Gate", policy: "Policy") -> tuple[int, list["Replayed"]]:

@@ -7,11 +7,8 @@ from typing import Any
 
 from nightlatch.approvals import cautions
 from nightlatch.approvals.bearings import (
-    ends_a_veto,
     joint_totals,
     left_out_of_group,
-    overtaken_by_policy,
-    reason_gone,
     unread_settings,
     unusable_approval,
 )
@@ -27,11 +24,12 @@ from nightlatch.approvals.requests import (
     earlier_request,
     get_request,
 )
+from nightlatch.approvals.since import ends_a_veto, outcome, overtaken_by_policy, reason_gone
 from nightlatch.guard.admission import record_hold
 from nightlatch.guard.carrying_out import CarriedOut, carry_out
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.judge import Judged
-from nightlatch.guard.looks import Look, examine_here, judge_now, look_at
+from nightlatch.guard.looks import Look, binding_of, examine_here, judge_now, look_at
 from nightlatch.guard.stakes import unbound_attachments
 from nightlatch.ledger.calls import call_fields, essence
 from nightlatch.ledger.ledger import new_id
@@ -91,7 +89,7 @@ class Desk:
         """Judges nothing and records nothing."""
         is_unused = request.stage is Stage.APPROVED
         notes = overtaken_by_policy(request, self._gate.policies.in_force().version) if is_unused else ()
-        return make_card(request, recorded_verdict(request), None, notes=notes)
+        return make_card(request, recorded_verdict(request), None, notes=(*notes, *outcome(request)))
 
     def present(self, request: Request) -> Showing:
         """From here on, an approval is for the state that this card shows."""
@@ -169,7 +167,7 @@ class Desk:
         judged = judge_now(self._gate, look.judged.examined)
         if judged.verdict.decision is Decision.DENY or (
             current.asked.body["original"] != request.asked.body["original"]
-            or judged.binding(list(look.binding.touches)) != look.binding
+            or binding_of(request, judged, list(look.binding.touches)) != look.binding
         ):
             raise _changed(request)
         yes: dict[str, Any] = {
@@ -225,6 +223,7 @@ class Desk:
                 self.require_undecided(current)
             told = request.tell(f"was rejected, and did not run. The reason: {reason}")
             request.note("request.rejected", {"by": person(), "reason": reason, "told": told}, Stage.REJECTED)
+            cautions.note_refusal(request, reason, self._gate.policies.in_force().policy)
 
     def edit(self, request: Request, call: Call, reason: str) -> Request | None:
         """Sends a call back with changes. Returns the request for the new call, if that needs approving.
@@ -269,6 +268,7 @@ class Desk:
         change = f"`{title(call_fields(call))}`{f' ({reason})' if reason else ''}"
         told = request.tell(f"did not run, and was sent back as {change}. {next_step}")
         request.note("request.edited", {"by": person(), "into": into, "told": told}, Stage.EDITED)
+        cautions.note_refusal(request, f"it was sent back as {change}", self._gate.policies.in_force().policy)
 
     def _changes(self, request: Request, look: Look, showing: str | None) -> list[str]:
         if request.stage is Stage.EXPIRED:
@@ -302,7 +302,7 @@ class Desk:
             declared=look.original.declared,
             quorum=quorum,
             notes=(
-                *(reason_gone(current, look.judged.verdict) if look.judged.needs_no_approval else ()),
+                *reason_gone(current, look.judged.verdict),
                 *ends_a_veto(look.judged.verdict),
                 *joint_totals([current], policy),
                 *unusable_approval(current),

@@ -48,7 +48,7 @@ class Examined(NamedTuple):
 
     @property
     def attempt(self) -> Attempt:
-        return Attempt(self.call.tool, self.call.args, self.fingerprint, self.effects, self.declared)
+        return Attempt(self.call, self.fingerprint, self.effects, self.declared)
 
     @property
     def hides_its_files(self) -> bool:

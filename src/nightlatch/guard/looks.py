@@ -33,7 +33,16 @@ def look_at(gate: Gate, request: Request) -> Look:
     else:
         touches = list(request.binding(request.surveyed).touches)
         judged = judge_word(gate, request, original, original.effects)
-    return Look(original, judged, judged.binding(touches))
+    return Look(original, judged, binding_of(request, judged, touches))
+
+
+def binding_of(request: Request, judged: Judged, touches: list[Touched]) -> Binding:
+    """A yes answers the reason for the hold even if that has gone, since a total may fill up again."""
+    binding = judged.binding(touches)
+    if not judged.needs_no_approval:
+        return binding
+    held = request.binding(request.asked)
+    return replace(binding, reasons=held.reasons, gates=held.gates)
 
 
 def judge_now(gate: Gate, examined: Examined) -> Judged:

@@ -89,6 +89,7 @@ def record_mistake(gate: Gate, request: Request, cause: Cause) -> tuple[list[str
         if not (has_run and earlier and earlier.body["cause"] == cause):  # or the rollback is tried again
             body = {"by": person(), "cause": cause}
             request.note("request.mistaken", body, None if has_run else Stage.WITHDRAWN)
+            cautions.note_refusal(request, "it was approved by mistake", gate.policies.in_force().policy)
             told = request.tell("was approved by mistake. Do not build on it.")
             if call and call.run != request.run:
                 told += f" The run `{call.run}` made the call."

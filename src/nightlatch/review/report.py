@@ -42,6 +42,7 @@ def build_report(gate: Gate, *, everything: bool = False) -> Report:
     blemished = {item.run for section in (waits, unknown, expired, stopped, refused) for item in section}
     blemished |= {item.id for item in red if item.kind != "fault"}  # the pick stays, with what was found
     blemished |= {run.id for run in runs if run.would_hold or run.would_deny}
+    blemished |= {run.name for run, after in recent if trouble.met_a_no(ledger, run.name, after)}
     return Report(
         answer=answer(len(waits) + len(unknown) + len(expired), red, stopped, refused, tasks, runs),
         workspace=ledger.workspace if gate.has_workspace else ledger.project,

@@ -41,6 +41,11 @@ def red(gate: Gate, news: EvalNews, tasks: Sequence[TaskSummary], runs: Sequence
         yield Red("redteam", "policy", "The red team got through the policy", " ".join(swept.holes[:3]))
 
 
+def met_a_no(ledger: Ledger, run: str, after: int) -> bool:
+    kinds = ("request.rejected", "request.edited", "request.mistaken", "action.vetoed", "stop.on")
+    return any(any(ledger.events(run=run, kind=kind, after=after, limit=1)) for kind in kinds)
+
+
 def _approved_by_mistake(ledger: Ledger) -> set[str]:
     mistakes = ledger.across_runs("request.mistaken")
     return {action for mistake in mistakes for action in carried_out_as(ledger, mistake.subject)}

@@ -1,0 +1,43 @@
+"""What a card adds about the time since its call was held, and about what deciding it would change."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from nightlatch.approvals.cautions import VETOED
+from nightlatch.approvals.requests import Request
+from nightlatch.ledger.redaction import redact_text
+from nightlatch.model.errors import Refusal
+from nightlatch.model.verdicts import Decision, Verdict
+
+
+def reason_gone(request: Request, now: Verdict) -> Iterator[str]:
+    """For a call that the policy would let run by now, as when a limit's window has passed."""
+    then = request.asked.body["reason"]
+    if now.decision is Decision.ALLOW and then != redact_text(now.reason):
+        yield f"Nothing holds it any more, so the agent may make it without your yes. The reason was: {then}"
+
+
+def ends_a_veto(verdict: Verdict) -> Iterator[str]:
+    if VETOED in (verdict.rule, *verdict.also_held_by):
+        yield "Approving it ends your veto of what it does: once it has run, the policy alone judges repeats."
+
+
+def outcome(request: Request) -> Iterator[str]:
+    """What became of a request, beyond its stage."""
+    if rejection := request.latest("request.rejected"):
+        yield f"Rejected by {rejection.body['by']}: {rejection.body['reason']}"
+    if edit := request.latest("request.edited"):
+        yield f"Edited by {edit.body['by']}. {edit.body['told']}"
+    if withdrawal := request.latest("request.withdrawn"):
+        yield withdrawal.body["reason"]
+    if mistake := request.latest("request.mistaken"):
+        yield f"{mistake.body['by']} says that it was approved by mistake ({mistake.body['cause']})."
+    if request.is_undone:
+        yield "It ran, and has been undone."
+
+
+def overtaken_by_policy(request: Request, version: str) -> Iterator[str]:
+    approval = request.latest("request.approved")
+    with suppress(Refusal):  # it is too old to be kept
+        if approval and request.binding(approval).policy != version:
+            yield "The policy has changed since its approval. Unless it allows the call, that is held again."
