@@ -8,6 +8,7 @@ import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial, wraps
+from types import SimpleNamespace
 
 import pytest
 from support.holds import held
@@ -240,8 +241,16 @@ def test_another_guard_goes_by_the_set_up_and_does_not_guess(guard, charged):
     assert charged == [("eu", "eu receipt")]
 
 
-def test_objects_that_look_alike_are_not_taken_for_each_other_while_both_are_kept(guard, charged):
-    shops, restarted = [Shop(["eu"]), Shop(["us"])], Guard(".")
+class KeyedShop(Shop):
+    def __init__(self, api_key):
+        self.client = SimpleNamespace(region=api_key)
+
+    region = property(lambda self: self.client.region)
+
+
+@pytest.mark.parametrize("make", [Shop, KeyedShop])
+def test_objects_that_look_alike_are_not_taken_for_each_other_while_both_are_kept(guard, charged, make):
+    shops, restarted = [make(["eu"]), make(["us"])], Guard(".")
     guard.tool(shops[0].purge, undo=shops[0].restore)("logs")
     for holder, shop in ((guard, shops[1]), (restarted, shops[0]), (restarted, shops[1])):
         holder.tool(shop.purge, undo=shop.restore)

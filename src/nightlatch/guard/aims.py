@@ -19,7 +19,7 @@ from uuid import UUID
 from nightlatch.approvals.binding import Touched
 from nightlatch.approvals.previews import REACHES, READS
 from nightlatch.guard.closures import fixed_by, parameters_around, variables_of
-from nightlatch.guard.objects import given_to, is_fleeting, state_of
+from nightlatch.guard.objects import given_to, is_fleeting, keeps_all_it_was_given, state_of
 from nightlatch.guard.places import SETTINGS, THE_DATABASE, Named, places_reached
 from nightlatch.guard.surroundings import LIBRARY_VARIABLES, Surroundings
 from nightlatch.ledger.redaction import MARK, redact
@@ -73,9 +73,10 @@ def plain_set_up(function: Callable[..., object]) -> str:
 
 
 def are_interchangeable(one: Callable[..., object], other: Callable[..., object]) -> bool:
-    """For two with the same `plain_set_up`: whether even their keys and clients are equal."""
+    """For two with the same `plain_set_up`: whether even their keys and clients are known to be equal."""
     with suppress(Exception):  # a value's own `__eq__` may raise anything
-        return _given(one, None) == _given(other, None)
+        if not isinstance(one, MethodType) or keeps_all_it_was_given(one.__self__):
+            return _given(one, None) == _given(other, None)
     return one == other
 
 

@@ -57,6 +57,13 @@ def given_to(value: object) -> dict[str, object]:
     return {name.lstrip("_"): item for name, item in attributes(value).items() if _is_given(kind, name)}
 
 
+def keeps_all_it_was_given(value: object) -> bool:
+    """Not if its constructor used an argument up, as in `self.client = Client(api_key)`."""
+    kind: type = type(value)
+    kept = [f"_{name}_" for name in given_to(value)]
+    return all(any(f"_{name}_" in it for it in kept) for name in _parameters(kind) - {_ANY_KEYWORD})
+
+
 def is_fleeting(name: str) -> bool:
     """Even when it is handed in, such a value is new each time that the program starts."""
     return bool(_FLEETING.search(name))
