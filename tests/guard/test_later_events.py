@@ -5,7 +5,7 @@ import time
 import pytest
 from support.holds import held
 
-from nightlatch import Guard
+from nightlatch import Denied, Guard, Preview
 
 REFUNDS = "rules: [{id: refunds, tool: refund, level: %s}]\n"
 HOURLY = "limits: [{id: cap, tool: refund, sum: args.amount, total: 100, window: 1h}]"
@@ -96,6 +96,45 @@ def test_a_no_outlasts_its_run_and_the_reason_for_the_hold(night, over_last_hour
     assert f"said no to this call, as request {request}" in " ".join(night.cli("show", again).out.split())
     night.cli("approve", again, "--yes")
     assert (refund(20), refund(20)) == (20, 20)
+
+
+def test_another_runs_request_does_not_free_the_run_that_heard_the_no(night, over_last_hours_limit):
+    refund, requests = over_last_hours_limit
+    night.cli("reject", requests[0], "--reason", "Fraud")
+    with pytest.raises(Denied, match="Fraud"):
+        refund(20)
+    again = held(Guard(".", run="next").tool(lambda amount: amount, name="refund"), 20)
+    assert held(refund, 20) == again
+
+
+def test_a_card_does_not_call_a_request_needless_while_a_skip_holds_it(night, monkeypatch):
+    night.adopt(REFUNDS % "L2" + HOURLY)
+    refund = Guard(".", run="night").tool(
+        lambda amount, only=(): only, name="refund", preview=lambda amount: Preview(["a", "b"]), only="only"
+    )
+    refund(90)
+    first, second, now = held(refund, 20), held(refund, 30), time.time
+    night.cli("approve", first, "--skip", "a", "--yes")
+    monkeypatch.setattr(time, "time", lambda: now() + 3601)
+    assert "Nothing holds it" not in night.cli("show", second).out
+    assert held(refund, 30) == second
+
+
+def test_teaching_requeues_an_approval_whose_card_names_what_was_left_out(night):
+    night.adopt(REFUNDS % "L3")
+    refund = Guard(".", run="night").tool(
+        lambda only=(): only, name="refund", preview=lambda: Preview(["a", "b"]), only="only"
+    )
+    night.cli("approve", request := held(refund), "--skip", "a", "--yes")
+    assert request in night.cli("approve", night.hold("true || frobnicate"), "--yes", "--teach").out
+    assert "stays out, unless you name it: a " in " ".join(night.cli("show", request).out.split())
+
+
+def test_adopting_warns_first_and_requeues_nothing_that_is_now_forbidden(night):
+    night.cli("approve", request := held(refund_under(night, REFUNDS % "L3"), 5), "--yes")
+    night.write({"nightlatch.yaml": "version: 1\n" + REFUNDS % "forbidden"})
+    assert request in night.cli("policy", "adopt").err
+    assert (night.cli("policy", "adopt", "--yes").code, night.queue()) == (0, [])
 
 
 def test_a_no_to_what_a_rule_holds_does_not_outlast_that_rule(night):

@@ -14,7 +14,7 @@ from nightlatch.ledger.redaction import redact, redact_text
 from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Effect, Level, Undo
 from nightlatch.model.events import Event, timestamp
-from nightlatch.model.verdicts import Decision, Verdict
+from nightlatch.model.verdicts import Verdict
 from nightlatch.policy.subject import UNKNOWN_TOOL
 
 NOT_GIVEN = "not given"
@@ -81,6 +81,7 @@ def make_card(
     declared: Declared | None = None,
     quorum: Quorum | None = None,
     notes: Iterable[str] = (),
+    needless: bool = False,
 ) -> Card:
     """`binding` is None for a request that is closed, whose state no longer matters."""
     claim = request.latest("request.explained")
@@ -111,7 +112,7 @@ def make_card(
         needs=needs,
         approvals=tuple(_yes(request, event, declared) for event in _yeses(request, quorum)),
         notes=tuple(notes),
-        needless=verdict.decision is Decision.ALLOW,
+        needless=needless,
     )
 
 

@@ -13,7 +13,7 @@ from typing import Any
 from nightlatch.approvals.items import changing, chosen_in, keep_chosen, spared
 from nightlatch.approvals.likeness import Attempt, deeds
 from nightlatch.approvals.previews import MOST_OUTCOMES, Declared
-from nightlatch.approvals.requests import Request, Stage, get_request
+from nightlatch.approvals.requests import Request, Stage
 from nightlatch.ledger.calls import read_call
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.calls import SHELL
@@ -105,9 +105,7 @@ def against(
         if time.time() >= body["until"]:
             continue
         if refused := body.get("refused"):
-            # In the runs that asked, the request itself refuses it, until a policy or a grant allows it.
-            is_repeat = not known_by().isdisjoint(body["marks"])
-            if is_repeat and not get_request(ledger, refused).is_declined_for(attempt.call.run):
+            if not (known_by().isdisjoint(body["marks"]) or _refuses_it_itself(ledger, refused, attempt)):
                 found[_REFUSED] = f"A person said no to this call, as request {refused}: {body['reason']}"
         elif "marks" in body:
             why = f"{': ' * bool(body['reason'])}{body['reason']}"
@@ -128,6 +126,14 @@ def against(
         it_does = "What it changes cannot be listed, so it may touch" if is_unlisted else "It touches"
         found[_SKIPPED] = f"{it_does} {counted(len(touched), 'item')} that a person left out before: {named}"
     return found
+
+
+def _refuses_it_itself(ledger: Ledger, name: str, attempt: Attempt) -> bool:
+    """A call's latest request does in the runs that asked, until a policy or a grant allows the call."""
+    latest = ledger.requests_for(attempt.fingerprint)[-1:]
+    return any(
+        it.name == name and Request.load(ledger, it).is_declined_for(attempt.call.run) for it in latest
+    )
 
 
 def _has_same_arguments(ledger: Ledger, veto: Event, attempt: Attempt) -> bool:

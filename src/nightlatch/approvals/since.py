@@ -4,17 +4,27 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from nightlatch.approvals.cautions import VETOED
+from nightlatch.approvals.items import left_out, not_left_out
+from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.requests import Request
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.errors import Refusal
-from nightlatch.model.verdicts import Decision, Verdict
+from nightlatch.model.text import one_line
+from nightlatch.model.verdicts import Verdict
 
 
 def reason_gone(request: Request, now: Verdict) -> Iterator[str]:
     """For a call that the policy would let run by now, as when a limit's window has passed."""
     then = request.asked.body["reason"]
-    if now.decision is Decision.ALLOW and then != redact_text(now.reason):
+    if then != redact_text(now.reason):
         yield f"Nothing holds it any more, so the agent may make it without your yes. The reason was: {then}"
+
+
+def earlier_approval(request: Request, declared: Declared | None) -> Iterator[str]:
+    if approval := request.latest("request.approved"):
+        skipped = redact_text(one_line(", ".join(left_out(declared, not_left_out(request, declared))), 600))
+        less = f" What was left out then stays out, unless you name it: {skipped}" if skipped else ""
+        yield f"{approval.body['by']} approved it before, but that has expired or no longer fits.{less}"
 
 
 def ends_a_veto(verdict: Verdict) -> Iterator[str]:

@@ -87,6 +87,8 @@ def adopt(
     """Put the policy file in force."""
     from difflib import unified_diff
 
+    from nightlatch.approvals.requests import unused_approvals
+
     gate = open_checkout()
     new = gate.policies.in_file()
     if not gate.policies.differs_from_file():
@@ -103,10 +105,12 @@ def adopt(
     _warn(new.policy)
     with suppress(NightlatchError):  # this may be what mends a policy that is missing or cannot be read
         _warn_of_restarts(gate, new.policy)
+    if unused := ", ".join(request.id for request in unused_approvals(gate.ledger)):
+        say((f"Warning: This voids the approvals that have not been used: {unused}", "yellow"), stderr=True)
     confirm("Put this in force?", yes)
     gate.policies.adopt(new.text, lower_floors=lower_floors)
     say(f"Version {new.version} is in force.")
-    _reopen_approvals(gate)
+    reopen_approvals(gate)
     report_on_adoption(gate, new)
     if new.policy.mode == "observe":
         still = "Only red lines, a freeze and the stop button apply."
@@ -163,7 +167,7 @@ def suggest(
         return
     confirm("Adopt these rules?", yes)
     say(f"Version {gate.policies.add_rules([rule.to_rule() for rule in found]).version} is in force.")
-    _reopen_approvals(gate)
+    reopen_approvals(gate)
 
 
 def _warn(policy: "Policy") -> None:
@@ -182,7 +186,7 @@ def _warn_of_restarts(gate: "Gate", new: "Policy") -> None:
         say((f"Warning: {text}", "yellow"), stderr=True)
 
 
-def _reopen_approvals(gate: "Gate") -> None:
+def reopen_approvals(gate: "Gate") -> None:
     from nightlatch.guard.reopening import reopen_overtaken
 
     if ids := ", ".join(request.id for request in reopen_overtaken(gate)):

@@ -228,10 +228,12 @@ def _require_teachable(gate: "Gate", requests: Sequence["Request"]) -> None:
 
 def _teach(gate: "Gate", approved: Sequence["Request"]) -> None:
     from nightlatch.approvals.suggestions import lessons
+    from nightlatch.cli.policy import reopen_approvals
 
     if rules := list(dict.fromkeys(rule for request in approved for rule in lessons(request))):
         gate.policies.add_rules([rule.to_rule() for rule in rules])
         say(f"The policy now lets {', '.join(rule.program for rule in rules)} run behind a restore point.")
+        reopen_approvals(gate)
 
 
 def _approve_one(desk: "Desk", request: "Request", only: list[str] | None) -> bool:

@@ -24,7 +24,13 @@ from nightlatch.approvals.requests import (
     earlier_request,
     get_request,
 )
-from nightlatch.approvals.since import ends_a_veto, outcome, overtaken_by_policy, reason_gone
+from nightlatch.approvals.since import (
+    earlier_approval,
+    ends_a_veto,
+    outcome,
+    overtaken_by_policy,
+    reason_gone,
+)
 from nightlatch.guard.admission import record_hold
 from nightlatch.guard.carrying_out import CarriedOut, carry_out
 from nightlatch.guard.gate import Gate
@@ -295,14 +301,21 @@ class Desk:
             shown = request.note("request.shown", {"by": person(), "binding": binding})
         current, policy = request.reloaded(), look.judged.examined.edition.policy
         quorum = self._quorum(request, look)
+        # A skip may hold the agent's call, though not the person who decides on this card.
+        needless = (
+            look.judged.verdict.decision is Decision.ALLOW
+            and self._gate.judge.judge(look.judged.examined).verdict.decision is not Decision.HOLD
+        )
         card = make_card(
             current,
             look.judged.verdict,
             look.binding,
             declared=look.original.declared,
             quorum=quorum,
+            needless=needless,
             notes=(
-                *reason_gone(current, look.judged.verdict),
+                *(reason_gone(current, look.judged.verdict) if needless else ()),
+                *earlier_approval(current, look.original.declared),
                 *ends_a_veto(look.judged.verdict),
                 *joint_totals([current], policy),
                 *unusable_approval(current),

@@ -9,6 +9,7 @@ from nightlatch.guard.gate import Gate
 from nightlatch.guard.looks import judge_word
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.people import person
+from nightlatch.model.verdicts import Decision
 
 
 def reopen_overtaken(gate: Gate) -> list[Request]:
@@ -16,9 +17,8 @@ def reopen_overtaken(gate: Gate) -> list[Request]:
     edition, reopened = gate.policies.in_force(), []
     for request in unused_approvals(gate.ledger):
         with suppress(NightlatchError), gate.ledger.transaction():
-            if any(overtaken_by_policy(request, edition.version)) and _still_needs_it(
-                gate, request.reloaded()
-            ):
+            is_voided = any(overtaken_by_policy(request, edition.version))
+            if is_voided and _would_wait(gate, request.reloaded()):
                 expires = time.time() + edition.policy.approvals.expire_seconds
                 request.note("request.returned", {"changes": ["The policy has changed."]}, Stage.PENDING)
                 request.note("request.renewed", {"by": person(), "expires": expires})
@@ -26,7 +26,8 @@ def reopen_overtaken(gate: Gate) -> list[Request]:
     return reopened
 
 
-def _still_needs_it(gate: Gate, request: Request) -> bool:
+def _would_wait(gate: Gate, request: Request) -> bool:
     original = request.original()
-    judged = judge_word(gate, request, original, original.effects)
-    return request.stage is Stage.APPROVED and not judged.needs_no_approval
+    verdict = judge_word(gate, request, original, original.effects).verdict
+    is_open = verdict.decision is Decision.HOLD or verdict.rule in ("stop", "freeze")  # those two pass
+    return is_open and request.stage is Stage.APPROVED
