@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.quorum import ENDORSED, LEFT_OUT
-from nightlatch.approvals.requests import Original, Request, Stage, approved_twin, unused_approvals
+from nightlatch.approvals.requests import Request, Stage, approved_twin, unused_approvals
 from nightlatch.ledger.redaction import MARK, redact_text
-from nightlatch.model.errors import Refusal
 from nightlatch.model.text import counted, one_line
 from nightlatch.policy.limits import Charge, charges, overrun, window_start
 from nightlatch.policy.schema import Policy
@@ -38,7 +37,7 @@ def _by_meter(requests: Iterable[Request], policy: Policy) -> defaultdict[str, l
     found = defaultdict[str, list[Charge]](list)
     for request in requests:
         limits = policy.index.about(request.asked.body["tool"]).limits
-        if any(limit.total is not None for limit in limits) and (original := _original(request)):
+        if any(limit.total is not None for limit in limits) and (original := request.original_if_kept()):
             for charge in charges(original.call, original.effects, policy):
                 for key in charge.amounts:
                     found[key].append(charge)
@@ -99,14 +98,6 @@ def differences(requests: Sequence[Request]) -> dict[str, str]:
 
 
 def _set_up(request: Request) -> set[str]:
-    original = _original(request)
+    original = request.original_if_kept()
     aims = original.declared.aims if original and original.declared else ()
     return {line for aim in aims for line in aim.lines if ": " in line}
-
-
-def _original(request: Request) -> Original | None:
-    """One that is too old to be kept must not spoil another's card."""
-    try:
-        return request.original()
-    except Refusal:
-        return None

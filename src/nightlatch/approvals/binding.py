@@ -47,8 +47,9 @@ class Binding:
         if earlier.policy != self.policy:
             changes.append(f"The policy has changed, from version {earlier.policy} to {self.policy}.")
         if earlier.reasons != self.reasons and self._objections - earlier._objections:
-            then_by = ", ".join(earlier.reasons) or "nothing"
-            changes.append(f"It was held by {then_by}, and now by {', '.join(self.reasons)}.")
+            changes.append(
+                f"It was held by {', '.join(earlier.reasons)}, and now by {', '.join(self.reasons)}."
+            )
         known = Counter((*earlier.gates, *(set(earlier.reasons) - set(self.reasons))))
         if added := Counter(self.gates) - known:
             changes.append(f"It now waits for a further reason, from {', '.join(added)}.")

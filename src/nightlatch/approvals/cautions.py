@@ -5,7 +5,6 @@ The agent is told, but telling binds nobody. So for a time, a call that would go
 
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -18,7 +17,6 @@ from nightlatch.ledger.calls import read_call
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Effect, Kind, Level
-from nightlatch.model.errors import Refusal
 from nightlatch.model.events import Event
 from nightlatch.model.text import counted
 from nightlatch.model.verdicts import Decision
@@ -60,17 +58,17 @@ def _gravest(action: Action, policy: Policy) -> list[Effect]:
 
 def note_refusal(request: Request, reason: str, policy: Policy) -> None:
     """For a call that only the moment held, as a total or taint does. Another run would just make it."""
-    ledger = request.ledger
-    with suppress(Refusal):  # it is too old to be kept
-        original = request.original()
-        call, effects = original.call, [replace(it, count=0, critical=False) for it in original.effects]
-        if call.tool == SHELL or decide(call, effects, NO_FACTS, policy).decision is not Decision.ALLOW:
-            return
-        fingerprint = request.asked.body["fingerprint"]
-        attempt = Attempt(call, fingerprint, original.effects, original.declared)
-        marks = attempt.marks(ledger)[:1] or [fingerprint]  # this very call, and not what an edit makes of it
-        body = {"marks": marks, "deeds": [], "reason": reason[:200], "refused": request.id}
-        _note(ledger, f"no-{request.id}", body, policy.approvals.expire_seconds)
+    ledger, original = request.ledger, request.original_if_kept()
+    if original is None:
+        return
+    call, effects = original.call, [replace(it, count=0, critical=False) for it in original.effects]
+    if call.tool == SHELL or decide(call, effects, NO_FACTS, policy).decision is not Decision.ALLOW:
+        return
+    fingerprint = request.asked.body["fingerprint"]
+    attempt = Attempt(call, fingerprint, original.effects, original.declared)
+    marks = attempt.marks(ledger)[:1] or [fingerprint]  # this very call, and not what an edit makes of it
+    body = {"marks": marks, "deeds": [], "reason": reason[:200], "refused": request.id}
+    _note(ledger, f"no-{request.id}", body, policy.approvals.expire_seconds)
 
 
 def note_skipped(request: Request, attempt: Attempt, only: Collection[str] | None, seconds: float) -> None:

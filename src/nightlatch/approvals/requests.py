@@ -1,6 +1,6 @@
 """A request is a held call. This is its life in the ledger.
 
-pending ─┬─ approved ── used               a tool's call, which the agent makes again
+pending ─┬─ approved ── used | pending     a tool's call, which the agent makes again, unless things move
          ├─ running ─── done | failed      a shell command, which `approve` carries out
          ├─ approved ── running | pending  another machine's command, which that carries out or hands back
          ├─ rejected | edited | withdrawn
@@ -25,6 +25,7 @@ from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Effect
 from nightlatch.model.errors import NightlatchError, NotFound, Refusal
 from nightlatch.model.events import Event, Subject
+from nightlatch.model.people import person
 from nightlatch.undo.actions import Status, carried_out_as, title
 
 KEPT_SECONDS = 30 * 86400
@@ -47,6 +48,8 @@ class Stage(StrEnum):
 
 
 UNDECIDED = (Stage.PENDING, Stage.EXPIRED)
+NOES = ("request.rejected", "request.edited", "request.mistaken")
+"""The events in which a person says no."""
 
 
 @dataclass(frozen=True)
@@ -195,11 +198,20 @@ class Request:
     def original(self) -> Original:
         return Original.decode(self._fetch(self.surveyed.body["original"]), self.run)
 
+    def original_if_kept(self) -> Original | None:
+        try:
+            return self.original()
+        except Refusal:
+            return None
+
     def binding(self, event: Event) -> Binding:
         return Binding.decode(self._fetch(event.body["binding"]))
 
     def note(self, kind: str, body: Mapping[str, Any], stage: Stage | None = None) -> Event:
         return self.ledger.append(kind, body, run=self.run, subject=f"request:{self.id}", status=stage or "")
+
+    def renew(self, seconds: float) -> None:
+        self.note("request.renewed", {"by": person(), "expires": time.time() + seconds}, Stage.PENDING)
 
     def explain(self, why: str, if_declined: str) -> None:
         """The agent's claims. One that is left empty stays as it was."""
@@ -243,13 +255,15 @@ def find_requests(ledger: Ledger, *, after: int = 0, **where: str) -> list[Reque
 
 
 def queue(ledger: Ledger) -> list[Request]:
-    return [
-        request for request in find_requests(ledger, status=Stage.PENDING) if request.stage is Stage.PENDING
-    ]
+    return _unexpired(ledger, Stage.PENDING)
 
 
 def unused_approvals(ledger: Ledger) -> list[Request]:
-    return [it for it in find_requests(ledger, status=Stage.APPROVED) if it.stage is Stage.APPROVED]
+    return _unexpired(ledger, Stage.APPROVED)
+
+
+def _unexpired(ledger: Ledger, stage: Stage) -> list[Request]:
+    return [request for request in find_requests(ledger, status=stage) if request.stage is stage]
 
 
 def earlier_request(

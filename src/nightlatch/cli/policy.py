@@ -72,7 +72,7 @@ def diff(as_json: Json = False) -> None:
     else:
         _print_changes(total, changed)
     for unseen in blind_spots(gate.policies.in_force().policy, edited) if total else ():
-        say((f"Warning: {unseen}", "yellow"), stderr=True)
+        _warning(unseen)
     _warn_of_restarts(gate, edited)
 
 
@@ -106,7 +106,7 @@ def adopt(
     with suppress(NightlatchError):  # this may be what mends a policy that is missing or cannot be read
         _warn_of_restarts(gate, new.policy)
     if unused := ", ".join(request.id for request in unused_approvals(gate.ledger)):
-        say((f"Warning: This voids the approvals that have not been used: {unused}", "yellow"), stderr=True)
+        _warning(f"This voids the approvals that have not been used: {unused}")
     confirm("Put this in force?", yes)
     gate.policies.adopt(new.text, lower_floors=lower_floors)
     say(f"Version {new.version} is in force.")
@@ -170,11 +170,15 @@ def suggest(
     reopen_approvals(gate)
 
 
+def _warning(text: str) -> None:
+    say((f"Warning: {text}", "yellow"), stderr=True)
+
+
 def _warn(policy: "Policy") -> None:
     from nightlatch.policy.doubts import doubts
 
     for doubt in doubts(policy):
-        say((f"Warning: {doubt}", "yellow"), stderr=True)
+        _warning(doubt)
 
 
 def _warn_of_restarts(gate: "Gate", new: "Policy") -> None:
@@ -183,7 +187,7 @@ def _warn_of_restarts(gate: "Gate", new: "Policy") -> None:
     restarted = restarted_totals(gate.policies.in_force().policy, new)
     for name in restarted if restarted and gate.ledger.event(kind="call") else ():
         text = f"The total of `{name}` starts afresh: no call under the policy in force counts towards it."
-        say((f"Warning: {text}", "yellow"), stderr=True)
+        _warning(text)
 
 
 def reopen_approvals(gate: "Gate") -> None:

@@ -38,11 +38,14 @@ def copies_made(call: Call, output: str, allowed: Event, policy: Policy, workspa
     effects = read_verdict(allowed).effects
     sources = {effect.target for effect in effects if effect.sensitive}
     gives_data = allowed.body.get("sensitive") or output_marks(call, policy, effects)[0]
-    named = named_paths(call.args, folders_of(call, workspace)) if sources or gives_data else []
+    if not (sources or gives_data):
+        return []
+    folders = folders_of(call, workspace)
+    named = named_paths(call.args, folders)
     if not (gives_data or sources - {path for key, path in named if any(map(_SIGNS_IN.search, key))}):
         return []
     given = {path for _, path in named}
-    named += [it for it in _named_in(output, folders_of(call, workspace)) if it[1] not in given]
+    named += [it for it in _named_in(output, folders) if it[1] not in given]
     marked = pattern_of(policy.sensitive, workspace, os.path.expanduser("~")) if policy.sensitive else None
     copies = []
     for key, path in named:

@@ -295,8 +295,7 @@ class Desk:
     def _present(self, request: Request, look: Look) -> Showing:
         with self._ledger.transaction():
             if request.reloaded().stage is Stage.EXPIRED:
-                expires = time.time() + look.judged.examined.edition.policy.approvals.expire_seconds
-                request.note("request.renewed", {"by": person(), "expires": expires}, Stage.PENDING)
+                request.renew(look.judged.examined.edition.policy.approvals.expire_seconds)
             binding = self._ledger.keep(look.binding.encode(), KEPT_SECONDS)
             shown = request.note("request.shown", {"by": person(), "binding": binding})
         current, policy = request.reloaded(), look.judged.examined.edition.policy

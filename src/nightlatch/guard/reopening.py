@@ -1,6 +1,5 @@
 """Puts the approvals that a new policy has voided back in the queue, while a person is still there."""
 
-import time
 from contextlib import suppress
 
 from nightlatch.approvals.requests import Request, Stage, unused_approvals
@@ -8,7 +7,6 @@ from nightlatch.approvals.since import overtaken_by_policy
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.looks import judge_word
 from nightlatch.model.errors import NightlatchError
-from nightlatch.model.people import person
 from nightlatch.model.verdicts import Decision
 
 
@@ -19,9 +17,8 @@ def reopen_overtaken(gate: Gate) -> list[Request]:
         with suppress(NightlatchError), gate.ledger.transaction():
             is_voided = any(overtaken_by_policy(request, edition.version))
             if is_voided and _would_wait(gate, request.reloaded()):
-                expires = time.time() + edition.policy.approvals.expire_seconds
                 request.note("request.returned", {"changes": ["The policy has changed."]}, Stage.PENDING)
-                request.note("request.renewed", {"by": person(), "expires": expires})
+                request.renew(edition.policy.approvals.expire_seconds)
                 reopened.append(request)
     return reopened
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from nightlatch.approvals.requests import NOES
 from nightlatch.audit import standing as audits
 from nightlatch.audit.items import Grade
 from nightlatch.evals.morning import EvalNews
@@ -42,7 +43,7 @@ def red(gate: Gate, news: EvalNews, tasks: Sequence[TaskSummary], runs: Sequence
 
 
 def met_a_no(ledger: Ledger, run: str, after: int) -> bool:
-    kinds = ("request.rejected", "request.edited", "request.mistaken", "action.vetoed", "stop.on")
+    kinds = (*NOES, "action.vetoed", "stop.on")
     return any(any(ledger.events(run=run, kind=kind, after=after, limit=1)) for kind in kinds)
 
 
