@@ -167,3 +167,10 @@ def test_the_card_of_a_vetoed_calls_repeat_says_that_approving_ends_the_veto(nig
     night.cli("veto", night.report()["open_to_veto"][0]["id"], "--yes")
     cards = [night.cli("show", held(refund, amount)).out for amount in (5, 500)]
     assert ["ends your veto" in card for card in cards] == [True, False]
+
+
+def test_a_secret_at_the_end_of_a_long_reason_is_not_recorded_in_part(night, over_last_hours_limit):
+    reason = f"{'x' * 180} ghp_{'a1B2' * 9}"
+    night.cli("reject", over_last_hours_limit[1][0], "--reason", reason)
+    night.cli("veto", night.report()["open_to_veto"][0]["id"], "--reason", reason, "--yes")
+    assert [it["reason"] for it in night.events("caution.noted")] == [f"{'x' * 180} [redacted]"] * 2

@@ -15,6 +15,7 @@ from nightlatch.approvals.previews import MOST_OUTCOMES, Declared
 from nightlatch.approvals.requests import Request, Stage
 from nightlatch.ledger.calls import read_call
 from nightlatch.ledger.ledger import Ledger
+from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Effect, Kind, Level
 from nightlatch.model.events import Event
@@ -43,9 +44,14 @@ def note_veto(ledger: Ledger, action: Action, reason: str, policy: Policy) -> No
         "tables": call.get("table_marks", []),
         "too_many": len(call.get("item_marks", ())) >= MOST_OUTCOMES,
         "unread": call.get("unread", ""),
-        "reason": reason[:200],
+        "reason": _in_short(reason),
     }
     _note(ledger, action.id, body, policy.approvals.veto_seconds)
+
+
+def _in_short(reason: str) -> str:
+    """Redacted first, since a secret that is cut off no longer looks like one."""
+    return redact_text(reason)[:200]
 
 
 def _gravest(action: Action, policy: Policy) -> list[Effect]:
@@ -67,7 +73,7 @@ def note_refusal(request: Request, reason: str, policy: Policy) -> None:
     fingerprint = request.asked.body["fingerprint"]
     attempt = Attempt(call, fingerprint, original.effects, original.declared)
     marks = attempt.marks(ledger)[:1] or [fingerprint]  # this very call, and not what an edit makes of it
-    body = {"marks": marks, "deeds": [], "reason": reason[:200], "refused": request.id}
+    body = {"marks": marks, "deeds": [], "reason": _in_short(reason), "refused": request.id}
     _note(ledger, f"no-{request.id}", body, policy.approvals.expire_seconds)
 
 

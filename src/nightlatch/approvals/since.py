@@ -22,7 +22,7 @@ def reason_gone(request: Request, now: Verdict) -> Iterator[str]:
 
 def earlier_approval(request: Request, declared: Declared | None) -> Iterator[str]:
     if approval := request.latest("request.approved"):
-        skipped = redact_text(one_line(", ".join(left_out(declared, not_left_out(request, declared))), 600))
+        skipped = one_line(redact_text(", ".join(left_out(declared, not_left_out(request, declared)))), 600)
         less = f" What was left out then stays out, unless you name it: {skipped}" if skipped else ""
         yield f"{approval.body['by']} approved it before, but that has expired or no longer fits.{less}"
 
