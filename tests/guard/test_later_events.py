@@ -135,6 +135,29 @@ def test_adopting_warns_first_and_requeues_nothing_that_is_now_forbidden(night):
     night.write({"nightlatch.yaml": "version: 1\n" + REFUNDS % "forbidden"})
     assert request in night.cli("policy", "adopt").err
     assert (night.cli("policy", "adopt", "--yes").code, night.queue()) == (0, [])
+    assert night.cli("show", request, "--json").json()["status"] == "withdrawn"
+    (told,) = Guard(".", run="next").news()
+    assert "A new policy refuses it" in told
+
+
+@pytest.mark.parametrize(("level", "is_requeued"), [("L2", False), ("L3", True)])
+@pytest.mark.parametrize("switch", ["freeze", "stop"])
+def test_a_switch_has_no_say_in_what_adopting_requeues(night, switch, level, is_requeued):
+    night.cli("approve", request := held(refund_under(night, REFUNDS % "L3"), 5), "--yes")
+    assert night.cli(switch).code == 0
+    night.write({"nightlatch.yaml": "version: 1\n" + REFUNDS % level + HOURLY})
+    assert night.cli("policy", "adopt", "--yes").code == 0
+    assert night.queue() == [request] * is_requeued
+
+
+def test_a_used_card_names_what_was_left_out(night):
+    night.adopt(REFUNDS % "L3")
+    refund = Guard(".", run="night").tool(
+        lambda only=(): only, name="refund", preview=lambda: Preview(["a", "b"]), only="only"
+    )
+    night.cli("approve", request := held(refund), "--skip", "a", "--yes")
+    assert refund() == ["b"]
+    assert night.cli("show", request, "--json").json()["notes"] == ["Left out: a"]
 
 
 def test_a_no_to_what_a_rule_holds_does_not_outlast_that_rule(night):
@@ -174,3 +197,11 @@ def test_a_secret_at_the_end_of_a_long_reason_is_not_recorded_in_part(night, ove
     night.cli("reject", over_last_hours_limit[1][0], "--reason", reason)
     night.cli("veto", night.report()["open_to_veto"][0]["id"], "--reason", reason, "--yes")
     assert [it["reason"] for it in night.events("caution.noted")] == [f"{'x' * 180} [redacted]"] * 2
+
+
+def test_a_mistake_that_two_runs_had_a_part_in_is_told_once(night):
+    night.cli("approve", request := held(refund_under(night, REFUNDS % "L3"), 5), "--yes")
+    Guard(".", run="second").tool(lambda amount: amount, name="refund")(5)
+    night.cli("mistake", request, "--cause", "wrong-level", "--yes")
+    (told,) = Guard(".", run="third").news()
+    assert "approved by mistake" in told and "`second` made the call" in told

@@ -4,6 +4,7 @@ from support.tasks import FIX, wait_until
 
 from nightlatch.approvals.previews import Declared, Preview
 from nightlatch.model.people import acting_as
+from nightlatch.undo.actions import carried_out_as
 
 
 def test_a_call_from_another_machine_waits_for_the_right_two_and_runs_there(servers):
@@ -31,7 +32,16 @@ def test_a_call_from_another_machine_waits_for_the_right_two_and_runs_there(serv
     card = dba.card(push)
     assert "<strong>dba</strong>" in card.html and "<strong>oncall</strong>" in card.html
     regret = card.press("The card was unclear")
-    assert "The run is stopped" in regret.text and f"nightlatch undo {push}" in regret.text
+    (action,) = carried_out_as(night.gate.ledger, f"request:{push}")
+    assert "The run is stopped" in regret.text and f"nightlatch undo {action}" in regret.text
+
+
+def test_the_first_of_two_approvers_can_own_up_to_a_mistake(servers):
+    push, dba = servers.push_for_two_dbas(), servers.signed_in("dba")
+    assert "by mistake" not in dba.card(push).text
+    dba.card(push).press("Approve")
+    assert "The approval is withdrawn" in dba.card(push).press("The card was unclear").text
+    assert servers.night.queue() == []
 
 
 def test_what_takes_the_files_is_left_to_the_machine_that_has_them(servers):

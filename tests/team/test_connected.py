@@ -164,6 +164,20 @@ def test_a_veto_here_has_the_server_hold_a_repeat(machine, office, monkeypatch):
     assert machine.ask("touch notes.txt").verdict.rule == "person.vetoed"
 
 
+def test_a_veto_that_the_server_missed_can_be_repeated_with_a_token(machine, office, monkeypatch):
+    office.adopt("rules: [{id: notes, tool: shell, level: L2}]")
+    action = machine.do("touch notes.txt")
+    assert f"Undo it there: nightlatch undo {action}" in " ".join(
+        office.cli("dev", "undo", action).err.split()
+    )
+    assert "server has not heard" in machine.cli("veto", action, "--yes").err
+    assert machine.cli("veto", action, "--yes").code == 1
+    monkeypatch.setenv("NIGHTLATCH_TOKEN", office.tokens["dev"])
+    assert "has now heard" in machine.cli("veto", action, "--yes").out
+    assert machine.ask("touch notes.txt").verdict.rule == "person.vetoed"
+    assert office.cli("dev", "review", "--json").json()["open_to_veto"] == []
+
+
 def test_the_page_here_says_when_the_server_has_not_heard_a_veto(machine, office):
     office.adopt("rules: [{id: notes, tool: shell, level: L2}]")
     machine.do("touch notes.txt")

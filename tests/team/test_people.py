@@ -249,3 +249,41 @@ def test_of_racing_approvals_one_wins(office, api):
         answers = pool.map(lambda person, showing: person.approve(request, showing), people, showings)
     assert sorted(answer.status_code for answer in answers) == [200, 409, 409, 409]
     assert len(office.events("request.approved")) == 1
+
+
+def test_only_those_who_could_approve_a_call_can_overturn_a_no_to_it(office, api):
+    office.adopt(
+        "rules: [{id: look, tool: lookup, level: L0, output: sensitive}, {id: mails, tool: mail, level: L2},"
+        " {id: leaks, tool: mail, when: tainted, level: L3, approval: {role: dba}}]"
+    )
+    agent = api("ci-agent")
+    agent.verdict("lookup")
+    assert office.cli("dba", "reject", agent.verdict("mail")["id"], "--reason", "A leak").code == 0
+    again = agent.verdict("mail", run="next")
+    assert again["rule"] == "person.refused"
+    assert [office.cli(member, "approve", again["id"], "--yes").code for member in ("intern", "dba")] == [
+        1,
+        0,
+    ]
+    assert agent.verdict("mail", run="next")["verdict"] == "allow"
+
+
+@pytest.mark.parametrize("as_group", [False, True])
+def test_the_first_of_two_approvals_can_be_a_mistake(office, api, as_group):
+    agent = api("ci-agent")
+    request, other = (agent.verdict("payout", amount=amount)["id"] for amount in (1, 2))
+    name = office.cli("lead", "review", "--json").json()["groups"][0]["id"] if as_group else request
+    assert office.cli("lead", "mistake", name, "--cause", "unclear-card").code == 1
+    assert office.cli("lead", "approve", name, "--yes").code == 3
+    assert office.cli("lead", "mistake", name, "--cause", "unclear-card").code == 0
+    assert office.cli("dba", "approve", request, "--yes").code == 1
+    assert (agent.status(request), agent.status(other)) == (
+        "withdrawn",
+        "withdrawn" if as_group else "pending",
+    )
+
+
+def test_a_run_that_only_spends_is_in_the_teams_review(office, api):
+    assert api("ci-agent").post("/v1/usage", json={"run": "night", "money": "4"}).is_success
+    (run,) = office.cli("lead", "review", "--json").json()["runs"]
+    assert (run["id"], run["agent"], run["money"]) == ("ci-agent.night", "ci-agent", "4")

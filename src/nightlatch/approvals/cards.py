@@ -71,6 +71,8 @@ class Card:
     """How other requests and later events bear on this one."""
     needless: bool = False
     """The policy would let the agent make the call by now."""
+    may_pass: bool = False
+    """It would in another run, or once a total has room."""
 
 
 def make_card(
@@ -82,6 +84,7 @@ def make_card(
     quorum: Quorum | None = None,
     notes: Iterable[str] = (),
     needless: bool = False,
+    may_pass: bool = False,
 ) -> Card:
     """`binding` is None for a request that is closed, whose state no longer matters."""
     claim = request.latest("request.explained")
@@ -113,6 +116,7 @@ def make_card(
         approvals=tuple(_yes(request, event, declared) for event in _yeses(request, quorum)),
         notes=tuple(notes),
         needless=needless,
+        may_pass=may_pass,
     )
 
 

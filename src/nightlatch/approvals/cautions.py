@@ -5,14 +5,13 @@ The agent is told, but telling binds nobody. So for a time, a call that would go
 
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 from nightlatch.approvals.items import changing, chosen_in, keep_chosen, spared
 from nightlatch.approvals.likeness import Attempt, deeds
 from nightlatch.approvals.previews import MOST_OUTCOMES, Declared
-from nightlatch.approvals.requests import Request, Stage
+from nightlatch.approvals.requests import Request, Stage, get_request
 from nightlatch.ledger.calls import read_call
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.redaction import redact_text
@@ -20,8 +19,6 @@ from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Effect, Kind, Level
 from nightlatch.model.events import Event
 from nightlatch.model.text import counted
-from nightlatch.model.verdicts import Decision
-from nightlatch.policy.decide import decide
 from nightlatch.policy.facts import NO_FACTS
 from nightlatch.policy.levels import judge
 from nightlatch.policy.schema import Policy
@@ -29,7 +26,7 @@ from nightlatch.policy.subject import Subject, is_change
 from nightlatch.undo.actions import Action
 
 VETOED = "person.vetoed"
-_REFUSED = "person.refused"
+REFUSED = "person.refused"
 _SKIPPED = "person.skipped"
 _STANDING = "standing"
 _MOST_NAMED = 3
@@ -62,19 +59,24 @@ def _gravest(action: Action, policy: Policy) -> list[Effect]:
     return [effect for effect, level in levels.items() if level >= least]
 
 
-def note_refusal(request: Request, reason: str, policy: Policy) -> None:
-    """For a call that only the moment held, as a total or taint does. Another run would just make it."""
-    ledger, original = request.ledger, request.original_if_kept()
-    if original is None:
-        return
-    call, effects = original.call, [replace(it, count=0, critical=False) for it in original.effects]
-    if call.tool == SHELL or decide(call, effects, NO_FACTS, policy).decision is not Decision.ALLOW:
-        return
-    fingerprint = request.asked.body["fingerprint"]
-    attempt = Attempt(call, fingerprint, original.effects, original.declared)
-    marks = attempt.marks(ledger)[:1] or [fingerprint]  # this very call, and not what an edit makes of it
-    body = {"marks": marks, "deeds": [], "reason": _in_short(reason), "refused": request.id}
-    _note(ledger, f"no-{request.id}", body, policy.approvals.expire_seconds)
+def note_refusal(request: Request, attempt: Attempt, reason: str, seconds: float) -> None:
+    ledger = request.ledger
+    if attempt.call.tool == SHELL:
+        mark = attempt.command_mark(ledger)
+    else:  # this very call, and not what an edit makes of it
+        mark = next(iter(attempt.marks(ledger)), attempt.fingerprint)
+    body = {"marks": [mark], "deeds": [], "reason": _in_short(reason), "refused": request.id}
+    _note(ledger, f"no-{request.id}", body, seconds)
+
+
+def refused_as(ledger: Ledger, cautions: Iterable[Event], attempt: Attempt) -> list[Request]:
+    """The requests in which a person said no to this call, while that stands."""
+    known_by, now = _known_by(ledger, attempt), time.time()
+    return [
+        get_request(ledger, body["refused"])
+        for body in (caution.body for caution in cautions)
+        if "refused" in body and now < body["until"] and not known_by.isdisjoint(body["marks"])
+    ]
 
 
 def note_skipped(request: Request, attempt: Attempt, only: Collection[str] | None, seconds: float) -> None:
@@ -110,7 +112,7 @@ def against(
             continue
         if refused := body.get("refused"):
             if not (known_by().isdisjoint(body["marks"]) or _refuses_it_itself(ledger, refused, attempt)):
-                found[_REFUSED] = f"A person said no to this call, as request {refused}: {body['reason']}"
+                found[REFUSED] = f"A person said no to this call, as request {refused}: {body['reason']}"
         elif "marks" in body:
             why = f"{': ' * bool(body['reason'])}{body['reason']}"
             change = f"a change of action {caution.subject.partition(':')[2]}, which a person vetoed{why}"
@@ -197,7 +199,8 @@ def _is_exempt(request: Request, skip: Event, for_person: bool) -> bool:
 def _known_by(ledger: Ledger, attempt: Attempt) -> set[str]:
     changes = filter(is_change, attempt.effects)
     parts = (*deeds(ledger, attempt.call.tool, changes, widely=True), *attempt.item_marks(ledger))
-    return {attempt.fingerprint, *attempt.marks(ledger), *parts}
+    command = [attempt.command_mark(ledger)] if attempt.call.tool == SHELL else []
+    return {attempt.fingerprint, *attempt.marks(ledger), *command, *parts}
 
 
 def _note(ledger: Ledger, name: str, body: Mapping[str, Any], seconds: float) -> None:

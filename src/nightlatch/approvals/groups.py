@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from dataclasses import dataclass
 
+from nightlatch.approvals.quorum import ENDORSED, latest_yes
 from nightlatch.approvals.requests import Request, get_request, queue
 from nightlatch.ledger.calls import read_verdict
 from nightlatch.ledger.ledger import Ledger
@@ -41,14 +42,15 @@ def is_group(name: str) -> bool:
 
 def approved_together(ledger: Ledger, group: str) -> list[Request]:
     """Those whose latest approval was given under this id, which the queue no longer knows."""
-    approvals = ledger.events(kind="request.approved", containing=group)
+    kinds = ("request.approved", ENDORSED)
+    approvals = (event for kind in kinds for event in ledger.events(kind=kind, containing=group))
     members = (get_request(ledger, event.id) for event in approvals if event.body.get("group") == group)
     return list({it.id: it for it in members if group_of(it) == group}.values())
 
 
 def group_of(request: Request) -> str:
     """The one with which it was approved, if any."""
-    approval = request.latest("request.approved")
+    approval = latest_yes(request)
     return approval.body.get("group", "") if approval else ""
 
 
@@ -60,5 +62,6 @@ def named_requests(ledger: Ledger, name: str) -> tuple[Request, ...]:
         if group.id == name:
             return group.requests
     raise Refusal(
-        f"The queue has no {name} now: its members have changed. `nightlatch review` lists them afresh."
+        f"The queue has no {name} now: its members have changed, or have been decided. "
+        "`nightlatch review` lists them afresh."
     )

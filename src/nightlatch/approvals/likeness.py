@@ -45,6 +45,11 @@ class Attempt(NamedTuple):
         aim, outcome = self.declared.aim, self.declared.outcome
         return [ledger.fingerprint(aim, part) for part in (*spellings, outcome) if part]
 
+    def command_mark(self, ledger: Ledger) -> str:
+        """Of a command with what it does, since the script that it runs may be mended."""
+        done = sorted({(effect.rule, effect.target, effect.argv) for effect in self.effects})
+        return ledger.fingerprint(self.fingerprint, done)
+
     def item_marks(self, ledger: Ledger) -> list[str]:
         """Of its change to each row."""
         return _marks_at(ledger, self.declared.aim, self.declared.item_outcomes) if self.declared else []

@@ -18,6 +18,7 @@ def post(ledger: Ledger, run: str, agent: str, text: str, *, machine: str = "", 
 def deliver(ledger: Ledger, run: str, agent: str, machine: str | None = None) -> list[str]:
     """News goes to the agent's next run on its machine, and to the run that it is about."""
     told, address = [], ledger.fingerprint(agent, ledger.chain.machine if machine is None else machine)
+    first_for: dict[str, str] = {}  # a mistake is posted to the run that asked, and to the one that called
     with ledger.transaction():
         waiting = {
             *ledger.subjects("news", status=_UNREAD, fingerprint=address),
@@ -27,7 +28,8 @@ def deliver(ledger: Ledger, run: str, agent: str, machine: str | None = None) ->
             posted = ledger.event(seq=subject.opened)
             if posted and posted.body["agent"] == agent:
                 is_overtaken = _is_overtaken(ledger, posted.body.get("approval", ""))
-                told += [] if is_overtaken else [posted.body["text"]]
+                is_copy = first_for.setdefault(posted.body["text"], subject.run) != subject.run
+                told += [] if is_overtaken or is_copy else [posted.body["text"]]
                 status = _READ if subject.run == run or is_overtaken else _READ_BY_ANOTHER
                 ledger.append("news.delivered", {}, run=run, subject=posted.subject, status=status)
     return told

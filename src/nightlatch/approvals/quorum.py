@@ -133,6 +133,12 @@ class Quorum:
         )
 
 
+def latest_yes(request: Request) -> Event | None:
+    """An approval, or one person's part of the next."""
+    said = filter(None, map(request.latest, ("request.approved", ENDORSED)))
+    return max(said, key=attrgetter("seq"), default=None)
+
+
 def _last_words(events: Iterable[Event]) -> dict[str, Event]:
     return {event.body["by"]: event for event in events}
 

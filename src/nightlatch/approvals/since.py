@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from nightlatch.approvals.cautions import VETOED
+from nightlatch.approvals.cautions import REFUSED, VETOED
 from nightlatch.approvals.items import left_out, not_left_out
 from nightlatch.approvals.previews import Declared
-from nightlatch.approvals.requests import Request
+from nightlatch.approvals.requests import Request, Stage
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.errors import Refusal
 from nightlatch.model.text import one_line
 from nightlatch.model.verdicts import Verdict
+
+MAY_PASS = "Only a total or this run's state holds it. Unless you reject it, it may run once that has passed."
 
 
 def reason_gone(request: Request, now: Verdict) -> Iterator[str]:
@@ -22,18 +24,26 @@ def reason_gone(request: Request, now: Verdict) -> Iterator[str]:
 
 def earlier_approval(request: Request, declared: Declared | None) -> Iterator[str]:
     if approval := request.latest("request.approved"):
-        skipped = one_line(redact_text(", ".join(left_out(declared, not_left_out(request, declared)))), 600)
+        skipped = _skipped(request, declared)
         less = f" What was left out then stays out, unless you name it: {skipped}" if skipped else ""
         yield f"{approval.body['by']} approved it before, but that has expired or no longer fits.{less}"
 
 
-def ends_a_veto(verdict: Verdict) -> Iterator[str]:
-    if VETOED in (verdict.rule, *verdict.also_held_by):
-        yield "Approving it ends your veto of what it does: once it has run, the policy alone judges repeats."
+def _skipped(request: Request, declared: Declared | None) -> str:
+    return one_line(redact_text(", ".join(left_out(declared, not_left_out(request, declared)))), 600)
+
+
+def ends_a_no(verdict: Verdict) -> Iterator[str]:
+    for rule, no in ((VETOED, "your veto of what it does"), (REFUSED, "the earlier no")):
+        if rule in (verdict.rule, *verdict.also_held_by):
+            yield f"Approving it ends {no}: once it has run, the policy alone judges repeats."
 
 
 def outcome(request: Request) -> Iterator[str]:
     """What became of a request, beyond its stage."""
+    original = request.original_if_kept() if request.stage in (Stage.APPROVED, Stage.USED) else None
+    if original and (skipped := _skipped(request, original.declared)):
+        yield f"Left out: {skipped}"
     if rejection := request.latest("request.rejected"):
         yield f"Rejected by {rejection.body['by']}: {rejection.body['reason']}"
     if edit := request.latest("request.edited"):

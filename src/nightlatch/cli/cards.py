@@ -36,8 +36,8 @@ def print_card(card: "Card", *, everything: bool = False) -> None:
     heading("Why it waits")
     say(f"  {one_line(card.reason, sys.maxsize)} ", (f"({card.level}, rule {card.rule})", "dim"))
 
-    print_notes(card.notes)
     _print_approvers(card)
+    print_notes(card.notes)
 
     if card.touches:
         heading("What it touches")

@@ -69,7 +69,8 @@ def show(
         print_card(card, everything=everything)
     print_notes(Desk(gate).about_group(requests))
     if cards[0].status == "pending":
-        lead = "To decide" if any(card.needless for card in cards) else "It does not run unless you say so"
+        may_run = any(card.needless or card.may_pass for card in cards)
+        lead = "To decide" if may_run else "It does not run unless you say so"
         hint(f"{lead}: nightlatch approve {name}, or reject {name} --reason TEXT")
 
 

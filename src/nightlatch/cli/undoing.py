@@ -67,10 +67,13 @@ def veto(
     insist: Insist = False,
 ) -> None:
     """Veto an L2 action within its 24 hours, which undoes it."""
-    from nightlatch.guard.second_thoughts import record_veto, require_vetoable
+    from nightlatch.guard.second_thoughts import record_veto, repeat_to_the_team, require_vetoable
     from nightlatch.guard.undo_planning import UndoPlanner
 
     gate = open_gate()
+    if repeat_to_the_team(gate, name):
+        say("It was vetoed and undone before, and the team's server has now heard.")
+        return
     actions = UndoPlanner(gate).actions(name)
     for action in actions:
         require_vetoable(gate, action)
@@ -80,7 +83,7 @@ def veto(
     held = [record_veto(gate, action, reason) for action in actions]
     say("Vetoed, and the agent is told.")
     if not all(held):
-        why = f"That takes your token in {TOKEN_VARIABLE}, and an answer from it."
+        why = f"That takes your token in {TOKEN_VARIABLE}, and an answer from it. Then veto it again."
         say((f"The team's server has not heard, so it will not hold a repeat. {why}", "yellow"), stderr=True)
     _take_back(gate, actions, yes=True, insist=insist)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from nightlatch.approvals import cautions
+from nightlatch.approvals import cautions, refusals
 from nightlatch.approvals.binding import Touched
 from nightlatch.approvals.items import approved_items, keep_chosen, left_out, not_left_out
 from nightlatch.approvals.requests import (
@@ -123,17 +123,21 @@ class Admission:
 
     def _declined(self, request: Request, judged: Judged) -> str:
         """A person's no stands for the rest of that run, or for as long as a request would have waited."""
-        patience = self._examined.edition.policy.approvals.expire_seconds
-        if not request.is_declined_for(self._examined.call.run):
+        examined, verdict = self._examined, judged.verdict
+        policy = examined.edition.policy
+        no = request.is_declined_for(examined.call.run) and request.latest(f"request.{request.stage}")
+        if not no or time.time() - no.at >= policy.approvals.expire_seconds:
             return ""
-        if judged.verdict.decision is Decision.ALLOW and (
-            self._examined.call.tool == SHELL  # the script that it runs may have been mended
-            or self._examined.edition.version != request.asked.body["policy"]
-            or judged.verdict.rule.startswith("grant.")
+        may_be_overridden = verdict.decision is Decision.ALLOW and (
+            examined.call.tool == SHELL  # the script that it runs may have been mended
+            or examined.edition.version != request.asked.body["policy"]
+            or verdict.rule.startswith("grant.")
+        )
+        if may_be_overridden and refusals.is_overridden(
+            request, no, examined.attempt, judged.facts.grants, policy
         ):
             return ""
-        decision = request.latest(f"request.{request.stage}")
-        return str(decision.body["told"]) if decision and time.time() - decision.at < patience else ""
+        return str(no.body["told"])
 
     def _as_approved(self, request: Request, judged: Judged, touches: list[Touched]) -> Judged:
         """An item that another approval left out is no reason to wait, if this one leaves it out too."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nightlatch.approvals import cautions
+from nightlatch.approvals import cautions, refusals
 from nightlatch.approvals.bearings import (
     joint_totals,
     left_out_of_group,
@@ -25,8 +25,9 @@ from nightlatch.approvals.requests import (
     get_request,
 )
 from nightlatch.approvals.since import (
+    MAY_PASS,
     earlier_approval,
-    ends_a_veto,
+    ends_a_no,
     outcome,
     overtaken_by_policy,
     reason_gone,
@@ -229,7 +230,7 @@ class Desk:
                 self.require_undecided(current)
             told = request.tell(f"was rejected, and did not run. The reason: {reason}")
             request.note("request.rejected", {"by": person(), "reason": reason, "told": told}, Stage.REJECTED)
-            cautions.note_refusal(request, reason, self._gate.policies.in_force().policy)
+            refusals.hold_in_other_runs(request, reason, self._gate.policies.in_force().policy)
 
     def edit(self, request: Request, call: Call, reason: str) -> Request | None:
         """Sends a call back with changes. Returns the request for the new call, if that needs approving.
@@ -274,7 +275,9 @@ class Desk:
         change = f"`{title(call_fields(call))}`{f' ({reason})' if reason else ''}"
         told = request.tell(f"did not run, and was sent back as {change}. {next_step}")
         request.note("request.edited", {"by": person(), "into": into, "told": told}, Stage.EDITED)
-        cautions.note_refusal(request, f"it was sent back as {change}", self._gate.policies.in_force().policy)
+        refusals.hold_in_other_runs(
+            request, f"it was sent back as {change}", self._gate.policies.in_force().policy
+        )
 
     def _changes(self, request: Request, look: Look, showing: str | None) -> list[str]:
         if request.stage is Stage.EXPIRED:
@@ -305,6 +308,7 @@ class Desk:
             look.judged.verdict.decision is Decision.ALLOW
             and self._gate.judge.judge(look.judged.examined).verdict.decision is not Decision.HOLD
         )
+        may_pass = not needless and refusals.may_pass(look.judged.examined.attempt, look.judged.facts, policy)
         card = make_card(
             current,
             look.judged.verdict,
@@ -312,10 +316,12 @@ class Desk:
             declared=look.original.declared,
             quorum=quorum,
             needless=needless,
+            may_pass=may_pass,
             notes=(
                 *(reason_gone(current, look.judged.verdict) if needless else ()),
+                *((MAY_PASS,) if may_pass else ()),
                 *earlier_approval(current, look.original.declared),
-                *ends_a_veto(look.judged.verdict),
+                *ends_a_no(look.judged.verdict),
                 *joint_totals([current], policy),
                 *unusable_approval(current),
                 *left_out_of_group(current),
@@ -334,7 +340,9 @@ class Desk:
                 "and is never run again. Check by hand whether it took effect."
             )
         if request.stage not in UNDECIDED:
-            raise Refusal(f"Request {request.id} is already {describe_stage(request)}.")
+            withdrawal = request.latest("request.withdrawn")
+            why = f" {withdrawal.body['reason']}" if withdrawal else ""
+            raise Refusal(f"Request {request.id} is already {describe_stage(request)}.{why}")
 
 
 def _changed(request: Request) -> Refusal:

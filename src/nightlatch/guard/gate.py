@@ -170,11 +170,7 @@ class Gate:
             remote.note_task(run, text)
 
     def add_usage(self, run: str, money: Decimal | None, tokens: int | None, agent: str = "") -> None:
-        memory = RunMemory(self.ledger, run)
-        with self.ledger.transaction():
-            if memory.standing().started is None:  # a run may spend without ever making a call
-                memory.start(agent)
-            memory.add_usage(money, tokens)
+        RunMemory(self.ledger, run).add_usage(money, tokens, agent=agent)
         if remote := self.remote:
             remote.add_usage(run, money, tokens)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from nightlatch.approvals import cautions
+from nightlatch.approvals import cautions, refusals
 from nightlatch.approvals.binding import Binding, Touched
 from nightlatch.approvals.likeness import Attempt
 from nightlatch.approvals.previews import Declared
@@ -62,6 +62,8 @@ class Judged(NamedTuple):
     facts: Facts
     meters: tuple[Meter, ...]
     verdict: Verdict
+    refused_under: tuple[Facts, ...] = ()
+    """The facts under which a person said no to it. Who had to approve it then still has to."""
 
     def binding(self, touches: list[Touched]) -> Binding:
         grave = {effect.rule for effect in self.verdict.effects if effect.level >= Level.L3}
@@ -77,8 +79,11 @@ class Judged(NamedTuple):
 
     @property
     def demands(self) -> dict[str, Approval]:
-        examined = self.examined
-        return demands(Subject(examined.call, self.facts), examined.effects, examined.edition.policy)
+        call, effects, policy = self.examined.call, self.examined.effects, self.examined.edition.policy
+        found = (
+            demands(Subject(call, facts), effects, policy) for facts in (self.facts, *self.refused_under)
+        )
+        return {rule: approval for each in found for rule, approval in each.items()}
 
     def with_fewer_items(self, skipped: int) -> "Judged":
         """So that a limit is charged for what runs. What would follow from the skipped still counts."""
@@ -173,7 +178,10 @@ class Judge:
         if for_person:
             facts = without_budgets(call, facts)
         verdict = decide(call, examined.effects, facts, policy, charged, scope)
-        return Judged(examined, facts, metered, verdict)
+        if cautions.REFUSED not in cautioned:
+            return Judged(examined, facts, metered, verdict)
+        refused = cautions.refused_as(self._ledger, noted, examined.attempt)
+        return Judged(examined, facts, metered, verdict, tuple(map(refusals.facts_of, refused)))
 
     def record(
         self, judged: Judged, extra: Mapping[str, Any], *, event_id: str, subject: str = "", status: str = ""

@@ -100,9 +100,13 @@ class RunMemory:
     def mark_copy(self, path: str) -> None:
         self._ledger.append("copy.marked", {}, run=self._run, subject=f"copy:{path}", status="marked")
 
-    def add_usage(self, money: Decimal | None, tokens: int | None, event_id: str = "") -> None:
+    def add_usage(
+        self, money: Decimal | None, tokens: int | None, event_id: str = "", *, agent: str = ""
+    ) -> None:
         with self._ledger.transaction():
             so_far = self.standing()
+            if so_far.started is None:  # a run may spend without ever making a call
+                self.start(agent)
             all_money = so_far.money if money is None else (so_far.money or 0) + money
             body = {
                 "money": None if all_money is None else str(all_money),

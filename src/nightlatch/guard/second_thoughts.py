@@ -3,8 +3,9 @@
 import time
 from enum import StrEnum
 
-from nightlatch.approvals import cautions, news
+from nightlatch.approvals import cautions, news, refusals
 from nightlatch.approvals.groups import approved_together, group_of, is_group
+from nightlatch.approvals.quorum import ENDORSED, latest_yes
 from nightlatch.approvals.requests import Request, Stage, get_request
 from nightlatch.guard import switches
 from nightlatch.guard.gate import Gate
@@ -12,9 +13,9 @@ from nightlatch.ledger.askers import Asker
 from nightlatch.model.effects import Level
 from nightlatch.model.errors import Refusal
 from nightlatch.model.people import person
-from nightlatch.undo.actions import Action, Status
+from nightlatch.undo.actions import Action, Status, find_actions, load_action
 
-_WAS_APPROVED = (Stage.APPROVED, Stage.USED, Stage.RUNNING, Stage.DONE, Stage.FAILED)
+_HAS_RUN = (Stage.USED, Stage.RUNNING, Stage.DONE, Stage.FAILED)
 
 
 class Cause(StrEnum):
@@ -55,11 +56,29 @@ def record_veto(gate: Gate, action: Action, reason: str, *, is_told: bool = Fals
     return remote.report_undoing(action) if (remote := gate.remote) else True
 
 
+def repeat_to_the_team(gate: Gate, name: str) -> bool:
+    """For a veto that is complete here, and that the server may have missed. Whether it has now heard."""
+    remote = gate.remote
+    if remote is None:
+        return False
+    found = [action] if (action := load_action(gate.ledger, name)) else find_actions(gate.ledger, run=name)
+    own = [it for it in found if not it.undoes]
+    is_complete = bool(own) and all(it.is_vetoed and it.status is Status.UNDONE for it in own)
+    return is_complete and all(map(remote.report_undoing, own))
+
+
+def _has_a_yes(request: Request) -> bool:
+    """The first of several that it needs can be a mistake too."""
+    if request.stage is Stage.PENDING:
+        return (yes := latest_yes(request)) is not None and yes.kind == ENDORSED
+    return request.stage in (Stage.APPROVED, *_HAS_RUN)
+
+
 def mistaken_requests(gate: Gate, name: str) -> list[Request]:
     """The request with this id, or those of this group that have an approval to take back."""
     if not is_group(name):
         return [get_request(gate.ledger, name)]
-    if not (found := [it for it in approved_together(gate.ledger, name) if it.stage in _WAS_APPROVED]):
+    if not (found := [it for it in approved_together(gate.ledger, name) if _has_a_yes(it)]):
         raise Refusal(f"No standing approval is recorded under {name}. Give the id of each request instead.")
     return found
 
@@ -68,7 +87,7 @@ def rest_of_its_group(gate: Gate, request: Request) -> list[str]:
     """A line on the approvals that came with a mistaken one, and that still stand."""
     group = group_of(request)
     members = approved_together(gate.ledger, group) if group else []
-    rest = [it.id for it in members if it.stage in _WAS_APPROVED and not it.latest("request.mistaken")]
+    rest = [it.id for it in members if _has_a_yes(it) and not it.latest("request.mistaken")]
     command = f"nightlatch mistake {group} --cause CAUSE"
     return [f"It was approved with {', '.join(rest)}. To take those back too: {command}"] if rest else []
 
@@ -81,18 +100,20 @@ def record_mistake(gate: Gate, request: Request, cause: Cause) -> tuple[list[str
     with gate.ledger.transaction():
         request = request.reloaded()
         stage = request.stage
-        if stage not in _WAS_APPROVED:
+        if not _has_a_yes(request):
             raise Refusal(f"Request {request.id} is {stage}, so there is no approval to take back.")
-        has_run = stage is not Stage.APPROVED
+        has_run = stage in _HAS_RUN
         earlier, use = request.latest("request.mistaken"), request.latest("request.used")
         call = use and gate.ledger.event(id=use.body["action"])
         if not (has_run and earlier and earlier.body["cause"] == cause):  # or the rollback is tried again
             body = {"by": person(), "cause": cause}
             request.note("request.mistaken", body, None if has_run else Stage.WITHDRAWN)
-            cautions.note_refusal(request, "it was approved by mistake", gate.policies.in_force().policy)
-            told = request.tell("was approved by mistake. Do not build on it.")
-            if call and call.run != request.run:
-                told += f" The run `{call.run}` made the call."
+            refusals.hold_in_other_runs(
+                request, "it was approved by mistake", gate.policies.in_force().policy
+            )
+            by_another = f" The run `{call.run}` made the call." if call and call.run != request.run else ""
+            told = request.tell(f"was approved by mistake. Do not build on it.{by_another}")
+            if call and by_another:
                 machine = Asker.of(gate.ledger, call).machine
                 news.post(gate.ledger, call.run, call.body.get("agent", ""), told, machine=machine)
         runs = list(dict.fromkeys((request.run, call.run if call else request.run)))

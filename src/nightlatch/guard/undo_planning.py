@@ -100,7 +100,10 @@ class UndoPlanner:
         if action and action.status is Status.UNDONE:
             raise Refusal(f"{name} has already been undone.")
         if elsewhere := next((each.elsewhere for each in found if each.elsewhere), ""):
-            raise Refusal(f"{name} ran on {elsewhere}, which has what it takes to undo it. Undo it there.")
+            how = f": nightlatch undo {action.id}" if action else "."
+            raise Refusal(
+                f"{name} ran on {elsewhere}, which has what it takes to undo it. Undo it there{how}"
+            )
         for unfinished in found:
             if unfinished.ended is None:
                 self._gate.recorder.close(unfinished)

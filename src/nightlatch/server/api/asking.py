@@ -172,7 +172,9 @@ async def add_usage(request: Request, usage: schemas.Usage, key: schemas.Key = N
 
     def add() -> None:
         if caller.gate.ledger.event(id=event_id) is None:
-            _memory(caller, usage.run).add_usage(usage.money, usage.tokens, event_id)
+            _memory(caller, usage.run).add_usage(
+                usage.money, usage.tokens, event_id, agent=caller.member.name
+            )
 
     await caller.do(add)
 

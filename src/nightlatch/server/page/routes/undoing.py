@@ -79,7 +79,8 @@ def _veto(visit: Visit, actions: list[Action]) -> list[str]:
 def _from_afar(visit: Visit, name: str, actions: list[Action], veto: bool, notice: Notice | None) -> Response:
     """Restore points stay on the machine that took them, but a veto reaches the agent from anywhere."""
     machine = actions[0].elsewhere or visit.ledger.chain.machine
-    command = shlex.join(("nightlatch", "undo", name))
+    # A machine with only a token knows the action, but not the request that it carried out.
+    command = shlex.join(("nightlatch", "undo", name if name == actions[0].run else actions[0].id))
     for action in actions if veto else ():
         require_vetoable(visit.gate, action)
     if veto and visit.field("without_undo"):

@@ -1,0 +1,129 @@
+"""How far a rejection reaches, once the total or the state that held the call has passed."""
+
+import time
+
+import pytest
+from support.holds import held
+
+from nightlatch import Denied, Guard, Preview
+
+REFUNDS = "rules: [{id: refunds, tool: refund, level: %s}]\n"
+CAP = "limits: [{id: cap, tool: refund, sum: args.amount, total: %s, window: 1h}]\n"
+TOUCHES = "limits: [{id: touches, program: touch, total: 1, window: %s}]\n"
+
+
+@pytest.fixture
+def an_hour_passes(monkeypatch):
+    now = time.time
+    return lambda: monkeypatch.setattr(time, "time", lambda: now() + 3601)
+
+
+def refund_in(run):
+    return Guard(".", run=run).tool(lambda amount: amount, name="refund", undo=lambda result, amount: None)
+
+
+def reject(night, request):
+    assert night.cli("reject", request, "--reason", "Fraud").code == 0
+
+
+def grant(night, *kind):
+    assert night.cli("grant", "add", *kind, "--for", "8h").code == 0
+
+
+@pytest.mark.parametrize("edit", [CAP % 100 + "# a comment", CAP % 70])
+def test_a_policy_that_would_have_held_it_too_does_not_lift_a_no(night, an_hour_passes, edit):
+    night.adopt(REFUNDS % "L2" + CAP % 100)
+    refund = refund_in("night")
+    refund(60)
+    reject(night, held(refund, 50))
+    an_hour_passes()
+    night.adopt(REFUNDS % "L2" + edit)
+    with pytest.raises(Denied, match="Fraud"):
+        refund(50)
+    night.adopt(REFUNDS % "L2" + CAP % 110)
+    assert refund(50) == 50
+
+
+def test_nor_does_it_once_the_critical_item_has_gone(night):
+    night.adopt("rules: [{id: purging, tool: purge, level: L2}]\n")
+    critical = ["archive"]
+    purge = Guard(".", run="night").tool(
+        lambda: None, name="purge", preview=lambda: Preview(["log", "archive"], critical=critical)
+    )
+    reject(night, held(purge))
+    critical.clear()
+    night.adopt("rules: [{id: purging, tool: purge, level: L2}]\n# a comment")
+    with pytest.raises(Denied, match="Fraud"):
+        purge()
+
+
+def test_a_grant_from_before_the_no_does_not_lift_it(night, an_hour_passes):
+    night.adopt(REFUNDS % "L3" + CAP % 100)
+    grant(night, "--rule", "refunds")
+    refund = refund_in("night")
+    refund(60)
+    reject(night, held(refund, 50))
+    an_hour_passes()
+    with pytest.raises(Denied, match="Fraud"):
+        refund(50)
+    assert held(refund_in("next"), 50)
+    assert refund(49) == 49
+
+
+@pytest.mark.parametrize(("order", "verdicts"), [(1, ["deny", "hold"]), (-1, ["allow", "allow"])])
+def test_of_a_grant_and_a_no_to_a_command_the_later_counts(night, order, verdicts):
+    night.adopt("extends: strict")
+    command = "git commit --allow-empty -m bad"
+    request = night.hold(command)
+    for step in (lambda: grant(night, "--command", "git commit"), lambda: reject(night, request))[::order]:
+        step()
+    assert [night.ask(command, run=run).verdict.decision for run in ("night", "next")] == verdicts
+
+
+def test_a_rejected_command_is_refused_after_its_window(night, an_hour_passes):
+    night.adopt(TOUCHES % "1h")
+    night.do("touch a")
+    reject(night, night.hold("touch b"))
+    an_hour_passes()
+    assert night.ask("touch b").verdict.rule == "request.declined"
+    assert night.ask("touch c").allowed
+
+
+def test_and_is_held_in_the_next_run_until_it_is_approved(night):
+    night.adopt(TOUCHES % "run")
+    night.do("touch a")
+    reject(night, night.hold("touch b"))
+    answer = night.ask("touch b", run="next")
+    assert answer.verdict.rule == "person.refused"
+    assert "ends the earlier no" in " ".join(night.cli("show", answer.id).out.split())
+    assert (night.cli("approve", answer.id, "--yes").code, night.read("b")) == (0, "")
+    assert night.ask("touch b", run="third").allowed
+
+
+@pytest.mark.parametrize("run", ["night", "next"])
+def test_a_script_that_is_mended_after_a_no_runs(night, run):
+    night.adopt(TOUCHES % "run")
+    night.write({"job.sh": "touch b\n"})
+    night.do("touch a")
+    reject(night, night.hold("sh job.sh"))
+    assert not night.gate.explain(night.call("shell", {"command": "sh job.sh"}, run="next")).needs_no_approval
+    night.write({"job.sh": "mkdir b\n"})
+    assert night.ask("sh job.sh", run=run).allowed
+
+
+@pytest.mark.parametrize(("level", "may_pass"), [("L2", True), ("L3", False)])
+def test_a_card_promises_no_more_than_the_hold_keeps(night, level, may_pass):
+    night.adopt(REFUNDS % level + "limits: [{id: cap, tool: refund, total: 1, window: run}]")
+    refund = refund_in("night")
+    if may_pass:
+        refund(1)
+    card = " ".join(night.cli("show", held(refund, 2)).out.split())
+    assert ("Unless you reject it" in card, "unless you say so" in card) == (may_pass, not may_pass)
+
+
+def test_a_late_no_hears_that_another_run_has_made_the_call(night):
+    night.adopt(REFUNDS % "L2" + "limits: [{id: cap, tool: refund, total: 1, window: run}]")
+    refund_in("night")(1)
+    request = held(refund_in("night"), 2)
+    refund_in("next")(2)
+    assert "has since been allowed" in night.cli("reject", request, "--reason", "No").err
