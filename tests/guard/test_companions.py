@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial, wraps
 from types import SimpleNamespace
 
+import httpx
 import pytest
 from support.holds import held
 
@@ -113,6 +114,14 @@ def test_a_misshapen_preview_refuses_the_call_with_the_cause(guard, preview, cau
         {"ok": False, "message": "rate limited", "retry_after": 30},
         {"success": False, "order_id": "A1", "failure_reason": "declined"},
         {"ok": False, "errorType": "Timeout"},
+        {"ok": False, "id": 7, "status_code": 500},
+        {"error": "Not found"},
+        {"errors": [{"message": "denied"}], "data": None},
+        {"status": "error", "message": "locked"},
+        {"statusCode": 503},
+        "Error: the charge was declined",
+        httpx.Response(500),
+        subprocess.CompletedProcess(["git"], 1),
         (n for n in ()),
     ],
 )
@@ -127,6 +136,26 @@ def test_an_undo_that_did_not_work_leaves_the_action_standing(night, guard, fail
     assert [item["kind"] for item in night.report()["red"]] == ["standing"]
     guard.undo("night")
     assert (answers, night.report()["red"]) == ([], [])
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        {"id": 7, "error": "timeout", "status": "error"},
+        {"url": "/gone", "status_code": 404},
+        {"ok": True, "errors": ["one row was already there"]},
+        {"error": None, "message": "restored"},
+        {"status": "failed"},
+        "Error report 7 is back",
+        httpx.Response(204),
+        subprocess.CompletedProcess(["git"], 0),
+        False,
+    ],
+)
+def test_what_an_undo_put_back_is_no_failure(night, guard, outcome):
+    guard.tool(purge, undo=lambda result, folder: outcome)("logs")
+    guard.undo("night")
+    assert [it["status"] for it in night.report()["runs"][0]["actions"] if not it["undoes"]] == ["undone"]
 
 
 def test_a_generator_is_no_undo(night, guard):

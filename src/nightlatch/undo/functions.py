@@ -9,7 +9,6 @@ import importlib
 import inspect
 import json
 import pickle
-import re
 import subprocess
 import sys
 from collections.abc import Callable, Coroutine, Mapping, Sequence
@@ -19,21 +18,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nightlatch.model.errors import Refusal
+from nightlatch.undo.failures import reports_failure
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 Place = Mapping[str, str]
-_ERROR_FIELD = re.compile(
-    r"errors|(?:err|error|failure)[_-]?(?:code|description|messages?|msg|reason|type)?|exception|stderr"
-    r"|detail|message|msg|reason",
-    re.IGNORECASE,
-)
-_REPORT_FIELD = re.compile(
-    r"ok|success|(?:exit|return|status)?[_-]?code|details|description|messages|status|stdout"
-    r"|(?:request|trace)[_-]?id|timestamp",
-    re.IGNORECASE,
-)
 
 
 def locate(function: Callable[..., object]) -> Place:
@@ -69,7 +59,7 @@ def call_here(function: Callable[..., object], returned: bytes) -> None:
         outcome = _run_to_its_end(outcome)
     if inspect.isgenerator(outcome) or inspect.isasyncgen(outcome):
         raise Refusal("a generator, which does nothing until it is read")
-    if _reports_failure(outcome):
+    if reports_failure(outcome):
         raise Refusal(f"the report {outcome}. If that is only what it put back, do not try again.")
 
 
@@ -120,20 +110,6 @@ def _run_to_its_end(coroutine: Coroutine[Any, Any, object]) -> object:
         coroutine.close()
         raise Refusal("an event loop that is already running. Use `await guard.undo_async(ID)` there.")
     return asyncio.run(coroutine)
-
-
-def _reports_failure(outcome: object) -> bool:
-    """With other fields and no error, it may be a record that was put back.
-
-    A failed job's record has an error too, but a person can tell, and a false "undone" would go unseen.
-    """
-    if not isinstance(outcome, Mapping) or outcome.get("ok", outcome.get("success")) is not False:
-        return False
-    errors = [name for name in outcome if _ERROR_FIELD.fullmatch(str(name))]
-    data = (
-        outcome[name] for name in outcome if name not in errors and not _REPORT_FIELD.fullmatch(str(name))
-    )
-    return any(outcome[name] for name in errors) or all(it in (None, {}, []) for it in data)
 
 
 def _is_safe_to_import(source: bytes) -> bool:
