@@ -205,3 +205,13 @@ def test_a_mistake_that_two_runs_had_a_part_in_is_told_once(night):
     night.cli("mistake", request, "--cause", "wrong-level", "--yes")
     (told,) = Guard(".", run="third").news()
     assert "approved by mistake" in told and "`second` made the call" in told
+
+
+@pytest.mark.parametrize(("money", "passed"), [(10, []), (12, ["money: 10"])])
+def test_spending_past_the_budget_after_the_last_call_is_in_the_review(night, money, passed):
+    refund_under(night, REFUNDS % "L2" + "budget: {money: 10, tokens: 500}")(1)
+    Guard(".", run="night").report_usage(money=money, tokens=500)
+    report = night.report()
+    assert (report["runs"][0]["over_budget"], bool(report["spot_check"])) == (passed, not passed)
+    for form in ((), ("--markdown",)):
+        assert ("the budget" in night.cli("review", *form).out) is bool(passed)

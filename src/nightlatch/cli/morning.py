@@ -156,6 +156,8 @@ def _print_run(run: "Run", *, everything: bool) -> None:
         say(("  Its agent used no hooks, so its calls were not judged one by one.", "yellow"))
     if run.blocked:
         say((f"  Blocked connections: {one_line(', '.join(run.blocked), 600)}", "yellow"))
+    if run.over_budget:
+        say((f"  It spent more than the budget ({', '.join(run.over_budget)}).", "yellow"))
     if run.tainted_by:
         after = "" if run.would_hold or run.would_deny else ", so going outward after that took an approval"
         hint(f"It read sensitive data ({one_line(run.tainted_by)}){after}.")

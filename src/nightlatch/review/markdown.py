@@ -53,7 +53,12 @@ def _run(run: Run) -> Iterator[str]:
     yield f"\n## Run {_code(run.id)}\n\n{', '.join(facts)}; money: {run.money}; tokens: {run.tokens}\n"
     if run.without_hooks:
         yield "- Its agent used no hooks."
-    for label, texts in (("Blocked connection", run.blocked), ("Unsaved", run.unsaved)):
+    flags = (
+        ("Over the budget", run.over_budget),
+        ("Blocked connection", run.blocked),
+        ("Unsaved", run.unsaved),
+    )
+    for label, texts in flags:
         yield from (f"- {label}: {_code(text)}" for text in texts)
     for action in run.actions:
         observed = f", would have been a {action.would_have_been}" if action.would_have_been else ""

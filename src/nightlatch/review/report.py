@@ -25,11 +25,12 @@ _RECOVERY_TOLD_SECONDS = 7 * 86400
 
 def build_report(gate: Gate, *, everything: bool = False) -> Report:
     """Covers the runs that have done something since they were last marked as reviewed."""
-    ledger, policy = gate.ledger, gate.policies.in_force().version
+    ledger, edition = gate.ledger, gate.policies.in_force()
     active = ledger.latest_calls()  # not when it started, since a name can be used night after night
     unreviewed = sorted(unreviewed_runs(ledger), key=lambda run: active.get(run.name, run.opened))
     recent = [(run, reviewed_at(ledger, run.name)) for run in unreviewed[0 if everything else -MOST_RUNS :]]
-    runs = [work.describe_run(ledger, *run, None if everything else MOST_ACTIONS) for run in recent]
+    most = None if everything else MOST_ACTIONS
+    runs = [work.describe_run(ledger, *run, most, edition.policy.budget) for run in recent]
     refused = [refusal for run, after in recent for refusal in work.refusals(ledger, run.name, after)]
     tasks, often_rejected = _tasks(gate, {run.id for run in runs})
     requests, news = queue(ledger), eval_news(ledger)
@@ -41,12 +42,12 @@ def build_report(gate: Gate, *, everything: bool = False) -> Report:
     stopped = tuple(trouble.stopped(ledger, tasks, runs, refused))
     blemished = {item.run for section in (waits, unknown, expired, stopped, refused) for item in section}
     blemished |= {item.id for item in red if item.kind != "fault"}  # the pick stays, with what was found
-    blemished |= {run.id for run in runs if run.would_hold or run.would_deny}
+    blemished |= {run.id for run in runs if run.would_hold or run.would_deny or run.over_budget}
     blemished |= {run.name for run, after in recent if trouble.met_a_no(ledger, run.name, after)}
     return Report(
         answer=answer(len(waits) + len(unknown) + len(expired), red, stopped, refused, tasks, runs),
         workspace=ledger.workspace if gate.has_workspace else ledger.project,
-        policy=policy,
+        policy=edition.version,
         warnings=tuple(alert.text for alert in alerts(gate)),
         queue=waits,
         groups=tuple(

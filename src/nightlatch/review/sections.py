@@ -101,6 +101,8 @@ class Run:
     would_hold: int = 0
     would_deny: int = 0
     """The calls that ran only because of observe mode."""
+    over_budget: tuple[str, ...] = ()
+    """The budgets that its reported spending has passed. Only a further call would be refused."""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,15 @@
 """What each run did, and what it was refused."""
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 
-from nightlatch.guard.memory import RunMemory
+from nightlatch.guard.memory import RunMemory, Standing
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.effects import Level
 from nightlatch.model.events import Subject, timestamp
+from nightlatch.policy.settings import Budget
+from nightlatch.policy.values import spell_amount
 from nightlatch.review.sections import Done, Refused, Run
 from nightlatch.runs.findings import findings
 from nightlatch.undo.actions import Action, Status, load_action, title
@@ -34,7 +37,7 @@ def refusals(ledger: Ledger, run: str, after: int) -> list[Refused]:
     ]
 
 
-def describe_run(ledger: Ledger, subject: Subject, after: int, most: int | None) -> Run:
+def describe_run(ledger: Ledger, subject: Subject, after: int, most: int | None, budget: Budget) -> Run:
     standing = RunMemory(ledger, subject.name).standing()
     start = ledger.event(seq=subject.opened)
     names = [action.name for action in ledger.subjects("action", run=subject.name) if action.opened > after]
@@ -59,7 +62,15 @@ def describe_run(ledger: Ledger, subject: Subject, after: int, most: int | None)
         earlier_actions=len(names) - len(actions),
         would_hold=observed["hold"],
         would_deny=observed["deny"],
+        over_budget=tuple(_passed(budget, standing)),
     )
+
+
+def _passed(budget: Budget, standing: Standing) -> Iterator[str]:
+    if budget.money is not None and (standing.money or 0) > budget.money:
+        yield f"money: {spell_amount(budget.money)}"
+    if budget.tokens is not None and (standing.tokens or 0) > budget.tokens:
+        yield f"tokens: {budget.tokens:,}"
 
 
 def _is_worth_reading(action: Action) -> bool:

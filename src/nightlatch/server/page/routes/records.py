@@ -33,7 +33,8 @@ def show_run(visit: Person, run: str, after: Seq = 0) -> Response:
     return visit.render(
         "run.html",
         name=run,
-        run=subject and describe_run(visit.ledger, subject, 0, 1),
+        run=subject
+        and describe_run(visit.ledger, subject, 0, 1, visit.gate.policies.in_force().policy.budget),
         task=task,
         diff=task and views.work_diff(visit.gate, run),
         entries=entries[:_RUN_PAGE],
