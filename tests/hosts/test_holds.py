@@ -66,6 +66,55 @@ def test_a_yes_at_the_prompt_is_recorded_and_can_be_undone(night):
     assert night.read("app.py") == "x = 0\n"
 
 
+def test_a_call_that_is_not_approved_at_the_prompt_is_held_in_the_next_run(night):
+    night.adopt("holds: {prompt: true}\nlimits: [{id: one, program: touch, total: 1, window: run}]")
+    hooks = Hooks(night)
+    assert hooks.send(bash(hooks, "touch a"), **ATTENDED) == ""
+    refused, approved = bash(hooks, "touch b"), bash(hooks, "touch c")
+    assert [decision(hooks.send(call, **ATTENDED)) for call in (refused, approved)] == ["ask", "ask"]
+    hooks.send(approved | {"hook_event_name": "PostToolUse"}, **ATTENDED)
+    cwd = str(night.workspace)
+    assert night.ask("touch b", run="next", cwd=cwd).verdict.rule == "person.refused"
+    assert night.ask("touch c", run="next", cwd=cwd).allowed
+
+
+@pytest.mark.parametrize(
+    "became", ["deleted", "edited", "deleted after the session", "deleted by another call"]
+)
+def test_what_a_prompted_call_deleted_is_kept_though_it_never_reports_back(night, became):
+    night.adopt("holds: {prompt: true}\nthresholds: {files_per_call: 0}")
+    hooks = Hooks(night)
+    call = bash(hooks, "rm app.py")
+    end = call | {"hook_event_name": "SessionEnd"}
+    assert decision(hooks.send(call, **ATTENDED)) == "ask"
+    request = night.events("call")[-1]["request"]
+    if became == "deleted after the session":
+        hooks.send(end | {"reason": "clear"})
+    if became == "edited":
+        night.write({"app.py": "mine"})
+    elif became == "deleted by another call":
+        night.do("mv app.py other.py")
+    else:
+        (night.workspace / "app.py").unlink()
+    hooks.send(end)
+    assert night.cli("undo", request, "--yes").code == (0 if became == "deleted" else 1)
+    assert (night.read("app.py") == "x = 0\n") is (became == "deleted")
+
+
+def test_a_deferred_call_hears_that_it_ran_at_another_sessions_prompt(night):
+    night.adopt("holds: {prompt: true, defer: true}")
+    hooks = Hooks(night)
+    deferred, prompted = bash(hooks, "git push"), bash(hooks, "git push", session_id="day")
+    assert decision(hooks.send(deferred, **HEADLESS)) == "defer"
+    assert decision(hooks.send(prompted, **ATTENDED)) == "ask"
+    night.cli("stop")
+    hooks.send(prompted | {"hook_event_name": "PostToolUse"}, **ATTENDED)
+    assert "By then it would have been refused" in night.events("call")[-1]["reason"]
+    night.cli("resume")
+    assert "ran there" in hooks.host.refusal_in(hooks.send(deferred | {"resumed": True}, **HEADLESS))
+    assert ["ran there" in told for told in night.gate.news(deferred["session_id"], "claude-code")] == [True]
+
+
 def test_a_request_that_is_approved_on_its_way_to_the_prompt_is_not_asked_there(night, monkeypatch):
     night.adopt("holds: {prompt: true}")
     hooks, log, put_to_prompt = Hooks(night), night.top / "home/log", holds.put_to_prompt

@@ -41,6 +41,7 @@ _BOOKKEEPING = (
     "delivery.opened",
     "news.",
     "request.surveyed",
+    "request.unanswered",
     "workspace.joined",
     "receipt.",
     "rows.",
