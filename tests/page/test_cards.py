@@ -141,9 +141,21 @@ def test_a_partial_approval_leaves_out_critical_items_unless_they_are_ticked(nig
     card = person.card(held(purge))
     assert "No item is ticked" in card.press("Approve the ticked items", item=[]).text
     assert card.form("Approve every item")
-    card.press("Approve the ticked items")
+    assert "Left out: archive" in card.press("Approve the ticked items").text
+    (night.workspace / "nightlatch.yaml").write_text(
+        "version: 1\nrules: [{id: purge, tool: purge, level: L3}]"
+    )
+    night.cli("policy", "adopt", "--yes")
+    person.card(held(purge)).press("Approve all but those left out")
     purge()
     assert purged == ["old", "odd\u202e"]
+
+
+def test_a_veto_with_nothing_to_undo_says_that_it_is_recorded(night, person):
+    night.adopt("rules: [{id: mails, tool: mail, level: L2}]")
+    Guard(".", run="tools").tool(lambda: None, name="mail")()
+    done = person.go().press("Veto…").press("Veto without undoing", reason="No.")
+    assert "Vetoed, and the agent is told." in done.text and "Nothing was undone." in done.text
 
 
 def test_owning_up_to_a_mistake_stops_the_run_and_says_what_is_beyond_undoing(night, person, push):

@@ -39,11 +39,15 @@ def ends_a_no(verdict: Verdict) -> Iterator[str]:
             yield f"Approving it ends {no}: once it has run, the policy alone judges repeats."
 
 
-def outcome(request: Request) -> Iterator[str]:
-    """What became of a request, beyond its stage."""
+def left_out_of(request: Request) -> Iterator[str]:
     original = request.original_if_kept() if request.stage in (Stage.APPROVED, Stage.USED) else None
     if original and (skipped := _skipped(request, original.declared)):
         yield f"Left out: {skipped}"
+
+
+def outcome(request: Request) -> Iterator[str]:
+    """What became of a request, beyond its stage."""
+    yield from left_out_of(request)
     if rejection := request.latest("request.rejected"):
         yield f"Rejected by {rejection.body['by']}: {rejection.body['reason']}"
     if edit := request.latest("request.edited"):

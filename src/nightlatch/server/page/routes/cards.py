@@ -11,6 +11,7 @@ from nightlatch.approvals.git import pushed_diff
 from nightlatch.approvals.groups import named_requests
 from nightlatch.approvals.items import not_left_out
 from nightlatch.approvals.requests import Request, Stage, get_request
+from nightlatch.approvals.since import left_out_of
 from nightlatch.guard.carrying_out import CarriedOut
 from nightlatch.guard.desk import Desk, Pending, Showing, Stale
 from nightlatch.ledger.redaction import redact_text
@@ -96,6 +97,7 @@ def approve(visit: Person, name: str) -> Response:
             )
             return visit.done(Notice(text, "bad", [*so_far, *output]))
         outcomes.append(done)
+        output += left_out_of(request.reloaded())
     text = " ".join(dict.fromkeys(_describe(visit, outcome) for outcome in outcomes))
     if lacking := [each.text for each in outcomes if isinstance(each, Pending) and each.needs]:
         card = f"/requests/{name}" if len(outcomes) == 1 else "/"

@@ -67,7 +67,8 @@ def _take_back(visit: Visit, name: str, *, veto: bool = False, notice: Notice | 
     unheard = _veto(visit, actions) if veto else []
     done = _apply(visit, undoer, plan)
     tone = "warning" if unheard and done.tone == "good" else done.tone
-    return visit.done(Notice(done.text, tone, [*unheard, *done.lines]))
+    vetoed = [visit.say("Vetoed, and the agent is told.")] if veto else []
+    return visit.done(Notice(done.text, tone, [*vetoed, *unheard, *done.lines]))
 
 
 def _veto(visit: Visit, actions: list[Action]) -> list[str]:
