@@ -1,7 +1,5 @@
 """How far a rejection reaches, once the total or the state that held the call has passed."""
 
-import time
-
 import pytest
 from support.holds import held
 
@@ -10,12 +8,6 @@ from nightlatch import Denied, Guard, Preview
 REFUNDS = "rules: [{id: refunds, tool: refund, level: %s}]\n"
 CAP = "limits: [{id: cap, tool: refund, sum: args.amount, total: %s, window: 1h}]\n"
 TOUCHES = "limits: [{id: touches, program: touch, total: 1, window: %s}]\n"
-
-
-@pytest.fixture
-def an_hour_passes(monkeypatch):
-    now = time.time
-    return lambda: monkeypatch.setattr(time, "time", lambda: now() + 3601)
 
 
 def refund_in(run):
@@ -31,12 +23,12 @@ def grant(night, *kind):
 
 
 @pytest.mark.parametrize("edit", [CAP % 100 + "# a comment", CAP % 70])
-def test_a_policy_that_would_have_held_it_too_does_not_lift_a_no(night, an_hour_passes, edit):
+def test_a_policy_that_would_have_held_it_too_does_not_lift_a_no(night, later, edit):
     night.adopt(REFUNDS % "L2" + CAP % 100)
     refund = refund_in("night")
     refund(60)
     reject(night, held(refund, 50))
-    an_hour_passes()
+    later(2)
     night.adopt(REFUNDS % "L2" + edit)
     with pytest.raises(Denied, match="Fraud"):
         refund(50)
@@ -57,13 +49,13 @@ def test_nor_does_it_once_the_critical_item_has_gone(night):
         purge()
 
 
-def test_a_grant_from_before_the_no_does_not_lift_it(night, an_hour_passes):
+def test_a_grant_from_before_the_no_does_not_lift_it(night, later):
     night.adopt(REFUNDS % "L3" + CAP % 100)
     grant(night, "--rule", "refunds")
     refund = refund_in("night")
     refund(60)
     reject(night, held(refund, 50))
-    an_hour_passes()
+    later(2)
     with pytest.raises(Denied, match="Fraud"):
         refund(50)
     assert held(refund_in("next"), 50)
@@ -80,11 +72,11 @@ def test_of_a_grant_and_a_no_to_a_command_the_later_counts(night, order, verdict
     assert [night.ask(command, run=run).verdict.decision for run in ("night", "next")] == verdicts
 
 
-def test_a_rejected_command_is_refused_after_its_window(night, an_hour_passes):
+def test_a_rejected_command_is_refused_after_its_window(night, later):
     night.adopt(TOUCHES % "1h")
     night.do("touch a")
     reject(night, night.hold("touch b"))
-    an_hour_passes()
+    later(2)
     assert night.ask("touch b").verdict.rule == "request.declined"
     assert night.ask("touch c").allowed
 
@@ -127,3 +119,36 @@ def test_a_late_no_hears_that_another_run_has_made_the_call(night):
     request = held(refund_in("night"), 2)
     refund_in("next")(2)
     assert "has since been allowed" in night.cli("reject", request, "--reason", "No").err
+
+
+def test_so_does_one_whose_text_alone_is_mended_in_the_run_that_heard_the_no(night, later):
+    night.adopt(TOUCHES % "1h")
+    night.write({"job.sh": "touch b\n"})
+    night.do("touch a")
+    reject(night, night.hold("sh job.sh"))
+    later(2)
+    assert night.ask("sh job.sh").verdict.rule == "request.declined"
+    night.write({"job.sh": "set -e\ntouch b\n"})
+    assert night.ask("sh job.sh").allowed
+
+
+@pytest.mark.parametrize("command", ["rm -r old", "rm old/*"])
+@pytest.mark.parametrize(("run", "rule"), [("night", "request.declined"), ("next", "person.refused")])
+def test_a_no_to_a_deletion_stands_when_fewer_files_are_left(night, command, run, rule):
+    night.adopt("thresholds: {files_per_call: 3}")
+    night.write({f"old/{number}": "x" for number in range(5)})
+    reject(night, night.hold(command))
+    night.do("rm old/0 old/1")
+    assert night.ask(command, run=run).verdict.rule == rule
+
+
+def test_an_approval_that_a_new_policy_refuses_only_in_its_run_can_still_be_rejected(night):
+    rules = "rules: [{id: mails, tool: mail, level: L2}]\n"
+    guard = Guard(".", run="night")
+    night.adopt(rules.replace("]", ", {id: looks, tool: look, level: L0}]"))
+    guard.tool(lambda: "secret", name="look", sensitive=True)()
+    night.cli("approve", request := held(guard.tool(lambda: None, name="mail")), "--yes")
+    night.write({"nightlatch.yaml": f"version: 1\n{rules}irreversible: deny"})
+    night.cli("policy", "adopt", "--yes")
+    reject(night, request)
+    assert held(Guard(".", run="next").tool(lambda: None, name="mail"))

@@ -251,7 +251,8 @@ def test_of_racing_approvals_one_wins(office, api):
     assert len(office.events("request.approved")) == 1
 
 
-def test_only_those_who_could_approve_a_call_can_overturn_a_no_to_it(office, api):
+@pytest.mark.parametrize("nights", [0, 2])
+def test_only_those_who_could_approve_a_call_can_overturn_a_no_to_it(office, api, later, nights):
     office.adopt(
         "rules: [{id: look, tool: lookup, level: L0, output: sensitive}, {id: mails, tool: mail, level: L2},"
         " {id: leaks, tool: mail, when: tainted, level: L3, approval: {role: dba}}]"
@@ -259,6 +260,9 @@ def test_only_those_who_could_approve_a_call_can_overturn_a_no_to_it(office, api
     agent = api("ci-agent")
     agent.verdict("lookup")
     assert office.cli("dba", "reject", agent.verdict("mail")["id"], "--reason", "A leak").code == 0
+    for number in range(nights):  # the first no runs out, and the later ones stand
+        later(20)
+        office.cli("dba", "reject", agent.verdict("mail", run=f"n{number}")["id"], "--reason", "Still")
     again = agent.verdict("mail", run="next")
     assert again["rule"] == "person.refused"
     assert [office.cli(member, "approve", again["id"], "--yes").code for member in ("intern", "dba")] == [

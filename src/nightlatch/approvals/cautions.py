@@ -30,6 +30,7 @@ REFUSED = "person.refused"
 _SKIPPED = "person.skipped"
 _STANDING = "standing"
 _MOST_NAMED = 3
+_MOST_EARLIER = 10
 
 
 def note_veto(ledger: Ledger, action: Action, reason: str, policy: Policy) -> None:
@@ -65,18 +66,28 @@ def note_refusal(request: Request, attempt: Attempt, reason: str, seconds: float
         mark = attempt.command_mark(ledger)
     else:  # this very call, and not what an edit makes of it
         mark = next(iter(attempt.marks(ledger)), attempt.fingerprint)
-    body = {"marks": [mark], "deeds": [], "reason": _in_short(reason), "refused": request.id}
+    earlier = [it.id for it in refused_as(ledger, standing(ledger), attempt)][:_MOST_EARLIER]
+    body = {
+        "marks": [mark],
+        "deeds": [],
+        "reason": _in_short(reason),
+        "refused": request.id,
+        "earlier": earlier,
+    }
     _note(ledger, f"no-{request.id}", body, seconds)
 
 
 def refused_as(ledger: Ledger, cautions: Iterable[Event], attempt: Attempt) -> list[Request]:
-    """The requests in which a person said no to this call, while that stands."""
+    """The requests in which a person said no to this call, while that or a no to its repeat stands."""
     known_by, now = _known_by(ledger, attempt), time.time()
-    return [
-        get_request(ledger, body["refused"])
-        for body in (caution.body for caution in cautions)
-        if "refused" in body and now < body["until"] and not known_by.isdisjoint(body["marks"])
-    ]
+    noes = (it.body for it in cautions if "refused" in it.body and now < it.body["until"])
+    names = (
+        name
+        for no in noes
+        if not known_by.isdisjoint(no["marks"])
+        for name in (*no.get("earlier", ()), no["refused"])
+    )
+    return [get_request(ledger, name) for name in dict.fromkeys(names)]
 
 
 def note_skipped(request: Request, attempt: Attempt, only: Collection[str] | None, seconds: float) -> None:

@@ -46,9 +46,10 @@ class Attempt(NamedTuple):
         return [ledger.fingerprint(aim, part) for part in (*spellings, outcome) if part]
 
     def command_mark(self, ledger: Ledger) -> str:
-        """Of a command with what it does, since the script that it runs may be mended."""
-        done = sorted({(effect.rule, effect.target, effect.argv) for effect in self.effects})
-        return ledger.fingerprint(self.fingerprint, done)
+        """If it runs a script, which may be mended, with what it does. A glob may just match more."""
+        runs_code = any(effect.kind is Kind.RUN for effect in self.effects)
+        done = sorted({(it.rule, it.target, it.argv) for it in self.effects}) if runs_code else []
+        return ledger.fingerprint(self.fingerprint, self.call.cwd, done)
 
     def item_marks(self, ledger: Ledger) -> list[str]:
         """Of its change to each row."""

@@ -1,14 +1,16 @@
 """How far a person's no to a request reaches, once the reason for the hold has passed."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from nightlatch.approvals import cautions, grants
+from nightlatch.approvals.binding import Touched
 from nightlatch.approvals.likeness import Attempt
 from nightlatch.approvals.requests import Request
+from nightlatch.approvals.survey import scripts_among
 from nightlatch.ledger.calls import read_verdict
-from nightlatch.model.calls import SHELL, Call
+from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect
 from nightlatch.model.events import Event
 from nightlatch.model.verdicts import Decision
@@ -19,15 +21,12 @@ from nightlatch.policy.schema import Policy
 
 def hold_in_other_runs(request: Request, reason: str, policy: Policy) -> None:
     """For a call that only the moment held, as a total or taint does. Another run would just make it."""
-    if (original := request.original_if_kept()) is None:
+    if (held := _as_held(request)) is None:
         return
-    now, effects = time.time(), [replace(it, count=0, critical=False) for it in original.effects]
+    now, effects = time.time(), [replace(it, count=0, critical=False) for it in held.effects]
     granted = tuple(it.grant for it in grants.unrevoked(request.ledger) if it.covers(it.run, now))
-    if _allows(policy, original.call, effects, replace(NO_FACTS, grants=granted)):
-        attempt = Attempt(
-            original.call, request.asked.body["fingerprint"], original.effects, original.declared
-        )
-        cautions.note_refusal(request, attempt, reason, policy.approvals.expire_seconds)
+    if _allows(policy, held.call, effects, replace(NO_FACTS, grants=granted)):
+        cautions.note_refusal(request, held, reason, policy.approvals.expire_seconds)
 
 
 def may_pass(attempt: Attempt, facts: Facts, policy: Policy) -> bool:
@@ -36,15 +35,38 @@ def may_pass(attempt: Attempt, facts: Facts, policy: Policy) -> bool:
     return _allows(policy, attempt.call, attempt.effects, afresh)
 
 
+def is_mended(request: Request, command: Attempt, touches: Sequence[Touched]) -> bool:
+    """Whether the code that it runs has changed since it was held."""
+    held, ledger = _as_held(request), request.ledger
+    return held is not None and (
+        held.command_mark(ledger) != command.command_mark(ledger)
+        or scripts_among(request.binding(request.surveyed).touches) != scripts_among(touches)
+    )
+
+
 def is_overridden(
     request: Request, no: Event, attempt: Attempt, granted: Iterable[Grant], policy: Policy
 ) -> bool:
-    """Whether a new policy, a later grant or a mended script would have let it run when it was held."""
-    then, effects = facts_of(request), list(attempt.effects)
-    if attempt.call.tool != SHELL and effects and (held := read_verdict(request.asked).effects):
-        effects[0] = replace(effects[0], count=held[0].count, critical=held[0].critical)
+    """Whether this policy, with any later grant, would have let the call run when it was held."""
+    then = facts_of(request)
+    effects = list(_as_large_as(read_verdict(request.asked).effects, attempt.effects))
     later = (it for it in granted if (given := request.ledger.event(id=it.id)) and given.seq > no.seq)
     return _allows(policy, attempt.call, effects, replace(then, grants=(*then.grants, *later)))
+
+
+def _as_large_as(held: Sequence[Effect], effects: Sequence[Effect]) -> Iterator[Effect]:
+    """The policy bears on which effects are found, so they are today's, with the counts that were refused."""
+    for kind in dict.fromkeys(effect.kind for effect in effects):
+        (first, *rest), then = ([it for it in side if it.kind is kind] for side in (effects, held))
+        gone = sum(it.count for it in then) - sum(it.count for it in (first, *rest))
+        was_critical = any(it.critical for it in then)
+        yield replace(first, count=first.count + max(gone, 0), critical=first.critical or was_critical)
+        yield from rest
+
+
+def _as_held(request: Request) -> Attempt | None:
+    it = request.original_if_kept()
+    return Attempt(it.call, request.asked.body["fingerprint"], it.effects, it.declared) if it else None
 
 
 def facts_of(request: Request) -> Facts:

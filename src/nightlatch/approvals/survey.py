@@ -21,6 +21,7 @@ MOST_FILES = 20_000
 _MOST_HASHED_BYTES = 32 * 2**20
 _MOST_SHOWN_BYTES = 64 * 2**10
 _NAMES = "Names"
+_RUNS = "Runs"
 _MOVED = "Changed or gone since the call. An approval is for what was there then"
 _NODE_RUNNERS = ("npm", "npx", "pnpm", "yarn", "bun", "bunx")
 _USE_THE_TREE = (Kind.GIT, Kind.RUN, Kind.INSTALL, Kind.UNKNOWN)
@@ -81,7 +82,11 @@ def code_in(path: Path, workspace: str) -> Iterator[Touched]:
         with path.open("rb") as file:
             start = file.read(_MOST_SHOWN_BYTES)
         lines = ["(a binary file)"] if b"\0" in start else start.decode(errors="replace").splitlines()
-        yield Touched(f"Runs {_short(str(path), workspace)}", tuple(lines), _content_seal(str(path)))
+        yield Touched(f"{_RUNS} {_short(str(path), workspace)}", tuple(lines), _content_seal(str(path)))
+
+
+def scripts_among(touches: Sequence[Touched]) -> list[Touched]:
+    return [touched for touched in touches if touched.title.startswith(f"{_RUNS} ")]
 
 
 def _target(verb: str, path: str, workspace: str) -> Touched:

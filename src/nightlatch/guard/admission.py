@@ -26,6 +26,7 @@ from nightlatch.ledger.askers import Asker
 from nightlatch.ledger.ledger import Ledger, new_id
 from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Level
+from nightlatch.model.events import Event
 from nightlatch.model.faults import crash_point
 from nightlatch.model.people import person, signed_in
 from nightlatch.model.records import record
@@ -98,8 +99,11 @@ class Admission:
         request = earlier_request(
             self._ledger, examined.call, examined.fingerprint, examined.asker, examined.declared
         )
-        if request and (declined := self._declined(request, judged)):
-            return self._deny(judged.overruled(Decision.DENY, declined, "request.declined"))
+        if request and request.is_declined_for(examined.call.run):
+            if self._touches is None and examined.call.tool == SHELL:
+                return self._survey  # the script that it runs may have been mended
+            if declined := self._declined(request, judged):
+                return self._deny(judged.overruled(Decision.DENY, declined, "request.declined"))
         if judged.facts.cautions and request and request.stage is Stage.APPROVED:
             if self._touches is None:
                 return self._survey
@@ -123,21 +127,22 @@ class Admission:
 
     def _declined(self, request: Request, judged: Judged) -> str:
         """A person's no stands for the rest of that run, or for as long as a request would have waited."""
-        examined, verdict = self._examined, judged.verdict
-        policy = examined.edition.policy
-        no = request.is_declined_for(examined.call.run) and request.latest(f"request.{request.stage}")
-        if not no or time.time() - no.at >= policy.approvals.expire_seconds:
+        patience = self._examined.edition.policy.approvals.expire_seconds
+        no = request.latest(f"request.{request.stage}")
+        if no is None or time.time() - no.at >= patience:
             return ""
-        may_be_overridden = verdict.decision is Decision.ALLOW and (
-            examined.call.tool == SHELL  # the script that it runs may have been mended
-            or examined.edition.version != request.asked.body["policy"]
-            or verdict.rule.startswith("grant.")
+        is_lifted = judged.verdict.decision is Decision.ALLOW and self._is_lifted(request, no, judged)
+        return "" if is_lifted else str(no.body["told"])
+
+    def _is_lifted(self, request: Request, no: Event, judged: Judged) -> bool:
+        attempt, edition = self._examined.attempt, self._examined.edition
+        is_command = attempt.call.tool == SHELL
+        if is_command and refusals.is_mended(request, attempt, self._touches or ()):
+            return True
+        is_new = edition.version != request.asked.body["policy"] or judged.verdict.rule.startswith("grant.")
+        return (is_command or is_new) and refusals.is_overridden(
+            request, no, attempt, judged.facts.grants, edition.policy
         )
-        if may_be_overridden and refusals.is_overridden(
-            request, no, examined.attempt, judged.facts.grants, policy
-        ):
-            return ""
-        return str(no.body["told"])
 
     def _as_approved(self, request: Request, judged: Judged, touches: list[Touched]) -> Judged:
         """An item that another approval left out is no reason to wait, if this one leaves it out too."""

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from nightlatch.approvals.requests import Request, Stage, unused_approvals
 from nightlatch.approvals.since import overtaken_by_policy
@@ -10,6 +11,7 @@ from nightlatch.guard.looks import judge_word
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.verdicts import Decision, Verdict
 from nightlatch.policy.decide import decide
+from nightlatch.policy.facts import NO_FACTS
 
 
 def reopen_overtaken(gate: Gate) -> list[Request]:
@@ -19,23 +21,23 @@ def reopen_overtaken(gate: Gate) -> list[Request]:
         with suppress(NightlatchError), gate.ledger.transaction():
             if not any(overtaken_by_policy(request, edition.version)):
                 continue
-            verdict = _under_the_policy_alone(gate, request.reloaded())
-            if request.reloaded().stage is not Stage.APPROVED or verdict.decision is Decision.ALLOW:
+            if request.reloaded().stage is not Stage.APPROVED:
                 continue
+            verdict, in_any_run = _verdicts(gate, request)
             if verdict.decision is Decision.HOLD or verdict.rule == "freeze":  # that one passes
                 request.note("request.returned", {"changes": ["The policy has changed."]}, Stage.PENDING)
                 request.renew(edition.policy.approvals.expire_seconds)
                 reopened.append(request)
-            else:
-                reason = f"A new policy refuses it. {verdict.reason}"
+            elif verdict.decision is in_any_run.decision is Decision.DENY:  # or else it may still need a no
+                reason = f"A new policy refuses it. {in_any_run.reason}"
                 request.note("request.withdrawn", {"reason": reason}, Stage.WITHDRAWN)
                 request.tell(f"did not run, and its approval is withdrawn. {reason}")
     return reopened
 
 
-def _under_the_policy_alone(gate: Gate, request: Request) -> Verdict:
-    """Without the switches and the breaker, which pass."""
+def _verdicts(gate: Gate, request: Request) -> tuple[Verdict, Verdict]:
+    """In its own run, less the switches and the breaker, which pass; and in a fresh run."""
     original = request.original()
     judged = judge_word(gate, request, original, original.effects)
-    facts = replace(judged.facts, stopped="", frozen="", repeats=0)
-    return decide(original.call, judged.examined.effects, facts, judged.examined.edition.policy)
+    under = partial(decide, original.call, judged.examined.effects, policy=judged.examined.edition.policy)
+    return under(replace(judged.facts, stopped="", frozen="", repeats=0)), under(NO_FACTS)

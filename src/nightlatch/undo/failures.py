@@ -9,7 +9,6 @@ from subprocess import CompletedProcess
 from typing import Any
 
 _ERROR_STATUSES = range(400, 600)
-_ERROR_TEXT = re.compile(r"\w{0,40}(?:error|exception): ", re.IGNORECASE)
 _ERROR_FIELD = re.compile(
     r"errors|(?:err|error|failure)[_-]?(?:code|description|messages?|msg|reason|type)?|exception|stderr"
     r"|detail|message|msg|reason",
@@ -26,7 +25,7 @@ def reports_failure(outcome: object) -> bool:
     if isinstance(outcome, Mapping):
         return _is_failed_report(outcome)
     if isinstance(outcome, str):
-        return bool(_ERROR_TEXT.match(outcome))
+        return outcome.startswith(("Error: ", "ERROR: "))
     if isinstance(outcome, CompletedProcess):
         return bool(outcome.returncode)
     if hasattr(type(outcome), "raise_for_status"):  # a response of requests, httpx or aiohttp
@@ -42,7 +41,7 @@ def _is_failed_report(report: Mapping[Any, Any]) -> bool:
     if said is False:
         return has_error_status or any(report[name] for name in errors) or all(map(_is_empty, data))
     has_error = has_error_status or any(report.get(name) for name in ("error", "errors"))
-    is_error = isinstance(status := report.get("status"), str) and status == "error"
+    is_error = report.get("status") == "error" and any(report[name] for name in errors)
     return said is None and (has_error or is_error) and all(map(_is_empty, data))
 
 
@@ -51,4 +50,4 @@ def _is_error_status(status: object) -> bool:
 
 
 def _is_empty(value: object) -> bool:
-    return value is None or (isinstance(value, dict | list) and not value)
+    return value is None or (isinstance(value, Mapping | list) and not value)
