@@ -135,9 +135,8 @@ def test_adopting_warns_first_and_requeues_nothing_that_is_now_forbidden(night):
     night.write({"nightlatch.yaml": "version: 1\n" + REFUNDS % "forbidden"})
     assert request in night.cli("policy", "adopt").err
     assert (night.cli("policy", "adopt", "--yes").code, night.queue()) == (0, [])
-    assert night.cli("show", request, "--json").json()["status"] == "withdrawn"
-    (told,) = Guard(".", run="next").news()
-    assert "A new policy refuses it" in told
+    assert "does not run" in " ".join(night.cli("show", request).out.split())
+    assert night.cli("mistake", request, "--cause", "wrong-level").code == 0
 
 
 @pytest.mark.parametrize(("level", "is_requeued"), [("L2", False), ("L3", True)])

@@ -1,5 +1,7 @@
 """How far a rejection reaches, once the total or the state that held the call has passed."""
 
+import json
+
 import pytest
 from support.holds import held
 
@@ -152,3 +154,26 @@ def test_an_approval_that_a_new_policy_refuses_only_in_its_run_can_still_be_reje
     night.cli("policy", "adopt", "--yes")
     reject(night, request)
     assert held(Guard(".", run="next").tool(lambda: None, name="mail"))
+
+
+SCRIPTS = {
+    "bash clean.sh": lambda glob: {"clean.sh": f"rm {glob}\n"},
+    "make clean": lambda glob: {"Makefile": f"clean:\n\trm {glob}\n"},
+    "npm run clean": lambda glob: {"package.json": json.dumps({"scripts": {"clean": f"rm {glob}"}})},
+    "bash outer.sh": lambda glob: {"outer.sh": ". ./inner.sh\n", "inner.sh": f"rm {glob}\n"},
+    "python main.py": lambda glob: {
+        "main.py": "import helper\n",
+        "helper.py": f"import os\nos.system('rm {glob}')\n",
+    },
+}
+
+
+@pytest.mark.parametrize("command", SCRIPTS)
+def test_a_script_is_mended_by_its_text_and_not_by_what_its_glob_matches(night, command):
+    night.adopt("thresholds: {files_per_call: 3}")
+    night.write({f"old/{number}": "x" for number in range(4)} | SCRIPTS[command]("old/*"))
+    reject(night, night.hold(command))
+    night.do("rm old/0")
+    assert night.ask(command).verdict.rule == "request.declined"
+    night.write(SCRIPTS[command]("old/1"))
+    assert night.ask(command).allowed

@@ -78,27 +78,31 @@ def test_a_call_that_is_not_approved_at_the_prompt_is_held_in_the_next_run(night
     assert night.ask("touch c", run="next", cwd=cwd).allowed
 
 
-@pytest.mark.parametrize(
-    "became", ["deleted", "edited", "deleted after the session", "deleted by another call"]
-)
-def test_what_a_prompted_call_deleted_is_kept_though_it_never_reports_back(night, became):
+def test_a_prompted_call_that_never_reports_back_is_not_taken_for_a_yes_or_said_not_to_have_run(night):
     night.adopt("holds: {prompt: true}\nthresholds: {files_per_call: 0}")
     hooks = Hooks(night)
     call = bash(hooks, "rm app.py")
-    end = call | {"hook_event_name": "SessionEnd"}
     assert decision(hooks.send(call, **ATTENDED)) == "ask"
     request = night.events("call")[-1]["request"]
-    if became == "deleted after the session":
-        hooks.send(end | {"reason": "clear"})
-    if became == "edited":
-        night.write({"app.py": "mine"})
-    elif became == "deleted by another call":
-        night.do("mv app.py other.py")
-    else:
-        (night.workspace / "app.py").unlink()
-    hooks.send(end)
-    assert night.cli("undo", request, "--yes").code == (0 if became == "deleted" else 1)
-    assert (night.read("app.py") == "x = 0\n") is (became == "deleted")
+    (night.workspace / "app.py").unlink()  # the person may have
+    hooks.send(call | {"hook_event_name": "SessionEnd"})
+    assert night.events("request.used") == []
+    assert "never reported back" in " ".join(night.cli("undo", request, "--yes").err.split())
+    assert "If you said yes" in " ".join(night.cli("show", request).out.split())
+
+
+def test_a_yes_at_the_prompt_settles_a_request_that_came_while_it_was_open(night):
+    night.adopt("holds: {prompt: true}\nlimits: [{id: one, program: touch, total: 1, window: 1h}]")
+    hooks = Hooks(night)
+    night.do("touch a")
+    prompted = bash(hooks, "touch b", session_id="day")
+    assert decision(hooks.send(prompted, **ATTENDED)) == "ask"
+    meanwhile = bash(hooks, "touch b")
+    told = hooks.host.refusal_in(hooks.send(meanwhile, **HEADLESS))
+    assert "no yes has come" in told and "said no" not in told
+    hooks.send(prompted | {"hook_event_name": "PostToolUse"}, **ATTENDED)
+    assert night.queue() == []
+    assert ["ran there" in it for it in night.gate.news(meanwhile["session_id"], "claude-code")] == [True]
 
 
 def test_a_deferred_call_hears_that_it_ran_at_another_sessions_prompt(night):

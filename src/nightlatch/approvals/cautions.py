@@ -123,7 +123,7 @@ def against(
             continue
         if refused := body.get("refused"):
             if not (known_by().isdisjoint(body["marks"]) or _refuses_it_itself(ledger, refused, attempt)):
-                found[REFUSED] = f"A person said no to this call, as request {refused}: {body['reason']}"
+                found[REFUSED] = _why_refused(get_request(ledger, refused), body["reason"])
         elif "marks" in body:
             why = f"{': ' * bool(body['reason'])}{body['reason']}"
             change = f"a change of action {caution.subject.partition(':')[2]}, which a person vetoed{why}"
@@ -143,6 +143,14 @@ def against(
         it_does = "What it changes cannot be listed, so it may touch" if is_unlisted else "It touches"
         found[_SKIPPED] = f"{it_does} {counted(len(touched), 'item')} that a person left out before: {named}"
     return found
+
+
+def _why_refused(request: Request, reason: str) -> str:
+    if request.latest("request.prompted") and not reason:
+        return (
+            f"This call was put to an agent's prompt as request {request.id}, and no yes has come from there"
+        )
+    return f"A person said no to this call, as request {request.id}: {reason}"
 
 
 def _refuses_it_itself(ledger: Ledger, name: str, attempt: Attempt) -> bool:

@@ -45,10 +45,13 @@ class Attempt(NamedTuple):
         aim, outcome = self.declared.aim, self.declared.outcome
         return [ledger.fingerprint(aim, part) for part in (*spellings, outcome) if part]
 
+    @property
+    def runs_code(self) -> bool:
+        return any(effect.kind is Kind.RUN for effect in self.effects)
+
     def command_mark(self, ledger: Ledger) -> str:
         """If it runs a script, which may be mended, with what it does. A glob may just match more."""
-        runs_code = any(effect.kind is Kind.RUN for effect in self.effects)
-        done = sorted({(it.rule, it.target, it.argv) for it in self.effects}) if runs_code else []
+        done = sorted({(it.rule, it.target, it.argv) for it in self.effects}) if self.runs_code else []
         return ledger.fingerprint(self.fingerprint, self.call.cwd, done)
 
     def item_marks(self, ledger: Ledger) -> list[str]:

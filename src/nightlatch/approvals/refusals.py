@@ -37,10 +37,12 @@ def may_pass(attempt: Attempt, facts: Facts, policy: Policy) -> bool:
 
 def is_mended(request: Request, command: Attempt, touches: Sequence[Touched]) -> bool:
     """Whether the code that it runs has changed since it was held."""
-    held, ledger = _as_held(request), request.ledger
-    return held is not None and (
-        held.command_mark(ledger) != command.command_mark(ledger)
-        or scripts_among(request.binding(request.surveyed).touches) != scripts_among(touches)
+    held = _as_held(request)
+    if held is None or not (held.runs_code or command.runs_code):
+        return False
+    has_other_deeds = {it.rule for it in held.effects} != {it.rule for it in command.effects}
+    return has_other_deeds or scripts_among(request.binding(request.surveyed).touches) != scripts_among(
+        touches
     )
 
 

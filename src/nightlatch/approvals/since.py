@@ -54,6 +54,8 @@ def outcome(request: Request) -> Iterator[str]:
         yield f"Edited by {edit.body['by']}. {edit.body['told']}"
     if withdrawal := request.latest("request.withdrawn"):
         yield withdrawal.body["reason"]
+    if request.latest("request.prompted") and request.stage is Stage.WITHDRAWN:
+        yield "It was put to the agent's prompt, and has not reported back. If you said yes, check by hand."
     if mistake := request.latest("request.mistaken"):
         yield f"{mistake.body['by']} says that it was approved by mistake ({mistake.body['cause']})."
     if request.is_undone:
@@ -64,4 +66,4 @@ def overtaken_by_policy(request: Request, version: str) -> Iterator[str]:
     approval = request.latest("request.approved")
     with suppress(Refusal):  # it is too old to be kept
         if approval and request.binding(approval).policy != version:
-            yield "The policy has changed since its approval. Unless it allows the call, that is held again."
+            yield "The policy has changed since its approval. Unless it allows the call, that does not run."

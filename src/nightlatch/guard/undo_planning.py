@@ -92,6 +92,10 @@ class UndoPlanner:
         found = [action] if (action := self.action(name)) else find_actions(self._ledger, run=name)
         if not found:
             known = self._ledger.event(id=name) or self._ledger.subject("run", name)
+            if self._ledger.event(subject=f"request:{name}", kind="request.prompted"):
+                raise Refusal(
+                    f"{name} was put to the agent's prompt and never reported back, so it has no undo."
+                )
             if known:
                 raise Refusal(f"There is nothing to undo: {name} did not run, or changed nothing.")
             raise NightlatchError(

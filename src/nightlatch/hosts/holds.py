@@ -10,15 +10,12 @@ from nightlatch.ledger.calls import essence
 from nightlatch.ledger.ledger import new_id
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.calls import Call
-from nightlatch.model.events import Event
 from nightlatch.model.people import person
 from nightlatch.model.verdicts import Decision
 from nightlatch.undo.actions import Status, title
-from nightlatch.undo.attribution import Reach
 
 _LOOK_SECONDS = 0.1
 _RECENT_PROMPTS = 50
-_NOT_APPROVED = "it was put to the agent's prompt, and not approved there"
 _CARRIED_OUT = (Stage.RUNNING, Stage.DONE, Stage.FAILED)
 
 
@@ -37,7 +34,7 @@ def put_to_prompt(gate: Gate, call: Call, answer: Answer) -> str:
             return ""
         request.note("request.prompted", {"call_id": call.id, "saved": saved}, Stage.WITHDRAWN)
         # Nor does a hook fire on a no, so that is the answer until the call has run.
-        refusals.hold_in_other_runs(request, _NOT_APPROVED, gate.policies.in_force().policy)
+        refusals.hold_in_other_runs(request, "", gate.policies.in_force().policy)
     verdict = answer.verdict
     return redact_text(
         f"Nightlatch holds this as request {answer.id} (rule {verdict.rule}). {verdict.reason}"
@@ -55,55 +52,33 @@ def close_prompted(gate: Gate, call: Call) -> str:
     request = get_request(gate.ledger, prompted.id)
     if request.stage is not Stage.WITHDRAWN:
         return ""
-    approval = f"Approved by {person()} at the agent's prompt, as request {request.id}."
-    return _record_as_run(gate, request, prompted, call, approval)
-
-
-def close_unreported(gate: Gate, run: str) -> None:
-    """A call that is cut off after a yes never reports back. What it deleted has to reach the trash.
-
-    An edit may be the person's own, after a no. So may any change once another action has begun.
-    """
-    ledger = gate.ledger
-    prompted = ledger.event(run=run, kind="request.prompted")
-    if prompted is None or ledger.event(run=run, kind="request.unanswered", subject=prompted.subject):
-        return
-    request, points = get_request(ledger, prompted.id), gate.recorder.points
-    if request.stage is not Stage.WITHDRAWN:
-        return
-    original, before = request.original_if_kept(), prompted.body["saved"]["before"]
-    is_last = all(it.opened < prompted.seq for it in ledger.subjects("action", after=prompted.seq))
-    if original and is_last and points.has(before):
-        reach, changes = (
-            Reach.of(original.effects, ledger.workspace),
-            points.changes(before, points.take().id),
-        )
-        if any(change.what == "deleted" and reach.names(change.name) for change in changes):
-            reason = f"Request {request.id} was put to the agent's prompt, and what it names is gone."
-            _record_as_run(gate, request, prompted, original.call, reason)
-            return
-    request.note("request.unanswered", {})  # a later change is somebody else's
-
-
-def _record_as_run(gate: Gate, request: Request, prompted: Event, call: Call, reason: str) -> str:
-    ledger, action_id = gate.ledger, new_id()
     examined = gate.judge.examine(call, gate.policies.in_force(), None, request.original().effects)
-    with ledger.transaction():
+    action_id, reason = new_id(), f"Approved by {person()} at the agent's prompt, as request {request.id}."
+    with gate.ledger.transaction():
         judged = gate.judge.judge(examined)
         if judged.verdict.decision is Decision.DENY:
             reason += f" By then it would have been refused: {judged.verdict.reason}"
-        extra = {**prompted.body["saved"], "request": request.id}
-        gate.judge.record(
+        judged, extra = (
             judged.overruled(Decision.ALLOW, reason),
-            extra,
-            event_id=action_id,
-            subject=f"action:{action_id}",
-            status=Status.OPEN,
+            {**prompted.body["saved"], "request": request.id},
+        )
+        gate.judge.record(
+            judged, extra, event_id=action_id, subject=f"action:{action_id}", status=Status.OPEN
         )
         request.note("request.used", {"action": action_id, "by": person()}, Stage.USED)
-        for run in {asked.run for asked in ledger.events(subject=prompted.subject, kind="call")} - {call.run}:
-            news.post(ledger, run, call.agent, _ran_elsewhere(request), machine=ledger.chain.machine)
+        _tell_other_runs(gate, request, call)
     return action_id
+
+
+def _tell_other_runs(gate: Gate, request: Request, call: Call) -> None:
+    """Those that asked before the prompt opened, or while it was open."""
+    ledger, told, asked = gate.ledger, _ran_elsewhere(request), [request]
+    if (twin := _request_for(gate, call)) and twin.stage in UNDECIDED:
+        twin.note("request.withdrawn", {"reason": told}, Stage.WITHDRAWN)  # or approving it would do it twice
+        asked.append(twin)
+    runs = {event.run for it in asked for event in ledger.events(subject=f"request:{it.id}", kind="call")}
+    for run in runs - {call.run}:
+        news.post(ledger, run, call.agent, told, machine=ledger.chain.machine)
 
 
 def _ran_elsewhere(request: Request) -> str:

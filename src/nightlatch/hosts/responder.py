@@ -70,7 +70,6 @@ class Responder:
             case Prompted(text):
                 gate.note_task(run, text)
             case Paused(can_go_on):
-                holds.close_unreported(gate, run)
                 gate.pause_run(run)
                 work = self.unfinished(request, gate, run) if self.unfinished and can_go_on else ""
                 return host.back_to_work(redact_text(work)) if work else ""

@@ -41,7 +41,6 @@ _BOOKKEEPING = (
     "delivery.opened",
     "news.",
     "request.surveyed",
-    "request.unanswered",
     "workspace.joined",
     "receipt.",
     "rows.",
