@@ -125,7 +125,7 @@ def _agent_ended(state: State, move: moves.AgentEnded) -> State:
         case Ending.GAVE_UP:
             return replace(state, pause=f"The agent gave up: {move.detail}")
         case Ending.OVER_BUDGET:
-            return replace(state, pause=f"The budget is spent: {move.detail}")
+            return replace(state, pause=f"The budget is spent: {move.detail} Raise it before you resume.")
         case Ending.UNGUARDED:
             return replace(state, pause=f"The guard cannot vouch for the agent: {move.detail}")
         case Ending.CRASHED:

@@ -111,7 +111,9 @@ def summarise(gate: Gate, run: str) -> TaskSummary:
         ),
         discarded=tuple(event.id for event in journal.events(KINDS[moves.Discarded])),
         not_rolled_back=tuple(
-            left for event in journal.events(KINDS[moves.RolledBack]) for left in event.body["left"]
+            dict.fromkeys(
+                left for event in journal.events(KINDS[moves.RolledBack]) for left in event.body["left"]
+            )
         ),
         calls=tuple(_calls(journal)),
         suggestions=tuple(dict.fromkeys(event.body["text"] for event in journal.events(voice.SUGGESTED))),
