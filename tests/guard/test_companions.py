@@ -170,9 +170,19 @@ def test_a_generator_is_no_undo(night, guard):
         guard.tool(purge, undo=restore)("mail")
 
 
-def test_a_result_that_cannot_be_kept_is_reported_in_one_line(guard, caplog):
+def test_a_result_that_cannot_be_kept_is_reported_in_one_line(night, guard, caplog):
     guard.tool(lambda: threading.Lock(), name="purge", undo=print)()
     assert "purge cannot be undone" in caplog.text and "Traceback" not in caplog.text
+    guard.tool(lambda: "swept", name="sweep", undo=print)()
+    assert [it["undoable"] for it in night.report()["open_to_veto"]] == [False, True]
+
+
+def test_the_agent_does_not_hear_that_a_call_with_no_undo_was_undone(night, guard):
+    guard.tool(lambda: night.write({"sent.log": "1"}), name="purge")()
+    night.cli("undo", "night", "--yes")
+    (told,) = guard.news()
+    assert night.read("sent.log") is None
+    assert "in part" in told and "has happened, and stays" in told
 
 
 def test_async_code_undoes_on_its_own_loop(guard):

@@ -65,13 +65,26 @@ def test_a_new_name_resets_no_limit_and_an_approval_lets_the_call_through_once(n
     assert second.summary.count("refunding") == 1
 
 
-def test_an_agents_undo_function_runs_only_after_the_person_is_told_to_read_it(night):
+@pytest.mark.parametrize("flag", ["--all", "--trust-code"])
+def test_an_agents_undo_function_runs_only_after_the_person_is_told_to_read_it(night, flag):
     program(night, "tools('one')[1](30)")
     (action,) = (event["id"] for event in night.events("call"))
-    assert "Read it" in night.cli("undo", action, "--yes").text
+    printed = " ".join(night.cli("undo", action, "--yes").text.split())
+    assert "inside a run. Read it" in printed and "has changed" not in printed
     assert not (night.top / "charged").exists()
-    assert night.cli("undo", action, "--yes", "--all").code == 0
+    assert night.cli("undo", action, "--yes", flag).code == 0
     assert (night.top / "charged").read_text() == "{'refunded': 30} 30"
+
+
+@pytest.mark.parametrize(("called_in", "undone_in"), [("sub", "sub"), ("..", ".")])
+def test_it_runs_in_the_folder_of_the_call_if_that_is_in_the_workspace(
+    night, monkeypatch, called_in, undone_in
+):
+    night.write({"sub/kept": ""})
+    program(night, "refund = tools('one')[1]", f"os.chdir({called_in!r})", "refund(30)")
+    monkeypatch.setenv("CHARGED", "charged")
+    assert night.cli("veto", night.events("call")[0]["id"], "--yes", "--trust-code").code == 0
+    assert night.read(f"{undone_in}/charged") == "{'refunded': 30} 30"
 
 
 def test_rows_changed_inside_are_undone_outside(night):

@@ -61,6 +61,7 @@ def add(
     say(f"Granted, as {grant.id}. A call that is over a limit, or cannot be undone, still waits for you.")
     if run and not gate.ledger.subject("run", run):
         hint(f"No run named {run} has been seen yet. The grant waits for one.")
+        hint("`nightlatch run` names its own runs, so for those use --for.")
         if gate.ledger.chain.url and "." not in run:
             hint(f"The server calls the run of an agent with a token AGENT.{run}.")
     if not rule and (policy.floors or policy.databases):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -42,6 +43,14 @@ Insist = Annotated[
     ),
 ]
 
+TrustCode = Annotated[
+    bool,
+    typer.Option(
+        "--trust-code",
+        help="Run a tool's undo from a file that has changed, or that a run named. --all does that too.",
+    ),
+]
+
 _FEW_LINES = 40
 
 trash = typer.Typer(help="Files and rows that agents deleted.", no_args_is_help=True)
@@ -52,12 +61,20 @@ def undo(
     yes: Yes = False,
     insist: Insist = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what it would do.")] = False,
+    trusts_code: TrustCode = False,
 ) -> None:
     """Reverse one action, or a whole run, and keep later work."""
     from nightlatch.guard.undo_planning import UndoPlanner
 
     gate = open_gate()
-    _take_back(gate, UndoPlanner(gate).actions(name), yes=yes, insist=insist, dry_run=dry_run)
+    _take_back(
+        gate,
+        UndoPlanner(gate).actions(name),
+        yes=yes,
+        insist=insist,
+        dry_run=dry_run,
+        trusts_code=trusts_code,
+    )
 
 
 def veto(
@@ -65,6 +82,7 @@ def veto(
     reason: Annotated[str, typer.Option(help="What the agent is told.")] = "",
     yes: Yes = False,
     insist: Insist = False,
+    trusts_code: TrustCode = False,
 ) -> None:
     """Veto an L2 action within its 24 hours, which undoes it."""
     from nightlatch.guard.second_thoughts import record_veto, repeat_to_the_team, require_vetoable
@@ -85,7 +103,7 @@ def veto(
     if not all(held):
         why = f"That takes your token in {TOKEN_VARIABLE}, and an answer from it. Then veto it again."
         say((f"The team's server has not heard, so it will not hold a repeat. {why}", "yellow"), stderr=True)
-    _take_back(gate, actions, yes=True, insist=insist)
+    _take_back(gate, actions, yes=True, insist=insist, trusts_code=trusts_code)
 
 
 def mistake(
@@ -94,6 +112,7 @@ def mistake(
         Literal["unclear-card", "wrong-default", "wrong-level"], typer.Option(help="What misled you.")
     ],
     yes: Yes = False,
+    trusts_code: TrustCode = False,
 ) -> None:
     """Say "I approved that by mistake": stop its run, record why, and roll back what can be."""
     from nightlatch.approvals.groups import is_group
@@ -115,7 +134,8 @@ def mistake(
         say(f"The call {request} had not run yet, and its approval is withdrawn.")
     if ran:
         planner = UndoPlanner(gate)
-        _take_back(gate, planner.standing_of(ran) if requests[1:] else planner.actions(ran[0]), yes=yes)
+        actions = planner.standing_of(ran) if requests[1:] else planner.actions(ran[0])
+        _take_back(gate, actions, yes=yes, trusts_code=trusts_code)
 
 
 @trash.command("list")
@@ -221,19 +241,21 @@ def _take_back(
     yes: bool,
     insist: bool = False,
     dry_run: bool = False,
+    trusts_code: bool = False,
     only: frozenset[str] | None = None,
 ) -> None:
     from nightlatch.guard.undoing import Undoer
     from nightlatch.undo.actions import Doubt
 
     undoer = Undoer(gate)
-    plan = undoer.planner.plan(actions, include=tuple(Doubt) if insist else (Doubt.UNCERTAIN,), only=only)
+    planned = partial(undoer.planner.plan, actions, only=only, trusts_code=trusts_code)
+    plan = planned(include=tuple(Doubt) if insist else (Doubt.UNCERTAIN,))
     _print_plan(plan)
     if dry_run:
         return
     asks = plan.uncertain and not (yes or insist) and has_person()
     if asks and not typer.confirm("Reverse the uncertain changes too?", default=False):
-        plan = undoer.planner.plan(actions, include=(), only=only)
+        plan = planned(include=())
         _print_plan(plan)
     if not plan.steps:
         if plan.conflicts or plan.kept or plan.beyond:

@@ -48,6 +48,8 @@ class UndoPlan:
     actions: Sequence[Action]
     only: frozenset[str] | None = None
     include: Collection[Doubt] = ()
+    trusts_code: bool = False
+    """The person has read the undo functions whose files may have changed."""
     files: Plan | None = None
     rows: list[RowStep] = field(default_factory=list)
     tools: list[Action] = field(default_factory=list)
@@ -128,10 +130,15 @@ class UndoPlanner:
         return load_action(self._ledger, name)
 
     def plan(
-        self, actions: Sequence[Action], *, include: Collection[Doubt], only: frozenset[str] | None = None
+        self,
+        actions: Sequence[Action],
+        *,
+        include: Collection[Doubt],
+        only: frozenset[str] | None = None,
+        trusts_code: bool = False,
     ) -> UndoPlan:
         """`include` is the doubtful changes to reverse as well. Nothing is changed."""
-        plan = UndoPlan(actions, only, include)
+        plan = UndoPlan(actions, only, include, trusts_code)
         for action in reversed(actions) if only is None else ():
             self.plan_tool(plan, action)
             plan.reinstalls += [step for step in installs.reinstalls(action) if step not in plan.reinstalls]
@@ -254,18 +261,19 @@ class UndoPlanner:
         elif "tool.returned" not in kinds:
             problem = "its result was not recorded, so its undo has nothing to go on"
         elif not self._undos.of(action):
-            problem = self._out_of_reach(action, place, insists=plan.insists)
+            problem = self._out_of_reach(action, place, is_read=plan.insists or plan.trusts_code)
         if problem:
             plan.conflict(f"{action.title}: {problem}", action)
         else:
             plan.tools.append(action)
 
-    def _out_of_reach(self, action: Action, place: functions.Place, *, insists: bool) -> str:
+    def _out_of_reach(self, action: Action, place: functions.Place, *, is_read: bool) -> str:
         """Why an undo that this process cannot name is not to be imported either, if that is so."""
         if "file" in place:
-            if insists or not functions.has_changed(place):
+            if is_read or not functions.has_changed(place):
                 return ""
-            return f"{place['file']} has changed since the call. Read it, then add --all to run it"
+            why = "has changed since the call" if place["digest"] else "was named by an agent inside a run"
+            return f"{place['file']} {why}. Read it, then add --trust-code to run it"
         if self._undos.fitting(action):
             return "this guard has several undos that may be its own. Use a guard that has only the right one"
         return f"{place['name']} cannot be imported. Call guard.undo({action.id!r}) in the program itself"

@@ -3,6 +3,7 @@
 An undo is itself an action, with restore points and saved rows of its own, so it can be undone in turn.
 """
 
+import os
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -18,6 +19,7 @@ from nightlatch.model.effects import Level
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.faults import crash_point
 from nightlatch.model.people import person
+from nightlatch.model.places import is_within
 from nightlatch.undo import functions, installs, saved_rows
 from nightlatch.undo.actions import (
     Action,
@@ -141,7 +143,7 @@ class Undoer:
             if function := self._undos.of(action):
                 functions.call_here(function, returned)
             else:
-                functions.call_elsewhere(action.start.body["undo"], returned)
+                functions.call_elsewhere(_place_of_undo(action), returned)
         except Exception as error:
             note("tool.undo-failed", {"error": str(error)})
             raise Refusal(f"{action.title}: its undo failed with {error}") from error
@@ -177,7 +179,8 @@ class Undoer:
                 what = f"`{first.title[:200]}`" + (
                     f" and {len(plan.actions) - 1} later calls" if plan.actions[1:] else ""
                 )
-                text = f"A person undid {what}{' in part' if plan.conflicts else ''}."
+                text = f"A person undid {what}{' in part' if plan.conflicts or plan.beyond else ''}."
+                text += " What could not be undone has happened, and stays." * bool(plan.beyond)
                 news.post(
                     ledger, first.run, first.start.body.get("agent", ""), text, machine=ledger.chain.machine
                 )
@@ -207,6 +210,16 @@ class Undoer:
                 marks = self._ledger.events(subject=f"action:{again.id}", kind="action.undone")
                 if any(mark.body["by"] == redone.id for mark in marks):
                     self._mark_undone(again, undo_id)
+
+
+def _place_of_undo(action: Action) -> functions.Place:
+    """Inside a run the folder is the agent's claim, so it counts only within the workspace."""
+    place: functions.Place = action.start.body["undo"]
+    if place["digest"]:
+        return place
+    claimed = os.path.realpath(action.start.body.get("cwd") or action.folder)
+    is_sound = is_within(claimed, action.folder) and os.path.isdir(claimed)
+    return {**place, "cwd": claimed if is_sound else action.folder}
 
 
 def _turns(plan: UndoPlan) -> list[list[Action]]:

@@ -13,7 +13,7 @@ from nightlatch.model.events import timestamp
 from nightlatch.review.marks import reviewed_at
 from nightlatch.review.sections import Vetoable, Waiting
 from nightlatch.runs.summaries import PersonCall
-from nightlatch.undo.actions import load_action, title
+from nightlatch.undo.actions import Action, Status, load_action, title
 
 _MOST_VETOABLE = 200
 
@@ -73,8 +73,15 @@ def open_to_veto(gate: Gate) -> list[Vetoable]:
     )
     actions = filter(None, (load_action(ledger, event.id) for event in reversed(list(candidates))))
     return [
-        Vetoable(action.id, action.run, action.title, timestamp(deadline), action.start.body["undoable"])
+        Vetoable(action.id, action.run, action.title, timestamp(deadline), _can_be_undone(action))
         for action in actions
         if not (action.is_vetoed or action.stands_without_its_tool)
         and (deadline := veto_deadline(gate, action))
     ]
+
+
+def _can_be_undone(action: Action) -> bool:
+    """A tool's own undo needs the result, which may not have been kept."""
+    body = action.start.body
+    lacks_result = "undo" in body and action.status is Status.DONE and "tool.returned" not in action.marks
+    return bool(body["undoable"]) and not lacks_result

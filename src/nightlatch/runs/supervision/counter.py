@@ -175,7 +175,6 @@ class Counter:
             "file": file,
             "digest": "",
             "python": sys.executable,
-            "cwd": "/",
         }
 
 
