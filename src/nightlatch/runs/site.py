@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 from math import inf
 from pathlib import Path
 
-from nightlatch.guard.databases import production_files
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.memory import RunMemory
 from nightlatch.model.errors import Unavailable
@@ -18,12 +17,10 @@ from nightlatch.runs.task_file import Orders
 from nightlatch.runs.worktrees import BRANCHES, Worktree
 from nightlatch.scoring import matches
 from nightlatch.scoring.gatekeeper import Gatekeeper
-from nightlatch.undo.attribution import Reach
 from nightlatch.undo.workspace import Conflict, RestorePoints, Step
 from nightlatch.undo.workspace.repository import Repository, run_git
 
 _LITTER = (".coverage", ".coverage.*", ".DS_Store", "*.pyc", "*.egg-info/", ".hypothesis/")
-_LIVE = "it is a production database, to which others may have written"
 _DYING_SECONDS = 4 * BEAT_SECONDS
 """How long after the runner's last beat its agent may still have written."""
 
@@ -44,7 +41,7 @@ class Site:
     def __init__(self, gate: Gate, run: str, orders: Orders, base: str, *, confined: bool = False) -> None:
         """`base` is the commit that the run's worktree starts from, and empty for work in the workspace."""
         worktree = Worktree(gate.workspace, run, base) if base else None
-        self._gate, self._ledger, self._orders = gate, gate.ledger, orders
+        self._ledger, self._orders = gate.ledger, orders
         self._memory = RunMemory(gate.ledger, run)
         self.worktree = worktree
         self.folder = worktree.folder if worktree else gate.workspace
@@ -97,12 +94,11 @@ class Site:
     def roll_back(self, shifts: Sequence[Shift], only: Collection[str] | None = None) -> tuple[Conflict, ...]:
         """Reverses these shifts, and keeps whatever others have changed since. Safe to repeat."""
         wanted = None if only is None else frozenset(only)
-        live = self._live_data_written(shifts) if only is None else set()
-        steps = [Step(shift.before, shift.after, self._not_ours(shift) | live, wanted) for shift in shifts]
+        steps = [Step(shift.before, shift.after, self._not_ours(shift), wanted) for shift in shifts]
         plan = self.points.plan(steps)
         if plan.reversals:
             self.points.apply(plan)
-        return (*(Conflict(name, _LIVE) for name in sorted(live)), *plan.conflicts)
+        return plan.conflicts
 
     def drop_ignored(self, origin: str) -> None:
         """A branch will not hold what git ignores, so in a worktree the gate must not lean on it."""
@@ -152,16 +148,6 @@ class Site:
         return frozenset(
             (*shift.theirs, *(change.name for change in changes if change.name.startswith(shared)))
         )
-
-    def _live_data_written(self, shifts: Sequence[Shift]) -> set[str]:
-        """Production files that were there before, and still are. One that the agent deleted comes back."""
-        entries = self._gate.policies.in_force().policy.databases
-        if not (files := production_files(entries, self._gate.workspace, str(self.folder))):
-            return set()
-        changes = [it for shift in shifts for it in self.points.changes(shift.before, shift.after)]
-        lasting = files - {change.name for change in changes if change.what in ("added", "deleted")}
-        live = Reach(lasting, frozenset(), git=False, anything=False)
-        return {change.name for change in changes if live.names(change.name)}
 
     def _ignored(self, paths: list[str]) -> set[str]:
         if not paths or Repository.find(self.folder) is None:
