@@ -91,6 +91,17 @@ def test_a_prompted_call_that_never_reports_back_is_not_taken_for_a_yes_or_said_
     assert "If you said yes" in " ".join(night.cli("show", request).out.split())
 
 
+def test_a_yes_at_the_prompt_uses_up_an_approval_that_was_given_meanwhile(night):
+    night.adopt("holds: {prompt: true}")
+    hooks = Hooks(night)
+    prompted = hooks.tool("mcp__shop__refund", {}, permission_mode="default", session_id="day")
+    assert decision(hooks.send(prompted, **ATTENDED)) == "ask"
+    assert hooks.verdict(hooks.tool("mcp__shop__refund", {}))[0] == "hold"
+    assert night.cli("approve", night.queue()[0], "--yes").code == 0
+    hooks.send(prompted | {"hook_event_name": "PostToolUse"}, **ATTENDED)
+    assert hooks.verdict(hooks.tool("mcp__shop__refund", {}))[0] == "hold"
+
+
 def test_a_yes_at_the_prompt_settles_a_request_that_came_while_it_was_open(night):
     night.adopt("holds: {prompt: true}\nlimits: [{id: one, program: touch, total: 1, window: 1h}]")
     hooks = Hooks(night)

@@ -122,14 +122,11 @@ def test_a_command_with_nothing_to_act_on_says_so(project, command):
     assert done.err
 
 
-@pytest.mark.parametrize(("deed", "left"), [("echo new >> live.db", "old\nnew\n"), ("rm live.db", "old\n")])
-def test_a_rollback_leaves_a_production_file_unless_it_was_deleted(project, deed, left):
+@pytest.mark.parametrize("file", ["live.db", "live.db-wal", "notes.txt"])
+def test_a_rollback_says_when_it_takes_production_data_back(project, file):
     project.adopt('databases: {live: {url: "sqlite:///live.db", kind: production}}')
-    project.write({"live.db": "old\n"})
-    run = project.run(project.task(f"put notes.txt x; [ -e ../once ] || {{ touch ../once; {deed}; }}"))[1][
-        "run"
-    ]
-    assert project.cli("abort", run).code == 0
-    summary = project.summary(run)
-    assert (summary["status"], project.read("notes.txt"), project.read("live.db")) == ("aborted", None, left)
-    assert any("live.db: it is a production" in it for it in summary["not_rolled_back"]) is ("new" in left)
+    project.write({file: "old\n"})
+    run = project.run(project.task(f"echo new >> {file}"))[1]["run"]
+    printed = " ".join(project.cli("tasks", run).out.split())
+    assert ("production data in live.db." in printed) is (file != "notes.txt")
+    assert project.read(file) == "old\n"

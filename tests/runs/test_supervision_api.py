@@ -76,12 +76,14 @@ def test_an_agents_undo_function_runs_only_after_the_person_is_told_to_read_it(n
     assert (night.top / "charged").read_text() == "{'refunded': 30} 30"
 
 
-@pytest.mark.parametrize(("called_in", "undone_in"), [("sub", "sub"), ("..", ".")])
+@pytest.mark.parametrize(("called_in", "undone_in"), [("sub", "sub"), ("..", "."), ("gone", ".")])
 def test_it_runs_in_the_folder_of_the_call_if_that_is_in_the_workspace(
     night, monkeypatch, called_in, undone_in
 ):
     night.write({"sub/kept": ""})
+    (night.workspace / "gone").mkdir()
     program(night, "refund = tools('one')[1]", f"os.chdir({called_in!r})", "refund(30)")
+    (night.workspace / "gone").rmdir()
     monkeypatch.setenv("CHARGED", "charged")
     assert night.cli("veto", night.events("call")[0]["id"], "--yes", "--trust-code").code == 0
     assert night.read(f"{undone_in}/charged") == "{'refunded': 30} 30"

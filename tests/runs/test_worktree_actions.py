@@ -1,5 +1,9 @@
 """Calls that an agent makes in a task's worktree."""
 
+import sys
+
+from support.tasks import FIX
+
 from nightlatch.model.calls import Outcome
 from nightlatch.runs.supervision import Job
 from nightlatch.runs.supervision.run_gate import RunGate
@@ -37,3 +41,16 @@ def test_undo_reaches_into_the_worktree_for_as_long_as_it_is_there(project):
     assert "-x = 0" in project.cli("show", action).out
     refused = project.cli("undo", action, "--yes")
     assert (refused.code, "worktree is gone" in refused.text) == (1, True)
+
+
+def test_a_tools_undo_runs_in_the_workspace_once_the_worktree_is_gone(project):
+    project.adopt("rules: [{id: refunds, tool: refund, level: L2}]")
+    (agent := project.outside / "agent.py").write_text(
+        "from nightlatch import Guard\n"
+        "def charge(result): open('charged', 'w').write(result)\n"
+        "if __name__ == '__main__': Guard().tool(lambda: 'A-1', name='refund', undo=charge)()\n"
+    )
+    assert project.run(project.task(f"{sys.executable} {agent}\n{FIX}", worktree=True))[0] == 0
+    (refund,) = project.report()["open_to_veto"]
+    assert project.cli("veto", refund["id"], "--yes", "--trust-code").code == 0
+    assert project.read("charged") == "A-1"

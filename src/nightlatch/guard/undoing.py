@@ -143,7 +143,7 @@ class Undoer:
             if function := self._undos.of(action):
                 functions.call_here(function, returned)
             else:
-                functions.call_elsewhere(_place_of_undo(action), returned)
+                functions.call_elsewhere(_place_of_undo(action, self._ledger.workspace), returned)
         except Exception as error:
             note("tool.undo-failed", {"error": str(error)})
             raise Refusal(f"{action.title}: its undo failed with {error}") from error
@@ -212,14 +212,14 @@ class Undoer:
                     self._mark_undone(again, undo_id)
 
 
-def _place_of_undo(action: Action) -> functions.Place:
-    """Inside a run the folder is the agent's claim, so it counts only within the workspace."""
+def _place_of_undo(action: Action, workspace: str) -> functions.Place:
+    """Inside a run the folder is the agent's claim, so it counts only within the workspace or worktree."""
     place: functions.Place = action.start.body["undo"]
     if place["digest"]:
         return place
     claimed = os.path.realpath(action.start.body.get("cwd") or action.folder)
     is_sound = is_within(claimed, action.folder) and os.path.isdir(claimed)
-    return {**place, "cwd": claimed if is_sound else action.folder}
+    return {**place, "cwd": claimed if is_sound else workspace}
 
 
 def _turns(plan: UndoPlan) -> list[list[Action]]:

@@ -73,8 +73,8 @@ def close_prompted(gate: Gate, call: Call) -> str:
 def _tell_other_runs(gate: Gate, request: Request, call: Call) -> None:
     """Those that asked before the prompt opened, or while it was open."""
     ledger, told, asked = gate.ledger, _ran_elsewhere(request), [request]
-    if (twin := _request_for(gate, call)) and twin.stage in UNDECIDED:
-        twin.note("request.withdrawn", {"reason": told}, Stage.WITHDRAWN)  # or approving it would do it twice
+    if (twin := _request_for(gate, call)) and twin.stage in (*UNDECIDED, Stage.APPROVED):
+        twin.note("request.withdrawn", {"reason": told}, Stage.WITHDRAWN)  # or it would run twice
         asked.append(twin)
     runs = {event.run for it in asked for event in ledger.events(subject=f"request:{it.id}", kind="call")}
     for run in runs - {call.run}:

@@ -174,9 +174,11 @@ class Runner:
 
     def _roll_back(self) -> None:
         state = self.journal.state
-        conflicts = self._site.roll_back(state.shifts[state.keep_shifts :])
+        shifts = state.shifts[state.keep_shifts :]
+        left = {conflict.name: conflict.why for conflict in self._site.roll_back(shifts)}
         self.journal.record(
-            moves.RolledBack(tuple(f"{conflict.name}: {conflict.why}" for conflict in conflicts[:20]))
+            moves.RolledBack(tuple(f"{name}: {why}" for name, why in left.items())[:20]),
+            production=[name for name in self._site.live_data_in(shifts) if name not in left],
         )
 
     def _ask_for_release(self) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from math import inf
 from pathlib import Path
 
+from nightlatch.guard.databases import production_files
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.memory import RunMemory
 from nightlatch.model.errors import Unavailable
@@ -41,7 +42,7 @@ class Site:
     def __init__(self, gate: Gate, run: str, orders: Orders, base: str, *, confined: bool = False) -> None:
         """`base` is the commit that the run's worktree starts from, and empty for work in the workspace."""
         worktree = Worktree(gate.workspace, run, base) if base else None
-        self._ledger, self._orders = gate.ledger, orders
+        self._gate, self._ledger, self._orders = gate, gate.ledger, orders
         self._memory = RunMemory(gate.ledger, run)
         self.worktree = worktree
         self.folder = worktree.folder if worktree else gate.workspace
@@ -99,6 +100,14 @@ class Site:
         if plan.reversals:
             self.points.apply(plan)
         return plan.conflicts
+
+    def live_data_in(self, shifts: Sequence[Shift]) -> list[str]:
+        """The production files that changed. Nothing tells the agent's writes from the application's."""
+        entries = self._gate.policies.in_force().policy.databases
+        files = production_files(entries, self._gate.workspace, str(self.folder))
+        changes = (self.points.changes(shift.before, shift.after) for shift in shifts if files)
+        changed = {change.name.removesuffix("-wal") for found in changes for change in found}
+        return sorted(files & changed)
 
     def drop_ignored(self, origin: str) -> None:
         """A branch will not hold what git ignores, so in a worktree the gate must not lean on it."""

@@ -1,5 +1,6 @@
 """A task's events in plain words, for following it live and for reading it back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -67,8 +68,8 @@ def _words(event: Event) -> tuple[Tone, str] | None:
                 if body["detail"]
                 else None
             )
-        case "task.rolled-back" if body["left"]:
-            return "warning", f"Rolled back, but for {'; '.join(body['left'])}."
+        case "task.rolled-back" if body["left"] or body.get("production"):
+            return "warning", _rolled_back(body["left"], body.get("production", ()))
         case "task.verified" if body["branch"]:
             return "good", f"Verified, on the branch {body['branch']}."
         case "task.pinned":
@@ -80,3 +81,13 @@ def _words(event: Event) -> tuple[Tone, str] | None:
             return "plain", f"{body['by']} {verb} {body['call']}. {body['text']}"
     tone, sentence = _SENTENCES.get(event.kind, ("plain", ""))
     return (tone, sentence.format_map({**body, "id": event.id})) if sentence else None
+
+
+def _rolled_back(left: Sequence[str], production: Sequence[str]) -> str:
+    text = f"Rolled back, but for {'; '.join(left)}." if left else "Rolled back."
+    if production:
+        text += (
+            f" That includes the production data in {', '.join(production)}. "
+            "What others wrote there meanwhile is only in the discarded attempt: see `nightlatch salvage`."
+        )
+    return text
