@@ -116,6 +116,19 @@ def test_a_yes_at_the_prompt_settles_a_request_that_came_while_it_was_open(night
     assert ["ran there" in it for it in night.gate.news(meanwhile["session_id"], "claude-code")] == [True]
 
 
+@pytest.mark.parametrize("hours", [0, 0.1])
+def test_a_change_made_while_a_prompt_stood_open_may_be_the_persons(night, later, hours):
+    night.adopt("holds: {prompt: true}")
+    hooks = Hooks(night)
+    call = bash(hooks, "frobnicate")
+    assert decision(hooks.send(call, **ATTENDED)) == "ask"
+    later(hours)
+    night.write({"app.py": "mine"})
+    hooks.send(call | {"hook_event_name": "PostToolUse"}, **ATTENDED)
+    (action,) = night.report()["runs"][0]["actions"]
+    assert [change["uncertain"] for change in action["changes"]] == [bool(hours)]
+
+
 def test_a_deferred_call_hears_that_it_ran_at_another_sessions_prompt(night):
     night.adopt("holds: {prompt: true, defer: true}")
     hooks = Hooks(night)

@@ -41,9 +41,8 @@ def is_mended(request: Request, command: Attempt, touches: Sequence[Touched]) ->
     if held is None or not (held.runs_code or command.runs_code):
         return False
     has_other_deeds = {it.rule for it in held.effects} != {it.rule for it in command.effects}
-    return has_other_deeds or scripts_among(request.binding(request.surveyed).touches) != scripts_among(
-        touches
-    )
+    then = request.binding(request.surveyed).touches
+    return has_other_deeds or scripts_among(then) != scripts_among(touches)
 
 
 def is_overridden(

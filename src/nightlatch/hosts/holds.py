@@ -58,10 +58,8 @@ def close_prompted(gate: Gate, call: Call) -> str:
         judged = gate.judge.judge(examined)
         if judged.verdict.decision is Decision.DENY:
             reason += f" By then it would have been refused: {judged.verdict.reason}"
-        judged, extra = (
-            judged.overruled(Decision.ALLOW, reason),
-            {**prompted.body["saved"], "request": request.id},
-        )
+        judged = judged.overruled(Decision.ALLOW, reason)
+        extra = {**prompted.body["saved"], "request": request.id}
         gate.judge.record(
             judged, extra, event_id=action_id, subject=f"action:{action_id}", status=Status.OPEN
         )
