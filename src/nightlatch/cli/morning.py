@@ -79,15 +79,13 @@ def reviewed(
     """Take runs off the report. The disk cap may then drop their restore points."""
     from nightlatch.review.closing import close_review
     from nightlatch.review.marks import unreviewed_runs
-    from nightlatch.review.waiting import expired
 
     gate = open_gate()
     if unknown := set(runs or ()) - {run.name for run in unreviewed_runs(gate.ledger)}:
         raise NightlatchError(f"There is no run {min(unknown)} on the report.")
-    lapsed = {request.id for request in expired(gate.ledger)}
-    closed = close_review(gate, runs or None)
+    closed, dropped = close_review(gate, runs or None)
     say(f"Marked {counted(len(closed), 'run')} as reviewed. What waits for you stays in the queue.")
-    if dropped := sorted(lapsed - {request.id for request in expired(gate.ledger)}):
+    if dropped:
         say(f"These had expired, and leave the report unless you `show` one again: {', '.join(dropped)}")
 
 

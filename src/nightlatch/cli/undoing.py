@@ -89,10 +89,11 @@ def veto(
     from nightlatch.guard.undo_planning import UndoPlanner
 
     gate = open_gate()
-    if repeat_to_the_team(gate, name):
+    planner = UndoPlanner(gate)
+    if (remote := gate.remote) and repeat_to_the_team(remote, planner.as_recorded(name)):
         say("It was vetoed and undone before, and the team's server has now heard.")
         return
-    actions = UndoPlanner(gate).actions(name)
+    actions = planner.actions(name)
     for action in actions:
         require_vetoable(gate, action)
     for action in actions:

@@ -100,7 +100,8 @@ class Admission:
             self._ledger, examined.call, examined.fingerprint, examined.asker, examined.declared
         )
         if request and request.is_declined_for(examined.call.run):
-            if self._touches is None and examined.call.tool == SHELL:
+            would_run = judged.verdict.decision is Decision.ALLOW
+            if would_run and examined.call.tool == SHELL and self._touches is None:
                 return self._survey  # the script that it runs may have been mended
             if declined := self._declined(request, judged):
                 return self._deny(judged.overruled(Decision.DENY, declined, "request.declined"))

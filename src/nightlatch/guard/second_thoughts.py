@@ -1,7 +1,9 @@
 """When a person changes their mind: vetoing an L2 action, and owning up to a mistaken approval."""
 
 import time
+from collections.abc import Sequence
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from nightlatch.approvals import cautions, news, refusals
 from nightlatch.approvals.groups import approved_together, group_of, is_group
@@ -13,7 +15,10 @@ from nightlatch.ledger.askers import Asker
 from nightlatch.model.effects import Level
 from nightlatch.model.errors import Refusal
 from nightlatch.model.people import person
-from nightlatch.undo.actions import Action, Status, find_actions, load_action
+from nightlatch.undo.actions import Action, Status
+
+if TYPE_CHECKING:
+    from nightlatch.guard.remote import Remote
 
 _HAS_RUN = (Stage.USED, Stage.RUNNING, Stage.DONE, Stage.FAILED)
 
@@ -56,13 +61,9 @@ def record_veto(gate: Gate, action: Action, reason: str, *, is_told: bool = Fals
     return remote.report_undoing(action) if (remote := gate.remote) else True
 
 
-def repeat_to_the_team(gate: Gate, name: str) -> bool:
+def repeat_to_the_team(remote: "Remote", actions: Sequence[Action]) -> bool:
     """For a veto that is complete here, and that the server may have missed. Whether it has now heard."""
-    remote = gate.remote
-    if remote is None:
-        return False
-    found = [action] if (action := load_action(gate.ledger, name)) else find_actions(gate.ledger, run=name)
-    own = [it for it in found if not it.undoes]
+    own = [it for it in actions if not it.undoes]
     is_complete = bool(own) and all(it.is_vetoed and it.status is Status.UNDONE for it in own)
     return is_complete and all(map(remote.report_undoing, own))
 

@@ -116,6 +116,10 @@ class UndoPlanner:
         reloaded = (load_action(self._ledger, each.id) for each in found if action or not each.undoes)
         return [each for each in reloaded if each and each.status is not Status.UNDONE]
 
+    def as_recorded(self, name: str) -> list[Action]:
+        """What `actions` starts from. It closes none, and keeps those that are undone or elsewhere."""
+        return [action] if (action := self.action(name)) else find_actions(self._ledger, run=name)
+
     def standing_of(self, names: Sequence[str]) -> list[Action]:
         """The actions of several requests, oldest first, but for those that left nothing to undo."""
         left = [name for name in names if (it := self.action(name)) and it.status is not Status.UNDONE]

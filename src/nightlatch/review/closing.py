@@ -8,14 +8,14 @@ from nightlatch.review.marks import mark_reviewed, unreviewed_runs
 from nightlatch.review.waiting import expired
 
 
-def close_review(gate: Gate, only: Collection[str] | None = None) -> list[str]:
-    """Takes runs and their graded outputs off the report, and returns the runs."""
+def close_review(gate: Gate, only: Collection[str] | None = None) -> tuple[list[str], list[str]]:
+    """Takes runs and their graded outputs off the report. Returns the runs, and their expired requests."""
     ledger = gate.ledger
     runs = [run.name for run in unreviewed_runs(ledger) if only is None or run.name in only]
-    lapsed = {request.run for request in expired(ledger)} if only is None else set()
-    mark_reviewed(ledger, [*runs, *sorted(lapsed.difference(runs))])
+    lapsed = [request for request in expired(ledger) if only is None or request.run in runs]
+    mark_reviewed(ledger, [*runs, *sorted({request.run for request in lapsed}.difference(runs))])
     for output in red_outputs(ledger):
         if only is None or output.run in runs:
             mark_output_seen(ledger, output.id)
     gate.tidy()
-    return runs
+    return runs, sorted(request.id for request in lapsed)

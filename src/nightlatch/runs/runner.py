@@ -175,9 +175,10 @@ class Runner:
     def _roll_back(self) -> None:
         state = self.journal.state
         shifts = state.shifts[state.keep_shifts :]
-        left = {conflict.name: conflict.why for conflict in self._site.roll_back(shifts)}
+        conflicts = self._site.roll_back(shifts)
+        left = {conflict.name for conflict in conflicts}
         self.journal.record(
-            moves.RolledBack(tuple(f"{name}: {why}" for name, why in left.items())[:20]),
+            moves.RolledBack(tuple(f"{conflict.name}: {conflict.why}" for conflict in conflicts[:20])),
             production=[name for name in self._site.live_data_in(shifts) if name not in left],
         )
 

@@ -65,10 +65,8 @@ class Recorder:
             fields["packages"] = installs.python_packages_now(action.start.body["packages"])
         if after == action.before or not points.has(action.before):
             return fields
-        if (
-            not caution
-            and time.time() - action.start.body.get("saved_at", action.start.at) > LONG_CALL_SECONDS
-        ):
+        saved_at = action.start.body.get("saved_at", action.start.at)  # earlier, if it stood at a prompt
+        if not caution and time.time() - saved_at > LONG_CALL_SECONDS:
             caution = "the call ran long enough for a person to have made it"
         changes = [(change.name, change.what) for change in points.changes(action.before, after)]
         marked, why = attribute(changes, action, self._concurrent(action), action.folder, caution)

@@ -17,7 +17,7 @@ from nightlatch.guard.undo_planning import UndoPlan
 from nightlatch.guard.undoing import Undoer
 from nightlatch.server.page.notices import Notice
 from nightlatch.server.page.visits import Person, Visit
-from nightlatch.undo.actions import Action, Doubt, Status, find_actions
+from nightlatch.undo.actions import Action, Doubt, Status
 
 _OUTPUT_LINES = 200
 _REACHES = {"certain": (), "uncertain": (Doubt.UNCERTAIN,), "all": tuple(Doubt)}
@@ -44,8 +44,7 @@ def mistake(visit: Person, name: str, cause: Cause) -> Response:
 
 def _take_back(visit: Visit, name: str, *, veto: bool = False, notice: Notice | None = None) -> Response:
     undoer = Undoer(visit.gate)
-    found = [one] if (one := undoer.planner.action(name)) else find_actions(visit.ledger, run=name)
-    standing = [action for action in found if action.status is not Status.UNDONE]
+    standing = [action for action in undoer.planner.as_recorded(name) if action.status is not Status.UNDONE]
     if afar := [action for action in standing if action.elsewhere or not visit.gate.has_workspace]:
         return _from_afar(visit, name, afar, veto, notice)
     actions = undoer.planner.actions(name)
