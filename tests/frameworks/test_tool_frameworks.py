@@ -5,6 +5,7 @@ import importlib
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 
 import pytest
 from support.frameworks import POLICY, LangGraph, OpenAIAgents, PydanticAI
@@ -242,3 +243,111 @@ def test_a_missing_extra_is_named(monkeypatch, module, package, extra):
         monkeypatch.delitem(sys.modules, f"{home}.{module}", raising=False)
     with pytest.raises(ImportError, match=rf"pip install '\.\[{extra}\]'"):
         importlib.import_module(f"nightlatch.frameworks.{module}")
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_an_async_tool_node_finishes_the_calls_beside_a_held_one(night, wrapped):
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.prebuilt import ToolNode
+
+    from nightlatch.frameworks.langgraph import GuardMiddleware
+
+    night.adopt(POLICY)
+    guard, paid = Guard(".", run="own"), []
+
+    async def refund(order: str, amount: float, cash: bool = False) -> str:
+        """Refunds an order."""
+        await asyncio.sleep(0.5)
+        paid.append(order)
+        return f"refunded {order}"
+
+    tools = [guard.tool(refund) if wrapped else refund]
+    node = ToolNode(tools, awrap_tool_call=GuardMiddleware(guard).awrap_tool_call)
+    graph = (
+        StateGraph(MessagesState).add_node("tools", node).add_edge(START, "tools").compile(InMemorySaver())
+    )
+    thread = {"configurable": {"thread_id": "1"}}
+    asyncio.run(graph.ainvoke(asking_for("refund", SMALL, LARGE), thread))
+    assert paid == ["small"]
+    assert night.cli("approve", *night.queue(), "--yes").code == 0
+    messages = asyncio.run(graph.ainvoke(None, thread))["messages"]
+    assert [message.text for message in messages[1:]] == ["refunded small", "refunded large"]
+    assert paid == ["small", "large"]
+
+
+def test_a_call_that_resumes_days_after_its_rejection_hears_of_it(shop, night, later):
+    shop.start(SMALL, {**SMALL, "order": "second"})
+    state = shop.start({**SMALL, "order": "fraud"})
+    night.cli("reject", *night.queue(), "--reason", "A stolen card")
+    later(72)
+    assert shop.resume(state) is None
+    assert "fraud" not in shop.paid and "A stolen card" in shop.heard[0]
+    shop.start({**SMALL, "order": "fraud"})
+    assert "fraud" in shop.paid
+
+
+@pytest.mark.parametrize("outer_is_wrapped", [False, True])
+def test_a_hold_inside_a_tool_is_told_to_the_model(shop, night, outer_is_wrapped):
+    guard = Guard(".", run="nightly")
+    night.adopt(
+        POLICY.replace("rules:", "rules:\n  - {id: pay, tool: pay, when: args.amount < 50, level: L2}")
+    )
+    pay = guard.tool(name="pay")(lambda amount: shop.paid.append(amount))
+
+    def refund(order: str, amount: float, cash: bool = False) -> str:
+        """Refunds an order."""
+        return pay(amount) or "paid"
+
+    shop.decorator = lambda _: guard.tool(refund) if outer_is_wrapped else refund
+    assert shop.start({"order": "a", "amount": 60}) is None
+    (request,) = night.queue()
+    assert request in shop.heard[0] and "inside refund" in shop.heard[0] and shop.paid == []
+
+
+@pytest.mark.parametrize("stricter", ["agent", "run"])
+def test_a_tools_own_guard_does_not_shield_it_from_the_adapters(shop, night, stricter, caplog):
+    outward = POLICY.replace("level: L2", "level: L2, outward: true")
+    night.adopt(outward + "agents: {python: {tools: ['*']}, support: {tools: ['*']}}")
+    shop.decorator = Guard(".", run="tools", agent="support").tool
+    shop.start(SMALL)
+    assert shop.paid == ["small"]
+    if stricter == "agent":
+        night.adopt(outward + "agents: {python: {advise_only: true}, support: {tools: ['*']}}")
+    else:
+        Guard(".", run="nightly").tool(name="refund", sensitive=True)(lambda amount, cash: None)(1, False)
+    shop.start({**SMALL, "order": "next"})
+    assert shop.paid == ["small"] and "the guard that wrapped the tool" in shop.heard[0]
+
+
+def test_a_tool_that_raises_is_recorded_as_failed(shop, night):
+    def refund(order: str, amount: float, cash: bool = False) -> str:
+        """Refunds an order."""
+        if order == "small":
+            raise ConnectionError("The gateway is down")
+        return "done"
+
+    shop.decorator = lambda _: refund
+    with suppress(ConnectionError):
+        shop.start(SMALL)
+    shop.start({**SMALL, "order": "next"})
+    assert [result["ok"] for result in night.events("result")] == [False, True]
+
+
+def test_a_call_that_an_openai_guardrail_blocks_is_recorded_as_failed(night):
+    from agents import ToolGuardrailFunctionOutput, function_tool, tool_input_guardrail
+
+    @tool_input_guardrail
+    def only_small(data):
+        if "small" in data.context.tool_arguments:
+            return ToolGuardrailFunctionOutput.allow()
+        return ToolGuardrailFunctionOutput.reject_content("Not that one")
+
+    shop = opened(OpenAIAgents, night)
+    shop.edit = ("[function_tool(refund)]", "[refund]")
+    shop.decorator = function_tool(tool_input_guardrails=[only_small])
+    shop.start({**SMALL, "order": "other"})
+    assert shop.heard == ["Not that one"]
+    shop.start(SMALL)
+    assert shop.paid == ["small"]
+    assert [result["ok"] for result in night.events("result")] == [False, True]

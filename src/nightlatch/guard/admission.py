@@ -130,7 +130,9 @@ class Admission:
         """A person's no stands for the rest of that run, or for as long as a request would have waited."""
         patience = self._examined.edition.policy.approvals.expire_seconds
         no = request.latest(f"request.{request.stage}")
-        if no is None or time.time() - no.at >= patience:
+        if no is None or (
+            time.time() - no.at >= patience and not refusals.is_unheard(request, no, self._examined.call)
+        ):
             return ""
         is_lifted = judged.verdict.decision is Decision.ALLOW and self._is_lifted(request, no, judged)
         return "" if is_lifted else str(no.body["told"])

@@ -11,7 +11,8 @@ from io import BytesIO, IOBase, StringIO
 from typing import Any
 
 from nightlatch.approvals.binding import Touched
-from nightlatch.guard.aims import hidden_in, set_up
+from nightlatch.guard.aims import handed, hidden_in, set_up
+from nightlatch.guard.contexts import contexts_in
 from nightlatch.guard.objects import prints_whole
 from nightlatch.guard.surroundings import Surroundings
 from nightlatch.ledger.redaction import MARK, is_secret
@@ -35,8 +36,10 @@ def named_arguments(
     """
     bound.apply_defaults()
     named: dict[str, Any] = {}
-    instance = None
+    instance, contexts = None, contexts_in(bound)
     for position, (name, value) in enumerate(bound.arguments.items()):
+        if name in contexts:
+            continue
         if bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
             named = {**value, **named}
         elif position or name not in _RECEIVERS:
@@ -45,6 +48,7 @@ def named_arguments(
             instance = value
     args = {}
     aims, unread = set_up(function, instance, named, around)
+    aims += handed(contexts)
     for name, value in named.items():
         abridged: list[object] = []
         args[name] = plain(value, abridged)

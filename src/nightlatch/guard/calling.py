@@ -2,14 +2,14 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 from nightlatch.approvals.previews import Declared
-from nightlatch.guard import receipts
+from nightlatch.guard import messages, receipts
 from nightlatch.guard.admission import Answer
 from nightlatch.guard.channel import Channel, Completion
 from nightlatch.guard.outputs import text_of
@@ -25,16 +25,22 @@ _UNREAD_WARNING = (
     "The result of %s (%s) cannot be read whole, so every later argument that the task did not give "
     "counts as untrusted. Return its text or a list instead."
 )
+_BEGUN = "_begun"
+
+Check = Callable[[Call, Declared, tuple[Effect, ...]], None]
 _call_id: ContextVar[str] = ContextVar("nightlatch.call_id", default="")
+_check: ContextVar[Check | None] = ContextVar("nightlatch.check", default=None)
 
 
 @contextmanager
-def calling_as(call_id: str) -> Iterator[None]:
-    token = _call_id.set(call_id)
+def calling_as(call_id: str, check: Check | None = None) -> Iterator[None]:
+    """`check` may refuse the call before its own guard is asked."""
+    id_token, check_token = _call_id.set(call_id), _check.set(check)
     try:
         yield
     finally:
-        _call_id.reset(token)
+        _call_id.reset(id_token)
+        _check.reset(check_token)
 
 
 @contextmanager
@@ -47,6 +53,18 @@ def failing_closed() -> Iterator[None]:
         raise Denied(
             f"Nightlatch could not judge this call, so it did not run: {error}", "guard.error"
         ) from error
+
+
+def note_begun(error: Exception | None, tool: str) -> None:
+    """For a refusal that came out of a tool, from a guarded one that it called."""
+    if isinstance(error, Held | Denied):
+        error.args = (f"{error}\n{messages.begun(tool)}",)
+        setattr(error, _BEGUN, True)
+
+
+def can_pause(outcome: object) -> TypeGuard[Held]:
+    """Not in the middle of a tool, which would never be entered again under its id."""
+    return isinstance(outcome, Held) and not hasattr(outcome, _BEGUN)
 
 
 def require_allowed(answer: Answer) -> None:
@@ -70,6 +88,8 @@ class Caller:
     def admit(self, call: Call, declared: Declared, effects: tuple[Effect, ...]) -> Answer:
         """Returns only if the call may run."""
         with failing_closed():
+            if check := _check.get():
+                check(call, declared, effects)
             answer = self.channel.ask(call, declared, effects)
         require_allowed(answer)
         return answer

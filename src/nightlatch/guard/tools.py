@@ -10,18 +10,23 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nightlatch.approvals.previews import Declared, Preview
-from nightlatch.guard import messages
 from nightlatch.guard.admission import Answer
 from nightlatch.guard.arguments import named_arguments
-from nightlatch.guard.calling import Caller, calling_as, failing_closed, log
+from nightlatch.guard.calling import Caller, calling_as, failing_closed, log, note_begun
 from nightlatch.guard.channel import Arguments
-from nightlatch.guard.companions import MissingDefaults, require_equal_copies, warn_of_other_defaults
+from nightlatch.guard.companions import (
+    MissingDefaults,
+    require_equal_copies,
+    require_no_context,
+    warn_of_other_defaults,
+)
+from nightlatch.guard.contexts import contexts_in, without
 from nightlatch.guard.outputs import Carrier
 from nightlatch.guard.receipts import Repeated
 from nightlatch.guard.surroundings import Surroundings
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Level
-from nightlatch.model.errors import Denied, Held, NightlatchError
+from nightlatch.model.errors import NightlatchError
 
 Function = Callable[..., Any]
 
@@ -184,7 +189,7 @@ class GuardedTool:
                 )
             named, aims, unread = named_arguments(bound, self.function, self._surroundings)
             call = self.caller.call(self.name, named)
-            for_undo = self._copy_for_undo(args, kwargs)
+            for_undo = self._copy_for_undo(bound, args, kwargs)
             declared = self.declared
             if preview or aims or unread or (declared.undo and not for_undo):
                 undo = declared.undo if for_undo else {}
@@ -198,7 +203,9 @@ class GuardedTool:
             for_undo = for_undo and (for_undo[0], {**for_undo[1], self.only: list(items)})
         return _Admitted(call, declared, answer, args, kwargs, for_undo)
 
-    def _copy_for_undo(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments | None:
+    def _copy_for_undo(
+        self, bound: inspect.BoundArguments, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Arguments | None:
         """None if the undo could not be called, so that the call is judged as one that has none."""
         if self.undo is None:
             return None
@@ -206,13 +213,15 @@ class GuardedTool:
             log.warning("%s has no undo: that is a generator, so calling it would do nothing.", self.name)
             return None
         try:
-            defaults = self._undos_defaults.used_by(args, kwargs)
+            contexts = contexts_in(bound)
+            lasting = without(contexts, self._signature, args, kwargs)
+            defaults = self._undos_defaults.used_by(args, kwargs, lasting)
             require_equal_copies(defaults)
-            kwargs = kwargs | defaults
+            args, kwargs = lasting[0], lasting[1] | defaults
             with suppress(ValueError):  # some built-in functions have no signature
-                inspect.signature(self.undo).bind(
-                    None, *args, **kwargs | ({self.only: []} if self.only else {})
-                )
+                takes = inspect.signature(self.undo)
+                require_no_context(takes, contexts)
+                takes.bind(None, *args, **kwargs | ({self.only: []} if self.only else {}))
             return self.caller.channel.copy_for_undo((args, kwargs))
         except Exception as error:  # copying runs the arguments' own code, which may raise anything
             log.warning(
@@ -228,8 +237,7 @@ class GuardedTool:
             except Exception as why:
                 log.error("This call of %s cannot be undone, as its result was not kept: %s", self.name, why)
         self.caller.finish(admitted.call, admitted.declared, admitted.answer, result, error)
-        if isinstance(error, Held | Denied):  # from a guarded tool that this one called
-            error.args = (f"{error}\n{messages.begun(self.name)}",)
+        note_begun(error, self.name)
 
 
 def _is(sort: Callable[[object], bool], function: Function) -> bool:

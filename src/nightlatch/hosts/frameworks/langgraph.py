@@ -1,8 +1,8 @@
 """LangChain and LangGraph. A resumed node starts again from its top, so receipts keep a call to one run."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware
@@ -13,9 +13,10 @@ from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
 from nightlatch.guard.api import Guard
-from nightlatch.guard.calling import calling_as
+from nightlatch.guard.calling import can_pause
 from nightlatch.guard.receipts import Repeated
-from nightlatch.hosts.frameworks.passage import Passage, ToolError, caller_of, enter, guards_itself, notice
+from nightlatch.hosts.frameworks.own_guards import guards_itself, left_to_its_guard
+from nightlatch.hosts.frameworks.passage import Passage, ToolError, caller_of, enter, notice
 from nightlatch.hosts.frameworks.schemas import as_the_tool_takes
 from nightlatch.model.errors import Denied, Held
 
@@ -28,21 +29,21 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
     def __init__(self, guard: Guard, *, pause: bool = True) -> None:
         super().__init__()
         self._caller, self._pause = caller_of(guard), pause
+        self._under_way: dict[asyncio.Future[None], object] = {}
+        """The end of each async call, with the step of the graph that it is part of."""
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Reply]) -> Reply:
         if request.tool is None:  # the node answers that there is no such tool
             return handler(request)
-        if self._guards_itself(request):
-            try:
-                with calling_as(_call_id(request)):
+        try:
+            if self._guards_itself(request):
+                with left_to_its_guard(self._caller, _call_id(request)):
                     return handler(request)
-            except (Held, Denied) as outcome:
-                return self._instead(request, outcome)
-        passage = self._enter(request)
-        if not isinstance(passage, Passage):
-            return self._instead(request, passage)
-        with _recording_errors(passage):
-            reply = handler(request)
+            passage = self._enter(request)
+            with _recording_errors(passage):
+                reply = handler(request)
+        except (Held, Denied, Repeated) as outcome:
+            return self._instead(request, outcome)
         _record(passage, reply)
         return reply
 
@@ -51,38 +52,49 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
     ) -> Reply:
         if request.tool is None:
             return await handler(request)
-        if self._guards_itself(request):
+        async with self._ending_together(request):
             try:
-                with calling_as(_call_id(request)):
-                    return await handler(request)
-            except (Held, Denied) as outcome:
+                if self._guards_itself(request):
+                    with left_to_its_guard(self._caller, _call_id(request)):
+                        return await handler(request)
+                passage = await asyncio.to_thread(self._enter, request)
+                with _recording_errors(passage):
+                    reply = await handler(request)
+            except (Held, Denied, Repeated) as outcome:
                 return self._instead(request, outcome)
-        passage = await asyncio.to_thread(self._enter, request)
-        if not isinstance(passage, Passage):
-            return self._instead(request, passage)
-        with _recording_errors(passage):
-            reply = await handler(request)
-        await asyncio.to_thread(_record, passage, reply)
-        return reply
+            await asyncio.to_thread(_record, passage, reply)
+            return reply
+
+    @asynccontextmanager
+    async def _ending_together(self, request: ToolCallRequest) -> AsyncIterator[None]:
+        """An async node ends at its first interrupt or error, which would cut off the calls beside it."""
+        loop = asyncio.get_running_loop()
+        ended, step = loop.create_future(), (loop, _task(request) or object())
+        self._under_way[ended] = step
+        try:
+            try:
+                yield
+            finally:
+                del self._under_way[ended]
+                ended.set_result(None)
+        except Exception:
+            while beside := [end for end, its_step in self._under_way.copy().items() if its_step == step]:
+                await asyncio.wait(beside)
+            raise
 
     def _guards_itself(self, request: ToolCallRequest) -> bool:
         functions = [each for name in ("func", "coroutine") if (each := getattr(request.tool, name, None))]
         return bool(functions) and all(guards_itself(each, self._caller) for each in functions)
 
-    def _enter(self, request: ToolCallRequest) -> Passage | Held | Denied | Repeated:
-        try:
-            return enter(
-                self._caller, request.tool_call["name"], lambda: _arguments(request), _call_id(request)
-            )
-        except (Held, Denied, Repeated) as outcome:
-            return outcome
+    def _enter(self, request: ToolCallRequest) -> Passage:
+        return enter(self._caller, request.tool_call["name"], lambda: _arguments(request), _call_id(request))
 
     def _instead(self, request: ToolCallRequest, outcome: Held | Denied | Repeated) -> Reply:
         call = request.tool_call
         if isinstance(outcome, Repeated):
             reply: Reply = outcome.result
             return reply
-        while isinstance(outcome, Held) and self._pause:
+        while self._pause and can_pause(outcome):
             interrupt(notice(outcome))  # returns each resume value so far, and then raises
         return ToolMessage(str(outcome), name=call["name"], tool_call_id=call["id"], status="error")
 
@@ -122,6 +134,9 @@ def _call_id(request: ToolCallRequest) -> str:
         for each in reversed(messages if isinstance(messages, list) else [])
         if isinstance(each, AIMessage)
     )
-    task = request.runtime.config.get("configurable", {}).get("checkpoint_ns")
-    scope = next((each.id for each in asking), None) or task
+    scope = next((each.id for each in asking), None) or _task(request)
     return f"{scope}/{request.tool_call['id']}" if scope else ""
+
+
+def _task(request: ToolCallRequest) -> str | None:
+    return request.runtime.config.get("configurable", {}).get("checkpoint_ns")

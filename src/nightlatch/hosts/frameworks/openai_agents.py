@@ -11,14 +11,24 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from agents import FunctionTool, RunContextWrapper, RunState, Tool, ToolApprovalItem
+from agents import (
+    FunctionTool,
+    RunContextWrapper,
+    RunState,
+    Tool,
+    ToolApprovalItem,
+    ToolGuardrailFunctionOutput,
+    ToolInputGuardrail,
+    ToolInputGuardrailData,
+)
 from agents.tool import resolve_function_tool_failure_error_function, set_function_tool_failure_error_function
 from agents.tool_context import ToolContext
 
 from nightlatch.guard.api import Guard
-from nightlatch.guard.calling import Caller, calling_as
+from nightlatch.guard.calling import Caller
 from nightlatch.guard.receipts import Repeated
-from nightlatch.hosts.frameworks.passage import Passage, caller_of, enter, guards_itself
+from nightlatch.hosts.frameworks.own_guards import guards_itself, left_to_its_guard
+from nightlatch.hosts.frameworks.passage import Passage, ToolError, caller_of, enter
 from nightlatch.hosts.frameworks.schemas import as_the_tool_takes
 from nightlatch.model.errors import Denied, Held
 
@@ -29,7 +39,7 @@ def guard_tools(guard: Guard, tools: Iterable[Tool], *, pause: bool = True) -> l
     """Guarded copies of function tools. With `pause`, a held call is an interruption."""
     caller = caller_of(guard)
     return [
-        _left_to_itself(tool)
+        _left_to_itself(caller, tool)
         if guards_itself(getattr(tool, "__wrapped__", None), caller)
         else _Guarded(caller, tool).copy(pause)
         for tool in map(_function_tool, tools)
@@ -54,7 +64,7 @@ def _function_tool(tool: Tool) -> FunctionTool:
     return tool
 
 
-def _left_to_itself(tool: FunctionTool) -> FunctionTool:
+def _left_to_itself(caller: Caller, tool: FunctionTool) -> FunctionTool:
     """Its own guard answers when it is too late to pause, so the model is told of a hold."""
     own = resolve_function_tool_failure_error_function(tool)
 
@@ -68,7 +78,7 @@ def _left_to_itself(tool: FunctionTool) -> FunctionTool:
     explaining = set_function_tool_failure_error_function(copy.copy(tool), explain)
 
     async def invoke(context: ToolContext[Any], arguments: str) -> Any:
-        with calling_as(_key(tool, _parsed(arguments), context.tool_call_id)):
+        with left_to_its_guard(caller, _key(tool, _parsed(arguments), context.tool_call_id)):
             return await explaining.on_invoke_tool(context, arguments)
 
     named = copy.copy(tool)
@@ -86,6 +96,8 @@ class _Guarded:
         guarded.on_invoke_tool = self._invoke
         if pause:
             guarded.needs_approval = self._needs_approval
+            if guardrails := guarded.tool_input_guardrails:
+                guarded.tool_input_guardrails = list(map(self._watched, guardrails))
         return guarded
 
     async def _needs_approval(
@@ -117,13 +129,36 @@ class _Guarded:
         outcome = await self._ask(args, context.tool_call_id)
         if not isinstance(outcome, Passage):
             return outcome.result if isinstance(outcome, Repeated) else str(outcome)
+        errors: list[Exception] = []
         try:
-            result = await self._tool.on_invoke_tool(context, arguments)
+            result = await _noting(errors, self._tool).on_invoke_tool(context, arguments)
+        except (Held, Denied) as refusal:
+            errors.append(refusal)
         except Exception as error:
             await asyncio.to_thread(outcome.failed, error)
             raise
-        await asyncio.to_thread(outcome.returned, result)
-        return result
+        if not errors:
+            await asyncio.to_thread(outcome.returned, result)
+            return result
+        await asyncio.to_thread(outcome.failed, errors[0])
+        return str(errors[0]) if isinstance(errors[0], Held | Denied) else result
+
+    def _watched(self, guardrail: ToolInputGuardrail[Any]) -> ToolInputGuardrail[Any]:
+        """The SDK runs it after `needs_approval`, so it may block a call that is recorded as allowed."""
+
+        async def check(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
+            blocks = True
+            try:
+                output = await guardrail.run(data)
+                blocks = output.behavior["type"] != "allow"
+                return output
+            finally:
+                key = _key(self._tool, _parsed(data.context.tool_arguments), data.context.tool_call_id)
+                if blocks and isinstance(passage := self._answered.pop(key, None), Passage):
+                    blocked = ToolError(f"The guardrail {guardrail.get_name()} kept the tool from starting.")
+                    await asyncio.to_thread(passage.failed, blocked)
+
+        return ToolInputGuardrail(check, guardrail.get_name())
 
     async def _ask(self, args: dict[str, Any], call_id: str) -> _Outcome:
         def taken() -> dict[str, Any]:
@@ -136,6 +171,20 @@ class _Guarded:
             return await asyncio.to_thread(enter, self._caller, self._tool.name, taken, key)
         except (Held, Denied, Repeated) as outcome:
             return outcome
+
+
+def _noting(errors: list[Exception], tool: FunctionTool) -> FunctionTool:
+    """The SDK turns a tool's error into a result, and tells only this hook, which is new in each copy."""
+    noting = copy.copy(tool)
+    invoker: Any = noting.on_invoke_tool
+    if invoker is not tool.on_invoke_tool and (own := getattr(invoker, "_on_handled_error", None)):
+
+        def note(tool: FunctionTool, error: Exception, *rest: object) -> None:
+            errors.append(error)
+            own(tool, error, *rest)
+
+        invoker._on_handled_error = note
+    return noting
 
 
 def _key(tool: FunctionTool, args: dict[str, Any] | None, call_id: str) -> str:

@@ -3,7 +3,6 @@
 Resuming is never an approval: a resumed call is simply asked about again, under the id that it had.
 """
 
-import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +11,7 @@ from nightlatch.approvals.previews import Declared
 from nightlatch.guard.admission import Answer
 from nightlatch.guard.api import Guard
 from nightlatch.guard.arguments import plain
-from nightlatch.guard.calling import Caller, failing_closed
+from nightlatch.guard.calling import Caller, failing_closed, note_begun
 from nightlatch.guard.outputs import Carrier
 from nightlatch.guard.receipts import Repeated
 from nightlatch.model.calls import Call
@@ -50,6 +49,7 @@ class Passage:
 
     def failed(self, error: Exception) -> None:
         self.caller.finish(self.call, Declared(), self.answer, None, error)
+        note_begun(error, self.call.tool)
 
     def paused(self) -> None:
         self.caller.finish(self.call, Declared(), self.answer, Kept(None, "paused", paused=True), None)
@@ -59,19 +59,6 @@ def caller_of(guard: Guard) -> Caller:
     if not isinstance(guard, Guard):
         raise TypeError(f"Expected a nightlatch.Guard, not {type(guard).__name__}.")
     return guard._caller
-
-
-def guards_itself(function: object, caller: Caller) -> bool:
-    """Whether `Guard.tool` or `Guard.sql` made it, for the same workspace.
-
-    Such a function asks for itself, with its preview and undo, so an adapter only gives the call its id.
-    """
-    if not inspect.isfunction(function):
-        return False
-    if function.__code__.co_qualname.partition(".<locals>")[0] not in ("GuardedTool.wrap", "Guard.sql"):
-        return False
-    (tool,) = inspect.getclosurevars(function).nonlocals.values()
-    return bool(tool.caller.channel.workspace == caller.channel.workspace)
 
 
 def enter(caller: Caller, tool: str, args: Callable[[], Mapping[str, Any]], call_id: str) -> Passage:

@@ -10,9 +10,10 @@ from pydantic_ai.messages import ModelResponse
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from nightlatch.guard.api import Guard
-from nightlatch.guard.calling import Caller, calling_as
+from nightlatch.guard.calling import Caller, can_pause
 from nightlatch.guard.receipts import Repeated
-from nightlatch.hosts.frameworks.passage import caller_of, enter, guards_itself, notice
+from nightlatch.hosts.frameworks.own_guards import guards_itself, left_to_its_guard
+from nightlatch.hosts.frameworks.passage import caller_of, enter, notice
 from nightlatch.model.errors import Denied, Held
 
 
@@ -44,12 +45,12 @@ class _GuardedToolset(WrapperToolset[Any]):
         try:
             if not guards_itself(_function_of(tool), self.caller):
                 return await self._guarded(name, tool_args, ctx, tool)
-            with calling_as(_call_id(ctx)):
+            with left_to_its_guard(self.caller, _call_id(ctx)):
                 return await super().call_tool(name, tool_args, ctx, tool)
-        except Held as held:
-            raise (ApprovalRequired(notice(held)) if self.pause else ToolFailed(str(held))) from None
-        except Denied as denied:
-            raise ToolFailed(str(denied)) from None
+        except (Held, Denied) as outcome:
+            if self.pause and can_pause(outcome):
+                raise ApprovalRequired(notice(outcome)) from None
+            raise ToolFailed(str(outcome)) from None
 
     async def _guarded(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
