@@ -177,3 +177,16 @@ def test_a_script_is_mended_by_its_text_and_not_by_what_its_glob_matches(night, 
     assert night.ask(command).verdict.rule == "request.declined"
     night.write(SCRIPTS[command]("old/1"))
     assert night.ask(command).allowed
+
+
+@pytest.mark.parametrize("for_now", ["freeze: Looking into it", "agents: {python: {advise_only: true}}"])
+def test_a_no_outlasts_a_policy_that_was_stricter_when_it_was_given(night, later, for_now):
+    night.adopt(REFUNDS % "L2" + CAP % 100)
+    refund_in("night")(60)
+    request = held(refund_in("night"), 50)
+    night.adopt(REFUNDS % "L2" + CAP % 100 + for_now)
+    reject(night, request)
+    night.adopt(REFUNDS % "L2" + CAP % 100)
+    later(2)
+    held(refund_in("next"), 50)
+    assert night.events("call")[-1]["rule"] == "person.refused"

@@ -19,13 +19,17 @@ from nightlatch.policy.facts import NO_FACTS, Facts, Grant
 from nightlatch.policy.schema import Policy
 
 
-def hold_in_other_runs(request: Request, reason: str, policy: Policy) -> None:
-    """For a call that only the moment held, as a total or taint does. Another run would just make it."""
+def hold_in_other_runs(request: Request, reason: str, policy: Policy, held_under: Policy | None) -> None:
+    """For a call that only the moment held, as a total or taint does. Another run would just make it.
+
+    The policy in force may be stricter only for now, so the one that held the call is asked too.
+    """
     if (held := _as_held(request)) is None:
         return
     now, effects = time.time(), [replace(it, count=0, critical=False) for it in held.effects]
     granted = tuple(it.grant for it in grants.unrevoked(request.ledger) if it.covers(it.run, now))
-    if _allows(policy, held.call, effects, replace(NO_FACTS, grants=granted)):
+    afresh = replace(NO_FACTS, grants=granted)
+    if any(_allows(it, held.call, effects, afresh) for it in (policy, held_under) if it):
         cautions.note_refusal(request, held, reason, policy.approvals.expire_seconds)
 
 

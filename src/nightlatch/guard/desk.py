@@ -230,7 +230,7 @@ class Desk:
                 self.require_undecided(current)
             told = request.tell(f"was rejected, and did not run. The reason: {reason}")
             request.note("request.rejected", {"by": person(), "reason": reason, "told": told}, Stage.REJECTED)
-            refusals.hold_in_other_runs(request, reason, self._gate.policies.in_force().policy)
+            self._gate.hold_in_other_runs(request, reason)
 
     def edit(self, request: Request, call: Call, reason: str) -> Request | None:
         """Sends a call back with changes. Returns the request for the new call, if that needs approving.
@@ -275,9 +275,7 @@ class Desk:
         change = f"`{title(call_fields(call))}`{f' ({reason})' if reason else ''}"
         told = request.tell(f"did not run, and was sent back as {change}. {next_step}")
         request.note("request.edited", {"by": person(), "into": into, "told": told}, Stage.EDITED)
-        refusals.hold_in_other_runs(
-            request, f"it was sent back as {change}", self._gate.policies.in_force().policy
-        )
+        self._gate.hold_in_other_runs(request, f"it was sent back as {change}")
 
     def _changes(self, request: Request, look: Look, showing: str | None) -> list[str]:
         if request.stage is Stage.EXPIRED:

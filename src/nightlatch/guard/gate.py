@@ -13,7 +13,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nightlatch.approvals import news, requests
+from nightlatch.approvals import news, refusals, requests
 from nightlatch.approvals.binding import Touched
 from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.survey import survey
@@ -173,6 +173,10 @@ class Gate:
         RunMemory(self.ledger, run).add_usage(money, tokens, agent=agent)
         if remote := self.remote:
             remote.add_usage(run, money, tokens)
+
+    def hold_in_other_runs(self, request: requests.Request, reason: str) -> None:
+        held_under = self.policies.earlier(request.asked.body["policy"])
+        refusals.hold_in_other_runs(request, reason, self.policies.in_force().policy, held_under)
 
     def pause_run(self, run: str) -> None:
         self.recorder.settle(run=run)

@@ -3,6 +3,7 @@
 import hashlib
 import io
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -57,6 +58,15 @@ class Policies:
                 "A person has to run `nightlatch init` or `nightlatch policy adopt` there."
             )
         return edition(text, "the adopted policy")
+
+    def earlier(self, version: str) -> Policy | None:
+        """None if it is no longer kept, or this release cannot read it."""
+        adoptions = self._ledger.events(subject=_SUBJECT, newest_first=True)
+        adoption = next((it for it in adoptions if it.body["policy"] == version), None)
+        with suppress(NightlatchError):
+            text = adoption and self._ledger.fetch(adoption.body["text"])
+            return edition(text.decode()).policy if text else None
+        return None
 
     def in_file(self) -> Edition:
         return edition(read_policy_text(self.file))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
-from nightlatch.approvals import cautions, news, refusals
+from nightlatch.approvals import cautions, news
 from nightlatch.approvals.groups import approved_together, group_of, is_group
 from nightlatch.approvals.quorum import ENDORSED, latest_yes
 from nightlatch.approvals.requests import Request, Stage, get_request
@@ -109,9 +109,7 @@ def record_mistake(gate: Gate, request: Request, cause: Cause) -> tuple[list[str
         if not (has_run and earlier and earlier.body["cause"] == cause):  # or the rollback is tried again
             body = {"by": person(), "cause": cause}
             request.note("request.mistaken", body, None if has_run else Stage.WITHDRAWN)
-            refusals.hold_in_other_runs(
-                request, "it was approved by mistake", gate.policies.in_force().policy
-            )
+            gate.hold_in_other_runs(request, "it was approved by mistake")
             by_another = f" The run `{call.run}` made the call." if call and call.run != request.run else ""
             told = request.tell(f"was approved by mistake. Do not build on it.{by_another}")
             if call and by_another:

@@ -2,7 +2,7 @@
 
 import time
 
-from nightlatch.approvals import news, refusals
+from nightlatch.approvals import news
 from nightlatch.approvals.requests import UNDECIDED, Request, Stage, earlier_request, get_request
 from nightlatch.guard.admission import Answer
 from nightlatch.guard.gate import Gate
@@ -34,7 +34,7 @@ def put_to_prompt(gate: Gate, call: Call, answer: Answer) -> str:
             return ""
         request.note("request.prompted", {"call_id": call.id, "saved": saved}, Stage.WITHDRAWN)
         # Nor does a hook fire on a no, so that is the answer until the call has run.
-        refusals.hold_in_other_runs(request, "", gate.policies.in_force().policy)
+        gate.hold_in_other_runs(request, "")
     verdict = answer.verdict
     return redact_text(
         f"Nightlatch holds this as request {answer.id} (rule {verdict.rule}). {verdict.reason}"
