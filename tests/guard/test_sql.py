@@ -365,3 +365,37 @@ def test_an_edited_statement_gets_its_card_when_the_agent_makes_it(night, url, i
 def test_another_tool_gets_no_card_that_names_the_first_ones_database(night, url, edit):
     request = held(tool(night, "production"), "DELETE FROM pages").request_id
     assert (night.cli("edit", request, *edit).code, night.queue()) == (0, [])
+
+
+def test_an_approval_binds_the_rows_of_a_table_with_a_trigger(night, url):
+    if url.startswith("sqlite"):
+        change(url, "CREATE TRIGGER noted AFTER DELETE ON documents BEGIN SELECT 1; END")
+    else:
+        change(url, "CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'")
+        change(url, "CREATE TRIGGER noted AFTER DELETE ON documents EXECUTE FUNCTION note()")
+    sql, query = tool(night, "production"), "DELETE FROM documents WHERE id = 2"
+    request = held(sql, query).request_id
+    assert "its rows cannot be saved" in night.cli("approve", request, "--skip-critical", "--yes").text
+    night.cli("approve", request, "--yes")
+    change(url, "UPDATE documents SET kind = 'new work' WHERE id = 2")
+    assert night.cli("approve", held(sql, query).request_id, "--yes").code == 0
+    assert len(Guard(".").news()) == 1
+    assert sql(query).changed == 1
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "kind = s.kind, at = CURRENT_TIMESTAMP FROM stage AS s WHERE s.id = prices.id",
+        "kind = (SELECT kind FROM stage), at = CURRENT_TIMESTAMP WHERE id = 1",
+    ],
+)
+def test_an_approval_binds_the_values_that_an_update_takes_from_elsewhere(night, url, setting):
+    for table in ("prices", "stage"):
+        change(url, f"CREATE TABLE {table} (id integer PRIMARY KEY, kind text, at timestamp)")
+        change(url, f"INSERT INTO {table} VALUES (1, '{table}', NULL)")
+    sql, query = tool(night, "production"), f"UPDATE prices SET {setting}"
+    night.cli("approve", held(sql, query).request_id, "--yes")
+    change(url, "UPDATE stage SET kind = 'broken'")
+    night.cli("approve", held(sql, query).request_id, "--yes")
+    assert sql(query).changed == 1

@@ -286,3 +286,14 @@ def test_a_limit_is_not_charged_for_the_rows_that_were_left_out(night, url):
     assert sql(renaming).changed == 1
     assert sql("DELETE FROM pages WHERE id = 10").changed == 1
     assert held(sql, "DELETE FROM pages WHERE id = 30").rule == "rows"
+
+
+def test_a_vetoed_soft_delete_is_known_under_another_time(night, url):
+    change(url, "CREATE TABLE users (id integer PRIMARY KEY, name text, seen text, deleted text)")
+    change(url, "INSERT INTO users VALUES (1, 'a', '2020-01-01', NULL), (2, 'b', '2020-01-01', NULL)")
+    sql, stamp = tool(night, "development"), "UPDATE users SET deleted = '{0}', seen = '{0}' WHERE id = {1}"
+    sql(stamp.format("2027-01-01 02:00", 1))
+    veto_latest(night)
+    assert held(sql, stamp.format("2027-01-02 02:00", 1)).rule == "person.vetoed"
+    assert sql(stamp.format("2027-01-02 02:00", 2)).changed == 1
+    assert sql("UPDATE users SET seen = '2027-01-03' WHERE id = 1").changed == 1

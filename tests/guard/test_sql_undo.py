@@ -467,3 +467,23 @@ def test_a_veto_of_an_update_that_changed_nothing_does_not_stay_red(night, url):
     change(url, "DELETE FROM documents WHERE id = 2")
     assert night.cli("veto", actions(night)[0], "--yes").code == 0
     assert night.report()["red"] == []
+
+
+@pytest.mark.parametrize("later", ["", "UPDATE pages SET document = 3 WHERE id = 30"])
+def test_an_archive_stays_while_the_rows_that_it_copies_cannot_go_back(night, url, later):
+    change(url, "CREATE TABLE archive (id integer PRIMARY KEY, kind text, why text)")
+    change(url, "CREATE TABLE diary (entry text PRIMARY KEY)")
+    tool(night, "development")
+    sql = Guard(".", run="move").sql("app")
+    sql("INSERT INTO diary VALUES ('started')")
+    sql("INSERT INTO archive SELECT id, kind, 'old' FROM documents WHERE id < 3")
+    sql("DELETE FROM documents WHERE id < 3")
+    if later:  # the conflict then shows only on the way
+        sql(later)
+    change(url, "INSERT INTO documents VALUES (1, 'new')")
+    undone = night.cli("undo", "move", "--yes")
+    assert undone.code == 1 and "may be the last copy" in " ".join(undone.text.split())
+    assert (ids(url, "archive"), Database(url).query("SELECT * FROM diary")) == ([1, 2], [])
+    change(url, "DELETE FROM documents WHERE id = 1")
+    assert night.cli("undo", "move", "--yes").code == 0
+    assert (ids(url, "archive"), ids(url, "documents")) == ([], [1, 2, 3])

@@ -54,3 +54,21 @@ def test_a_tools_undo_runs_in_the_workspace_once_the_worktree_is_gone(project):
     (refund,) = project.report()["open_to_veto"]
     assert project.cli("veto", refund["id"], "--yes", "--trust-code").code == 0
     assert project.read("charged") == "A-1"
+
+
+def test_an_undo_that_was_in_the_worktree_is_found_in_the_workspace(project):
+    project.adopt("rules: [{id: refunds, tool: refund, level: L2}]")
+    agent = (
+        "import os; from nightlatch import Guard\n"
+        "def charge(result): open('charged', 'w').write(result)\n"
+        "if __name__ == '__main__':\n"
+        "    refund = Guard().tool(lambda: 'A-1', name='refund', undo=charge); os.chdir('sub'); refund()\n"
+    )
+    (project.outside / "agent.py").write_text(agent)
+    script = f"mkdir sub; cp {project.outside}/agent.py .; {sys.executable} -B agent.py\n{FIX}"
+    assert project.run(project.task(script, worktree=True))[0] == 0
+    (refund,) = project.report()["open_to_veto"]
+    assert "Merge the task's branch" in " ".join(project.cli("veto", refund["id"], "--yes").text.split())
+    project.write({"agent.py": agent, "sub/kept": ""})
+    project.cli("undo", refund["id"], "--yes", "--trust-code")
+    assert project.read("sub/charged") == "A-1"

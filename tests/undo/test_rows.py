@@ -340,3 +340,19 @@ def test_returned_rows_hold_only_what_was_asked_for(db):
     sql = "UPDATE docs SET size = 7 WHERE id < 3 RETURNING title"
     done = db.execute(sql, expect=db.preview(sql).digest, save=len, only=["docs id=1"])
     assert (done.rowcount, done.rows) == (1, [{"title": "root"}])
+
+
+def test_a_row_comes_back_though_one_that_lost_its_link_to_it_is_gone(db):
+    saved = db.change("DELETE FROM pages WHERE doc = 4")
+    db.script("DELETE FROM notes WHERE id = 2")
+    redo = db.revert(saved)
+    assert db.query("SELECT body FROM pages WHERE doc = 4") == [{"body": "z"}]
+    db.revert(redo)
+    assert db.query("SELECT body FROM pages WHERE doc = 4") == []
+
+
+def test_a_value_does_not_go_into_a_new_column_that_has_taken_its_columns_name(server):
+    saved = server.change("DELETE FROM docs WHERE id = 1")
+    server.script("ALTER TABLE docs RENAME title TO old_title; ALTER TABLE docs ADD title text")
+    (conflict,) = server.plan_undo(saved).conflicts
+    assert "in title. `nightlatch trash rows`" in conflict.why

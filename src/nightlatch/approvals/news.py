@@ -1,6 +1,7 @@
 """A person's decisions, kept until the agent is there to hear them."""
 
 from nightlatch.ledger.ledger import Ledger, new_id
+from nightlatch.model.events import Event
 
 _UNREAD = "unread"
 _READ_BY_ANOTHER = "read by another run"
@@ -27,7 +28,7 @@ def deliver(ledger: Ledger, run: str, agent: str, machine: str | None = None) ->
         for subject in sorted(waiting, key=lambda subject: subject.opened):
             posted = ledger.event(seq=subject.opened)
             if posted and posted.body["agent"] == agent:
-                is_overtaken = _is_overtaken(ledger, posted.body.get("approval", ""))
+                is_overtaken = _is_overtaken(ledger, posted)
                 is_copy = first_for.setdefault(posted.body["text"], subject.run) != subject.run
                 told += [] if is_overtaken or is_copy else [posted.body["text"]]
                 status = _READ if subject.run == run or is_overtaken else _READ_BY_ANOTHER
@@ -35,7 +36,10 @@ def deliver(ledger: Ledger, run: str, agent: str, machine: str | None = None) ->
     return told
 
 
-def _is_overtaken(ledger: Ledger, approval: str) -> bool:
+def _is_overtaken(ledger: Ledger, posted: Event) -> bool:
     """An agent that is told to repeat a call whose approval is spent may well do the same thing twice."""
-    request = ledger.subject("request", approval) if approval else None
-    return request is not None and request.status != "approved"
+    name = posted.body.get("approval")
+    if (request := ledger.subject("request", name) if name else None) is None:
+        return False
+    approval = ledger.event(subject=f"request:{name}", kind="request.approved")
+    return request.status != "approved" or (approval is not None and approval.seq > posted.seq)

@@ -59,7 +59,9 @@ class Choice:
 def _preview(request: "Request") -> "Preview":
     declared = request.original().declared
     if not (declared and declared.divisible and declared.preview):
+        is_sql = request.original().is_statement
+        why = "its rows cannot be saved" if is_sql else "it cannot be kept to some items"
         raise NightlatchError(
-            "This call cannot be approved in part. Reject it, or change it with `nightlatch edit`."
+            f"This call cannot be approved in part, as {why}. Reject it, or change it with `nightlatch edit`."
         )
     return declared.preview

@@ -113,7 +113,7 @@ class SqlTool:
             done = Database(target.url).execute(
                 query,
                 params,
-                expect=declared.digest or None,
+                expect=declared.digest if declared.saves_rows else None,
                 save=partial(self.caller.channel.save_rows, answer.id, target.name, target.url),
                 only=answer.only,
                 tolerate=is_no_graver,
@@ -147,7 +147,7 @@ class SqlTool:
         if impact is None:
             return declared
         cascades = tuple(row.label for row in impact.rows if not row.direct)
-        declared = replace(declared, cascades=cascades, tables=impact.reach or ())
+        declared = replace(declared, cascades=cascades, tables=impact.reach or (), digest=impact.digest)
         direct = [row.label for row in impact.rows if row.direct]
         critical = critical_rows(self.critical, impact)
         following = tuple(sorted(critical.difference(direct)))
@@ -158,7 +158,7 @@ class SqlTool:
         if impact.unsaved:
             return replace(declared, preview=preview if direct else None, caveats=(*caveats, _UNLISTED))
         each = tuple(islice(row_outcomes(impact.rows), MOST_OUTCOMES))
-        declared = replace(declared, digest=impact.digest, outcome=outcome(impact.rows), item_outcomes=each)
+        declared = replace(declared, outcome=outcome(impact.rows), item_outcomes=each)
         declared = replace(declared, lost_with=_lost_with(impact, (*preview.items, *cascades)))
         return replace(declared, preview=preview, caveats=caveats, divisible=True, saves_rows=True)
 

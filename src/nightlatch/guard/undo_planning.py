@@ -13,6 +13,7 @@ from nightlatch.guard.live_data import only_file_of, unnamed_live_data
 from nightlatch.guard.own_undos import OwnUndos
 from nightlatch.guard.undo_reach import beyond_reach
 from nightlatch.model.errors import NightlatchError, Refusal
+from nightlatch.model.places import is_within
 from nightlatch.model.text import counted
 from nightlatch.undo import functions, installs, saved_rows
 from nightlatch.undo.actions import (
@@ -25,7 +26,7 @@ from nightlatch.undo.actions import (
     load_action,
 )
 from nightlatch.undo.later_deletions import LaterDeletions
-from nightlatch.undo.rows import Database, rows_in
+from nightlatch.undo.rows import Database, RowChange, rows_in
 from nightlatch.undo.workspace import Plan, RestorePoints, Step
 from nightlatch.undo.workspace.records import GIT_PREFIX
 
@@ -234,6 +235,7 @@ class UndoPlanner:
             file = saved_rows.file_in(folder, url)
             if not rows or only == [] or _come_back_with_their_file(plan, action, file):
                 return
+            self.require_no_last_copy(plan, action, rows)
             # Whether it conflicts shows only once the later changes are back.
             follows_a_tool = any(tool.start.seq > action.start.seq for tool in plan.tools)
             if plan.rows or follows_a_tool or plan.restores(file):
@@ -247,12 +249,25 @@ class UndoPlanner:
                 for conflict in trial.conflicts:
                     plan.conflict(f"{conflict.name}: {conflict.why}", action)
                 if trial.conflicts:
+                    if others := len(trial.reversals):
+                        together = f"a statement's rows go back together, so that holds up {others:,} more"
+                        plan.conflict(f"{action.id}: {together}", action)
                     plan.stuck[saved] = saved_rows.cells_in(images)
                     return
                 plan.steps += [f"{reversal.name}: {reversal.description}" for reversal in trial.reversals]
             plan.rows.append(step._replace(only=only))
         except NightlatchError as error:
             plan.conflict(f"{saved.database}: {error}", action)
+
+    def require_no_last_copy(self, plan: UndoPlan, action: Action, rows: Sequence[RowChange]) -> None:
+        """Half of "archive, then delete" taken back would leave the rows in neither table."""
+        if plan.only is not None or plan.insists or action.undoes:
+            return
+        if copy := saved_rows.may_be_copied(self._ledger, plan.stuck, rows):
+            raise Refusal(
+                f"what {action.id} inserted, such as {copy.label}, may be the last copy of rows that "
+                "could not go back. To remove it all the same, undo it by its id"
+            )
 
     def plan_tool(self, plan: UndoPlan, action: Action) -> None:
         place = action.start.body.get("undo")
@@ -274,13 +289,34 @@ class UndoPlanner:
     def _out_of_reach(self, action: Action, place: functions.Place, *, is_read: bool) -> str:
         """Why an undo that this process cannot name is not to be imported either, if that is so."""
         if "file" in place:
+            file = place_of_undo(action, self._ledger.workspace)["file"]
+            if file != place["file"] and not os.path.isfile(file):
+                return f"its undo would be in {file}, now that its worktree is gone. Merge the task's branch"
             if is_read or not functions.has_changed(place):
                 return ""
             why = "has changed since the call" if place["digest"] else "was named by an agent inside a run"
-            return f"{place['file']} {why}. Read it, then add --trust-code to run it"
+            return f"{file} {why}. Read it, then add --trust-code to run it"
         if self._undos.fitting(action):
             return "this guard has several undos that may be its own. Use a guard that has only the right one"
         return f"{place['name']} cannot be imported. Call guard.undo({action.id!r}) in the program itself"
+
+
+def place_of_undo(action: Action, workspace: str) -> functions.Place:
+    """Inside a run the folder is the agent's claim, so it counts only within the workspace or worktree."""
+    place: functions.Place = action.start.body["undo"]
+    if place["digest"]:
+        return place
+    home = action.folder if os.path.isdir(action.folder) else workspace
+
+    def moved(path: str) -> str:
+        is_inside = is_within(path, action.folder)
+        return (
+            os.path.normpath(os.path.join(home, os.path.relpath(path, action.folder))) if is_inside else path
+        )
+
+    claimed = os.path.realpath(moved(action.start.body.get("cwd") or action.folder))
+    is_sound = is_within(claimed, home) and os.path.isdir(claimed)
+    return {**place, "file": moved(place["file"]), "cwd": claimed if is_sound else workspace}
 
 
 def _keeps_files(action: Action, plan: UndoPlan, points: RestorePoints) -> str:

@@ -3,7 +3,6 @@
 An undo is itself an action, with restore points and saved rows of its own, so it can be undone in turn.
 """
 
-import os
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -12,14 +11,13 @@ from nightlatch.approvals import news
 from nightlatch.guard.carrying_out import run_as_person
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.own_undos import OwnUndos
-from nightlatch.guard.undo_planning import RowStep, UndoPlan, UndoPlanner
+from nightlatch.guard.undo_planning import RowStep, UndoPlan, UndoPlanner, place_of_undo
 from nightlatch.ledger.askers import Asker
 from nightlatch.ledger.ledger import new_id
 from nightlatch.model.effects import Level
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.faults import crash_point
 from nightlatch.model.people import person
-from nightlatch.model.places import is_within
 from nightlatch.undo import functions, installs, saved_rows
 from nightlatch.undo.actions import (
     Action,
@@ -30,7 +28,7 @@ from nightlatch.undo.actions import (
     undone_by,
 )
 from nightlatch.undo.later_deletions import LaterDeletions
-from nightlatch.undo.rows import Database
+from nightlatch.undo.rows import Database, rows_in
 from nightlatch.undo.workspace import Step
 
 
@@ -113,6 +111,7 @@ class Undoer:
     def _undo_rows(self, plan: UndoPlan, undo_id: str, deletions: LaterDeletions, step: RowStep) -> None:
         action, saved, only = step.action, step.saved, step.only
         url, images = saved_rows.fetch(self._ledger, saved)
+        self.planner.require_no_last_copy(plan, action, rows_in(images))
         seconds = self._gate.policies.in_force().policy.restore_points.keep_seconds
         save = saved_rows.saver(self._ledger, undo_id, plan.actions[-1].run, saved.database, url, seconds)
         try:
@@ -143,7 +142,7 @@ class Undoer:
             if function := self._undos.of(action):
                 functions.call_here(function, returned)
             else:
-                functions.call_elsewhere(_place_of_undo(action, self._ledger.workspace), returned)
+                functions.call_elsewhere(place_of_undo(action, self._ledger.workspace), returned)
         except Exception as error:
             note("tool.undo-failed", {"error": str(error)})
             raise Refusal(f"{action.title}: its undo failed with {error}") from error
@@ -210,16 +209,6 @@ class Undoer:
                 marks = self._ledger.events(subject=f"action:{again.id}", kind="action.undone")
                 if any(mark.body["by"] == redone.id for mark in marks):
                     self._mark_undone(again, undo_id)
-
-
-def _place_of_undo(action: Action, workspace: str) -> functions.Place:
-    """Inside a run the folder is the agent's claim, so it counts only within the workspace or worktree."""
-    place: functions.Place = action.start.body["undo"]
-    if place["digest"]:
-        return place
-    claimed = os.path.realpath(action.start.body.get("cwd") or action.folder)
-    is_sound = is_within(claimed, action.folder) and os.path.isdir(claimed)
-    return {**place, "cwd": claimed if is_sound else workspace}
 
 
 def _turns(plan: UndoPlan) -> list[list[Action]]:

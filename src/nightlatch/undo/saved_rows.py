@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -61,6 +61,24 @@ def still_saved(ledger: Ledger, action: Action) -> Iterator[tuple[int, str, Sequ
 
 def cells_in(images: bytes) -> set[Cell]:
     return {(row.label, column) for row in rows_in(images) for column in row.changed}
+
+
+def may_be_copied(ledger: Ledger, gone: Iterable[SavedRows], rows: Iterable[RowChange]) -> RowChange | None:
+    """An inserted row that has values of those deleted from another table, as an archive's rows do."""
+    inserted, lost = [row for row in rows if row.before is None], defaultdict[str, set[str]](set)
+    for saved in gone if inserted else ():
+        with suppress(Refusal):  # they have expired, or the trash was emptied
+            for row in rows_in(fetch(ledger, saved)[1]):
+                lost[row.table].update(_values(row.before) if row.after is None else ())
+    for row in inserted:
+        values, others = _values(row.after), (it for table, it in lost.items() if table != row.table)
+        if values and any(sum(map(it.__contains__, values)) >= min(len(values), 2) for it in others):
+            return row
+    return None
+
+
+def _values(row: Mapping[str, object] | None) -> list[str]:
+    return [str(value) for value in (row or {}).values() if value is not None]
 
 
 def losses(ledger: Ledger, action: Action) -> list[Loss]:

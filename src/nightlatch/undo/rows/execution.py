@@ -47,7 +47,11 @@ class Write:
         rows = cascade.rows if cascade else ()
         # New values that come from the clock would make every approval stale.
         steady = _CLOCKS.isdisjoint(whole.words)
-        facts = ([row.table, row.kind, row.direct, row.before or (steady and row.after)] for row in rows)
+        facts: list[object] = [
+            [row.table, row.kind, row.direct, row.before or (steady and row.after)] for row in rows
+        ]
+        if rows and (taken := _set_from_other_rows(self.targets)):
+            facts += ([row.label, [(row.after or {}).get(it) for it in taken]] for row in rows if row.direct)
         readers = {name: table.readers for name, table in cascade.tables.items()} if cascade else {}
         reach = widest_reach(session, whole) if unsaved else tuple(by_table(rows))
         self.impact = Impact(rows, digest(facts), unsaved, at_least, readers, reach)
@@ -141,6 +145,18 @@ class Write:
         if not direct.keys() >= set(returned) or any(not direct[key].causes for key in unreturned):
             raise Refusal(_DRIFTED)
         return rows
+
+
+def _set_from_other_rows(targets: Targets) -> list[str]:
+    """The columns of an UPDATE whose new values can move while its own rows stay as they are."""
+    statement = targets.statement
+    joined = Span.of(statement.joined, targets.session.dialect)
+    if statement.kind != "update" or not _CLOCKS.isdisjoint((*statement.ctes.words, *joined.words)):
+        return []
+    settings = zip(targets.columns, statement.values, strict=True)
+    return [
+        name for name, it in settings if (joined or "SELECT" in it.words) and _CLOCKS.isdisjoint(it.words)
+    ]
 
 
 def _compile(session: Session, whole: Span, params: Params) -> None:

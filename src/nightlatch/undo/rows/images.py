@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from .changes import RowChange
 from .schema import Shape
 
 VERSION = 1
+_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:$|[ T]\d)")
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,12 @@ def _fates(row: RowChange) -> list[object]:
     if row.after is None:
         return [[row.label]]
     values = [(name, _plain(row.after.get(name))) for name in sorted(row.changed)]
-    # A new row's label may be no more than its place in the statement.
-    return [[row.table, values]] if row.before is None else [[row.label, value] for value in values]
+    if row.before is None:  # its label may be no more than its place in the statement
+        return [[row.table, values]]
+    # A soft delete stamps the row with another time each night.
+    is_stamp = all(isinstance(value, str) and _TIME.match(value) for _, value in values)
+    stamped = [name for name, _ in values if is_stamp and row.before[name] is None]
+    return [[row.label, value] for value in (*values, *stamped)]
 
 
 def _plain(value: object) -> object:

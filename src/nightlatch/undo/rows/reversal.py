@@ -22,12 +22,13 @@ from .changes import (
     with_cascaded,
 )
 from .images import Images
-from .schema import Reference, Table
+from .schema import Reference, Shape, Table
 from .session import Session, StatementFailed
 
 _AS_IT_IS = "leave as it is"
 _TAKEN = "another row has taken its key"
-_NO_PLACE = f"{_TAKEN}. `nightlatch trash rows` gives its values"
+_BY_HAND = "`nightlatch trash rows` gives its values"
+_NO_PLACE = f"{_TAKEN}. {_BY_HAND}"
 _SUCCEEDED = f"{_TAKEN}. If it is the same row, `nightlatch undo` this one action with --all"
 
 Deleted = Callable[[str], RowChange | None]
@@ -45,7 +46,7 @@ class Reversal:
         self.tables: dict[str, Table] = {}
         self.conflicts: dict[str, str] = {}
         self._idle: set[str] = set()
-        """Rows that had the new values already, so that there is nothing to take back."""
+        """Rows with nothing to take back, such as those that had the new values already."""
         self._current: dict[str, Row] = {}
         self._restored: dict[str, Row] = {}
 
@@ -90,11 +91,13 @@ class Reversal:
         for name, rows in by_table(self.rows).items():
             shape = self.images.shapes[name]
             table = self.session.describe(shape.sql)
+            altered = _altered(shape, table, self.session.dialect) if table else []
             for row in rows:
                 if table is None:
                     self._conflict(row, f"the table {name} is gone")
-                elif list(table.key) != shape.key or not shape.types.items() <= table.types.items():
-                    self._conflict(row, f"the columns or key of {name} have changed since")
+                elif altered:
+                    changed = f"the columns or key of {name} have changed since, in {', '.join(altered)}"
+                    self._conflict(row, changed + f". {_BY_HAND}" * (row.after is None))
                 elif obstacle := table.obstacle(row.kind):
                     self._conflict(row, obstacle)
                 else:
@@ -116,6 +119,8 @@ class Reversal:
             elif row.after is None:
                 if n in found:
                     self._conflict(row, "it is already back" if _is_back(table, row, found[n]) else _NO_PLACE)
+            elif n not in found and _was_only_unlinked(row) and not self._deleted(row.label):
+                self._idle.add(row.label)
             elif n not in found:
                 self._conflict(row, "it has been deleted since, or its key has changed")
             elif self._is_successor(table, found[n], to_remove=row.before is None):
@@ -221,8 +226,22 @@ class Reversal:
         return f"set {', '.join(row.changed)} back{kept}"
 
 
+def _altered(shape: Shape, table: Table, dialect: str) -> list[str]:
+    """The columns that saved rows can no longer rely on."""
+    altered = [name for name, kind in shape.types.items() if table.types.get(name) != kind]
+    altered += [*shape.key, *table.key] if list(table.key) != shape.key else []
+    # A column keeps its place when it is renamed, even if a new one takes its name. SQLite's tools reorder.
+    places = zip(shape.types, table.types, strict=False) if dialect == "postgres" and not altered else ()
+    return list(dict.fromkeys([*altered, *(then for then, now in places if now not in shape.types)]))
+
+
 def _label(table: Table, row: Row) -> str:
     return label_of(table.name, {name: row[name] for name in table.key})
+
+
+def _was_only_unlinked(row: RowChange) -> bool:
+    """By SET NULL or SET DEFAULT. Its parent can come back without it."""
+    return row.kind == "update" and not (row.direct or row.carried)
 
 
 def _is_back(table: Table, deleted: RowChange, now: Row) -> bool:
