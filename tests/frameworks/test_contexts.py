@@ -1,13 +1,12 @@
 """Wrapped tools that take what a framework hands them, beside the model's arguments."""
 
-import threading
-from dataclasses import dataclass, field
-from typing import Annotated
+from dataclasses import dataclass
 
 import pytest
 from support.frameworks import POLICY, LangGraph, OpenAIAgents, PydanticAI
+from support.holds import held
 
-from nightlatch import Denied, Guard, Held
+from nightlatch import Guard
 
 SMALL = {"order": "small", "amount": 400}
 LARGE = {"order": "large", "amount": 600}
@@ -15,8 +14,6 @@ LARGE = {"order": "large", "amount": 600}
 
 def kind_of_context(name):
     from agents import RunContextWrapper
-    from langchain_core.runnables import RunnableConfig
-    from langchain_core.tools import InjectedToolCallId
     from langgraph.prebuilt import ToolRuntime
     from pydantic_ai import RunContext
 
@@ -24,12 +21,10 @@ def kind_of_context(name):
         "pydantic": (PydanticAI, RunContext),
         "openai": (OpenAIAgents, RunContextWrapper),
         "runtime": (LangGraph, ToolRuntime),
-        "config": (LangGraph, RunnableConfig),
-        "call id": (LangGraph, Annotated[str, InjectedToolCallId]),
     }[name]
 
 
-@pytest.fixture(params=["pydantic", "openai", "runtime", "config", "call id"])
+@pytest.fixture(params=["pydantic", "openai", "runtime"])
 def shop(request, night):
     kind, context = kind_of_context(request.param)
     night.adopt(POLICY)
@@ -42,7 +37,7 @@ def shop(request, night):
         shop.paid.append(order)
         return f"refunded {order}"
 
-    def charge_again(result, order, amount, cash):
+    def charge_again(result, runtime, order, amount, cash):
         shop.paid.remove(order)
 
     wrapped = shop.guard.tool(refund, undo=charge_again)
@@ -50,10 +45,10 @@ def shop(request, night):
     return shop
 
 
-def test_the_context_is_no_part_of_the_call_or_its_undo(shop, night):
+def test_the_conversation_is_no_part_of_the_call_or_its_undo(shop, night):
     shop.start(SMALL)
     (call,) = night.events("call")
-    assert shop.paid == ["small"] and call["args"] == {**SMALL, "cash": False}
+    assert shop.paid == ["small"] and call["args"]["runtime"] in ({"context": None}, {"deps": None})
     shop.guard.undo(call["id"])
     assert shop.paid == []
 
@@ -75,41 +70,23 @@ def test_a_rejection_stands_in_another_conversation(shop, night):
 @dataclass
 class Deps:
     tenant: str
-    lock: object = field(default_factory=threading.Lock)
+    user: int = 1
 
 
-def context_for(tenant):
+def context_for(*deps):
     from agents import RunContextWrapper
 
-    return RunContextWrapper(Deps(tenant))
+    return RunContextWrapper(Deps(*deps))
 
 
-@pytest.fixture
-def refund(night):
-    night.adopt(POLICY)
-    return Guard(".", run="nightly").tool(name="refund")(lambda ctx, amount, cash=False: ctx.context.tenant)
-
-
-def test_an_approval_is_for_the_tenant_in_the_context(night, refund):
-    with pytest.raises(Held) as held:
-        refund(context_for("staging"), 600)
-    assert "tenant: staging" in night.cli("show", held.value.request_id).out
-    night.cli("approve", held.value.request_id, "--yes")
-    with pytest.raises(Held):
-        refund(context_for("production"), 600)
-    assert refund(context_for("staging"), 600) == "staging"
-
-
-def test_another_context_does_not_lift_a_rejection(night, refund):
-    with pytest.raises(Held) as held:
-        refund(context_for("one"), 600)
-    night.cli("reject", held.value.request_id, "--reason", "No")
-    with pytest.raises(Denied):
-        refund(context_for("another"), 600)
-
-
-def test_an_undo_that_wants_the_context_counts_as_none(night, caplog):
-    night.adopt(POLICY)
-    undoable = Guard(".").tool(name="refund", undo=lambda result, _ctx, amount=0, cash=False: None)
-    undoable(lambda ctx, amount, cash=False: None)(context_for("one"), 5)
-    assert "undo" not in night.events("call")[0] and "Leave it out of the undo" in caplog.text
+def test_rules_approvals_and_the_undo_see_the_programs_own_part(night):
+    night.adopt("rules: [{id: trial, tool: close, when: args.ctx.context.tenant == 'trial', level: L2}]")
+    guard, reopened = Guard("."), []
+    undoable = guard.tool(name="close", undo=lambda result, ctx: reopened.append(ctx.context))
+    close = undoable(lambda ctx: ctx.context.user)
+    close(context_for("trial"))
+    guard.undo(guard.run)
+    assert reopened == [Deps("trial")]
+    night.cli("approve", held(close, context_for("paying", 1)), "--yes")
+    held(close, context_for("paying", 2))
+    assert close(context_for("paying", 1)) == 1

@@ -281,9 +281,10 @@ def test_a_call_that_resumes_days_after_its_rejection_hears_of_it(shop, night, l
     state = shop.start({**SMALL, "order": "fraud"})
     night.cli("reject", *night.queue(), "--reason", "A stolen card")
     later(72)
-    assert shop.resume(state) is None
-    assert "fraud" not in shop.paid and "A stolen card" in shop.heard[0]
-    shop.start({**SMALL, "order": "fraud"})
+    for _ in range(2):
+        assert shop.resume(state) is None
+        assert "fraud" not in shop.paid and "A stolen card" in shop.heard[0]
+    shop.start(CASH, {**SMALL, "order": "fraud"})
     assert "fraud" in shop.paid
 
 
@@ -351,3 +352,38 @@ def test_a_call_that_an_openai_guardrail_blocks_is_recorded_as_failed(night):
     shop.start(SMALL)
     assert shop.paid == ["small"]
     assert [result["ok"] for result in night.events("result")] == [False, True]
+
+
+def test_a_hold_in_a_node_that_a_tool_runs_does_not_wait_for_that_tool(night):
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.prebuilt import ToolNode
+
+    from nightlatch.frameworks.langgraph import GuardMiddleware
+
+    shop = opened(LangGraph, night)
+    night.adopt(POLICY.replace("rules:", "rules:\n  - {id: delegating, tool: delegate, level: L0}"))
+    wrap = GuardMiddleware(Guard(".", run="own")).awrap_tool_call
+    inner = ToolNode([shop.refund_tool()], awrap_tool_call=wrap)
+
+    async def delegate(order: str) -> str:
+        """Has another node make the refund."""
+        return str(await inner.ainvoke(asking_for("refund", {**LARGE, "order": order})))
+
+    outer = StateGraph(MessagesState).add_node("tools", ToolNode([delegate], awrap_tool_call=wrap))
+    graph, calls = outer.add_edge(START, "tools").compile(InMemorySaver()), ({"order": "a"}, {"order": "b"})
+    running = graph.ainvoke(asking_for("delegate", *calls), {"configurable": {"thread_id": "1"}})
+    assert "__interrupt__" in asyncio.run(asyncio.wait_for(running, 60))
+    assert len(night.queue()) == 2
+
+
+def test_a_call_that_ran_under_its_own_guard_keeps_its_result_once_the_adapter_is_stricter(night):
+    shop = opened(PydanticAI, night)
+    shop.decorator = Guard(".", run="tools").tool
+    state = shop.start(LARGE)
+    night.cli("approve", *night.queue(), "--yes")
+    shop.resume(state)
+    Guard(".", run="nightly").report_usage(tokens=1)
+    assert night.cli("stop", "nightly").code == 0
+    shop.resume(state)
+    assert (shop.paid, shop.heard) == (["large"], ["refunded large"])

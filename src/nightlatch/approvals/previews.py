@@ -13,9 +13,6 @@ from nightlatch.model.text import counted
 MOST_OUTCOMES = 50_000
 REACHES = "Through its helpers and configs, the tool reaches"
 READS = "From its module and the environment, the tool reads"
-HANDED = "The framework hands the tool"
-FOR_APPROVALS_ALONE = (READS, HANDED)
-"""A change in these frees no call from a rejection."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +84,7 @@ class Declared:
 
         What a tool only reaches may be new in each process, which must not free it from a person's no.
         """
-        steady = tuple(aim for aim in self.aims if aim.title not in (REACHES, *FOR_APPROVALS_ALONE))
+        steady = tuple(aim for aim in self.aims if aim.title not in (REACHES, READS))
         return sha256(ascii(steady).encode()).hexdigest() if steady else self.aimed_at
 
     def without_items(self) -> "Declared":

@@ -39,14 +39,15 @@ def may_pass(attempt: Attempt, facts: Facts, policy: Policy) -> bool:
     return _allows(policy, attempt.call, attempt.effects, afresh)
 
 
-def is_unheard(request: Request, no: Event, call: Call) -> bool:
-    """Whether this is the very call that was held, as in a run that resumes, and has yet to be told."""
+def outlasts_its_time(request: Request, no: Event, call: Call, *, would_run: bool) -> bool:
+    """For the very call that was held, as in a run that resumes. Once told, it may ask again, but not run."""
 
     def is_among(subject: str, after: int = 0) -> bool:
         events = request.ledger.events(subject=subject, kind="call", run=call.run, after=after)
         return any(event.body.get("call_id") == call.id for event in events)
 
-    return bool(call.id) and is_among(f"request:{request.id}") and not is_among(f"refusal:{call.run}", no.seq)
+    is_same = bool(call.id) and is_among(f"request:{request.id}") and _as_held(request) is not None
+    return is_same and (would_run or not is_among(f"refusal:{call.run}", no.seq))
 
 
 def is_mended(request: Request, command: Attempt, touches: Sequence[Touched]) -> bool:

@@ -16,7 +16,7 @@ from typing import Any
 
 from nightlatch.approvals import news
 from nightlatch.approvals.binding import Binding, Touched
-from nightlatch.approvals.previews import FOR_APPROVALS_ALONE, READS, Declared
+from nightlatch.approvals.previews import READS, Declared
 from nightlatch.ledger.askers import Asker
 from nightlatch.ledger.calls import call_fields, effect_fields, read_call, read_effect
 from nightlatch.ledger.connection import connection_of
@@ -308,7 +308,7 @@ def aim_fields(ledger: Ledger, declared: Declared | None) -> dict[str, object]:
 
 
 def _set_up(ledger: Ledger, declared: Declared) -> str:
-    return _aim_of(ledger, [aim for aim in declared.aims if aim.title not in FOR_APPROVALS_ALONE])
+    return _aim_of(ledger, [aim for aim in declared.aims if aim.title != READS])
 
 
 def _aim_of(ledger: Ledger, aims: Sequence[Touched]) -> str:

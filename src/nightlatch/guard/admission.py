@@ -130,11 +130,14 @@ class Admission:
         """A person's no stands for the rest of that run, or for as long as a request would have waited."""
         patience = self._examined.edition.policy.approvals.expire_seconds
         no = request.latest(f"request.{request.stage}")
-        if no is None or (
-            time.time() - no.at >= patience and not refusals.is_unheard(request, no, self._examined.call)
+        if no is None:
+            return ""
+        call, would_run = self._examined.call, judged.verdict.decision is Decision.ALLOW
+        if time.time() - no.at >= patience and not refusals.outlasts_its_time(
+            request, no, call, would_run=would_run
         ):
             return ""
-        is_lifted = judged.verdict.decision is Decision.ALLOW and self._is_lifted(request, no, judged)
+        is_lifted = would_run and self._is_lifted(request, no, judged)
         return "" if is_lifted else str(no.body["told"])
 
     def _is_lifted(self, request: Request, no: Event, judged: Judged) -> bool:

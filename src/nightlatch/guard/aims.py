@@ -11,17 +11,16 @@ from contextlib import suppress
 from enum import Enum
 from functools import partial
 from hashlib import sha256
-from operator import itemgetter
 from os import PathLike
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 from uuid import UUID
 
 from nightlatch.approvals.binding import Touched
-from nightlatch.approvals.previews import HANDED, REACHES, READS
+from nightlatch.approvals.previews import REACHES, READS
 from nightlatch.guard.closures import fixed_by, parameters_around, variables_of
 from nightlatch.guard.objects import given_to, is_fleeting, keeps_all_it_was_given, state_of
-from nightlatch.guard.places import SETTINGS, THE_DATABASE, places_reached
+from nightlatch.guard.places import SETTINGS, THE_DATABASE, Named, places_reached
 from nightlatch.guard.surroundings import LIBRARY_VARIABLES, Surroundings
 from nightlatch.ledger.redaction import MARK, redact
 from nightlatch.policy.settings import without_password
@@ -58,12 +57,6 @@ def set_up(
     return aims, _in_short(sorted({name for name, value in found if value is _RAISED}))
 
 
-def handed(contexts: Mapping[str, Mapping[str, object]]) -> Iterator[Touched]:
-    """Whose call it is, where a framework's context says so, as with a tenant in its dependencies."""
-    settings = ((str(name), it) for given in contexts.values() for name, it in given.items())
-    return _places(HANDED, sorted(settings, key=itemgetter(0)), {}, _shown)
-
-
 def plain_set_up(function: Callable[..., object]) -> str:
     """Stands for a function and what it was given, alike in each process. It wakes no proxy."""
     found = []
@@ -88,10 +81,7 @@ def are_interchangeable(one: Callable[..., object], other: Callable[..., object]
 
 
 def _places(
-    title: str,
-    found: Iterable[tuple[str, Any]],
-    known: Mapping[str, object],
-    show: Callable[[str, object], str],
+    title: str, found: Named, known: Mapping[str, object], show: Callable[[str, object], str]
 ) -> Iterator[Touched]:
     places = [it for it in _identifying(found) if it[1] is not _RAISED]
     if new := [(name, it) for name, it in places if known.get(name) is not it]:

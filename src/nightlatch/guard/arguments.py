@@ -11,8 +11,8 @@ from io import BytesIO, IOBase, StringIO
 from typing import Any
 
 from nightlatch.approvals.binding import Touched
-from nightlatch.guard.aims import handed, hidden_in, set_up
-from nightlatch.guard.contexts import contexts_in
+from nightlatch.guard.aims import hidden_in, set_up
+from nightlatch.guard.contexts import own_part
 from nightlatch.guard.objects import prints_whole
 from nightlatch.guard.surroundings import Surroundings
 from nightlatch.ledger.redaction import MARK, is_secret
@@ -36,10 +36,8 @@ def named_arguments(
     """
     bound.apply_defaults()
     named: dict[str, Any] = {}
-    instance, contexts = None, contexts_in(bound)
+    instance = None
     for position, (name, value) in enumerate(bound.arguments.items()):
-        if name in contexts:
-            continue
         if bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
             named = {**value, **named}
         elif position or name not in _RECEIVERS:
@@ -48,7 +46,6 @@ def named_arguments(
             instance = value
     args = {}
     aims, unread = set_up(function, instance, named, around)
-    aims += handed(contexts)
     for name, value in named.items():
         abridged: list[object] = []
         args[name] = plain(value, abridged)
@@ -117,6 +114,8 @@ def _number(value: Decimal) -> float | str:
 
 
 def _object(value: object, abridged: list[object], depth: int) -> Any:
+    if part := own_part(value):
+        return plain(part, abridged, depth)
     if dataclasses.is_dataclass(value):
         return plain(
             {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}, abridged, depth

@@ -1,6 +1,6 @@
 """A tool's preview and its undo, which have to see the same call as the tool does."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
@@ -8,7 +8,6 @@ from inspect import Parameter, Signature, signature
 from typing import Any
 
 from nightlatch.guard.calling import log
-from nightlatch.guard.channel import Arguments
 
 _NAMED = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 
@@ -27,15 +26,11 @@ class MissingDefaults:
             shared = _with_tools_default(self._own, self._tools)
             self._defaults = {own.name: default for own, default in shared if own.default is own.empty}
 
-    def used_by(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], own: Arguments | None = None
-    ) -> dict[str, Any]:
-        """`own` is what the companion is given, if not the same as the tool."""
+    def used_by(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         if not self._defaults:
             return {}
-        own_args, own_kwargs = own or (args, kwargs)
         try:
-            given = self._own.bind_partial(*self._leading, *own_args, **own_kwargs).arguments
+            given = self._own.bind_partial(*self._leading, *args, **kwargs).arguments
             given |= self._tools.bind_partial(*args, **kwargs).arguments
         except TypeError:  # they do not fit, which the caller finds out
             return {}
@@ -49,13 +44,6 @@ def require_equal_copies(defaults: dict[str, Any]) -> None:
             raise TypeError(
                 f"the default of `{name}` differs from its own copy. Give the undo the same default."
             )
-
-
-def require_no_context(undo: Signature, contexts: Iterable[str]) -> None:
-    taken = {name.strip("_") for name, it in undo.parameters.items() if it.kind in _NAMED}
-    for name in contexts:
-        if name.strip("_") in taken:
-            raise TypeError(f"the framework's `{name}` does not outlast the run. Leave it out of the undo.")
 
 
 def warn_of_other_defaults(companion: Callable[..., Any], tool: Signature, title: str) -> None:

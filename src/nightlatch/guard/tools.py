@@ -14,13 +14,8 @@ from nightlatch.guard.admission import Answer
 from nightlatch.guard.arguments import named_arguments
 from nightlatch.guard.calling import Caller, calling_as, failing_closed, log, note_begun
 from nightlatch.guard.channel import Arguments
-from nightlatch.guard.companions import (
-    MissingDefaults,
-    require_equal_copies,
-    require_no_context,
-    warn_of_other_defaults,
-)
-from nightlatch.guard.contexts import contexts_in, without
+from nightlatch.guard.companions import MissingDefaults, require_equal_copies, warn_of_other_defaults
+from nightlatch.guard.contexts import lasting
 from nightlatch.guard.outputs import Carrier
 from nightlatch.guard.receipts import Repeated
 from nightlatch.guard.surroundings import Surroundings
@@ -189,7 +184,7 @@ class GuardedTool:
                 )
             named, aims, unread = named_arguments(bound, self.function, self._surroundings)
             call = self.caller.call(self.name, named)
-            for_undo = self._copy_for_undo(bound, args, kwargs)
+            for_undo = self._copy_for_undo(args, kwargs)
             declared = self.declared
             if preview or aims or unread or (declared.undo and not for_undo):
                 undo = declared.undo if for_undo else {}
@@ -203,9 +198,7 @@ class GuardedTool:
             for_undo = for_undo and (for_undo[0], {**for_undo[1], self.only: list(items)})
         return _Admitted(call, declared, answer, args, kwargs, for_undo)
 
-    def _copy_for_undo(
-        self, bound: inspect.BoundArguments, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Arguments | None:
+    def _copy_for_undo(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments | None:
         """None if the undo could not be called, so that the call is judged as one that has none."""
         if self.undo is None:
             return None
@@ -213,15 +206,14 @@ class GuardedTool:
             log.warning("%s has no undo: that is a generator, so calling it would do nothing.", self.name)
             return None
         try:
-            contexts = contexts_in(bound)
-            lasting = without(contexts, self._signature, args, kwargs)
-            defaults = self._undos_defaults.used_by(args, kwargs, lasting)
+            defaults = self._undos_defaults.used_by(args, kwargs)
             require_equal_copies(defaults)
-            args, kwargs = lasting[0], lasting[1] | defaults
+            args = tuple(map(lasting, args))
+            kwargs = {name: lasting(value) for name, value in kwargs.items()} | defaults
             with suppress(ValueError):  # some built-in functions have no signature
-                takes = inspect.signature(self.undo)
-                require_no_context(takes, contexts)
-                takes.bind(None, *args, **kwargs | ({self.only: []} if self.only else {}))
+                inspect.signature(self.undo).bind(
+                    None, *args, **kwargs | ({self.only: []} if self.only else {})
+                )
             return self.caller.channel.copy_for_undo((args, kwargs))
         except Exception as error:  # copying runs the arguments' own code, which may raise anything
             log.warning(

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware
@@ -21,6 +22,9 @@ from nightlatch.hosts.frameworks.schemas import as_the_tool_takes
 from nightlatch.model.errors import Denied, Held
 
 Reply = ToolMessage | Command[Any]
+
+_enclosing: ContextVar[object] = ContextVar("nightlatch.enclosing", default=None)
+"""The call whose tool runs a node of its own. That shares its step, and must not be waited for."""
 
 
 class GuardMiddleware(AgentMiddleware[Any, Any]):
@@ -69,14 +73,15 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
     async def _ending_together(self, request: ToolCallRequest) -> AsyncIterator[None]:
         """An async node ends at its first interrupt or error, which would cut off the calls beside it."""
         loop = asyncio.get_running_loop()
-        ended, step = loop.create_future(), (loop, _task(request) or object())
-        self._under_way[ended] = step
+        ended, step = loop.create_future(), (loop, _task(request) or object(), _enclosing.get())
+        self._under_way[ended], token = step, _enclosing.set(ended)
         try:
             try:
                 yield
             finally:
                 del self._under_way[ended]
                 ended.set_result(None)
+                _enclosing.reset(token)
         except Exception:
             while beside := [end for end, its_step in self._under_way.copy().items() if its_step == step]:
                 await asyncio.wait(beside)

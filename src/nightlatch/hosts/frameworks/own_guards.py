@@ -9,6 +9,8 @@ from nightlatch.approvals.previews import Declared
 from nightlatch.guard.calling import Caller, calling_as, log
 from nightlatch.guard.channel import LocalChannel
 from nightlatch.guard.gate import Gate
+from nightlatch.guard.receipts import raise_if_repeated
+from nightlatch.ledger.calls import essence
 from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect
 from nightlatch.model.errors import Denied
@@ -38,7 +40,8 @@ def _require_no_laxer(adapter: Caller, call: Call, declared: Declared, effects: 
     _warn_once(call.tool)
     if not isinstance(channel, LocalChannel):
         return
-    adapters = replace(call, run=channel.run, agent=adapter.agent)
+    ledger, adapters = channel.gate.ledger, replace(call, run=channel.run, agent=adapter.agent)
+    raise_if_repeated(ledger, call, ledger.fingerprint(*essence(call)))
     own, verdict = (_verdict(channel.gate, it, declared, effects) for it in (call, adapters))
     if not _objections(verdict) <= _objections(own):
         another = f"{call.tool} has the guard of another run or agent, so it cannot wait for a person here."
