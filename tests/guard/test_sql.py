@@ -388,6 +388,7 @@ def test_an_approval_binds_the_rows_of_a_table_with_a_trigger(night, url):
     [
         "kind = s.kind, at = CURRENT_TIMESTAMP FROM stage AS s WHERE s.id = prices.id",
         "kind = (SELECT kind FROM stage), at = CURRENT_TIMESTAMP WHERE id = 1",
+        "kind = (SELECT kind FROM stage ORDER BY date(at) LIMIT 1) WHERE id = 1",
     ],
 )
 def test_an_approval_binds_the_values_that_an_update_takes_from_elsewhere(night, url, setting):
@@ -397,5 +398,19 @@ def test_an_approval_binds_the_values_that_an_update_takes_from_elsewhere(night,
     sql, query = tool(night, "production"), f"UPDATE prices SET {setting}"
     night.cli("approve", held(sql, query).request_id, "--yes")
     change(url, "UPDATE stage SET kind = 'broken'")
+    night.cli("approve", held(sql, query).request_id, "--yes")
+    assert sql(query).changed == 1
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "UPDATE documents SET kind = (SELECT value FROM Dice) WHERE id = 1",
+        "UPDATE documents SET kind = d.value FROM dice AS d WHERE id = 1",
+    ],
+)
+def test_a_view_that_is_new_at_each_look_does_not_keep_an_approval_from_being_used(night, url, query):
+    change(url, "CREATE VIEW dice AS SELECT CAST(random() AS text) AS value")
+    sql = tool(night, "production")
     night.cli("approve", held(sql, query).request_id, "--yes")
     assert sql(query).changed == 1

@@ -472,10 +472,10 @@ def test_a_veto_of_an_update_that_changed_nothing_does_not_stay_red(night, url):
 @pytest.mark.parametrize("later", ["", "UPDATE pages SET document = 3 WHERE id = 30"])
 def test_an_archive_stays_while_the_rows_that_it_copies_cannot_go_back(night, url, later):
     change(url, "CREATE TABLE archive (id integer PRIMARY KEY, kind text, why text)")
-    change(url, "CREATE TABLE diary (entry text PRIMARY KEY)")
+    change(url, "CREATE TABLE diary (id integer PRIMARY KEY, done integer)")
     tool(night, "development")
     sql = Guard(".", run="move").sql("app")
-    sql("INSERT INTO diary VALUES ('started')")
+    sql("INSERT INTO diary VALUES (1, 2)")
     sql("INSERT INTO archive SELECT id, kind, 'old' FROM documents WHERE id < 3")
     sql("DELETE FROM documents WHERE id < 3")
     if later:  # the conflict then shows only on the way

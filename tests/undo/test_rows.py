@@ -356,3 +356,19 @@ def test_a_value_does_not_go_into_a_new_column_that_has_taken_its_columns_name(s
     server.script("ALTER TABLE docs RENAME title TO old_title; ALTER TABLE docs ADD title text")
     (conflict,) = server.plan_undo(saved).conflicts
     assert "in title. `nightlatch trash rows`" in conflict.why
+
+
+@pytest.mark.parametrize(
+    "migration",
+    [
+        "ALTER TABLE docs ADD extra int; ALTER TABLE docs ADD wide int; UPDATE docs SET wide = size;"
+        "ALTER TABLE docs DROP size; ALTER TABLE docs RENAME wide TO size",
+        "CREATE TABLE new (id int PRIMARY KEY, extra int, title text, size int, parent int);"
+        "DROP TABLE docs CASCADE; ALTER TABLE new RENAME TO docs",
+    ],
+)
+def test_a_column_that_has_only_moved_takes_its_value_back(server, migration):
+    saved = server.change("DELETE FROM docs WHERE id = 1")
+    server.script(migration)
+    server.revert(saved)
+    assert server.query("SELECT title, size FROM docs WHERE id = 1") == [{"title": "root", "size": 1}]

@@ -147,7 +147,9 @@ class SqlTool:
         if impact is None:
             return declared
         cascades = tuple(row.label for row in impact.rows if not row.direct)
-        declared = replace(declared, cascades=cascades, tables=impact.reach or (), digest=impact.digest)
+        declared = replace(declared, cascades=cascades, tables=impact.reach or ())
+        if not impact.unsaved or any(row.before for row in impact.rows):
+            declared = replace(declared, digest=impact.digest)
         direct = [row.label for row in impact.rows if row.direct]
         critical = critical_rows(self.critical, impact)
         following = tuple(sorted(critical.difference(direct)))

@@ -13,6 +13,8 @@ from nightlatch.model.errors import Refusal
 from nightlatch.undo.actions import Action, SavedRows
 from nightlatch.undo.rows import RowChange, rows_in
 
+_LONGEST_BY_CHANCE = 5
+
 Cell = tuple[str, str]
 """A row's label and one of its columns."""
 
@@ -72,13 +74,15 @@ def may_be_copied(ledger: Ledger, gone: Iterable[SavedRows], rows: Iterable[RowC
                 lost[row.table].update(_values(row.before) if row.after is None else ())
     for row in inserted:
         values, others = _values(row.after), (it for table, it in lost.items() if table != row.table)
-        if values and any(sum(map(it.__contains__, values)) >= min(len(values), 2) for it in others):
+        if values and any(len(values & it) >= min(len(values), 2) for it in others):
             return row
     return None
 
 
-def _values(row: Mapping[str, object] | None) -> list[str]:
-    return [str(value) for value in (row or {}).values() if value is not None]
+def _values(row: Mapping[str, object] | None) -> set[str]:
+    """A short one, such as 1 or true, is alike by chance unless its column has the same name."""
+    texts = ((name, str(value)) for name, value in (row or {}).items() if value is not None)
+    return {text if len(text) > _LONGEST_BY_CHANCE else f"{name}={text}" for name, text in texts}
 
 
 def losses(ledger: Ledger, action: Action) -> list[Loss]:

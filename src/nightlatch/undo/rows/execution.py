@@ -11,13 +11,11 @@ from .images import Images, digest
 from .reach import widest_reach
 from .schema import quote
 from .session import Result, Session, StatementFailed
+from .sources import may_read_the_clock, set_from_other_rows
 from .statement import parse
 from .targets import TOO_MANY, Targets
 from .text import Span
 
-_CLOCKS = {"CURRENT_TIMESTAMP", "CURRENT_TIME", "CURRENT_DATE", "LOCALTIME", "LOCALTIMESTAMP", "'NOW'"}
-_CLOCKS |= {"NOW", "STATEMENT_TIMESTAMP", "TRANSACTION_TIMESTAMP", "AGE"}
-_CLOCKS |= {"DATE", "TIME", "DATETIME", "JULIANDAY", "UNIXEPOCH", "STRFTIME"}
 _DRIFTED = "The statement did not change exactly the rows that were saved, so it was rolled back."
 
 
@@ -45,12 +43,11 @@ class Write:
         except StatementFailed as error:
             unsaved = unsaved or f"its rows cannot be read in advance ({error})"
         rows = cascade.rows if cascade else ()
-        # New values that come from the clock would make every approval stale.
-        steady = _CLOCKS.isdisjoint(whole.words)
+        steady = not may_read_the_clock(whole)
         facts: list[object] = [
             [row.table, row.kind, row.direct, row.before or (steady and row.after)] for row in rows
         ]
-        if rows and (taken := _set_from_other_rows(self.targets)):
+        if rows and (taken := set_from_other_rows(self.targets)):
             facts += ([row.label, [(row.after or {}).get(it) for it in taken]] for row in rows if row.direct)
         readers = {name: table.readers for name, table in cascade.tables.items()} if cascade else {}
         reach = widest_reach(session, whole) if unsaved else tuple(by_table(rows))
@@ -145,18 +142,6 @@ class Write:
         if not direct.keys() >= set(returned) or any(not direct[key].causes for key in unreturned):
             raise Refusal(_DRIFTED)
         return rows
-
-
-def _set_from_other_rows(targets: Targets) -> list[str]:
-    """The columns of an UPDATE whose new values can move while its own rows stay as they are."""
-    statement = targets.statement
-    joined = Span.of(statement.joined, targets.session.dialect)
-    if statement.kind != "update" or not _CLOCKS.isdisjoint((*statement.ctes.words, *joined.words)):
-        return []
-    settings = zip(targets.columns, statement.values, strict=True)
-    return [
-        name for name, it in settings if (joined or "SELECT" in it.words) and _CLOCKS.isdisjoint(it.words)
-    ]
 
 
 def _compile(session: Session, whole: Span, params: Params) -> None:

@@ -12,7 +12,7 @@ from .changes import RowChange
 from .schema import Shape
 
 VERSION = 1
-_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:$|[ T]\d)")
+_MARKS_A_DELETION = re.compile(r"archived|deactivated|deleted|disabled|discarded|removed", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,7 @@ def _fates(row: RowChange) -> list[object]:
     if row.before is None:  # its label may be no more than its place in the statement
         return [[row.table, values]]
     # A soft delete stamps the row with another time each night.
-    is_stamp = all(isinstance(value, str) and _TIME.match(value) for _, value in values)
-    stamped = [name for name, _ in values if is_stamp and row.before[name] is None]
+    stamped = [name for name, _ in values if row.before[name] is None and _MARKS_A_DELETION.search(name)]
     return [[row.label, value] for value in (*values, *stamped)]
 
 

@@ -97,6 +97,12 @@ class PostgresSession(Session):
         volatile = frozenset(name for (name,) in self.run(sql, [list(functions)]).rows)
         return Volatility(volatile & _HARMLESS, volatile - _HARMLESS)
 
+    def has_code_named(self, names: Collection[str]) -> bool:
+        sql = """SELECT FROM pg_class WHERE relkind IN ('v', 'f') AND lower(relname) = ANY($1::text[])
+                 UNION ALL SELECT FROM pg_proc WHERE provolatile <> 'i' AND lower(proname) = ANY($1::text[])
+                                                 AND pronamespace <> 'pg_catalog'::regnamespace"""
+        return bool(self.run(f"SELECT EXISTS ({sql})", [list(names)]).rows[0][0])
+
     def image(self, expression: str, as_type: str = "") -> str:
         return f"CAST(({expression}) AS {as_type})::text" if as_type else f"({expression})::text"
 

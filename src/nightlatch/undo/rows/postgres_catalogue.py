@@ -22,7 +22,7 @@ _TABLE = f"SELECT oid, {_name('oid')}, relkind::text FROM pg_class WHERE oid = t
 _BASE_TYPE = """(WITH RECURSIVE below(type) AS (
                      SELECT atttypid UNION SELECT typbasetype FROM pg_type JOIN below ON oid = type)
                  SELECT oid FROM pg_type JOIN below ON oid = type WHERE typbasetype = 0)"""
-_COLUMNS = f"""SELECT attname, format_type(atttypid, atttypmod), attgenerated <> '', {_BASE_TYPE}
+_COLUMNS = f"""SELECT attname, format_type(atttypid, atttypmod), attgenerated <> '', attnum, {_BASE_TYPE}
                FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped
                ORDER BY attnum"""
 _KEY = f"""SELECT {_columns("indrelid", "(indkey::int2[])[0:indnkeyatts - 1]")} FROM pg_index
@@ -81,9 +81,10 @@ def describe(session: Session, name: str) -> Table | None:
         sql,
         types={column: declared for column, declared, *_ in columns},
         key=tuple(keys[0][0]) if keys else (),
-        generated=frozenset(column for column, _, generated, _ in columns if generated),
+        generated=frozenset(column for column, _, generated, *_ in columns if generated),
         parents=tuple(reference for reference in references if reference.child == sql),
         children=tuple(reference for reference in references if reference.parent == sql),
         obstacles=obstacles,
         readers={column: reader(base_type) for column, *_, base_type in columns},
+        places={f"{oid}.{number}": column for column, _, _, number, _ in columns},
     )

@@ -26,6 +26,7 @@ from .schema import Reference, Shape, Table
 from .session import Session, StatementFailed
 
 _AS_IT_IS = "leave as it is"
+_UNLINKED = "do not link it again, as it has been deleted since, or its key has changed"
 _TAKEN = "another row has taken its key"
 _BY_HAND = "`nightlatch trash rows` gives its values"
 _NO_PLACE = f"{_TAKEN}. {_BY_HAND}"
@@ -45,8 +46,8 @@ class Reversal:
         self.rows = list(images.rows) if only is None else with_cascaded(images.rows, only)
         self.tables: dict[str, Table] = {}
         self.conflicts: dict[str, str] = {}
-        self._idle: set[str] = set()
-        """Rows with nothing to take back, such as those that had the new values already."""
+        self._idle: dict[str, str] = {}
+        """Rows with nothing to take back, such as those that had the new values already, and what to say."""
         self._current: dict[str, Row] = {}
         self._restored: dict[str, Row] = {}
 
@@ -68,7 +69,7 @@ class Reversal:
                 self.conflicts[", ".join(self.tables)] = str(error)
         reversals = (RowReversal(row.label, self._description(row)) for row in self._clear())
         return RowPlan(
-            (*reversals, *(RowReversal(label, _AS_IT_IS) for label in sorted(self._idle))),
+            (*reversals, *(RowReversal(*idle) for idle in sorted(self._idle.items()))),
             tuple(RowConflict(name, why) for name, why in self.conflicts.items()),
         )
 
@@ -91,7 +92,7 @@ class Reversal:
         for name, rows in by_table(self.rows).items():
             shape = self.images.shapes[name]
             table = self.session.describe(shape.sql)
-            altered = _altered(shape, table, self.session.dialect) if table else []
+            altered = _altered(shape, table, rows) if table else []
             for row in rows:
                 if table is None:
                     self._conflict(row, f"the table {name} is gone")
@@ -115,12 +116,12 @@ class Reversal:
         found = self.session.find(table, [_key_now(table, row) for row in rows])
         for n, row in enumerate(rows):
             if not row.changed and (n not in found or self._is_successor(table, found[n])):
-                self._idle.add(row.label)
+                self._idle[row.label] = _AS_IT_IS
             elif row.after is None:
                 if n in found:
                     self._conflict(row, "it is already back" if _is_back(table, row, found[n]) else _NO_PLACE)
             elif n not in found and _was_only_unlinked(row) and not self._deleted(row.label):
-                self._idle.add(row.label)
+                self._idle[row.label] = _UNLINKED
             elif n not in found:
                 self._conflict(row, "it has been deleted since, or its key has changed")
             elif self._is_successor(table, found[n], to_remove=row.before is None):
@@ -226,13 +227,13 @@ class Reversal:
         return f"set {', '.join(row.changed)} back{kept}"
 
 
-def _altered(shape: Shape, table: Table, dialect: str) -> list[str]:
-    """The columns that saved rows can no longer rely on."""
+def _altered(shape: Shape, table: Table, rows: Sequence[RowChange]) -> list[str]:
+    """The columns that these rows can no longer rely on. A new one may have taken a renamed one's name."""
     altered = [name for name, kind in shape.types.items() if table.types.get(name) != kind]
     altered += [*shape.key, *table.key] if list(table.key) != shape.key else []
-    # A column keeps its place when it is renamed, even if a new one takes its name. SQLite's tools reorder.
-    places = zip(shape.types, table.types, strict=False) if dialect == "postgres" and not altered else ()
-    return list(dict.fromkeys([*altered, *(then for then, now in places if now not in shape.types)]))
+    renamed = [name for place, name in shape.places.items() if table.places.get(place, name) != name]
+    altered += [name for name in renamed if name in shape.key or any(name in row.changed for row in rows)]
+    return list(dict.fromkeys(altered))
 
 
 def _label(table: Table, row: Row) -> str:

@@ -34,6 +34,7 @@ class Shape:
     sql: str
     types: dict[str, str]
     key: list[str]
+    places: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,12 @@ class Table:
     """The name of SQLite's hidden row number, where no declared column stands for it."""
     readers: Mapping[str, Reader] = field(default_factory=dict, compare=False)
     """For the columns that are saved in another form than Python would give them."""
+    places: dict[str, str] = field(default_factory=dict)
+    """The columns by the numbers that PostgreSQL knows them by, which outlast a rename."""
 
     @property
     def shape(self) -> Shape:
-        return Shape(self.sql, self.types, list(self.key))
+        return Shape(self.sql, self.types, list(self.key), self.places)
 
     def writable(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if name not in self.generated]

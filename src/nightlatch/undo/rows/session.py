@@ -72,6 +72,10 @@ class Session(ABC):
     def volatility(self, functions: Collection[str]) -> Volatility: ...
 
     @abstractmethod
+    def has_code_named(self, names: Collection[str]) -> bool:
+        """Whether one of these, in lower case, is a view or an added function, which may read the clock."""
+
+    @abstractmethod
     def image(self, expression: str, as_type: str = "") -> str:
         """SQL for an expression's value in the form that is saved."""
 

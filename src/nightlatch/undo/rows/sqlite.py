@@ -57,6 +57,10 @@ class SqliteSession(Session):
     def volatility(self, functions: Collection[str]) -> Volatility:
         return Volatility(frozenset({"random", "randomblob", "changes", "total_changes"}))
 
+    def has_code_named(self, names: Collection[str]) -> bool:
+        views = self.run("SELECT name FROM sqlite_master WHERE type = 'view'").rows
+        return any(name.lower() in names for (name,) in views)
+
     def image(self, expression: str, as_type: str = "") -> str:
         return expression
 
