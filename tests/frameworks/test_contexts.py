@@ -90,3 +90,19 @@ def test_rules_approvals_and_the_undo_see_the_programs_own_part(night):
     night.cli("approve", held(close, context_for("paying", 1)), "--yes")
     held(close, context_for("paying", 2))
     assert close(context_for("paying", 1)) == 1
+
+
+def test_an_approval_is_for_the_user_in_a_graphs_config(night):
+    from langgraph.prebuilt import ToolRuntime
+
+    def runtime(user, thread):
+        config = {"configurable": {"user_id": user, "thread_id": thread, "run_id": thread}}
+        return ToolRuntime(
+            state={}, context=None, config=config, stream_writer=print, tool_call_id=thread, store=None
+        )
+
+    night.adopt("")
+    close = Guard(".").tool(name="close")(lambda runtime: runtime.config["configurable"]["user_id"])
+    night.cli("approve", held(close, runtime("one", "a")), "--yes")
+    held(close, runtime("another", "b"))
+    assert close(runtime("one", "c")) == "one"

@@ -414,3 +414,13 @@ def test_a_view_that_is_new_at_each_look_does_not_keep_an_approval_from_being_us
     sql = tool(night, "production")
     night.cli("approve", held(sql, query).request_id, "--yes")
     assert sql(query).changed == 1
+
+
+def test_nor_does_a_clock_that_comes_as_a_parameter(night, url):
+    now = "strftime('%f', :t)" if url.startswith("sqlite") else "CAST(CAST(:t AS text) AS timestamptz)"
+    query = f"UPDATE documents SET kind = {now} FROM pages WHERE documents.id = 1 AND pages.id = 10"
+    sql = tool(night, "production")
+    with pytest.raises(Held) as hold:
+        sql(query, {"t": "now"})
+    night.cli("approve", hold.value.request_id, "--yes")
+    assert sql(query, {"t": "now"}).changed == 1

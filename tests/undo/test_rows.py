@@ -1,3 +1,4 @@
+import json
 import random
 import re
 import sqlite3
@@ -372,3 +373,12 @@ def test_a_column_that_has_only_moved_takes_its_value_back(server, migration):
     server.script(migration)
     server.revert(saved)
     assert server.query("SELECT title, size FROM docs WHERE id = 1") == [{"title": "root", "size": 1}]
+
+
+def test_columns_that_a_reloaded_dump_has_renumbered_take_their_values_back(server):
+    images = json.loads(server.change("DELETE FROM docs WHERE id = 1"))
+    places = images["shapes"]["docs"]["places"]
+    table = next(iter(places)).partition(".")[0]
+    images["shapes"]["docs"]["places"] = {f"{table}.{n}": name for n, name in enumerate(places.values(), 2)}
+    server.revert(json.dumps(images).encode())
+    assert server.query("SELECT title FROM docs WHERE id = 1") == [{"title": "root"}]

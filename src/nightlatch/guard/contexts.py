@@ -1,7 +1,10 @@
 """The context that a framework hands a tool, beside the model's arguments."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from types import SimpleNamespace
+
+from nightlatch.guard.objects import is_fleeting
 
 _CONTEXTS = {
     ("agents", "RunContextWrapper"): "context",
@@ -10,12 +13,18 @@ _CONTEXTS = {
     ("pydantic_ai", "RunContext"): "deps",
 }
 """By package and class, so that none is imported: the attribute that has what the program put in."""
+_THE_GRAPHS_OWN = ("__", "checkpoint_", "thread_id")
 
 
 def own_part(value: object) -> dict[str, object]:
     """Empty for any other value. The rest holds the conversation, by which no call could be known again."""
     kind: type = type(value)
-    return {name: getattr(value, name)} if (name := _attribute_of(kind)) else {}
+    if not (name := _attribute_of(kind)):
+        return {}
+    config = getattr(value, "config", None)
+    given = config.get("configurable") or {} if isinstance(config, Mapping) else {}
+    own = {key: it for key, it in given.items() if not (key.startswith(_THE_GRAPHS_OWN) or is_fleeting(key))}
+    return {name: getattr(value, name), **({"config": {"configurable": own}} if own else {})}
 
 
 def lasting(value: object) -> object:

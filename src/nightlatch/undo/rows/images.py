@@ -12,7 +12,9 @@ from .changes import RowChange
 from .schema import Shape
 
 VERSION = 1
-_MARKS_A_DELETION = re.compile(r"archived|deactivated|deleted|disabled|discarded|removed", re.IGNORECASE)
+_MARKS_A_DELETION = re.compile(
+    r"archived|deactivated|delet(?:ed|ion)|disabled|discarded|removed", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def _fates(row: RowChange) -> list[object]:
     if row.before is None:  # its label may be no more than its place in the statement
         return [[row.table, values]]
     # A soft delete stamps the row with another time each night.
-    stamped = [name for name, _ in values if row.before[name] is None and _MARKS_A_DELETION.search(name)]
+    stamped = [name for name, _ in values if not row.before[name] and _MARKS_A_DELETION.search(name)]
     return [[row.label, value] for value in (*values, *stamped)]
 
 

@@ -231,7 +231,9 @@ def _altered(shape: Shape, table: Table, rows: Sequence[RowChange]) -> list[str]
     """The columns that these rows can no longer rely on. A new one may have taken a renamed one's name."""
     altered = [name for name, kind in shape.types.items() if table.types.get(name) != kind]
     altered += [*shape.key, *table.key] if list(table.key) != shape.key else []
-    renamed = [name for place, name in shape.places.items() if table.places.get(place, name) != name]
+    # A dump that is loaded again can give the table the same number, and close the gaps between its columns.
+    places = {} if list(table.types)[: len(shape.types)] == list(shape.types) else shape.places
+    renamed = [name for place, name in places.items() if table.places.get(place, name) != name]
     altered += [name for name in renamed if name in shape.key or any(name in row.changed for row in rows)]
     return list(dict.fromkeys(altered))
 

@@ -22,6 +22,9 @@ def set_from_other_rows(targets: Targets) -> list[str]:
 
     def is_steady(*parts: Span) -> bool:
         names = {token.value.lower() for part in parts for token in part.tokens}
+        given = (targets.params.get(token.value) for part in parts for _, token in part.parameters)
+        if "now" in names or any(isinstance(it, str) and it.strip().lower() == "now" for it in given):
+            return False
         return not (any(map(_reads_the_clock, parts)) or session.has_code_named(names))
 
     settings = zip(targets.columns, statement.values, strict=True)
