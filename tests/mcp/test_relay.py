@@ -167,3 +167,64 @@ def test_inside_a_run_calls_go_to_the_runs_own_guard(night, shop):
 def test_bad_usage_is_explained(night, arguments, complaint):
     printed = night.cli("mcp", *arguments)
     assert (printed.code, printed.out) == (2, "") and complaint in printed.err
+
+
+def card(night, request):
+    return " ".join(night.cli("show", request).out.split())
+
+
+def test_two_servers_with_the_same_tool_are_told_apart(night, shop):
+    for name in ("staging", "production"):
+        with shop.proxied("--name", name, "--run", "night") as client:
+            client.call("refund", amount=600)
+    report = night.report()
+    assert [it["differs_in"] for it in report["queue"]] == ["agent: mcp:staging", "agent: mcp:production"]
+    assert report["groups"] == []
+    assert "MCP server `production`" in card(night, night.queue()[1])
+
+
+def test_a_call_that_was_rejected_says_so_and_joins_no_group(night, shop):
+    with shop.proxied() as client:
+        client.call("refund", amount=600)
+    night.cli("reject", *night.queue(), "--reason", "Never this one")
+    with shop.proxied() as client:
+        for amount in (600, 700, 800):
+            client.call("refund", amount=amount)
+    again, *others = night.queue()
+    assert "Never this one" in card(night, again)
+    assert [group["requests"] for group in night.report()["groups"]] == [others]
+
+
+def test_a_client_that_only_connects_leaves_the_news_for_the_next(night, shop):
+    with shop.proxied() as client:
+        client.call("refund", amount=600)
+    night.cli("reject", *night.queue(), "--reason", "Paid by hand")
+    with shop.proxied():
+        pass
+    with shop.proxied() as client:
+        assert "Paid by hand" in client.call("lookup")
+        assert client.call("lookup") == "lookup done"
+
+
+@pytest.mark.parametrize("how", ["cancelled", "terminated"])
+def test_an_approved_call_that_is_cut_off_has_an_unknown_outcome(night, shop, how):
+    night.adopt("")
+    with shop.proxied() as client:
+        client.call("wait")
+    night.cli("approve", *night.queue(), "--yes")
+    with shop.proxied("--run", "second") as client:
+        client.send(id="slow", method="tools/call", params={"name": "wait"})
+        assert client.read()["params"]["data"] == "waiting"
+        if how == "cancelled":
+            client.send(method="notifications/cancelled", params={"requestId": "slow"})
+            client.process.stdin.close()
+        else:
+            client.process.terminate()
+        client.process.wait()
+    night.cli("reviewed", night.events("call")[0]["run"])
+    report = night.report()
+    (run,) = report["runs"]
+    assert ([it["status"] for it in run["actions"]], report["spot_check"]) == (["outcome unknown"], None)
+    with shop.proxied() as client:
+        client.call("wait")
+    assert "may have taken effect" in card(night, *night.queue())

@@ -4,13 +4,16 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from nightlatch.approvals.cautions import REFUSED
 from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.quorum import ENDORSED, LEFT_OUT
 from nightlatch.approvals.requests import Request, Stage, approved_twin, unused_approvals
 from nightlatch.ledger.redaction import MARK, redact_text
 from nightlatch.model.text import counted, one_line
+from nightlatch.model.verdicts import Verdict
 from nightlatch.policy.limits import Charge, charges, overrun, window_start
 from nightlatch.policy.schema import Policy
+from nightlatch.undo.actions import load_action
 
 
 def joint_totals(requests: Sequence[Request], policy: Policy) -> Iterator[str]:
@@ -66,6 +69,24 @@ def unusable_approval(request: Request) -> Iterator[str]:
     )
 
 
+def server_of(request: Request) -> Iterator[str]:
+    if request.server:
+        yield f"It is a call to the MCP server `{one_line(request.server, 200)}`."
+
+
+def asked_before(request: Request, verdict: Verdict) -> Iterator[str]:
+    """A call that was rejected, or that may have taken effect, comes back looking like a new one."""
+    if (earlier := request.predecessor) is None:
+        return
+    use = earlier.latest("request.used")
+    action = use and load_action(request.ledger, use.body["action"])
+    if action and action.is_in_doubt:
+        yield f"The same call was approved as request {earlier.id}, and may have taken effect."
+    no = earlier.latest("request.rejected") if earlier.stage is Stage.REJECTED else None
+    if no and REFUSED not in (verdict.rule, *verdict.also_held_by):
+        yield f"{no.body['by']} rejected the same call, as request {earlier.id}: {no.body['reason']}"
+
+
 def unread_settings(declared: Declared | None) -> Iterator[str]:
     if declared and declared.unread:
         yield redact_text(f"These settings of the tool could not be read: {one_line(declared.unread, 200)}.")
@@ -86,7 +107,7 @@ def differences(requests: Sequence[Request]) -> dict[str, str]:
             twins[request.asked.body["fingerprint"]].append(request)
     found = {}
     for alike in (it for it in twins.values() if len(it) > 1):
-        set_ups = {request.id: _set_up(request) for request in alike}
+        set_ups = {it.id: {*_set_up(it), f"agent: {it.asked.body.get('agent', '')}"} for it in alike}
         shared = set.intersection(*set_ups.values())
         aims = defaultdict[frozenset[str], set[str]](set)
         for request in alike:

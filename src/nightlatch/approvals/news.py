@@ -16,8 +16,13 @@ def post(ledger: Ledger, run: str, agent: str, text: str, *, machine: str = "", 
     ledger.append("news.posted", body, run=run, subject=f"news:{news_id}", status=_UNREAD, event_id=news_id)
 
 
-def deliver(ledger: Ledger, run: str, agent: str, machine: str | None = None) -> list[str]:
-    """News goes to the agent's next run on its machine, and to the run that it is about."""
+def deliver(
+    ledger: Ledger, run: str, agent: str, machine: str | None = None, *, keep: bool = False
+) -> list[str]:
+    """News goes to the agent's next run on its machine, and to the run that it is about.
+
+    With `keep`, it stays unread.
+    """
     told, address = [], ledger.fingerprint(agent, ledger.chain.machine if machine is None else machine)
     first_for: dict[str, str] = {}  # a mistake is posted to the run that asked, and to the one that called
     with ledger.transaction():
@@ -32,7 +37,8 @@ def deliver(ledger: Ledger, run: str, agent: str, machine: str | None = None) ->
                 is_copy = first_for.setdefault(posted.body["text"], subject.run) != subject.run
                 told += [] if is_overtaken or is_copy else [posted.body["text"]]
                 status = _READ if subject.run == run or is_overtaken else _READ_BY_ANOTHER
-                ledger.append("news.delivered", {}, run=run, subject=posted.subject, status=status)
+                if not keep:
+                    ledger.append("news.delivered", {}, run=run, subject=posted.subject, status=status)
     return told
 
 

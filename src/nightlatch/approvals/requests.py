@@ -129,6 +129,25 @@ class Request:
     def run(self) -> str:
         return self.asked.run
 
+    @property
+    def server(self) -> str:
+        """The MCP server whose tool it calls, if it came through the proxy."""
+        kind, _, name = str(self.asked.body.get("agent", "")).partition(":")
+        return name if kind == "mcp" else ""
+
+    @property
+    def predecessor(self) -> "Request | None":
+        """The request that the same agent opened for the same call, last before this one."""
+        earlier = (
+            it
+            for it in self.ledger.requests_for(self.asked.body["fingerprint"])
+            if it.opened < self.subject.opened
+        )
+        for request in (Request.load(self.ledger, it) for it in reversed(list(earlier))):
+            if all(request.asked.body.get(it) == self.asked.body.get(it) for it in ("agent", "aim")):
+                return request
+        return None
+
     def is_declined_for(self, run: str) -> bool:
         """A no is for each run whose call was merged into the request."""
         is_declined = self.stage in (Stage.REJECTED, Stage.EDITED)

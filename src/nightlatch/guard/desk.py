@@ -7,8 +7,10 @@ from typing import Any
 
 from nightlatch.approvals import cautions, refusals
 from nightlatch.approvals.bearings import (
+    asked_before,
     joint_totals,
     left_out_of_group,
+    server_of,
     unread_settings,
     unusable_approval,
 )
@@ -316,6 +318,8 @@ class Desk:
             needless=needless,
             may_pass=may_pass,
             notes=(
+                *server_of(current),
+                *asked_before(current, look.judged.verdict),
                 *(reason_gone(current, look.judged.verdict) if needless else ()),
                 *((MAY_PASS,) if may_pass else ()),
                 *earlier_approval(current, look.original.declared),

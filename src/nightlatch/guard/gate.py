@@ -160,9 +160,11 @@ class Gate:
         requests.record_expiries(self.ledger, [requests.Stage.PENDING])  # `news` sees to the approved
         return messages.news(self.news(run, agent))
 
-    def news(self, run: str, agent: str) -> list[str]:
+    def news(self, run: str, agent: str, *, keep: bool = False) -> list[str]:
+        """`keep` leaves unread what is in this machine's ledger."""
         requests.record_expiries(self.ledger, [requests.Stage.APPROVED])  # or it would invite a futile call
-        return news.deliver(self.ledger, run, agent) + (remote.news(run) if (remote := self.remote) else [])
+        own = news.deliver(self.ledger, run, agent, keep=keep)
+        return own + (remote.news(run) if (remote := self.remote) else [])
 
     def note_task(self, run: str, text: str) -> None:
         RunMemory(self.ledger, run).note_task(text)

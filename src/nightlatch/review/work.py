@@ -15,6 +15,7 @@ from nightlatch.runs.findings import findings
 from nightlatch.undo.actions import Action, Status, load_action, title
 
 NOT_OBSERVED = "not observed"
+_IN_DOUBT = "outcome unknown"
 _MOST_REFUSALS = 1000
 
 
@@ -81,13 +82,18 @@ def _is_worth_reading(action: Action) -> bool:
     return bool(action.changes or action.rows or notable or unseen_effects)
 
 
+def went_wrong(action: Done) -> bool:
+    """Lesser calls fail all the time, as a test does."""
+    return action.level == Level.L3.label and action.status in (Status.FAILED, _IN_DOUBT)
+
+
 def describe_action(action: Action) -> Done:
     return Done(
         id=action.id,
         at=timestamp(action.start.at),
         title=action.title,
         level=action.level.label,
-        status="outcome unknown" if action.status is Status.UNKNOWN else action.status,
+        status=_IN_DOUBT if action.is_in_doubt else action.status,
         changes=tuple(Done.Change(change.name, change.what, bool(change.doubt)) for change in action.changes),
         why_uncertain=action.why_in_doubt,
         rows=sum(saved.changed for saved in action.rows),

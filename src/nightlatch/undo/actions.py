@@ -12,6 +12,9 @@ from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Effect, Level
 from nightlatch.model.events import Event
 
+CUT_OFF = "may have taken effect"
+"""In the error that is recorded for a call whose result nobody waited for."""
+
 
 class Status(StrEnum):
     OPEN = "open"  # has not reported back
@@ -112,6 +115,14 @@ class Action:
     def undoes(self) -> tuple[str, ...]:
         """For an undo, the actions that it reversed."""
         return tuple(self._field(self.start, "undoes", ()))
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """It never reported back, or was given up while it ran."""
+        was_cut_off = (
+            self.status is Status.FAILED and self.result and CUT_OFF in self.result.body.get("error", "")
+        )
+        return self.status is Status.UNKNOWN or bool(was_cut_off)
 
     @property
     def is_vetoed(self) -> bool:

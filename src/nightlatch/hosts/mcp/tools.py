@@ -10,6 +10,7 @@ from nightlatch.approvals.previews import Declared
 from nightlatch.guard import messages as told
 from nightlatch.guard.admission import Answer
 from nightlatch.guard.calling import Caller, failing_closed, log, require_allowed
+from nightlatch.guard.channel import LocalChannel
 from nightlatch.guard.paths import Reach, reach
 from nightlatch.hosts.frameworks.passage import ToolError
 from nightlatch.hosts.frameworks.schemas import as_the_tool_takes
@@ -106,8 +107,12 @@ class Tools:
     def news(self, *, keep: bool = False) -> str:
         """With `keep`, it is told once more, since not every client shows a server's instructions."""
         items, self._kept_news = self._kept_news, []
+        channel, agent = self._caller.channel, self._caller.agent
         try:
-            items += self._caller.channel.news(self._caller.agent)
+            if keep and isinstance(channel, LocalChannel) and not channel.gate.remote:
+                # A client that only connects, as a health check does, must not use it up.
+                return told.news(channel.gate.news(channel.run, agent, keep=True))
+            items += channel.news(agent)
         except Exception:
             log.exception("Nightlatch could not look for news.")
         self._kept_news = items if keep else []
