@@ -96,13 +96,13 @@ def test_an_approval_is_for_the_user_in_a_graphs_config(night):
     from langgraph.prebuilt import ToolRuntime
 
     def runtime(user, thread):
-        config = {"configurable": {"user_id": user, "thread_id": thread, "run_id": thread}}
+        config = {"configurable": {"session_user": user, "thread_id": thread, "run_id": thread}}
         return ToolRuntime(
             state={}, context=None, config=config, stream_writer=print, tool_call_id=thread, store=None
         )
 
     night.adopt("")
-    close = Guard(".").tool(name="close")(lambda runtime: runtime.config["configurable"]["user_id"])
+    close = Guard(".").tool(name="close")(lambda runtime: runtime.config["configurable"]["session_user"])
     night.cli("approve", held(close, runtime("one", "a")), "--yes")
     held(close, runtime("another", "b"))
     assert close(runtime("one", "c")) == "one"

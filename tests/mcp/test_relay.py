@@ -183,10 +183,11 @@ def test_two_servers_with_the_same_tool_are_told_apart(night, shop):
     assert "MCP server `production`" in card(night, night.queue()[1])
 
 
-def test_a_call_that_was_rejected_says_so_and_joins_no_group(night, shop):
+@pytest.mark.parametrize("no", [["reject"], ["edit", "--args", '{"amount": 5}']])
+def test_a_call_that_met_a_no_says_so_and_joins_no_group(night, shop, no):
     with shop.proxied() as client:
         client.call("refund", amount=600)
-    night.cli("reject", *night.queue(), "--reason", "Never this one")
+    night.cli(*no, *night.queue(), "--reason", "Never this one")
     with shop.proxied() as client:
         for amount in (600, 700, 800):
             client.call("refund", amount=amount)

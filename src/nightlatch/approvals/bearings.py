@@ -13,7 +13,7 @@ from nightlatch.model.text import counted, one_line
 from nightlatch.model.verdicts import Verdict
 from nightlatch.policy.limits import Charge, charges, overrun, window_start
 from nightlatch.policy.schema import Policy
-from nightlatch.undo.actions import load_action
+from nightlatch.undo.actions import Status, load_action
 
 
 def joint_totals(requests: Sequence[Request], policy: Policy) -> Iterator[str]:
@@ -80,11 +80,11 @@ def asked_before(request: Request, verdict: Verdict) -> Iterator[str]:
         return
     use = earlier.latest("request.used")
     action = use and load_action(request.ledger, use.body["action"])
-    if action and action.is_in_doubt:
+    if action and (action.is_in_doubt or action.status is Status.OPEN):
         yield f"The same call was approved as request {earlier.id}, and may have taken effect."
-    no = earlier.latest("request.rejected") if earlier.stage is Stage.REJECTED else None
-    if no and REFUSED not in (verdict.rule, *verdict.also_held_by):
-        yield f"{no.body['by']} rejected the same call, as request {earlier.id}: {no.body['reason']}"
+    if (no := earlier.no) and REFUSED not in (verdict.rule, *verdict.also_held_by):
+        why = no.body.get("reason") or no.body.get("told") or "its approval was a mistake."
+        yield f"{no.body['by']} said no to the same call, as request {earlier.id}: {why}"
 
 
 def unread_settings(declared: Declared | None) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from nightlatch.approvals.quorum import ENDORSED, latest_yes
-from nightlatch.approvals.requests import Request, Stage, get_request, queue
+from nightlatch.approvals.requests import Request, get_request, queue
 from nightlatch.ledger.calls import read_verdict
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.effects import Level
@@ -24,7 +24,7 @@ class Group:
 def groups(ledger: Ledger, waiting: list[Request]) -> list[Group]:
     alike: defaultdict[object, list[Request]] = defaultdict(list)
     for request in waiting:
-        if (earlier := request.predecessor) and earlier.stage is Stage.REJECTED:
+        if (earlier := request.predecessor) and earlier.no:
             continue  # a yes to the group would overrule that no unseen
         verdict = read_verdict(request.asked)
         grave = (effect for effect in verdict.effects if effect.level >= Level.L3)

@@ -138,15 +138,17 @@ class Request:
     @property
     def predecessor(self) -> "Request | None":
         """The request that the same agent opened for the same call, last before this one."""
-        earlier = (
-            it
-            for it in self.ledger.requests_for(self.asked.body["fingerprint"])
-            if it.opened < self.subject.opened
-        )
-        for request in (Request.load(self.ledger, it) for it in reversed(list(earlier))):
+        same_call = self.ledger.requests_for(self.asked.body["fingerprint"])
+        earlier = [it for it in same_call if it.opened < self.subject.opened and it.status not in UNDECIDED]
+        for request in (Request.load(self.ledger, it) for it in reversed(earlier)):
             if all(request.asked.body.get(it) == self.asked.body.get(it) for it in ("agent", "aim")):
                 return request
         return None
+
+    @property
+    def no(self) -> Event | None:
+        """A person's rejection or edit, or their word that approving it was a mistake."""
+        return next(filter(None, map(self.latest, NOES)), None)
 
     def is_declined_for(self, run: str) -> bool:
         """A no is for each run whose call was merged into the request."""

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from functools import lru_cache
 from types import SimpleNamespace
 
-from nightlatch.guard.objects import is_fleeting
-
 _CONTEXTS = {
     ("agents", "RunContextWrapper"): "context",
     ("langgraph", "Runtime"): "context",
@@ -13,7 +11,14 @@ _CONTEXTS = {
     ("pydantic_ai", "RunContext"): "deps",
 }
 """By package and class, so that none is imported: the attribute that has what the program put in."""
-_THE_GRAPHS_OWN = ("__", "checkpoint_", "thread_id")
+_THE_GRAPHS_OWN = {
+    "checkpoint_id",
+    "checkpoint_map",
+    "checkpoint_ns",
+    "langgraph_request_id",
+    "run_id",
+    "thread_id",
+}
 
 
 def own_part(value: object) -> dict[str, object]:
@@ -23,7 +28,7 @@ def own_part(value: object) -> dict[str, object]:
         return {}
     config = getattr(value, "config", None)
     given = config.get("configurable") or {} if isinstance(config, Mapping) else {}
-    own = {key: it for key, it in given.items() if not (key.startswith(_THE_GRAPHS_OWN) or is_fleeting(key))}
+    own = {key: it for key, it in given.items() if not (key in _THE_GRAPHS_OWN or str(key).startswith("__"))}
     return {name: getattr(value, name), **({"config": {"configurable": own}} if own else {})}
 
 

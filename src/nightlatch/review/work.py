@@ -84,7 +84,8 @@ def _is_worth_reading(action: Action) -> bool:
 
 def went_wrong(action: Done) -> bool:
     """Lesser calls fail all the time, as a test does."""
-    return action.level == Level.L3.label and action.status in (Status.FAILED, _IN_DOUBT)
+    is_unfinished = action.level == Level.L3.label and action.status in (Status.FAILED, Status.OPEN)
+    return is_unfinished or (action.status == _IN_DOUBT and action.level != Level.L1.label)
 
 
 def describe_action(action: Action) -> Done:

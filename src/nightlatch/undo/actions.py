@@ -12,7 +12,7 @@ from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Effect, Level
 from nightlatch.model.events import Event
 
-CUT_OFF = "may have taken effect"
+CUT_OFF = "Nightlatch saw no result, so the call may have taken effect."
 """In the error that is recorded for a call whose result nobody waited for."""
 
 

@@ -83,7 +83,7 @@ class Relay:
         self._bridge.close()
         for request_id, entry in entries.items():
             if entry.admitted:
-                await self._give_up(entry.admitted, f"{why} The call {CUT_OFF}.")
+                await self._give_up(entry.admitted, f"{why} {CUT_OFF}")
             self._to_client(messages.error(request_id, messages.INTERNAL_ERROR, why))
 
     async def _call(self, entry: _Open) -> None:
@@ -145,7 +145,7 @@ class Relay:
     def _cancel(self, request_id: Any) -> None:
         entry = self._open.pop(request_id, None) if is_id(request_id) else None
         if entry and entry.admitted:
-            self._start(self._give_up(entry.admitted, f"It was cancelled, and {CUT_OFF}."))
+            self._start(self._give_up(entry.admitted, f"It was cancelled. {CUT_OFF}"))
 
     def _is_open(self, entry: _Open) -> bool:
         return self._open.get(entry.request["id"]) is entry
