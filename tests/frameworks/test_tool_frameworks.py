@@ -307,7 +307,7 @@ def test_a_hold_inside_a_tool_is_told_to_the_model(shop, night, outer_is_wrapped
 
 
 @pytest.mark.parametrize("stricter", ["agent", "run"])
-def test_a_tools_own_guard_does_not_shield_it_from_the_adapters(shop, night, stricter, caplog):
+def test_a_tools_own_guard_does_not_shield_it_from_the_adapters(shop, night, stricter):
     outward = POLICY.replace("level: L2", "level: L2, outward: true")
     night.adopt(outward + "agents: {python: {tools: ['*']}, support: {tools: ['*']}}")
     shop.decorator = Guard(".", run="tools", agent="support").tool

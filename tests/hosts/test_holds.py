@@ -47,12 +47,16 @@ def test_a_hold_is_handed_over_only_where_that_is_safe(night, terms, env, fields
     assert len(queue(night.gate.ledger)) == (0 if expected == "ask" else 1)
 
 
-def test_a_yes_at_the_prompt_is_recorded_and_can_be_undone(night):
+def prompt_for_a_removal(night):
     night.adopt("holds: {prompt: true}\nthresholds: {files_per_call: 0}")
     hooks = Hooks(night)
     call = bash(hooks, "rm app.py")
     assert decision(hooks.send(call, **ATTENDED)) == "ask"
-    request_id = night.events("call")[-1]["request"]
+    return hooks, call, night.events("call")[-1]["request"]
+
+
+def test_a_yes_at_the_prompt_is_recorded_and_can_be_undone(night):
+    hooks, call, request_id = prompt_for_a_removal(night)
     assert decision(hooks.send(bash(hooks, "rm app.py"), **ATTENDED)) == "ask"
     assert night.cli("approve", request_id, "--yes").code == 1
     assert night.read("app.py") == "x = 0\n"
@@ -79,11 +83,7 @@ def test_a_call_that_is_not_approved_at_the_prompt_is_held_in_the_next_run(night
 
 
 def test_a_prompted_call_that_never_reports_back_is_not_taken_for_a_yes_or_said_not_to_have_run(night):
-    night.adopt("holds: {prompt: true}\nthresholds: {files_per_call: 0}")
-    hooks = Hooks(night)
-    call = bash(hooks, "rm app.py")
-    assert decision(hooks.send(call, **ATTENDED)) == "ask"
-    request = night.events("call")[-1]["request"]
+    hooks, call, request = prompt_for_a_removal(night)
     (night.workspace / "app.py").unlink()  # the person may have
     hooks.send(call | {"hook_event_name": "SessionEnd"})
     assert night.events("request.used") == []

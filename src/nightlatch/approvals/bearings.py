@@ -82,7 +82,7 @@ def asked_before(request: Request, verdict: Verdict) -> Iterator[str]:
     action = use and load_action(request.ledger, use.body["action"])
     if action and (action.is_in_doubt or action.status is Status.OPEN):
         yield f"The same call was approved as request {earlier.id}, and may have taken effect."
-    if (no := earlier.no) and REFUSED not in (verdict.rule, *verdict.also_held_by):
+    if (no := earlier.no) and REFUSED not in verdict.rules:
         why = no.body.get("reason") or no.body.get("told") or "its approval was a mistake."
         yield f"{no.body['by']} said no to the same call, as request {earlier.id}: {why}"
 

@@ -35,7 +35,7 @@ def _skipped(request: Request, declared: Declared | None) -> str:
 
 def ends_a_no(verdict: Verdict) -> Iterator[str]:
     for rule, no in ((VETOED, "your veto of what it does"), (REFUSED, "the earlier no")):
-        if rule in (verdict.rule, *verdict.also_held_by):
+        if rule in verdict.rules:
             yield f"Approving it ends {no}: once it has run, the policy alone judges repeats."
 
 

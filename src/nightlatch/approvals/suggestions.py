@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import count
 
-from nightlatch.approvals.requests import NOES, Request, find_requests
+from nightlatch.approvals.requests import Request, find_requests
 from nightlatch.approvals.shapes import Shape, command_shape, condition, tool_shape
 from nightlatch.ledger.calls import read_call, read_verdict
 from nightlatch.ledger.ledger import Ledger
@@ -47,7 +47,7 @@ def suggestions(ledger: Ledger, policy: Policy) -> dict[Suggestion, int]:
     for request in find_requests(ledger):
         asked = ledger.whole(request.asked)
         rules = _low_risk_rules(asked)
-        if rules and (any(map(request.latest, NOES)) or request.is_undone):
+        if rules and (request.no or request.is_undone):
             refused.update(rule for rule, _ in rules)
         elif rules and request.latest("request.approved") and _is_still_held(asked, policy):
             for rule, shape in rules:

@@ -57,10 +57,10 @@ class Choice:
 
 
 def _preview(request: "Request") -> "Preview":
-    declared = request.original().declared
+    original = request.original()
+    declared = original.declared
     if not (declared and declared.divisible and declared.preview):
-        is_sql = request.original().is_statement
-        why = "its rows cannot be saved" if is_sql else "it cannot be kept to some items"
+        why = "its rows cannot be saved" if original.is_statement else "it cannot be kept to some items"
         raise NightlatchError(
             f"This call cannot be approved in part, as {why}. Reject it, or change it with `nightlatch edit`."
         )

@@ -95,9 +95,11 @@ class Gate:
             self._recorders = {largest: Recorder.at(self.ledger, self.workspace, largest)}
         return self._recorders[largest]
 
-    def explain(self, call: Call) -> Judged:
+    def explain(
+        self, call: Call, declared: Declared | None = None, effects: tuple[Effect, ...] = ()
+    ) -> Judged:
         """The verdict that the call would get. Records nothing."""
-        return self.judge.judge(self.judge.examine(call, self.policies.in_force()))
+        return self.judge.judge(self.judge.examine(call, self.policies.in_force(), declared, effects))
 
     @property
     def remote(self) -> "Remote | None":

@@ -26,7 +26,7 @@ from nightlatch.undo.actions import (
     load_action,
 )
 from nightlatch.undo.later_deletions import LaterDeletions
-from nightlatch.undo.rows import Database, RowChange, rows_in
+from nightlatch.undo.rows import Database, rows_in
 from nightlatch.undo.workspace import Plan, RestorePoints, Step
 from nightlatch.undo.workspace.records import GIT_PREFIX
 
@@ -235,7 +235,7 @@ class UndoPlanner:
             file = saved_rows.file_in(folder, url)
             if not rows or only == [] or _come_back_with_their_file(plan, action, file):
                 return
-            self.require_no_last_copy(plan, action, rows)
+            self.require_no_last_copy(plan, action, images)
             # Whether it conflicts shows only once the later changes are back.
             follows_a_tool = any(tool.start.seq > action.start.seq for tool in plan.tools)
             if plan.rows or follows_a_tool or plan.restores(file):
@@ -259,11 +259,11 @@ class UndoPlanner:
         except NightlatchError as error:
             plan.conflict(f"{saved.database}: {error}", action)
 
-    def require_no_last_copy(self, plan: UndoPlan, action: Action, rows: Sequence[RowChange]) -> None:
+    def require_no_last_copy(self, plan: UndoPlan, action: Action, images: bytes) -> None:
         """Half of "archive, then delete" taken back would leave the rows in neither table."""
-        if plan.only is not None or plan.insists or action.undoes:
+        if not plan.stuck or plan.only is not None or plan.insists or action.undoes:
             return
-        if copy := saved_rows.may_be_copied(self._ledger, plan.stuck, rows):
+        if copy := saved_rows.may_be_copied(self._ledger, plan.stuck, rows_in(images)):
             raise Refusal(
                 f"what {action.id} inserted, such as {copy.label}, may be the last copy of rows that "
                 "could not go back. To remove it all the same, undo it by its id"

@@ -28,7 +28,7 @@ from nightlatch.undo.actions import (
     undone_by,
 )
 from nightlatch.undo.later_deletions import LaterDeletions
-from nightlatch.undo.rows import Database, rows_in
+from nightlatch.undo.rows import Database
 from nightlatch.undo.workspace import Step
 
 
@@ -111,7 +111,7 @@ class Undoer:
     def _undo_rows(self, plan: UndoPlan, undo_id: str, deletions: LaterDeletions, step: RowStep) -> None:
         action, saved, only = step.action, step.saved, step.only
         url, images = saved_rows.fetch(self._ledger, saved)
-        self.planner.require_no_last_copy(plan, action, rows_in(images))
+        self.planner.require_no_last_copy(plan, action, images)
         seconds = self._gate.policies.in_force().policy.restore_points.keep_seconds
         save = saved_rows.saver(self._ledger, undo_id, plan.actions[-1].run, saved.database, url, seconds)
         try:

@@ -27,6 +27,11 @@ class Verdict:
     also_held_by: tuple[str, ...] = ()
     """Limits and other gates that object besides `rule`, once for each objection."""
 
+    @property
+    def rules(self) -> tuple[str, ...]:
+        """The one that decided, and any others that hold the call."""
+        return self.rule, *self.also_held_by
+
     def to_json(self) -> dict[str, object]:
         observed = {"observed": self.observed.value} if self.observed else {}
         return {

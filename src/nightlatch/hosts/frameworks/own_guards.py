@@ -8,7 +8,6 @@ from functools import lru_cache, partial
 from nightlatch.approvals.previews import Declared
 from nightlatch.guard.calling import Caller, calling_as, log
 from nightlatch.guard.channel import LocalChannel
-from nightlatch.guard.gate import Gate
 from nightlatch.guard.receipts import raise_if_repeated
 from nightlatch.ledger.calls import essence
 from nightlatch.model.calls import Call
@@ -42,24 +41,16 @@ def _require_no_laxer(adapter: Caller, call: Call, declared: Declared, effects: 
         return
     ledger, adapters = channel.gate.ledger, replace(call, run=channel.run, agent=adapter.agent)
     raise_if_repeated(ledger, call, ledger.fingerprint(*essence(call)))
-    own, verdict = (_verdict(channel.gate, it, declared, effects) for it in (call, adapters))
+    own, verdict = (channel.gate.explain(it, declared, effects).verdict for it in (call, adapters))
     if not _objections(verdict) <= _objections(own):
         another = f"{call.tool} has the guard of another run or agent, so it cannot wait for a person here."
         raise Denied(f"{verdict.reason} It did not run. {another} {_ONE_GUARD}", verdict.rule)
 
 
-def _verdict(gate: Gate, call: Call, declared: Declared, effects: tuple[Effect, ...]) -> Verdict:
-    return gate.judge.judge(gate.judge.examine(call, gate.policies.in_force(), declared, effects)).verdict
-
-
 def _objections(verdict: Verdict) -> set[str]:
-    return set() if verdict.decision is Decision.ALLOW else {verdict.rule, *verdict.also_held_by}
+    return set() if verdict.decision is Decision.ALLOW else set(verdict.rules)
 
 
 @lru_cache(maxsize=1024)
 def _warn_once(tool: str) -> None:
-    log.warning(
-        "%s reads and spends for another run or agent than its adapter's. %s",
-        tool,
-        _ONE_GUARD,
-    )
+    log.warning("%s reads and spends for another run or agent than its adapter's. %s", tool, _ONE_GUARD)

@@ -47,10 +47,12 @@ class RunGate(Gate):
             self._worktree_recorder = Recorder.at(self.ledger, self.folder, largest)
         return self._worktree_recorder
 
-    def explain(self, call: Call) -> Judged:
+    def explain(
+        self, call: Call, declared: Declared | None = None, effects: tuple[Effect, ...] = ()
+    ) -> Judged:
         call = self.own(call)
-        effects = self._effects(call)
-        judged = self.judge.judge(self.judge.examine(call, self.policies.in_force(), None, effects))
+        effects = effects or self._effects(call)
+        judged = self.judge.judge(self.judge.examine(call, self.policies.in_force(), declared, effects))
         objection = self._objection(call, effects)
         return judged.overruled(Decision.DENY, *objection) if objection else judged
 
