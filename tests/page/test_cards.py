@@ -187,3 +187,65 @@ def test_a_group_and_a_card_say_what_the_calls_come_to_together(night, person):
     assert "Together, 2 of these calls would bring the total to 130" in person.card(group["id"]).text
     person.card(first).press("Approve")
     assert "1 approved call yet to run, this call would bring the total to 130" in person.card(second).text
+
+
+def test_an_edit_that_drops_an_argument_gets_no_card_that_the_agent_could_not_use(night, person):
+    sent = []
+
+    @Guard(".", run="tools").tool
+    def mail(to, cc=None):
+        sent.append((to, cc))
+
+    card = person.card(held(mail, "a", cc="all"))
+    done = card.press("Judge the edited call", edited='{"to": "a"}')
+    assert "Only the tool knows the default of 'cc'" in done.text and night.queue() == []
+    person.card(held(mail, "a")).press("Approve")
+    mail("a")
+    assert sent == [("a", None)]
+
+
+def test_a_card_keeps_the_reason_for_its_hold_during_a_freeze(night, person):
+    night.adopt("limits: [{id: each, tool: refund, sum: args.amount, per_call: 100}]")
+    request = held(Guard(".").tool(lambda amount: amount, name="refund"), 900)
+    assert "It was held for this" not in person.card(request).text
+    night.cli("freeze")
+    assert re.search(r"It was held for this: .*100", person.card(request).text)
+
+
+def test_a_group_that_was_approved_by_mistake_is_taken_back_as_one(night, person):
+    night.adopt("thresholds: {files_per_call: 0}")
+    night.write({name: name for name in "abc"})
+    remove = Guard(".", run="tools").tool(lambda name: (night.workspace / name).unlink(), name="remove")
+    first, _, unused = (held(remove, name) for name in "abc")
+    (group,) = night.report()["groups"]
+    assert "Requests answered: 3." in person.card(group["id"]).press("Approve all 3").text
+    remove("a")
+    remove("b")
+    used = next(
+        it["id"] for it in night.events("call") if it["verdict"] == "allow" and it["request"] == first
+    )
+    (to_card,) = (link for link in person.go(f"events/{used}").links if link.endswith(f"/requests/{first}"))
+    (to_group,) = (link for link in person.open(to_card).links if "/group-" in link)
+    plan = person.open(to_group).press("The card was unclear")
+    assert f"{unused} had not run yet" in plan.text
+    plan.press("Undo")
+    night.cli("resume", "tools")
+    held(remove, "c")
+    assert [night.read(name) for name in "abc"] == ["a", "b", "c"]
+
+
+def test_a_group_can_be_approved_without_its_critical_items(night, person):
+    night.adopt("rules: [{id: purge, tool: purge, level: L2}]")
+    purged, old = [], {"logs": ["old"], "mail": ["spam"], "deeds": []}
+
+    @Guard(".", run="tools").tool(preview=lambda shelf: Preview(old[shelf], [f"{shelf}.zip"]), only="names")
+    def purge(shelf, *, names):
+        purged.extend(names)
+
+    *_, deeds = (held(purge, shelf) for shelf in old)
+    (group,) = night.report()["groups"]
+    done = person.card(group["id"]).press("Approve all but the critical items")
+    assert f"{deeds} still waits" in done.text
+    purge("logs")
+    purge("mail")
+    assert (purged, night.queue()) == (["old", "spam"], [deeds])

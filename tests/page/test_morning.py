@@ -4,6 +4,7 @@ from decimal import Decimal
 from importlib.resources import files
 from pathlib import Path
 
+import pytest
 from support.tasks import FIX, RIGHT, WRONG, wait_until
 
 from nightlatch import Guard
@@ -193,3 +194,51 @@ def test_finished_work_is_released(night, person):
     run = night.run(night.task(FIX, workflow=str(workflow)))[1]["run"]
     person.card(night.only_call()["id"]).press("Release")
     assert night.summary(run)["verified"]
+
+
+@pytest.mark.parametrize("was_reviewed", [False, True])
+def test_marking_as_reviewed_names_the_expired_requests_that_it_drops(
+    night, person, push, later, was_reviewed
+):
+    if was_reviewed:
+        night.cli("reviewed")
+    later(25)
+    done = person.go().press("Mark as reviewed")
+    assert f"{push}  git push origin main" in done.text
+    assert night.report()["expired"] == []
+
+
+def test_an_expired_request_does_not_mark_work_as_read_that_came_after_the_page(night, person, push, later):
+    night.cli("reviewed")
+    later(25)
+    morning = person.go()
+    night.do("rm app.py")
+    morning.press("Mark as reviewed")
+    assert [run["id"] for run in night.report()["runs"]] == ["night"]
+
+
+def test_an_approval_that_lapses_after_a_review_is_reported(night, person, later):
+    request = night.gate.ask(night.call("refund", {"amount": 200})).id
+    later(20)
+    night.cli("approve", request, "--yes")
+    later(10)
+    night.cli("reviewed")
+    later(20)
+    assert [it["id"] for it in night.report()["expired"]] == [request]
+
+
+def test_a_timeline_offers_a_tools_own_undo(night, person):
+    night.adopt("rules: [{id: refunds, tool: refund, level: L2}]")
+    guard = Guard(".", run="tools")
+    guard.tool(lambda: 1, name="refund", undo=lambda result: None)()
+    assert person.go("run", run="tools").form("Undo…")
+    guard.undo("tools")
+    timeline = person.go("run", run="tools")
+    assert "its tool's undo has run" in timeline.text and "tool.undo" not in timeline.text
+    assert "Undo…" not in [form.button for form in (*timeline.forms, *person.go().forms)]
+
+
+def test_the_morning_counts_what_ran_only_because_of_observe_mode(night, person):
+    night.adopt("mode: observe")
+    night.ask("git push origin main")
+    assert "1 would have been held, 0 refused" in person.go().text

@@ -137,18 +137,29 @@ class Request:
 
     @property
     def predecessor(self) -> "Request | None":
-        """The request that the same agent opened for the same call, last before this one."""
+        """The last request for the same call: the same agent's, unless another's has met a no since."""
         same_call = self.ledger.requests_for(self.asked.body["fingerprint"])
         earlier = [it for it in same_call if it.opened < self.subject.opened and it.status not in UNDECIDED]
+        anothers = None
         for request in (Request.load(self.ledger, it) for it in reversed(earlier)):
-            if all(request.asked.body.get(it) == self.asked.body.get(it) for it in ("agent", "aim")):
-                return request
-        return None
+            if (request.server, request.asked.body.get("aim")) != (self.server, self.asked.body.get("aim")):
+                continue
+            if request.asked.body.get("agent") == self.asked.body.get("agent"):
+                return anothers if anothers and anothers.no else request
+            anothers = anothers or request
+        return anothers
 
     @property
     def no(self) -> Event | None:
         """A person's rejection or edit, or their word that approving it was a mistake."""
         return next(filter(None, map(self.latest, NOES)), None)
+
+    def left_to_defaults(self, edited: Call) -> list[str]:
+        """The arguments that an edit drops and a Python tool would fill in, which makes it another call."""
+        original = self.original()
+        fills_in = original.declared and not self.server and edited.tool == original.call.tool != SHELL
+        had, has = original.call.args.keys(), edited.args.keys()
+        return sorted(had - has) if fills_in and has < had else []  # one that is respelt can be edited again
 
     def is_declined_for(self, run: str) -> bool:
         """A no is for each run whose call was merged into the request."""

@@ -10,7 +10,7 @@ from nightlatch.approvals.requests import Request, Stage
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.errors import Refusal
 from nightlatch.model.text import one_line
-from nightlatch.model.verdicts import Verdict
+from nightlatch.model.verdicts import Decision, Verdict
 
 MAY_PASS = "Only a total or this run's state holds it. Unless you reject it, it may run once that has passed."
 
@@ -20,6 +20,13 @@ def reason_gone(request: Request, now: Verdict) -> Iterator[str]:
     then = request.asked.body["reason"]
     if then != redact_text(now.reason):
         yield f"Nothing holds it any more, so the agent may make it without your yes. The reason was: {then}"
+
+
+def reason_covered(request: Request, now: Verdict) -> Iterator[str]:
+    """A refusal, as by a freeze or the stop button, gives no reason but its own."""
+    then = request.asked.body["reason"]
+    if now.decision is Decision.DENY and then != redact_text(now.reason):
+        yield f"It cannot be approved for now. It was held for this: {then}"
 
 
 def earlier_approval(request: Request, declared: Declared | None) -> Iterator[str]:

@@ -32,6 +32,7 @@ from nightlatch.approvals.since import (
     ends_a_no,
     outcome,
     overtaken_by_policy,
+    reason_covered,
     reason_gone,
 )
 from nightlatch.guard.admission import record_hold
@@ -260,7 +261,7 @@ class Desk:
                 raise Refusal(
                     f"The edited call would be refused, so the request stands. {judged.verdict.reason}"
                 )
-            into, has_a_card = "", original.vouches_for(call)
+            into, has_a_card = "", original.vouches_for(call) and not request.left_to_defaults(call)
             # Nobody would make a command again, so even a harmless one waits here to be carried out.
             if (judged.verdict.decision is Decision.HOLD and has_a_card) or edited.is_command:
                 twin = earlier_request(self._ledger, call, examined.fingerprint, declared=declared)
@@ -321,6 +322,7 @@ class Desk:
                 *server_of(current),
                 *asked_before(current, look.judged.verdict),
                 *(reason_gone(current, look.judged.verdict) if needless else ()),
+                *reason_covered(current, look.judged.verdict),
                 *((MAY_PASS,) if may_pass else ()),
                 *earlier_approval(current, look.original.declared),
                 *ends_a_no(look.judged.verdict),

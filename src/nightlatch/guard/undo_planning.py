@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
+from nightlatch.approvals.groups import approved_together, is_group
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.live_data import only_file_of, unnamed_live_data
 from nightlatch.guard.own_undos import OwnUndos
@@ -71,6 +72,8 @@ class UndoPlan:
     """Among their rows, those that could not go back, with what they changed."""
     has_failed: bool = False
     """Carrying it out failed at every step."""
+    is_unheard: bool = False
+    """It has been carried out, and the team's server does not know."""
 
     @property
     def insists(self) -> bool:
@@ -91,7 +94,9 @@ class UndoPlanner:
         self._undos = undos or OwnUndos()
 
     def actions(self, name: str) -> list[Action]:
-        """The action with this id, the one that carried out this request, or all of this run's."""
+        """The action with this id, those that carried out this request or group, or all of this run's."""
+        if members := self._members(name):
+            return self.standing_of(members)
         found = [action] if (action := self.action(name)) else find_actions(self._ledger, run=name)
         if not found:
             known = self._ledger.event(id=name) or self._ledger.subject("run", name)
@@ -119,7 +124,12 @@ class UndoPlanner:
 
     def as_recorded(self, name: str) -> list[Action]:
         """What `actions` starts from. It closes none, and keeps those that are undone or elsewhere."""
+        if members := self._members(name):
+            return list(filter(None, map(self.action, members)))
         return [action] if (action := self.action(name)) else find_actions(self._ledger, run=name)
+
+    def _members(self, name: str) -> list[str]:
+        return [it.id for it in approved_together(self._ledger, name)] if is_group(name) else []
 
     def standing_of(self, names: Sequence[str]) -> list[Action]:
         """The actions of several requests, oldest first, but for those that left nothing to undo."""

@@ -40,6 +40,7 @@ _BOOKKEEPING = (
     "delivery.sent",
     "delivery.opened",
     "news.",
+    "outbox.",
     "request.surveyed",
     "workspace.joined",
     "receipt.",
@@ -70,6 +71,8 @@ class Entry:
     evidence: tuple[Proof, ...] = ()
     observed: str = ""
     """In observe mode, what the verdict would have been."""
+    has_own_undo: bool = False
+    """Its tool came with an undo function."""
 
 
 def timeline(ledger: Ledger, run: str, *, after: int = 0, most: int = 500) -> list[Entry]:
@@ -136,6 +139,7 @@ def describe(ledger: Ledger, event: Event) -> Entry:
             rule=body["rule"],
             reason=body["reason"],
             observed=body.get("observed", ""),
+            has_own_undo="undo" in body,
         )
     if told := moment(event):
         return replace(entry, tone=told.tone, text=told.text)

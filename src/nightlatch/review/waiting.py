@@ -61,8 +61,14 @@ def expired(ledger: Ledger) -> Iterator[Request]:
             recent = request.asked.at > time.time() - KEPT_SECONDS
             if recent and request.stage is Stage.EXPIRED:
                 mark = ledger.event(run=request.run, kind="run.reviewed")
-                if mark is None or mark.at < request.expires:
+                if mark is None or mark.at < _lapsed_at(request):
                     yield request
+
+
+def _lapsed_at(request: Request) -> float:
+    """An approval has a time of its own, which may end after the request's."""
+    approval = request.latest("request.approved")
+    return max(request.expires, float(approval.body.get("expires", 0)) if approval else 0)
 
 
 def open_to_veto(gate: Gate) -> list[Vetoable]:

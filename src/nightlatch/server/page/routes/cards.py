@@ -8,7 +8,7 @@ from fastapi import APIRouter, Response
 
 from nightlatch.approvals.cards import NOT_GIVEN, Card
 from nightlatch.approvals.git import pushed_diff
-from nightlatch.approvals.groups import named_requests
+from nightlatch.approvals.groups import approved_together, group_of, is_group, named_requests
 from nightlatch.approvals.items import not_left_out
 from nightlatch.approvals.requests import Request, Stage, get_request
 from nightlatch.approvals.since import left_out_of
@@ -46,13 +46,20 @@ class Shown:
     items: Sequence[Item] = ()
     """Those to choose from, for a partial approval."""
     diff: str = ""
+    group: str = ""
+    """The one with which it was approved."""
 
 
 @router.get("/requests/{name}")
 def show(visit: Person, name: str) -> Response:
     if call := find_call(visit.ledger, name):
         return show_call(visit, call)
-    return _cards(visit, name)
+    try:
+        return _cards(visit, name)
+    except Refusal:
+        if not (is_group(name) and (approved := approved_together(visit.ledger, name))):
+            raise
+    return _render(visit, name, [_as_recorded(visit, request) for request in approved], 200, None)
 
 
 @router.get("/requests/{name}/state")
@@ -80,10 +87,17 @@ def approve(visit: Person, name: str) -> Response:
     output: deque[str] = deque(maxlen=_OUTPUT_LINES)
     desk = Desk(visit.gate, name)
     outcomes: list[CarriedOut | Pending | None] = []
-    for position, request in enumerate(named_requests(visit.ledger, name)):
-        so_far = [visit.say("Approved before this one: {n}.", n=position)] if position else []
+    passed_over: list[str] = []
+    for request in named_requests(visit.ledger, name):
+        so_far = [visit.say("Approved before this one: {n}.", n=len(outcomes))] if outcomes else []
         try:
             only, showing = _chosen_items(visit, request), visit.field(f"showing-{request.id}")
+            if only == []:
+                desk.leave_out_all(request)
+                passed_over.append(
+                    visit.say("{id} still waits: all of its items are left out.", id=request.id)
+                )
+                continue
             done = desk.approve(request, output.append, only=only, showing=showing)
         except Stale as stale:
             text = visit.say("Not approved: things have changed since that card. This is the fresh one.")
@@ -99,9 +113,12 @@ def approve(visit: Person, name: str) -> Response:
         outcomes.append(done)
         output += left_out_of(request.reloaded())
     text = " ".join(dict.fromkeys(_describe(visit, outcome) for outcome in outcomes))
-    if lacking := [each.text for each in outcomes if isinstance(each, Pending) and each.needs]:
-        card = f"/requests/{name}" if len(outcomes) == 1 else "/"
-        return visit.done(Notice(text, "warning", [*lacking, *output]), card)
+    if is_group(name):
+        text = f"{visit.say('Requests answered: {n}.', n=len(outcomes))} {text}"
+    lacking = [each.text for each in outcomes if isinstance(each, Pending) and each.needs]
+    if lacking or passed_over:
+        card = "/" if is_group(name) else f"/requests/{name}"
+        return visit.done(Notice(text, "warning", [*lacking, *passed_over, *output]), card)
     return visit.done(Notice(text, lines=output))
 
 
@@ -130,15 +147,20 @@ def edit(visit: Person, name: str) -> Response:
         new = Desk(visit.gate).edit(request, call, visit.field("note"))
     except NightlatchError as error:
         return _cards(visit, name, error)
-    added = [
+    warnings = [
         visit.say("The call had no argument {name}, so this adds one.", name=repr(argument))
         for argument in sorted(call.args.keys() - request.original().call.args.keys())
+    ] + [
+        visit.say(
+            "Only the tool knows the default of {name}, so the call may wait again.", name=repr(argument)
+        )
+        for argument in request.left_to_defaults(call)
     ]
     if new is None:
         text = visit.say("Sent back. The agent is told to make your call instead.")
     else:
         text = visit.say("This is the edited call. It has not run.")
-    notice = Notice(text, "warning" if added else "good", added)
+    notice = Notice(text, "warning" if warnings else "good", warnings)
     return visit.done(notice, f"/requests/{new.id}") if new else visit.done(notice)
 
 
@@ -163,9 +185,14 @@ def _render(
 
 def _show(visit: Visit, request: Request) -> Shown:
     """The desk would renew an expired request on showing it, which a mere link must not do."""
-    if (stage := request.stage) is not Stage.PENDING:
-        return Shown(Desk(visit.gate).as_recorded(request), stage, request.is_from_here)
+    if request.stage is not Stage.PENDING:
+        return _as_recorded(visit, request)
     return _pending(visit, request, Desk(visit.gate).present(request))
+
+
+def _as_recorded(visit: Visit, request: Request) -> Shown:
+    card = Desk(visit.gate).as_recorded(request)
+    return Shown(card, request.stage, request.is_from_here, group=group_of(request))
 
 
 def _pending(visit: Visit, request: Request, showing: Showing) -> Shown:
@@ -181,6 +208,8 @@ def _pending(visit: Visit, request: Request, showing: Showing) -> Shown:
 
 def _chosen_items(visit: Visit, request: Request) -> list[str] | None:
     """The form names them by position, since it shows them redacted."""
+    if visit.field("skip_critical"):
+        return _not_critical(request)
     if not visit.field("in_part"):
         return None
     declared, ticked = request.original().declared, set(visit.fields("item"))
@@ -188,6 +217,14 @@ def _chosen_items(visit: Visit, request: Request) -> list[str] | None:
     if chosen := [item for position, item in enumerate(items) if str(position) in ticked]:
         return chosen
     raise NightlatchError(visit.say("No item is ticked. Tick some, or reject the request."))
+
+
+def _not_critical(request: Request) -> list[str] | None:
+    declared = request.original().declared
+    if not (declared and declared.preview and (critical := set(declared.preview.critical))):
+        return None
+    kept = not_left_out(request, declared)
+    return [item for item in (declared.preview.items if kept is None else kept) if item not in critical]
 
 
 def _edited_call(visit: Visit, request: Request) -> Call:

@@ -5,7 +5,9 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 
+from nightlatch.approvals.requests import get_request
 from nightlatch.guard import switches
+from nightlatch.model.text import one_line
 from nightlatch.review import spot_checks
 from nightlatch.review.closing import close_review
 from nightlatch.review.markdown import as_markdown
@@ -14,6 +16,7 @@ from nightlatch.runs.decisions import said
 from nightlatch.server.page.notices import Notice
 from nightlatch.server.page.plots import FLOOR, bars
 from nightlatch.server.page.visits import Person
+from nightlatch.undo.actions import title
 
 router = APIRouter()
 
@@ -41,8 +44,12 @@ def export(visit: Person) -> Response:
 @router.post("/reviewed")
 def reviewed(visit: Person) -> Response:
     """Only the runs that the page listed: one that has begun since is still unread."""
-    close_review(visit.gate, set(map(unquote, visit.fields("run"))))
-    return visit.done(Notice(visit.say("Marked as reviewed. What waits for you stays in the queue.")))
+    _, dropped = close_review(visit.gate, set(map(unquote, visit.fields("run"))), visit.fields("expired"))
+    if not dropped:
+        return visit.done(Notice(visit.say("Marked as reviewed. What waits for you stays in the queue.")))
+    text = visit.say("Marked as reviewed. These had expired without running, and leave the report:")
+    lines = [f"{name}  {title(get_request(visit.ledger, name).asked.body)}" for name in dropped]
+    return visit.done(Notice(text, "warning", [one_line(line, 200) for line in lines]))
 
 
 @router.post("/run/sound")

@@ -56,7 +56,7 @@ def show_event(visit: Person, name: str) -> Response:
         entry=describe(visit.ledger, event),
         record=event.to_json(),
         diff=action_diff(visit.gate, name),
-        request=about if topic == "request" else "",
+        request=about if topic == "request" else event.body.get("request", ""),
         can_veto=bool(action and veto_deadline(visit.gate, action)),
     )
 

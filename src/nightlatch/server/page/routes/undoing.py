@@ -5,9 +5,10 @@ from collections import deque
 
 from fastapi import APIRouter, Response
 
-from nightlatch.approvals.requests import get_request
+from nightlatch.approvals.groups import is_group
 from nightlatch.guard.second_thoughts import (
     Cause,
+    mistaken_requests,
     record_mistake,
     record_veto,
     require_vetoable,
@@ -33,13 +34,16 @@ def undo(visit: Person, name: str, veto: bool = False) -> Response:
 
 @router.post("/requests/{name}/mistake")
 def mistake(visit: Person, name: str, cause: Cause) -> Response:
-    request = get_request(visit.ledger, name)
-    _, has_run = record_mistake(visit.gate, request, cause)
-    rest = rest_of_its_group(visit.gate, request)
-    if has_run:
-        notice = Notice(visit.say("The run is stopped until you resume it."), "warning", rest)
-        return _take_back(visit, request.id, notice=notice)
-    return visit.done(Notice(visit.say("The approval is withdrawn, and the run is stopped."), lines=rest))
+    requests = mistaken_requests(visit.gate, name)
+    unused = [request.id for request in requests if not record_mistake(visit.gate, request, cause)[1]]
+    if is_group(name):
+        lines = [visit.say("{id} had not run yet, and its approval is withdrawn.", id=it) for it in unused]
+    else:
+        name, lines = requests[0].id, rest_of_its_group(visit.gate, requests[0])
+    if len(unused) < len(requests):
+        notice = Notice(visit.say("The run is stopped until you resume it."), "warning", lines)
+        return _take_back(visit, name, notice=notice)
+    return visit.done(Notice(visit.say("The approval is withdrawn, and the run is stopped."), lines=lines))
 
 
 def _take_back(visit: Visit, name: str, *, veto: bool = False, notice: Notice | None = None) -> Response:
@@ -80,7 +84,8 @@ def _from_afar(visit: Visit, name: str, actions: list[Action], veto: bool, notic
     """Restore points stay on the machine that took them, but a veto reaches the agent from anywhere."""
     machine = actions[0].elsewhere or visit.ledger.chain.machine
     # A machine with only a token knows the action, but not the request that it carried out.
-    command = shlex.join(("nightlatch", "undo", name if name == actions[0].run else actions[0].id))
+    names = [name] if name == actions[0].run else [action.id for action in actions]
+    command = "; ".join(shlex.join(("nightlatch", "undo", it)) for it in reversed(names))
     for action in actions if veto else ():
         require_vetoable(visit.gate, action)
     if veto and visit.field("without_undo"):
