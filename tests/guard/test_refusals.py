@@ -190,3 +190,14 @@ def test_a_no_outlasts_a_policy_that_was_stricter_when_it_was_given(night, later
     later(2)
     held(refund_in("next"), 50)
     assert night.events("call")[-1]["rule"] == "person.refused"
+
+
+@pytest.mark.parametrize("amount", [200, 600], ids=["with others", "by itself"])
+def test_a_no_to_a_call_over_a_total_outlasts_a_higher_total(night, amount):
+    night.adopt(REFUNDS % "L2" + CAP % 500)
+    refund_in("first")(400)
+    reject(night, held(refund_in("first"), amount))
+    night.adopt(REFUNDS % "L2" + CAP % 5000)
+    assert refund_in("second")(amount + 1) == amount + 1
+    night.cli("approve", held(refund_in("second"), amount), "--yes")
+    assert refund_in("second")(amount) == amount

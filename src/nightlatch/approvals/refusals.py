@@ -29,7 +29,12 @@ def hold_in_other_runs(request: Request, reason: str, policy: Policy, held_under
     now, effects = time.time(), [replace(it, count=0, critical=False) for it in held.effects]
     granted = tuple(it.grant for it in grants.unrevoked(request.ledger) if it.covers(it.run, now))
     afresh = replace(NO_FACTS, grants=granted)
-    if any(_allows(it, held.call, effects, afresh) for it in (policy, held_under) if it):
+    policies = [it for it in (policy, held_under) if it]
+    # One that is over a total by itself would pass as soon as that is raised for the sake of others.
+    totals = {limit.id for it in policies for limit in it.limits if limit.total is not None}
+    if request.asked.body["rule"] in totals or any(
+        _allows(it, held.call, effects, afresh) for it in policies
+    ):
         cautions.note_refusal(request, held, reason, policy.approvals.expire_seconds)
 
 

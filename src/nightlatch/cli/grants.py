@@ -2,7 +2,7 @@
 
 import os
 import time
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,6 +12,9 @@ from nightlatch.cli.workspace import open_gate
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.events import timestamp
+
+if TYPE_CHECKING:
+    from nightlatch.guard.gate import Gate
 
 app = typer.Typer(help="Say yes in advance to a kind of call that can be undone.", no_args_is_help=True)
 
@@ -46,7 +49,7 @@ def add(
     except ValidationError:
         raise NightlatchError(f"--for takes a time such as 30m, 8h or 2d, not {lasts!r}.") from None
     grant = Grant(new_id(), tool or (SHELL if command else "*"), rule, command, when)
-    gate = open_gate()
+    gate = _keeper_of_grants()
     policy = gate.policies.in_force().policy
     check_grant(grant, policy)
     if lifts_a_floor(rule, policy):
@@ -75,7 +78,10 @@ def list_grants(as_json: Json = False) -> None:
     """List the grants in force."""
     from nightlatch.approvals.grants import unrevoked
 
-    live = [granted for granted in unrevoked(open_gate().ledger) if granted.covers(granted.run, time.time())]
+    gate = open_gate()
+    live = [granted for granted in unrevoked(gate.ledger) if granted.covers(granted.run, time.time())]
+    if remote := gate.remote:
+        say(_elsewhere(remote.connection.server), stderr=True)
     if as_json:
         print_json(
             [g.grant.to_json() | {"run": g.run, "until": g.until and timestamp(g.until)} for g in live]
@@ -88,7 +94,8 @@ def list_grants(as_json: Json = False) -> None:
         }
         stated = ", ".join(f"{name} {value}" for name, value in terms.items() if value and name != "id")
         say((granted.grant.id, "cyan"), f"  {one_line(stated, 300)}")
-    hint("nightlatch grant revoke ID" if live else "There are no grants in force.")
+    if not remote:
+        hint("nightlatch grant revoke ID" if live else "There are no grants in force.")
 
 
 @app.command()
@@ -96,5 +103,16 @@ def revoke(name: Annotated[str, typer.Argument(metavar="ID")]) -> None:
     """End a grant now."""
     from nightlatch.approvals import grants
 
-    grants.revoke(open_gate().ledger, name)
+    grants.revoke(_keeper_of_grants().ledger, name)
     say(f"Revoked {name}.")
+
+
+def _keeper_of_grants() -> "Gate":
+    gate = open_gate()
+    if remote := gate.remote:
+        raise NightlatchError(_elsewhere(remote.connection.server))
+    return gate
+
+
+def _elsewhere(server: str) -> str:
+    return f"The team's server at {server} decides here. Manage grants where its database's URL is set."

@@ -1,7 +1,7 @@
 """`stop` and `resume`, `freeze` and `thaw`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +9,9 @@ from nightlatch.cli.terminal import say
 from nightlatch.cli.workspace import open_chain, open_gate
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.places import find_workspace
+
+if TYPE_CHECKING:
+    from nightlatch.guard.gate import Gate
 
 Run = Annotated[str | None, typer.Argument(help="Just this run. Without it, every run in every workspace.")]
 Reason = Annotated[str, typer.Option(help="What agents are told.")]
@@ -48,16 +51,20 @@ def resume(run: Run = None) -> None:
         else "The stop button was not on."
     )
     if find_workspace(Path.cwd()):
-        for stopped in switches.stopped_runs(open_gate().ledger):
+        gate = open_gate()
+        for stopped in switches.stopped_runs(gate.ledger):
             say(f"Run {stopped} stays stopped until `nightlatch resume {stopped}`.")
+        _say_how_far_it_reaches(gate)
 
 
 def freeze(reason: Reason = "") -> None:
     """Refuse every change in this workspace until `thaw`. Reads go on."""
     from nightlatch.guard import switches
 
-    switches.freeze(open_gate().ledger).turn_on(reason)
+    gate = open_gate()
+    switches.freeze(gate.ledger).turn_on(reason)
     say("Frozen. Every change is refused until `nightlatch thaw`.")
+    _say_how_far_it_reaches(gate)
 
 
 def thaw() -> None:
@@ -68,3 +75,9 @@ def thaw() -> None:
     say("Thawed." if switches.freeze(gate.ledger).turn_off() else "`nightlatch freeze` was not in force.")
     if gate.policies.in_force().policy.freeze:
         say("The policy itself declares a freeze, which stays until you adopt one without it.")
+    _say_how_far_it_reaches(gate)
+
+
+def _say_how_far_it_reaches(gate: "Gate") -> None:
+    if remote := gate.remote:
+        say(f"That is for this machine alone. What is set at {remote.connection.server} stays as it is.")

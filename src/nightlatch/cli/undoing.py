@@ -64,12 +64,17 @@ def undo(
     trusts_code: TrustCode = False,
 ) -> None:
     """Reverse one action, or a whole run, and keep later work."""
+    from nightlatch.guard.second_thoughts import repeat_to_the_team
     from nightlatch.guard.undo_planning import UndoPlanner
 
     gate = open_gate()
+    planner = UndoPlanner(gate)
+    if not dry_run and (remote := gate.remote) and repeat_to_the_team(remote, planner.as_recorded(name)):
+        say("It was undone before, and the team's server has now heard.")
+        return
     _take_back(
         gate,
-        UndoPlanner(gate).actions(name),
+        planner.actions(name),
         yes=yes,
         insist=insist,
         dry_run=dry_run,
@@ -87,23 +92,30 @@ def veto(
     """Veto an L2 action within its 24 hours, which undoes it."""
     from nightlatch.guard.second_thoughts import record_veto, repeat_to_the_team, require_vetoable
     from nightlatch.guard.undo_planning import UndoPlanner
+    from nightlatch.undo.actions import Status
 
     gate = open_gate()
     planner = UndoPlanner(gate)
-    if (remote := gate.remote) and repeat_to_the_team(remote, planner.as_recorded(name)):
+    recorded = planner.as_recorded(name)
+    was_vetoed = all(it.is_vetoed for it in recorded if not it.undoes)
+    if was_vetoed and (remote := gate.remote) and repeat_to_the_team(remote, recorded):
         say("It was vetoed and undone before, and the team's server has now heard.")
         return
-    actions = planner.actions(name)
+    afar = [it for it in recorded if it.elsewhere and it.status is not Status.UNDONE]
+    actions = afar or planner.actions(name)
     for action in actions:
         require_vetoable(gate, action)
     for action in actions:
         say(one_line(action.title))
-    confirm("Veto this, and undo it?", yes)
+    confirm("Veto this?" if afar else "Veto this, and undo it?", yes)
     held = [record_veto(gate, action, reason) for action in actions]
     say("Vetoed, and the agent is told.")
     if not all(held):
         why = f"That takes your token in {TOKEN_VARIABLE}, and an answer from it. Then veto it again."
         say((f"The team's server has not heard, so it will not hold a repeat. {why}", "yellow"), stderr=True)
+    if afar:
+        commands = "; ".join(f"nightlatch undo {action.id}" for action in reversed(afar))
+        raise Refusal(f"It is not undone yet. It ran on {afar[0].elsewhere}. Undo it there: {commands}")
     _take_back(gate, actions, yes=True, insist=insist, trusts_code=trusts_code)
 
 
@@ -245,7 +257,7 @@ def _take_back(
     trusts_code: bool = False,
     only: frozenset[str] | None = None,
 ) -> None:
-    from nightlatch.guard.undoing import Undoer
+    from nightlatch.guard.undoing import UNHEARD, Undoer
     from nightlatch.undo.actions import Doubt
 
     undoer = Undoer(gate)
@@ -269,6 +281,8 @@ def _take_back(
     _print_section("Failed", list(dict.fromkeys(plan.conflicts[known:])), "bold red")
     if plan.has_failed:
         raise Refusal("The undo failed.")
+    if plan.is_unheard:
+        say((UNHEARD, "yellow"), stderr=True)
     way_back = "" if plan.tools else f" To take that back: nightlatch undo {undo_id}"
     if plan.tools and (plan.files or plan.rows):
         way_back = f" To bring back the files and rows, though no tool runs again: nightlatch undo {undo_id}"

@@ -183,7 +183,7 @@ class Guard:
             thread.shutdown(wait=False)
 
     def _undo(self, action_id: str, undos: OwnUndos) -> None:
-        from nightlatch.guard.undoing import Undoer
+        from nightlatch.guard.undoing import UNHEARD, Undoer
 
         if not isinstance(self._channel, LocalChannel):
             raise Refusal(f"Inside a run, only a person can undo: `nightlatch undo {action_id}`.")
@@ -192,6 +192,8 @@ class Guard:
         plan = undoer.planner.plan(undoer.planner.actions(action_id), include=())
         if plan.steps:
             undo_id = undoer.apply(plan, log.info)
+            if plan.is_unheard:
+                log.warning("%s was undone on this machine. %s", action_id, UNHEARD)
             if at_risk := ", ".join(plan.at_risk):
                 way_back = f"If that overwrote it, `nightlatch undo {undo_id}` brings the files back."
                 log.warning("A tool's undo ran on later work in %s. %s", at_risk, way_back)

@@ -17,6 +17,7 @@ from nightlatch.approvals.previews import Declared
 from nightlatch.guard import messages, receipts
 from nightlatch.guard.admission import Answer, held
 from nightlatch.guard.judge import Examined, Judged
+from nightlatch.guard.outbox import Outbox
 from nightlatch.guard.team_client import PolicyChanged, TeamClient
 from nightlatch.ledger.connection import Connection
 from nightlatch.ledger.ledger import new_id
@@ -55,6 +56,7 @@ class Remote:
     def __init__(self, gate: "Gate", connection: Connection) -> None:
         self.gate, self.connection = gate, connection
         self.client = TeamClient(connection)
+        self._outbox = Outbox(gate.ledger, self.client)
         self.place = {"machine": machine_name(gate.ledger.chain.state), "checkout": gate.ledger.workspace}
 
     def follow_policy(self) -> None:
@@ -75,6 +77,7 @@ class Remote:
         foreseen = gate.judge.judge(examined)
         if foreseen.verdict.decision is Decision.DENY and (foreseen.facts.stopped or foreseen.facts.frozen):
             return self._refuse(foreseen, new_id())  # this machine's own switches still count
+        self._outbox.flush(call.run)
         reply = self.client.post("verdicts", self._question(examined, foreseen.verdict), key=new_id())
         judged = foreseen._replace(verdict=read_reply(reply, foreseen.verdict))
         if judged.verdict.decision is Decision.ALLOW:
@@ -150,7 +153,7 @@ class Remote:
             "untrusted": untrusted,
             "changes": result.body.get("changes", [])[:_MOST_CHANGES_SENT],
         }
-        self.client.post(f"verdicts/{result.body['call']}/result", body)
+        self._outbox.send(result.run, result.body["call"], body)
 
     def report_undoing(self, action: Action) -> bool:
         """Returns whether the server has heard. If not, the team just goes on listing the action."""

@@ -62,9 +62,9 @@ def record_veto(gate: Gate, action: Action, reason: str, *, is_told: bool = Fals
 
 
 def repeat_to_the_team(remote: "Remote", actions: Sequence[Action]) -> bool:
-    """For a veto that is complete here, and that the server may have missed. Whether it has now heard."""
+    """For an undo that is complete here, and that the server may have missed. Whether it has now heard."""
     own = [it for it in actions if not it.undoes]
-    is_complete = bool(own) and all(it.is_vetoed and it.status is Status.UNDONE for it in own)
+    is_complete = bool(own) and all(it.status is Status.UNDONE for it in own)
     return is_complete and all(map(remote.report_undoing, own))
 
 
@@ -111,7 +111,8 @@ def record_mistake(gate: Gate, request: Request, cause: Cause) -> tuple[list[str
             request.note("request.mistaken", body, None if has_run else Stage.WITHDRAWN)
             gate.hold_in_other_runs(request, "it was approved by mistake")
             by_another = f" The run `{call.run}` made the call." if call and call.run != request.run else ""
-            told = request.tell(f"was approved by mistake. Do not build on it.{by_another}")
+            advice = f"Do not build on it.{by_another}" if has_run else "It has not run. Do not make it."
+            told = request.tell(f"was approved by mistake. {advice}")
             if call and by_another:
                 machine = Asker.of(gate.ledger, call).machine
                 news.post(gate.ledger, call.run, call.body.get("agent", ""), told, machine=machine)

@@ -17,7 +17,7 @@ from nightlatch.ledger.ledger import new_id
 from nightlatch.model.effects import Level
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.faults import crash_point
-from nightlatch.model.people import person
+from nightlatch.model.people import TOKEN_VARIABLE, person
 from nightlatch.undo import functions, installs, saved_rows
 from nightlatch.undo.actions import (
     Action,
@@ -30,6 +30,11 @@ from nightlatch.undo.actions import (
 from nightlatch.undo.later_deletions import LaterDeletions
 from nightlatch.undo.rows import Database
 from nightlatch.undo.workspace import Step
+
+UNHEARD = (
+    "The team's review still lists it as standing. To tell the server, "
+    f"run `nightlatch undo` for it here with a person's token in {TOKEN_VARIABLE}."
+)
 
 
 class Undoer:
@@ -66,8 +71,7 @@ class Undoer:
         plan.has_failed = len(plan.conflicts) > known and not has_worked
         self._finish(plan, undo_id)
         if remote := self._gate.remote:
-            for action in plan.actions:
-                remote.report_undoing(action)
+            plan.is_unheard = False in [remote.report_undoing(action) for action in plan.actions]
         return undo_id
 
     def _parts(
