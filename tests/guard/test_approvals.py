@@ -513,3 +513,14 @@ def test_a_rejection_stands_for_each_run_that_asked(night):
     assert night.hold("git push", run="tuesday") == request
     night.cli("reject", request, "--reason", "Too soon")
     assert [night.ask("git push", run=run).verdict.decision for run in ("monday", "tuesday")] == ["deny"] * 2
+
+
+@pytest.mark.parametrize(
+    ("tool", "meant"),
+    [("refnud", "refund"), ("close_acount", "close_account"), ("refund", ""), ("close_*", ""), ("mail", "")],
+)
+def test_a_grant_says_when_its_tool_looks_misspelt(night, tool, meant):
+    night.adopt("rules: [{id: refunds, tool: refund, level: L3}]")
+    night.gate.ask(night.call("close_account", {}))
+    said = " ".join(night.cli("grant", "add", "--tool", tool, "--for", "1h").out.split())
+    assert f"Did you mean '{meant}'" in said if meant else "Did you mean" not in said

@@ -226,6 +226,8 @@ def test_an_approved_call_that_is_cut_off_has_an_unknown_outcome(night, shop, ho
     report = night.report()
     (run,) = report["runs"]
     assert ([it["status"] for it in run["actions"]], report["spot_check"]) == (["outcome unknown"], None)
+    assert "1 call of unknown outcome" in report["answer"]["text"]
+    assert "may have run" in night.cli("undo", run["actions"][0]["id"], "--yes").text
     with shop.proxied() as client:
         client.call("wait")
     assert "may have taken effect" in card(night, *night.queue())

@@ -34,10 +34,11 @@ def add(
     from pydantic import TypeAdapter, ValidationError
 
     from nightlatch.approvals import grants
+    from nightlatch.approvals.requests import queue
     from nightlatch.ledger.ledger import new_id
     from nightlatch.policy.decide import decide
     from nightlatch.policy.facts import NO_FACTS, Grant
-    from nightlatch.policy.grants import check_grant, futility, lifts_a_floor
+    from nightlatch.policy.grants import check_grant, futility, lifts_a_floor, misspelt_tool
     from nightlatch.policy.values import Seconds
 
     if not (command or tool or rule):
@@ -62,6 +63,8 @@ def add(
         hint(f"nightlatch grant revoke {grant.id}")
         return
     say(f"Granted, as {grant.id}. A call that is over a limit, or cannot be undone, still waits for you.")
+    if doubt := misspelt_tool(tool, policy, (it.asked.body["tool"] for it in queue(gate.ledger))):
+        say((doubt, "yellow"))
     if run and not gate.ledger.subject("run", run):
         hint(f"No run named {run} has been seen yet. The grant waits for one.")
         hint("`nightlatch run` names its own runs, so for those use --for.")

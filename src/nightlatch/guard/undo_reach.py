@@ -9,7 +9,7 @@ from nightlatch.undo.actions import Action, Status
 def beyond_reach(action: Action) -> list[str]:
     if action.undoes:
         return []
-    what, lost = f"`{action.title[:80]}` has run", []
+    what, lost = f"`{action.title[:80]}` {'may have' if action.is_in_doubt else 'has'} run", []
     for effect in action.effects:
         if effect.undo is Undo.TOOL and action.status is Status.FAILED and action.level > Level.L1:
             lost.append(

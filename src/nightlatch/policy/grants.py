@@ -1,6 +1,6 @@
 """Whether a person's standing yes covers a hold."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.model.errors import NightlatchError
@@ -54,6 +54,14 @@ def futility(grant: Grant, policy: Policy, effects: Sequence[Effect]) -> str:
         if effect.undo is Undo.IMPOSSIBLE and not is_unfinished:
             return f"`{grant.command}` cannot be undone (it {effect.summary})"
     return ""
+
+
+def misspelt_tool(tool: str, policy: Policy, waiting: Iterable[str]) -> str:
+    """`waiting` are the tools of held calls. A name that is like none of them may just be new."""
+    known = {*waiting, *(name for entry in (*policy.rules, *policy.limits) for name in entry.tool)}
+    is_known = any(matches_any(tool, (name,)) or matches_any(name, (tool,)) for name in known)
+    hint = suggest(tool, known) if tool and not is_known else ""
+    return hint and f"No rule, limit or held call names the tool {tool!r}.{hint}"
 
 
 def lifts_a_floor(rule: str, policy: Policy) -> bool:

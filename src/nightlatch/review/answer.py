@@ -6,6 +6,7 @@ from typing import Literal
 from nightlatch.model.effects import Level
 from nightlatch.model.text import counted
 from nightlatch.review.sections import Answer, Red, Refused, Run, Stopped
+from nightlatch.review.work import is_unaccounted
 from nightlatch.runs.summaries import TaskSummary
 
 _OPENINGS = {
@@ -30,6 +31,7 @@ def answer(
     rolled_back = {task.run for task in tasks if _is_wholly_rolled_back(task)}
     left_work = [run for run in runs if run.id not in rolled_back or _outlasts_a_rollback(run)]
     files = _count_files(tasks, left_work)
+    actions = (action for run in runs for action in run.actions)
     refusals = sum(refusal.times for refusal in refused)
 
     code: Literal["yes", "unverified", "not-yet", "no", "nothing"]
@@ -46,6 +48,7 @@ def answer(
         waiting and f"{waiting} waiting for you",
         (signs := sum(len(task.sign_off) for task in tasks)) and f"{counted(signs, 'file')} to sign off",
         stopped and f"{counted(len(stopped), 'run')} stopped halfway",
+        (unknown := sum(map(is_unaccounted, actions))) and f"{counted(unknown, 'call')} of unknown outcome",
         verified and f"{counted(len(verified), 'task')} verified",
         refusals and f"{refusals} refused",
         (held := sum(run.would_hold for run in runs)) and f"{held} would have been held",

@@ -85,7 +85,11 @@ def _is_worth_reading(action: Action) -> bool:
 def went_wrong(action: Done) -> bool:
     """Lesser calls fail all the time, as a test does."""
     is_unfinished = action.level == Level.L3.label and action.status in (Status.FAILED, Status.OPEN)
-    return is_unfinished or (action.status == _IN_DOUBT and action.level != Level.L1.label)
+    return is_unfinished or is_unaccounted(action)
+
+
+def is_unaccounted(action: Done) -> bool:
+    return action.status == _IN_DOUBT and action.level != Level.L1.label
 
 
 def describe_action(action: Action) -> Done:
