@@ -3,6 +3,7 @@ import re
 import subprocess
 
 import pytest
+from support.holds import held
 from support.night import NIGHTLATCH
 
 from nightlatch import Guard
@@ -524,3 +525,20 @@ def test_a_grant_says_when_its_tool_looks_misspelt(night, tool, meant):
     night.gate.ask(night.call("close_account", {}))
     said = " ".join(night.cli("grant", "add", "--tool", tool, "--for", "1h").out.split())
     assert f"Did you mean '{meant}'" in said if meant else "Did you mean" not in said
+
+
+def test_an_edited_call_is_not_told_to_be_left_undone(night):
+    call = night.call("refund", {"amount": 200})
+    night.cli("edit", night.gate.ask(call).id, "--args", '{"amount": 20}')
+    told = night.gate.ask(call).message
+    assert "sent back as" in told and "Do not work around it" not in told
+
+
+def test_a_card_says_that_the_same_call_has_just_run(night, later):
+    refund = Guard(".").tool(lambda amount: amount, name="refund")
+    night.cli("approve", held(refund, 500), "--yes")
+    refund(500)
+    again = held(refund, 500)
+    assert "ran less than a day ago" in " ".join(night.cli("show", again).out.split())
+    later(25)
+    assert "ran less than" not in " ".join(night.cli("show", again).out.split())

@@ -3,7 +3,7 @@
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import pytest
@@ -161,3 +161,16 @@ def test_undoing_the_undo_does_not_pass_for_the_tool_having_run_again(night, gua
     assert night.cli("undo", undo_id, "--yes").code == 0
     assert "its tool's undo has run" in night.cli("review").out
     assert night.report()["open_to_veto"] == []
+
+
+@pytest.mark.parametrize("flag", ["is_error", "isError"])
+@pytest.mark.parametrize("has_failed", [True, False])
+def test_a_failure_that_a_tool_returns_as_mcp_does_is_not_undone(night, flag, has_failed):
+    night.adopt("rules: [{id: pay, tool: pay, level: L2}]")
+    guard, undone, result = Guard(".", run="tools"), [], {"content": [], flag: has_failed}
+    pay = guard.tool(lambda: result, name="pay", undo=undone.append)
+    with guard.call_id("once"):
+        assert [pay(), pay()] == [result, result]
+    with pytest.raises(NightlatchError, match="and failed") if has_failed else nullcontext():
+        guard.undo("tools")
+    assert undone == ([] if has_failed else [result])

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 import zipfile
 
 import pytest
@@ -328,3 +329,11 @@ def test_the_trash_takes_a_path_as_people_type_it(night, monkeypatch, spelling):
     monkeypatch.chdir(night.workspace / "docs")
     assert night.cli("trash", "restore", removal, spelling.format(night.workspace), "--yes").code == 0
     assert (night.read("docs/a.csv"), night.read("docs/b.csv")) == ("a", None)
+
+
+def test_a_call_that_never_reported_back_is_not_blamed_for_the_mornings_work(night):
+    action = night.ask("python app.py").id
+    night.write({"its.txt": "its\n", "mine.txt": "mine\n"})
+    os.utime(night.workspace / "mine.txt", (time.time(), time.time() + 8 * 3600))
+    assert "over an hour later" in night.cli("undo", action, "--yes").text
+    assert (night.read("its.txt"), night.read("mine.txt")) == (None, "mine\n")

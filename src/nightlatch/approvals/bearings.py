@@ -15,6 +15,8 @@ from nightlatch.policy.limits import Charge, charges, overrun, window_start
 from nightlatch.policy.schema import Policy
 from nightlatch.undo.actions import Status, load_action
 
+_RECENT_SECONDS = 86400
+
 
 def joint_totals(requests: Sequence[Request], policy: Policy) -> Iterator[str]:
     """The totals that they would pass together, or with approved calls. A verdict counts only what ran."""
@@ -82,6 +84,8 @@ def asked_before(request: Request, verdict: Verdict) -> Iterator[str]:
     action = use and load_action(request.ledger, use.body["action"])
     if action and (action.is_in_doubt or action.status is Status.OPEN):
         yield f"The same call was approved as request {earlier.id}, and may have taken effect."
+    elif use and action and action.status is Status.DONE and time.time() - use.at < _RECENT_SECONDS:
+        yield f"The same call was approved as request {earlier.id}, and ran less than a day ago."
     if (no := earlier.no) and REFUSED not in verdict.rules:
         why = no.body.get("reason") or no.body.get("told") or "its approval was a mistake."
         yield f"{no.body['by']} said no to the same call, as request {earlier.id}: {why}"

@@ -104,7 +104,9 @@ class Admission:
             if would_run and examined.call.tool == SHELL and self._touches is None:
                 return self._survey  # the script that it runs may have been mended
             if declined := self._declined(request, judged):
-                return self._deny(judged.overruled(Decision.DENY, declined, "request.declined"))
+                answer = self._deny(judged.overruled(Decision.DENY, declined, "request.declined"))
+                is_edited = request.stage is Stage.EDITED
+                return replace(answer, message=messages.sent_back(answer.verdict)) if is_edited else answer
         if judged.facts.cautions and request and request.stage is Stage.APPROVED:
             if self._touches is None:
                 return self._survey

@@ -95,13 +95,24 @@ class Caller:
         return answer
 
     def finish(
-        self, call: Call, declared: Declared, answer: Answer, result: object, error: Exception | None
+        self,
+        call: Call,
+        declared: Declared,
+        answer: Answer,
+        result: object,
+        error: Exception | None,
+        *,
+        ok: bool = True,
     ) -> None:
         """The tool has run, so a failure to record that must not cost the caller its result."""
         try:
-            outcome = Outcome(ok=error is None, output=text_of(result) if error is None else repr(error))
+            outcome = Outcome(
+                ok=ok and error is None, output=text_of(result) if error is None else repr(error)
+            )
             if declared.untrusted and UNREAD in outcome.output:
                 log.warning(_UNREAD_WARNING, call.tool, type(result).__name__)
-            self.channel.finish(call, answer.id, Completion(outcome, result, declared.untrusted))
+            self.channel.finish(
+                call, answer.id, Completion(outcome, result, declared.untrusted, error is None)
+            )
         except Exception:
             log.exception("Nightlatch could not record the result of %s (%s).", call.tool, answer.id)

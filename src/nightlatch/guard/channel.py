@@ -27,6 +27,8 @@ class Completion:
     result: object = None
     """What a repeat of the call is to return."""
     untrusted: bool = False
+    has_returned: bool = False
+    """For a call that failed: it returned its failure, and did not raise."""
 
 
 class Channel(Protocol):
@@ -76,7 +78,7 @@ class LocalChannel:
 
     def finish(self, call: Call, answer_id: str, completion: Completion) -> None:
         outcome = completion.outcome
-        error = None if outcome.ok else _Told(outcome.output)
+        error = None if outcome.ok or completion.has_returned else _Told(outcome.output)
         receipts.close_receipt(self.gate.ledger, call, completion.result, error)
         self.gate.report(call, outcome, answer_id, untrusted=completion.untrusted)
 

@@ -8,6 +8,7 @@ from decimal import Decimal
 from nightlatch.approvals import cautions, grants
 from nightlatch.guard import switches
 from nightlatch.ledger.ledger import Ledger
+from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect, Kind
 from nightlatch.model.events import Event
@@ -128,7 +129,11 @@ class RunMemory:
         self._ledger.append("run.idle", body, run=self._run, subject=f"idle:{self._run}", status="observed")
 
     def note_task(self, text: str) -> None:
-        self._keep_text("run.task", text)
+        """Not a prompt that the agent has scheduled for itself, which comes back as the user's."""
+        calls = self._ledger.events(run=self._run, kind="call", containing='"prompt":')
+        own = (self._ledger.whole(call).body["args"].get("prompt") for call in calls)
+        if not any(isinstance(it, str) and it.strip() == redact_text(text).strip() for it in own):
+            self._keep_text("run.task", text)
 
     def note_untrusted(self, output: str) -> None:
         self._keep_text("run.untrusted-output", output)

@@ -43,7 +43,12 @@ def denied(verdict: Verdict) -> str:
         if verdict.level is Level.FORBIDDEN
         else "Do not work around it. Say in your summary what is left undone."
     )
-    return redact_text(f"Nightlatch refused this call (rule {verdict.rule}). {verdict.reason}\n{way_forward}")
+    return f"{sent_back(verdict)}\n{way_forward}"
+
+
+def sent_back(verdict: Verdict) -> str:
+    """For a call that a person has edited, where the reason itself names the way forward."""
+    return redact_text(f"Nightlatch refused this call (rule {verdict.rule}). {verdict.reason}")
 
 
 def news(items: list[str]) -> str:

@@ -67,6 +67,7 @@ class SocketChannel:
             outcome=completion.outcome,
             untrusted=completion.untrusted,
             pickled=base64.b64encode(pickled).decode(),
+            **({"has_returned": True} if completion.has_returned and not completion.outcome.ok else {}),
         )
 
     def copy_for_undo(self, arguments: Arguments) -> Arguments:

@@ -16,7 +16,7 @@ from nightlatch.guard.calling import Caller, calling_as, failing_closed, log, no
 from nightlatch.guard.channel import Arguments
 from nightlatch.guard.companions import MissingDefaults, require_equal_copies, warn_of_other_defaults
 from nightlatch.guard.contexts import lasting
-from nightlatch.guard.outputs import Carrier
+from nightlatch.guard.outputs import Carrier, is_mcp_error
 from nightlatch.guard.receipts import Repeated
 from nightlatch.guard.surroundings import Surroundings
 from nightlatch.model.calls import SHELL, Call
@@ -222,13 +222,16 @@ class GuardedTool:
             return None
 
     def _finish(self, admitted: _Admitted, result: object, error: Exception | None) -> None:
-        if admitted.for_undo and error is None and admitted.answer.verdict.level > Level.L0:
-            returned = result.result if isinstance(result, Awaited) else result
+        returned = result.result if isinstance(result, Awaited) else result
+        has_failed = error is not None or is_mcp_error(returned)
+        if admitted.for_undo and not has_failed and admitted.answer.verdict.level > Level.L0:
             try:
                 self.caller.channel.keep_for_undo(admitted.answer.id, returned, *admitted.for_undo)
             except Exception as why:
                 log.error("This call of %s cannot be undone, as its result was not kept: %s", self.name, why)
-        self.caller.finish(admitted.call, admitted.declared, admitted.answer, result, error)
+        self.caller.finish(
+            admitted.call, admitted.declared, admitted.answer, result, error, ok=not has_failed
+        )
         note_begun(error, self.name)
 
 

@@ -13,7 +13,7 @@ def beyond_reach(action: Action) -> list[str]:
     for effect in action.effects:
         if effect.undo is Undo.TOOL and action.status is Status.FAILED and action.level > Level.L1:
             lost.append(
-                f"{what} and raised, so its undo has no result to go on. Check what it did before that."
+                f"{what} and failed, so its undo has no result to go on. Check what it did before that."
             )
         if effect.rule == "data.disposable" and action.status is Status.DONE and _saved_nothing(action):
             lost.append(f"{what}, and the rows that it changed were not saved.")

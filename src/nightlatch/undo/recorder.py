@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,14 @@ from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.effects import Effect, Kind
 from nightlatch.model.places import is_within
 from nightlatch.undo import installs
-from nightlatch.undo.actions import Action, Status, find_actions, load_action
+from nightlatch.undo.actions import Action, Changed, Doubt, Status, find_actions, load_action
 from nightlatch.undo.attribution import LONG_CALL_SECONDS, attribute
 from nightlatch.undo.workspace import RestorePoints
 
 SILENT_SECONDS = 3600
 """A call that has not reported back by now never will: its host declined it, or died."""
 
+_SILENT = "the call never reported back"
 _START_SLACK_SECONDS = 2
 _GONE_SECONDS = 7 * 86400
 
@@ -70,6 +72,9 @@ class Recorder:
             caution = "the call ran long enough for a person to have made it"
         changes = [(change.name, change.what) for change in points.changes(action.before, after)]
         marked, why = attribute(changes, action, self._concurrent(action), action.folder, caution)
+        if caution == _SILENT and (late := _written_after(saved_at + SILENT_SECONDS, marked, action.folder)):
+            marked = [it._replace(doubt=Doubt.UNLIKELY) if it.name in late else it for it in marked]
+            why = f"{_SILENT}, and files were written over an hour later"
         return fields | {"changes": marked} | ({"doubt": why} if why else {})
 
     def left_running(self, action: Action, returned: float) -> bool:
@@ -111,7 +116,7 @@ class Recorder:
         """Gives an unfinished action its last restore point, with all that it did not name in doubt."""
         if action.result is None:
             status, outcome = Status.UNKNOWN, {}
-            fields = self.observe(action, "the call never reported back")
+            fields = self.observe(action, _SILENT)
         else:
             outcome = {"ok": action.result.body["ok"]}
             status = Status.DONE if outcome["ok"] else Status.FAILED
@@ -134,6 +139,15 @@ class Recorder:
         here = (other for other in overlapping if other.before and not other.elsewhere)
         beside = (other for other in here if other.folder == action.folder)
         return list({other.id: other for other in beside if other.id != action.id}.values())
+
+
+def _written_after(moment: float, changes: Sequence[Changed], folder: str) -> set[str]:
+    late = set()
+    for change in changes:
+        with suppress(OSError):
+            if os.lstat(os.path.join(folder, change.name)).st_mtime > moment:
+                late.add(change.name)
+    return late
 
 
 def _is_ours_to_close(action: Action) -> bool:

@@ -27,6 +27,8 @@ IGNORED = (
 )
 
 _NOTES = r"plans/[^/]+|projects/[^/]+/memory/.+|agent-memory/.+"
+_NOT_THE_USERS = re.compile(r"<(?:[a-z-]{1,30}-(?:notification|message|event)|channel)[ >]")
+"""The client also submits what subagents, background commands and other sessions say, in such a tag."""
 _PROMPTING_MODES = ("acceptEdits", "default", "manual", "plan")
 
 
@@ -52,7 +54,7 @@ def _what(name: str, event: JsonObject, env: Mapping[str, str]) -> What:
         case "SessionStart":
             return Started()
         case "UserPromptSubmit":
-            return Prompted(optional_text(event, "prompt"))
+            return Prompted(_NOT_THE_USERS.split(optional_text(event, "prompt"), 1)[0])
         case "Stop" | "SessionEnd":
             return Paused(can_go_on=name == "Stop")
     raise unknown_event(name)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -11,20 +12,28 @@ from claude_agent_sdk.types import HookEvent
 
 from nightlatch.guard import messages
 from nightlatch.guard.api import Guard
-from nightlatch.guard.calling import Caller, log
+from nightlatch.guard.calling import log
+from nightlatch.guard.channel import LocalChannel
 from nightlatch.guard.receipts import Repeated
 from nightlatch.hosts.claude_code.events import read_event
 from nightlatch.hosts.client import DEADLINE_SECONDS
 from nightlatch.hosts.frameworks.passage import Passage, ToolError, admit, caller_of
-from nightlatch.hosts.host import Asked, Prompted, Ran, cause_of, could_not_judge
+from nightlatch.hosts.host import Asked, Paused, Prompted, Ran, cause_of, could_not_judge
 from nightlatch.model.calls import Call
 from nightlatch.model.errors import Denied, Held
 
 
-def guard_hooks(guard: Guard, *, pause: bool = True) -> dict[HookEvent, list[HookMatcher]]:
-    """For `ClaudeAgentOptions(hooks=...)`. With `pause`, a held call is deferred."""
-    hooks = _Hooks(caller_of(guard), pause)
-    recorded: tuple[HookEvent, ...] = ("PostToolUse", "PostToolUseFailure", "UserPromptSubmit")
+def guard_hooks(
+    guard: Guard, *, pause: bool = True, guarded_servers: Collection[str] = ()
+) -> dict[HookEvent, list[HookMatcher]]:
+    """For `ClaudeAgentOptions(hooks=...)`. With `pause`, a held call is deferred.
+
+    On `guarded_servers`, a tool with the name of one that this guard has wrapped is left to that one.
+    """
+    if isinstance(guarded_servers, str):
+        raise TypeError(f"guarded_servers is a list of names, such as [{guarded_servers!r}].")
+    hooks = _Hooks(guard, pause, guarded_servers)
+    recorded: tuple[HookEvent, ...] = ("PostToolUse", "PostToolUseFailure", "UserPromptSubmit", "Stop")
     return {
         "PreToolUse": [HookMatcher(hooks=[hooks.answer], timeout=DEADLINE_SECONDS, on_failure="block")],
         **{event: [HookMatcher(hooks=[hooks.answer], timeout=DEADLINE_SECONDS)] for event in recorded},
@@ -32,8 +41,10 @@ def guard_hooks(guard: Guard, *, pause: bool = True) -> dict[HookEvent, list[Hoo
 
 
 class _Hooks:
-    def __init__(self, caller: Caller, pause: bool) -> None:
-        self._caller, self._pause = caller, pause
+    def __init__(self, guard: Guard, pause: bool, guarded_servers: Collection[str]) -> None:
+        self._caller, self._pause = caller_of(guard), pause
+        self._wrapped = guard._wrapped
+        self._prefixes = tuple(f"mcp__{server}__" for server in guarded_servers)
         self._running: dict[str, Passage] = {}
 
     async def answer(self, event: HookInput, tool_use_id: str | None, context: HookContext) -> HookJSONOutput:
@@ -48,7 +59,7 @@ class _Hooks:
     def _answer(self, fields: Any) -> HookJSONOutput:
         event = read_event(json.dumps(fields).encode(), os.environ)
         match event and event.what:
-            case Asked(call):
+            case Asked(call) if not self._guards_itself(call.tool):
                 return self._ask(replace(call, run=self._caller.channel.run, agent=self._caller.agent))
             case Ran(call, outcome) if passage := self._running.pop(call.id, None):
                 if outcome.ok:
@@ -61,7 +72,17 @@ class _Hooks:
                     return {
                         "hookSpecificOutput": {"hookEventName": "UserPromptSubmit", "additionalContext": news}
                     }
+            case Paused():
+                self._settle()
         return {}
+
+    def _guards_itself(self, tool: str) -> bool:
+        return any(tool.startswith(it) and tool.removeprefix(it) in self._wrapped for it in self._prefixes)
+
+    def _settle(self) -> None:
+        """No hook fires for a call that the SDK's own permissions refuse. A supervised run closes its own."""
+        if self._running and isinstance(channel := self._caller.channel, LocalChannel):
+            channel.gate.pause_run(channel.run)
 
     def _ask(self, call: Call) -> HookJSONOutput:
         try:
@@ -69,7 +90,10 @@ class _Hooks:
         except Repeated as repeated:
             return _decision("deny", f"This call has run already, and gave: {repeated.result}")
         except Held as held:
-            return _decision("defer" if self._pause and not call.subagent else "deny", str(held))
+            if call.subagent or not self._pause:
+                return _decision("deny", str(held))
+            self._settle()  # no Stop follows
+            return _decision("defer", str(held))
         except Denied as denied:
             return _decision("deny", str(denied))
         return {}  # "allow" would widen the user's own permissions

@@ -93,9 +93,18 @@ class Counter:
     def mcp_pin(self, server: Text, name: Text) -> Pin | None:
         return Pins(self._gate.ledger, server).get(name)
 
-    def finish(self, call: Call, answer_id: str, outcome: Outcome, untrusted: bool, pickled: str) -> None:
+    def finish(
+        self,
+        call: Call,
+        answer_id: str,
+        outcome: Outcome,
+        untrusted: bool,
+        pickled: str,
+        has_returned: bool = False,
+    ) -> None:
         self._own_call(answer_id)
-        self._channel.finish(replace(call, run=self._run), answer_id, Completion(outcome, pickled, untrusted))
+        completion = Completion(outcome, pickled, untrusted, has_returned)
+        self._channel.finish(replace(call, run=self._run), answer_id, completion)
 
     def keep_for_undo(self, answer_id: str, literal: str) -> None:
         self._own_call(answer_id)
