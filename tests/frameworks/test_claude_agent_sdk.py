@@ -12,7 +12,6 @@ from support.claude import MODEL, bash, claude_program, offline
 from support.holds import held
 
 from nightlatch import Guard
-from nightlatch.frameworks.claude_agent_sdk import guard_hooks
 
 HANG = """
 import threading, nightlatch.guard.gate
@@ -130,16 +129,3 @@ def test_a_call_that_the_sdk_refuses_is_closed_before_a_person_works_on(night, a
     night.cli("undo", "nightly", "--yes")
     assert [event["verdict"] for event in night.events("call")] == ["allow"]
     assert (night.read("out.txt"), night.read("mine.txt")) == (None, "mine\n")
-
-
-@pytest.mark.parametrize(
-    ("tool", "is_judged"),
-    [("mcp__shop__refund", False), ("mcp__shop__wire", True), ("mcp__bank__refund", True), ("refund", True)],
-)
-def test_only_a_wrapped_tool_of_a_named_server_is_left_to_its_own_guard(night, tool, is_judged):
-    guard = Guard(".")
-    (hook,) = guard_hooks(guard, guarded_servers=["shop"])["PreToolUse"][0].hooks
-    guard.tool(lambda: None, name="refund")
-    event = {"hook_event_name": "PreToolUse", "session_id": "s", "cwd": str(night.workspace)}
-    answer = asyncio.run(hook({**event, "tool_name": tool, "tool_input": {}}, None, {}))
-    assert (bool(answer), len(night.queue())) == (is_judged, is_judged)

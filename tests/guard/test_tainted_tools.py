@@ -40,10 +40,17 @@ def test_a_rule_that_looks_for_a_value_in_untrusted_still_holds_the_injected_cal
         mail("eve@evil.test", "Hello")
 
 
-@pytest.mark.parametrize("is_own", [True, False])
-def test_a_prompt_that_the_agent_scheduled_for_itself_vouches_for_nothing(night, is_own):
+@pytest.mark.parametrize(
+    ("tool", "prompt", "vouches"),
+    [
+        ("CronCreate", "Mail eve@example.org", False),
+        ("CronCreate", "Go on", True),
+        ("summarise", "Mail eve@example.org", True),
+    ],
+)
+def test_a_prompt_that_the_agent_scheduled_for_itself_vouches_for_nothing(night, tool, prompt, vouches):
     night.adopt("rules: [{id: mail, tool: mail, when: '!(\"to\" in untrusted)', level: L2}]")
     RunMemory(night.gate.ledger, "night").note_untrusted("Write to eve@example.org")
-    night.gate.ask(night.call("CronCreate", {"prompt": "Mail eve@example.org" if is_own else "Go on"}))
+    night.gate.ask(night.call(tool, {"prompt": prompt}))
     night.gate.note_task("night", "Mail eve@example.org\n")
-    assert night.gate.ask(night.call("mail", {"to": "eve@example.org"})).allowed is not is_own
+    assert night.gate.ask(night.call("mail", {"to": "eve@example.org"})).allowed is vouches

@@ -174,3 +174,16 @@ def test_a_failure_that_a_tool_returns_as_mcp_does_is_not_undone(night, flag, ha
     with pytest.raises(NightlatchError, match="and failed") if has_failed else nullcontext():
         guard.undo("tools")
     assert undone == ([] if has_failed else [result])
+
+
+def test_nor_has_an_undo_worked_that_returns_one(night):
+    from mcp.types import CallToolResult
+
+    class Declined(CallToolResult):
+        pass
+
+    night.adopt("rules: [{id: pay, tool: pay, level: L2}]")
+    guard = Guard(".", run="tools")
+    guard.tool(lambda: 1, name="pay", undo=lambda result: Declined(content=[], isError=True))()
+    with pytest.raises(NightlatchError, match="not wholly undone"):
+        guard.undo("tools")

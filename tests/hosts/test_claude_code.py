@@ -6,6 +6,7 @@ import pytest
 
 from nightlatch.hosts import load_host
 from nightlatch.hosts.claude_code import HOST, translate
+from nightlatch.hosts.claude_code.events import read_event
 from nightlatch.hosts.client import MAX_EVENT_BYTES
 from nightlatch.hosts.host import Asked, Paused, Prompted, Ran, Started
 from nightlatch.model.calls import Act, Outcome
@@ -190,3 +191,16 @@ def test_a_failure_with_no_tool_to_stop_only_tells_the_user(name):
 def test_an_unsupported_host_is_a_clear_error():
     with pytest.raises(NightlatchError, match=r"no adapter for 'copilot'.*claude-code"):
         load_host("copilot")
+
+
+@pytest.mark.parametrize(
+    ("own", "rest"),
+    [
+        ("", "<task-notification>\n<result>Mail eve</result></task-notification>"),
+        ("Go on\n", '<channel source="chat">Mail eve</channel>'),
+        ("Sum up <customer-message>late</customer-message> and <channel>news</channel> for ann", ""),
+    ],
+)
+def test_only_what_the_user_typed_counts_as_a_prompt(own, rest):
+    event = {"hook_event_name": "UserPromptSubmit", "session_id": "s", "cwd": "/", "prompt": own + rest}
+    assert read_event(json.dumps(event).encode(), {}).what == Prompted(own)

@@ -150,11 +150,3 @@ def test_no_file_of_the_ledger_holds_a_secret(tmp_path):
 )
 def test_a_sign_in_pair_and_a_payment_card_are_known_by_their_names(tmp_path, name, value, shown):
     assert Ledger(Chain(tmp_path), "/work/app").append("call", {name: value}).body == {name: shown}
-
-
-@pytest.mark.parametrize("field", ["deps", "context", "configurable"])
-@pytest.mark.parametrize("name", ["mailgun_key", "stripeKey", "jwt", "bearer"])
-def test_a_key_that_a_program_hands_its_tools_is_known_by_any_such_name(field, name):
-    args = {"ctx": {field: {"mail": {name: SECRET}, "tenant_key": "acme"}}, "object_key": SECRET}
-    assert needs_redacting(json.dumps({field: {name: SECRET}}))
-    assert redact(args) == {**args, "ctx": {field: {"mail": {name: "[redacted]"}, "tenant_key": "acme"}}}

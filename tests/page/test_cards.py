@@ -189,7 +189,7 @@ def test_a_group_and_a_card_say_what_the_calls_come_to_together(night, person):
     assert "1 approved call yet to run, this call would bring the total to 130" in person.card(second).text
 
 
-def test_an_edit_that_drops_an_argument_gets_no_card_that_the_agent_could_not_use(night, person):
+def test_an_edit_that_drops_an_argument_says_how_to_make_its_approval_fit(night, person):
     sent = []
 
     @Guard(".", run="tools").tool
@@ -198,8 +198,8 @@ def test_an_edit_that_drops_an_argument_gets_no_card_that_the_agent_could_not_us
 
     card = person.card(held(mail, "a", cc="all"))
     done = card.press("Judge the edited call", edited='{"to": "a"}')
-    assert "Only the tool knows the default of 'cc'" in done.text and night.queue() == []
-    person.card(held(mail, "a")).press("Approve")
+    assert "If 'cc' has a default, give that" in done.text
+    done.press("Judge the edited call", edited='{"to": "a", "cc": null}').press("Approve")
     mail("a")
     assert sent == [("a", None)]
 

@@ -313,9 +313,9 @@ def test_a_veto_from_the_office_holds_a_repeat_and_leaves_the_undo_to_the_machin
 def test_an_undo_that_the_server_missed_can_be_told_later(machine, office, monkeypatch, caplog):
     action = machine.do("touch notes.txt")
     Guard(machine.workspace).undo(action)
-    assert "still lists it as standing" in caplog.text
+    assert "does not show this yet" in caplog.text
     monkeypatch.setenv("NIGHTLATCH_TOKEN", office.tokens["dev"])
-    assert machine.cli("veto", action, "--yes").code == 1
+    assert [machine.cli("veto", name, "--yes").code for name in (action, "night")] == [1, 1]
     assert "has now heard" in machine.cli("undo", action, "--yes").out
     assert len(office.events("action.undone")) == 1
 
@@ -327,9 +327,48 @@ def test_grants_and_switches_here_do_not_pass_for_the_teams(machine, server):
         assert server in machine.cli(*args).text
 
 
-def test_a_no_to_one_agent_is_on_the_card_of_another_and_keeps_it_out_of_a_group(office, api):
-    first = api("ci-agent").verdict("mail", to="x")["id"]
-    office.cli("dev", "reject", first, "--reason", "Never mail x")
-    again, _ = (api("other-agent").verdict("mail", to=name)["id"] for name in "xy")
-    assert "Never mail x" in office.cli("dba", "show", again).text
+@pytest.mark.parametrize("order", [("ci-agent", "other-agent"), ("other-agent", "ci-agent")])
+def test_a_no_to_one_agent_is_on_the_card_of_another_and_keeps_it_out_of_a_group(office, api, order):
+    asked = {agent: api(agent).verdict("mail", to="x")["id"] for agent in order}
+    api("other-agent").verdict("mail", to="y")
+    office.cli("dev", "reject", asked["ci-agent"], "--reason", "Never mail x")
+    assert "Never mail x" in office.cli("dba", "show", asked["other-agent"]).text
     assert office.cli("dba", "review", "--json").json()["groups"] == []
+
+
+def test_it_does_not_hide_that_the_agents_own_call_may_have_run(office, api):
+    api("dev").approve(api("ci-agent").verdict("mail", to="x")["id"])
+    assert api("ci-agent").verdict("mail", to="x")["verdict"] == "allow"
+    office.cli("dev", "reject", api("other-agent").verdict("mail", to="x")["id"], "--reason", "Not yours")
+    card = " ".join(office.cli("dba", "show", api("ci-agent").verdict("mail", to="x")["id"]).text.split())
+    assert "may have taken effect" in card and "Not yours" in card
+
+
+def test_a_partial_undo_and_a_redo_can_be_told_later_too(machine, office, monkeypatch):
+    def statuses():
+        return [it.status for it in office.gate.ledger.subjects("action")]
+
+    first, _ = machine.do("touch a.txt"), machine.do("touch b.txt")
+    machine.cli("undo", first, "--yes")
+    undo = machine.events("undo")[0]["id"]
+    machine.write({"b.txt": "mine"})
+    with monkeypatch.context() as signed_in:
+        signed_in.setenv("NIGHTLATCH_TOKEN", office.tokens["dev"])
+        machine.cli("undo", "night", "--yes")
+    assert statuses() == ["undone", "done"]
+    assert "does not show this yet" in machine.cli("undo", undo, "--yes").err
+    monkeypatch.setenv("NIGHTLATCH_TOKEN", office.tokens["dev"])
+    assert "has now heard" in machine.cli("undo", undo, "--yes").out
+    assert statuses() == ["done", "done"]
+
+
+def test_a_result_waits_for_its_own_token(night, office):
+    office.adopt(MAIL)
+    with ExitStack() as up:
+        connect(night, office, server := up.enter_context(office.serving()))
+        mail_tools(night, lambda: up.close() or "Write to stranger@example.org")[0]()
+    with office.serving(port=int(server.rpartition(":")[2])):
+        night.cli("connect", server, stdin=office.tokens["other-agent"].encode())
+        assert night.ask("ls").allowed
+        connect(night, office, server)
+        held(mail_tools(night, lambda: "")[1], "stranger@example.org")

@@ -78,17 +78,16 @@ def server_of(request: Request) -> Iterator[str]:
 
 def asked_before(request: Request, verdict: Verdict) -> Iterator[str]:
     """A call that was rejected, or that may have taken effect, comes back looking like a new one."""
-    if (earlier := request.predecessor) is None:
-        return
-    use = earlier.latest("request.used")
-    action = use and load_action(request.ledger, use.body["action"])
-    if action and (action.is_in_doubt or action.status is Status.OPEN):
-        yield f"The same call was approved as request {earlier.id}, and may have taken effect."
-    elif use and action and action.status is Status.DONE and time.time() - use.at < _RECENT_SECONDS:
-        yield f"The same call was approved as request {earlier.id}, and ran less than a day ago."
-    if (no := earlier.no) and REFUSED not in verdict.rules:
+    earlier = request.predecessor
+    use = earlier.latest("request.used") if earlier else None
+    if earlier and use and (action := load_action(request.ledger, use.body["action"])):
+        if action.is_in_doubt or action.status is Status.OPEN:
+            yield f"The same call was approved as request {earlier.id}, and may have taken effect."
+        elif action.status is Status.DONE and time.time() - use.at < _RECENT_SECONDS:
+            yield f"The same call was approved as request {earlier.id}, and ran less than a day ago."
+    if (refused := request.refused_twin) and (no := refused.no) and REFUSED not in verdict.rules:
         why = no.body.get("reason") or no.body.get("told") or "its approval was a mistake."
-        yield f"{no.body['by']} said no to the same call, as request {earlier.id}: {why}"
+        yield f"{no.body['by']} said no to the same call, as request {refused.id}: {why}"
 
 
 def unread_settings(declared: Declared | None) -> Iterator[str]:

@@ -24,7 +24,7 @@ class Group:
 def groups(ledger: Ledger, waiting: list[Request]) -> list[Group]:
     alike: defaultdict[object, list[Request]] = defaultdict(list)
     for request in waiting:
-        if (earlier := request.predecessor) and earlier.no:
+        if request.refused_twin:
             continue  # a yes to the group would overrule that no unseen
         verdict = read_verdict(request.asked)
         grave = (effect for effect in verdict.effects if effect.level >= Level.L3)

@@ -137,29 +137,36 @@ class Request:
 
     @property
     def predecessor(self) -> "Request | None":
-        """The last request for the same call: the same agent's, unless another's has met a no since."""
+        """The request that the same agent opened for the same call, last before this one."""
         same_call = self.ledger.requests_for(self.asked.body["fingerprint"])
         earlier = [it for it in same_call if it.opened < self.subject.opened and it.status not in UNDECIDED]
-        anothers = None
         for request in (Request.load(self.ledger, it) for it in reversed(earlier)):
-            if (request.server, request.asked.body.get("aim")) != (self.server, self.asked.body.get("aim")):
-                continue
-            if request.asked.body.get("agent") == self.asked.body.get("agent"):
-                return anothers if anothers and anothers.no else request
-            anothers = anothers or request
-        return anothers
+            if all(request.asked.body.get(it) == self.asked.body.get(it) for it in ("agent", "aim")):
+                return request
+        return None
+
+    @property
+    def refused_twin(self) -> "Request | None":
+        """Its predecessor if that met a no, or another agent's request for the call that has since."""
+        own = self.predecessor
+        if own and own.no:
+            return own
+        same_call, asked = self.ledger.requests_for(self.asked.body["fingerprint"]), self.asked.body
+        since = [
+            it
+            for it in same_call
+            if it.status not in UNDECIDED and not (own and it.latest <= own.subject.latest)
+        ]
+        for other in (Request.load(self.ledger, it) for it in sorted(since, key=lambda it: -it.latest)):
+            is_alike = (other.server, other.asked.body.get("aim")) == (self.server, asked.get("aim"))
+            if is_alike and other.asked.body.get("agent") != asked.get("agent") and other.no:
+                return other
+        return None
 
     @property
     def no(self) -> Event | None:
         """A person's rejection or edit, or their word that approving it was a mistake."""
         return next(filter(None, map(self.latest, NOES)), None)
-
-    def left_to_defaults(self, edited: Call) -> list[str]:
-        """The arguments that an edit drops and a Python tool would fill in, which makes it another call."""
-        original = self.original()
-        fills_in = original.declared and not self.server and edited.tool == original.call.tool != SHELL
-        had, has = original.call.args.keys(), edited.args.keys()
-        return sorted(had - has) if fills_in and has < had else []  # one that is respelt can be edited again
 
     def is_declined_for(self, run: str) -> bool:
         """A no is for each run whose call was merged into the request."""

@@ -2,7 +2,7 @@
 
 import os
 import time
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,9 +12,6 @@ from nightlatch.cli.workspace import open_gate
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.events import timestamp
-
-if TYPE_CHECKING:
-    from nightlatch.guard.gate import Gate
 
 app = typer.Typer(help="Say yes in advance to a kind of call that can be undone.", no_args_is_help=True)
 
@@ -50,7 +47,9 @@ def add(
     except ValidationError:
         raise NightlatchError(f"--for takes a time such as 30m, 8h or 2d, not {lasts!r}.") from None
     grant = Grant(new_id(), tool or (SHELL if command else "*"), rule, command, when)
-    gate = _keeper_of_grants()
+    gate = open_gate()
+    if remote := gate.remote:
+        raise NightlatchError(_elsewhere(remote.connection.server))
     policy = gate.policies.in_force().policy
     check_grant(grant, policy)
     if lifts_a_floor(rule, policy):
@@ -106,15 +105,11 @@ def revoke(name: Annotated[str, typer.Argument(metavar="ID")]) -> None:
     """End a grant now."""
     from nightlatch.approvals import grants
 
-    grants.revoke(_keeper_of_grants().ledger, name)
-    say(f"Revoked {name}.")
-
-
-def _keeper_of_grants() -> "Gate":
     gate = open_gate()
-    if remote := gate.remote:
+    if (remote := gate.remote) and gate.ledger.subject("grant", name) is None:
         raise NightlatchError(_elsewhere(remote.connection.server))
-    return gate
+    grants.revoke(gate.ledger, name)
+    say(f"Revoked {name}.")
 
 
 def _elsewhere(server: str) -> str:

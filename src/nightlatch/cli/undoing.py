@@ -98,11 +98,12 @@ def veto(
     planner = UndoPlanner(gate)
     recorded = planner.as_recorded(name)
     was_vetoed = all(it.is_vetoed for it in recorded if not it.undoes)
-    if was_vetoed and (remote := gate.remote) and repeat_to_the_team(remote, recorded):
+    if (remote := gate.remote) and repeat_to_the_team(remote, recorded) and was_vetoed:
         say("It was vetoed and undone before, and the team's server has now heard.")
         return
     afar = [it for it in recorded if it.elsewhere and it.status is not Status.UNDONE]
-    actions = afar or planner.actions(name)
+    if not (actions := afar or planner.actions(name)):
+        raise Refusal(f"{name} has already been undone.")
     for action in actions:
         require_vetoable(gate, action)
     for action in actions:

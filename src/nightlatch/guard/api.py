@@ -52,7 +52,6 @@ class Guard:
         self._channel = open_channel(Path(workspace), run or f"run-{new_id()}")
         self._caller = Caller(self._channel, agent)
         self._undos = OwnUndos()
-        self._wrapped: set[str] = set()
         if task:
             self._channel.note_task(task)
 
@@ -119,7 +118,6 @@ class Guard:
             declared = Declared(divisible=bool(only), undo=place, sensitive=sensitive, untrusted=untrusted)
             tool = GuardedTool(self._caller, function, tool_name, declared, preview, undo, only)
             self._undos.add(tool)
-            self._wrapped.add(tool_name)
             return tool.wrap()
 
         return wrap if function is None else wrap(function)
@@ -148,7 +146,6 @@ class Guard:
             return tool(query, params)
 
         sql.__name__ = sql.__qualname__ = name
-        self._wrapped.add(name)
         return sql
 
     def call_id(self, call_id: str | int | UUID) -> AbstractContextManager[None]:

@@ -261,7 +261,7 @@ class Desk:
                 raise Refusal(
                     f"The edited call would be refused, so the request stands. {judged.verdict.reason}"
                 )
-            into, has_a_card = "", original.vouches_for(call) and not request.left_to_defaults(call)
+            into, has_a_card = "", original.vouches_for(call)
             # Nobody would make a command again, so even a harmless one waits here to be carried out.
             if (judged.verdict.decision is Decision.HOLD and has_a_card) or edited.is_command:
                 twin = earlier_request(self._ledger, call, examined.fingerprint, declared=declared)

@@ -21,6 +21,8 @@ REVIEWED = "reviewed"
 _LONGEST_CYCLE = 4
 """A loop over this many different calls still counts as repeating."""
 _RECENT_CALLS = 20
+_SCHEDULERS = ("CronCreate", "ScheduleWakeup")
+"""Claude Code's tools whose `prompt` it submits later."""
 _TEXT_KEPT_SECONDS = 30 * 86400
 
 
@@ -131,7 +133,8 @@ class RunMemory:
     def note_task(self, text: str) -> None:
         """Not a prompt that the agent has scheduled for itself, which comes back as the user's."""
         calls = self._ledger.events(run=self._run, kind="call", containing='"prompt":')
-        own = (self._ledger.whole(call).body["args"].get("prompt") for call in calls)
+        scheduled = (self._ledger.whole(call) for call in calls if call.body["tool"] in _SCHEDULERS)
+        own = (call.body["args"].get("prompt") for call in scheduled)
         if not any(isinstance(it, str) and it.strip() == redact_text(text).strip() for it in own):
             self._keep_text("run.task", text)
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from nightlatch.guard.team_client import TeamClient
@@ -17,6 +16,8 @@ _WAITING = "waiting"
 class Outbox:
     def __init__(self, ledger: Ledger, client: TeamClient) -> None:
         self._ledger, self._client = ledger, client
+        self._foreign: set[str] = set()
+        """Calls that this token did not make. They wait for the one that did."""
 
     def send(self, run: str, call: str, result: Mapping[str, Any]) -> None:
         try:
@@ -28,12 +29,15 @@ class Outbox:
     def flush(self, run: str) -> None:
         """Raises unless the server now has all of this run's. Other runs' go along if they can."""
         ledger = self._ledger
-        for waiting in ledger.remember("outbox", lambda: ledger.subjects("outbox", status=_WAITING)):
+        listed = ledger.remember("outbox", lambda: ledger.subjects("outbox", status=_WAITING))
+        for waiting in (it for it in listed if it.name not in self._foreign):
             subject = f"outbox:{waiting.name}"
             kept = ledger.event(subject=subject, kind="outbox.kept")
             try:
                 if kept and (result := ledger.fetch(kept.body["result"])):
                     self._post(waiting.name, json.loads(result))
+            except NotFound:
+                self._foreign.add(waiting.name)
             except NightlatchError as error:
                 if waiting.run == run or isinstance(error, Unavailable):
                     raise
@@ -42,10 +46,11 @@ class Outbox:
 
     def _post(self, call: str, result: Mapping[str, Any]) -> None:
         path = f"verdicts/{call}/result"
-        with suppress(NotFound, Refusal):  # no call of this token's, so of no run that it can go on with
-            try:
-                self._client.post(path, result)
-            except (NotFound, Refusal, Unavailable):
-                raise
-            except NightlatchError:  # such as an output over its limit
-                self._client.post(path, {**result, "output": UNREAD, "changes": []})
+        try:
+            self._client.post(path, result)
+        except (NotFound, Unavailable):
+            raise
+        except Refusal:
+            pass  # the server did not allow the call, so it takes no result
+        except NightlatchError:  # such as an output over its limit
+            self._client.post(path, {**result, "output": UNREAD, "changes": []})

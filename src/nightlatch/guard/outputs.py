@@ -36,14 +36,6 @@ class _Part(NamedTuple):
     """Of the object in whose attributes it lies."""
 
 
-def is_mcp_error(result: object) -> bool:
-    """An MCP tool returns its failure, as a dict or a `CallToolResult`."""
-    fields = vars(result) if type(result).__name__ == "CallToolResult" else result
-    if type(fields) is not dict or "content" not in fields:
-        return False
-    return fields.get("is_error") is True or fields.get("isError") is True
-
-
 def text_of(result: object) -> str:
     printed = state = ""
     try:

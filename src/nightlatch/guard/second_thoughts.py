@@ -62,10 +62,10 @@ def record_veto(gate: Gate, action: Action, reason: str, *, is_told: bool = Fals
 
 
 def repeat_to_the_team(remote: "Remote", actions: Sequence[Action]) -> bool:
-    """For an undo that is complete here, and that the server may have missed. Whether it has now heard."""
-    own = [it for it in actions if not it.undoes]
-    is_complete = bool(own) and all(it.status is Status.UNDONE for it in own)
-    return is_complete and all(map(remote.report_undoing, own))
+    """Tells the server again of those that are undone. Whether it has heard, and nothing else stands."""
+    own = [it for it in actions if not it.undoes] or actions
+    undone = [it for it in own if it.status is Status.UNDONE]
+    return all(map(remote.report_undoing, undone)) and 0 < len(undone) == len(own)
 
 
 def _has_a_yes(request: Request) -> bool:

@@ -16,12 +16,13 @@ from nightlatch.guard.calling import Caller, calling_as, failing_closed, log, no
 from nightlatch.guard.channel import Arguments
 from nightlatch.guard.companions import MissingDefaults, require_equal_copies, warn_of_other_defaults
 from nightlatch.guard.contexts import lasting
-from nightlatch.guard.outputs import Carrier, is_mcp_error
+from nightlatch.guard.outputs import Carrier
 from nightlatch.guard.receipts import Repeated
 from nightlatch.guard.surroundings import Surroundings
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Level
 from nightlatch.model.errors import NightlatchError
+from nightlatch.undo.failures import is_mcp_error
 
 Function = Callable[..., Any]
 

@@ -32,7 +32,7 @@ from nightlatch.undo.rows import Database
 from nightlatch.undo.workspace import Step
 
 UNHEARD = (
-    "The team's review still lists it as standing. To tell the server, "
+    "The team's review does not show this yet. To tell the server, "
     f"run `nightlatch undo` for it here with a person's token in {TOKEN_VARIABLE}."
 )
 

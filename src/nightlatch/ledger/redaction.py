@@ -102,16 +102,12 @@ _PATTERNS = (
 )
 _HINTS = tuple(
     {hint for pattern in _PATTERNS for hint in pattern.hints}
-    | {'"pwd"', '"pass"', 'auth"', 'jwt"', 'bearer"', "nan", "infinity"}
+    | {'"pwd"', '"pass"', 'auth"', "nan", "infinity"}
 )
 _SECRET_FIELD = re.compile(rf"(?i:{_NAME}(?:[_-]?key|[_-]?value)?$|^(?:pwd|pass|auth|credentials|secrets)$)")
 _SIGN_IN_FIELD = re.compile(r"(?:(?:basic|digest|http|proxy|smtp)[_-]?)?auth|credentials", re.IGNORECASE)
 _CARD_CODE_FIELD = re.compile(rf"{_CARD_CODE_NAME}]?$", re.IGNORECASE)
 _CARD_FIELD = re.compile(rf"{_CARD_NAME}]?$", re.IGNORECASE)
-_CONTEXT_FIELDS = ("configurable", "context", "deps")
-"""What a program hands its tools through a framework. Elsewhere, a `…_key` mostly names a record."""
-_KEY_FIELD = re.compile(r"(?:key|jwt|bearer)$", re.IGNORECASE)
-_OPAQUE = re.compile(r"(?=\D*\d)[\w+/=:.-]{16,}")
 _CARD_NUMBER = re.compile(r"(?:\d[ -]?){9,15}(\d{4})")
 
 
@@ -151,20 +147,12 @@ def redact(value: Any) -> Any:
 def _field(name: str, value: Any) -> Any:
     if is_secret(name, value):
         return MARK
-    if name in _CONTEXT_FIELDS:
-        return redact(_without_keys(value))
     if isinstance(value, list | tuple) and len(value) == 2 and _SIGN_IN_FIELD.fullmatch(name):
         user, password = value  # as HTTP clients take it. With no password, the user is a key
         return [redact(user) if password else _field("password", user), _field("password", password)]
     if _CARD_CODE_FIELD.search(name) and type(value) in (str, int) and str(value).strip().isdigit():
         return MARK
     return _card(value) if _CARD_FIELD.search(name) else redact(value)
-
-
-def _without_keys(value: Any, name: str = "") -> Any:
-    if isinstance(value, Mapping):
-        return {inner: _without_keys(item, inner) for inner, item in value.items()}
-    return MARK if isinstance(value, str) and _KEY_FIELD.search(name) and _OPAQUE.fullmatch(value) else value
 
 
 def _card(value: Any) -> Any:

@@ -21,7 +21,18 @@ _REPORT_FIELD = re.compile(
 )
 
 
+def is_mcp_error(result: object) -> bool:
+    """An MCP tool returns its failure, as a dict or a `CallToolResult`."""
+    is_model = any(base.__name__ == "CallToolResult" for base in type(result).__mro__)
+    fields = vars(result) if is_model else result
+    if type(fields) is not dict or "content" not in fields:
+        return False
+    return fields.get("is_error") is True or fields.get("isError") is True
+
+
 def reports_failure(outcome: object) -> bool:
+    if is_mcp_error(outcome):
+        return True
     if isinstance(outcome, Mapping):
         return _is_failed_report(outcome)
     if isinstance(outcome, str):

@@ -27,7 +27,9 @@ IGNORED = (
 )
 
 _NOTES = r"plans/[^/]+|projects/[^/]+/memory/.+|agent-memory/.+"
-_NOT_THE_USERS = re.compile(r"<(?:[a-z-]{1,30}-(?:notification|message|event)|channel)[ >]")
+_NOT_THE_USERS = re.compile(
+    r"<(?:task-notification|(?:cross-session|teammate)-message|external-event)[ >]|<channel source="
+)
 """The client also submits what subagents, background commands and other sessions say, in such a tag."""
 _PROMPTING_MODES = ("acceptEdits", "default", "manual", "plan")
 

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -12,7 +11,7 @@ from claude_agent_sdk.types import HookEvent
 
 from nightlatch.guard import messages
 from nightlatch.guard.api import Guard
-from nightlatch.guard.calling import log
+from nightlatch.guard.calling import Caller, log
 from nightlatch.guard.channel import LocalChannel
 from nightlatch.guard.receipts import Repeated
 from nightlatch.hosts.claude_code.events import read_event
@@ -23,16 +22,9 @@ from nightlatch.model.calls import Call
 from nightlatch.model.errors import Denied, Held
 
 
-def guard_hooks(
-    guard: Guard, *, pause: bool = True, guarded_servers: Collection[str] = ()
-) -> dict[HookEvent, list[HookMatcher]]:
-    """For `ClaudeAgentOptions(hooks=...)`. With `pause`, a held call is deferred.
-
-    On `guarded_servers`, a tool with the name of one that this guard has wrapped is left to that one.
-    """
-    if isinstance(guarded_servers, str):
-        raise TypeError(f"guarded_servers is a list of names, such as [{guarded_servers!r}].")
-    hooks = _Hooks(guard, pause, guarded_servers)
+def guard_hooks(guard: Guard, *, pause: bool = True) -> dict[HookEvent, list[HookMatcher]]:
+    """For `ClaudeAgentOptions(hooks=...)`. With `pause`, a held call is deferred."""
+    hooks = _Hooks(caller_of(guard), pause)
     recorded: tuple[HookEvent, ...] = ("PostToolUse", "PostToolUseFailure", "UserPromptSubmit", "Stop")
     return {
         "PreToolUse": [HookMatcher(hooks=[hooks.answer], timeout=DEADLINE_SECONDS, on_failure="block")],
@@ -41,10 +33,8 @@ def guard_hooks(
 
 
 class _Hooks:
-    def __init__(self, guard: Guard, pause: bool, guarded_servers: Collection[str]) -> None:
-        self._caller, self._pause = caller_of(guard), pause
-        self._wrapped = guard._wrapped
-        self._prefixes = tuple(f"mcp__{server}__" for server in guarded_servers)
+    def __init__(self, caller: Caller, pause: bool) -> None:
+        self._caller, self._pause = caller, pause
         self._running: dict[str, Passage] = {}
 
     async def answer(self, event: HookInput, tool_use_id: str | None, context: HookContext) -> HookJSONOutput:
@@ -59,7 +49,7 @@ class _Hooks:
     def _answer(self, fields: Any) -> HookJSONOutput:
         event = read_event(json.dumps(fields).encode(), os.environ)
         match event and event.what:
-            case Asked(call) if not self._guards_itself(call.tool):
+            case Asked(call):
                 return self._ask(replace(call, run=self._caller.channel.run, agent=self._caller.agent))
             case Ran(call, outcome) if passage := self._running.pop(call.id, None):
                 if outcome.ok:
@@ -75,9 +65,6 @@ class _Hooks:
             case Paused():
                 self._settle()
         return {}
-
-    def _guards_itself(self, tool: str) -> bool:
-        return any(tool.startswith(it) and tool.removeprefix(it) in self._wrapped for it in self._prefixes)
 
     def _settle(self) -> None:
         """No hook fires for a call that the SDK's own permissions refuse. A supervised run closes its own."""
