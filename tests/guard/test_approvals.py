@@ -542,3 +542,17 @@ def test_a_card_says_that_the_same_call_has_just_run(night, later):
     assert "ran less than a day ago" in " ".join(night.cli("show", again).out.split())
     later(25)
     assert "ran less than" not in " ".join(night.cli("show", again).out.split())
+
+
+@pytest.mark.parametrize(("steps", "is_shown"), [("b+ a- b!", True), ("a- a+ a!", False), ("b- a+ a!", True)])
+def test_the_last_word_on_a_call_counts_whichever_agent_it_was_for(night, steps, is_shown):
+    def mail(agent):
+        return Guard(".", agent=agent).tool(lambda: None, name="mail")
+
+    for agent, step in steps.split():
+        if step == "!":
+            mail(agent)()
+        else:
+            verb, *options = ("approve", "--yes") if step == "+" else ("reject", "--reason", "Never")
+            night.cli(verb, held(mail(agent)), *options)
+    assert ("Never" in night.cli("show", held(mail("b"))).out) is is_shown

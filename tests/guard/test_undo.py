@@ -331,9 +331,11 @@ def test_the_trash_takes_a_path_as_people_type_it(night, monkeypatch, spelling):
     assert (night.read("docs/a.csv"), night.read("docs/b.csv")) == ("a", None)
 
 
-def test_a_call_that_never_reported_back_is_not_blamed_for_the_mornings_work(night):
+def test_a_call_that_never_reported_back_is_not_blamed_for_the_mornings_work(night, later):
     action = night.ask("python app.py").id
     night.write({"its.txt": "its\n", "mine.txt": "mine\n"})
     os.utime(night.workspace / "mine.txt", (time.time(), time.time() + 8 * 3600))
-    assert "over an hour later" in night.cli("undo", action, "--yes").text
+    os.utime(night.workspace / "its.txt", (time.time(), time.time() + 99 * 3600))  # as an archive may set it
+    later(9)
+    assert "over an hour later" in " ".join(night.cli("undo", action, "--yes").text.split())
     assert (night.read("its.txt"), night.read("mine.txt")) == (None, "mine\n")

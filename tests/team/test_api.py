@@ -186,3 +186,54 @@ def test_a_repeated_key_gets_the_first_answers_items(office, api, items, only):
     first = purge(items, "again")
     assert (first["verdict"], first["only"]) == ("allow", only)
     assert purge(items, "again") == first
+
+
+def tidy(agent, key, preview):
+    body = {"tool": "purge", "declared": preview and {"preview": preview, "divisible": True}}
+    return agent.post("/v1/verdicts", json=body, headers={"Idempotency-Key": key})
+
+
+def test_a_held_call_cannot_shed_its_critical_item_by_leaving_out_its_preview(office, api):
+    office.adopt("rules: [{id: tidy, tool: purge, level: L2}]")
+    agent, lead, preview = api("ci-agent"), api("lead"), {"items": ["a"], "critical": ["archive"]}
+    request = tidy(agent, "1", preview).json()["id"]
+    assert tidy(agent, "2", None).json()["rule"] == "request.preview"
+    approval = {"showing": lead.look(request)["showing"], "only": ["a"]}
+    lead.post(f"/v1/requests/{request}/approval", json=approval).raise_for_status()
+    assert tidy(agent, "3", None).json()["verdict"] == "deny"
+    assert tidy(agent, "4", preview).json()["only"] == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("again", "status"),
+    [({"items": ["a"]}, 200), ({"items": []}, 200), ({"items": ["a", "b"]}, 422), ({"critical": ["a"]}, 422)],
+)
+def test_a_key_does_not_cover_a_preview_that_has_grown(office, api, again, status):
+    office.adopt("rules: [{id: tidy, tool: purge, level: L2}]")
+    assert tidy(api("ci-agent"), "key", {"items": ["a"]}).json()["verdict"] == "allow"
+    assert tidy(api("ci-agent"), "key", again).status_code == status
+
+
+def test_usage_under_another_runs_key_is_not_dropped_in_silence(api):
+    def report(run):
+        return api("ci-agent").post(
+            "/v1/usage", json={"run": run, "tokens": 5}, headers={"Idempotency-Key": "1"}
+        )
+
+    assert [report(run).status_code for run in ("first", "first", "second")] == [204, 204, 422]
+
+
+def test_a_card_names_a_yes_that_has_lapsed_and_a_late_one_hears_of_the_no(office, api):
+    request = api("ci-agent").verdict("payout")["id"]
+    api("dba").approve(request)
+    assert api("lead").look(request)["card"]["notes"] == []
+    office.adopt("rules: [{id: payouts, tool: payout, level: L3, approval: {people: 2}}]")
+    assert "dba approved it before. That approval has lapsed" in api("lead").look(request)["card"]["notes"][0]
+    assert api("lead").post(f"/v1/requests/{request}/approval", json={"showing": ""}).status_code == 409
+    office.cli("dev", "reject", request, "--reason", "No")
+    assert "already rejected" in api("lead").approve(request).json()["error"]
+
+
+def test_a_veto_of_a_call_through_the_api_does_not_send_anyone_to_a_command(office, api):
+    action = api("ci-agent").verdict("refund", amount=5)["id"]
+    assert "by hand" in office.cli("dev", "veto", action, "--yes").err

@@ -314,6 +314,7 @@ def test_an_undo_that_the_server_missed_can_be_told_later(machine, office, monke
     action = machine.do("touch notes.txt")
     Guard(machine.workspace).undo(action)
     assert "does not show this yet" in caplog.text
+    assert "has not heard" in machine.cli("undo", action, "--yes").err
     monkeypatch.setenv("NIGHTLATCH_TOKEN", office.tokens["dev"])
     assert [machine.cli("veto", name, "--yes").code for name in (action, "night")] == [1, 1]
     assert "has now heard" in machine.cli("undo", action, "--yes").out

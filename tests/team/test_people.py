@@ -170,6 +170,7 @@ def test_no_word_of_another_approvers_choice_shows_a_secret_in_an_item(office, a
     said = [office.cli("intern", "approve", request, "--yes").out]
     office.adopt(f"{policy}\nbudget: {{calls: 99}}")
     said += office.cli("dba", "show", request, "--json").json()["notes"]
+    said.remove("intern approved it before. That approval has lapsed.")
     assert [("app:[redacted]@db" in text, "hunter2" in text) for text in said] == [(True, False)] * 2
 
 

@@ -58,6 +58,11 @@ class Quorum:
         heard = _last_words(self.standing)
         return [event for name, event in _last_words(self.said).items() if name not in heard]
 
+    def lapsed_yeses(self) -> Iterator[str]:
+        for event in self._lapsed:
+            if event.kind == ENDORSED and not event.body.get("only"):  # `unlisted_skips` has the others
+                yield f"{event.body['by']} approved it before. That approval has lapsed."
+
     def require_a_say(self) -> None:
         """Refuses the person who is acting, unless their yes would bring approval nearer."""
         if not self.demands:

@@ -147,21 +147,20 @@ class Request:
 
     @property
     def refused_twin(self) -> "Request | None":
-        """Its predecessor if that met a no, or another agent's request for the call that has since."""
-        own = self.predecessor
-        if own and own.no:
-            return own
-        same_call, asked = self.ledger.requests_for(self.asked.body["fingerprint"]), self.asked.body
-        since = [
-            it
-            for it in same_call
-            if it.status not in UNDECIDED and not (own and it.latest <= own.subject.latest)
-        ]
-        for other in (Request.load(self.ledger, it) for it in sorted(since, key=lambda it: -it.latest)):
-            is_alike = (other.server, other.asked.body.get("aim")) == (self.server, asked.get("aim"))
-            if is_alike and other.asked.body.get("agent") != asked.get("agent") and other.no:
-                return other
-        return None
+        """The request for the same call, of any agent, that was decided last, if that was a no.
+
+        A yes to another agent does not hide a no to this one.
+        """
+        same_call = self.ledger.requests_for(self.asked.body["fingerprint"])
+        others = (Request.load(self.ledger, it) for it in same_call if it.name != self.id)
+        place = (self.server, self.asked.body.get("aim"))
+        alike = (it for it in others if (it.server, it.asked.body.get("aim")) == place)
+        last = max(alike, key=Request._decided_at, default=None)
+        return next((it for it in (last, self.predecessor) if it and it.no), None)
+
+    def _decided_at(self) -> int:
+        decision = self.no or self.latest("request.approved")
+        return decision.seq if decision else 0
 
     @property
     def no(self) -> Event | None:

@@ -52,6 +52,7 @@ TrustCode = Annotated[
 ]
 
 _FEW_LINES = 40
+_TO_TELL = f"That takes your token in {TOKEN_VARIABLE}, and an answer from it."
 
 trash = typer.Typer(help="Files and rows that agents deleted.", no_args_is_help=True)
 
@@ -64,13 +65,11 @@ def undo(
     trusts_code: TrustCode = False,
 ) -> None:
     """Reverse one action, or a whole run, and keep later work."""
-    from nightlatch.guard.second_thoughts import repeat_to_the_team
     from nightlatch.guard.undo_planning import UndoPlanner
 
     gate = open_gate()
     planner = UndoPlanner(gate)
-    if not dry_run and (remote := gate.remote) and repeat_to_the_team(remote, planner.as_recorded(name)):
-        say("It was undone before, and the team's server has now heard.")
+    if not dry_run and _tell_the_team_again(gate, planner.as_recorded(name)):
         return
     _take_back(
         gate,
@@ -90,16 +89,15 @@ def veto(
     trusts_code: TrustCode = False,
 ) -> None:
     """Veto an L2 action within its 24 hours, which undoes it."""
-    from nightlatch.guard.second_thoughts import record_veto, repeat_to_the_team, require_vetoable
-    from nightlatch.guard.undo_planning import UndoPlanner
+    from nightlatch.guard.second_thoughts import record_veto, require_vetoable
+    from nightlatch.guard.undo_planning import UndoPlanner, where_to_undo
     from nightlatch.undo.actions import Status
 
     gate = open_gate()
     planner = UndoPlanner(gate)
     recorded = planner.as_recorded(name)
     was_vetoed = all(it.is_vetoed for it in recorded if not it.undoes)
-    if (remote := gate.remote) and repeat_to_the_team(remote, recorded) and was_vetoed:
-        say("It was vetoed and undone before, and the team's server has now heard.")
+    if _tell_the_team_again(gate, recorded) and was_vetoed:
         return
     afar = [it for it in recorded if it.elsewhere and it.status is not Status.UNDONE]
     if not (actions := afar or planner.actions(name)):
@@ -112,11 +110,12 @@ def veto(
     held = [record_veto(gate, action, reason) for action in actions]
     say("Vetoed, and the agent is told.")
     if not all(held):
-        why = f"That takes your token in {TOKEN_VARIABLE}, and an answer from it. Then veto it again."
+        why = f"{_TO_TELL} Then veto it again."
         say((f"The team's server has not heard, so it will not hold a repeat. {why}", "yellow"), stderr=True)
     if afar:
-        commands = "; ".join(f"nightlatch undo {action.id}" for action in reversed(afar))
-        raise Refusal(f"It is not undone yet. It ran on {afar[0].elsewhere}. Undo it there: {commands}")
+        raise Refusal(
+            "\n".join(("It is not undone yet.", *(where_to_undo(gate, it) for it in reversed(afar))))
+        )
     _take_back(gate, actions, yes=True, insist=insist, trusts_code=trusts_code)
 
 
@@ -246,6 +245,21 @@ def empty(yes: Yes = False) -> None:
     confirm("Empty the trash?", yes)
     contents.empty(gate.recorder, doomed)
     say("The trash is empty.")
+
+
+def _tell_the_team_again(gate: "Gate", actions: Sequence["Action"]) -> bool:
+    """Of those that are undone. Returns whether its server has heard, and nothing else stands."""
+    from nightlatch.undo.actions import Status
+
+    own = [it for it in actions if not it.undoes] or actions
+    undone = [it for it in own if it.status is Status.UNDONE]
+    if not (undone and (remote := gate.remote)):
+        return False
+    if not all(map(remote.report_undoing, undone)):
+        say((f"The team's server has not heard of what was undone before. {_TO_TELL}", "yellow"), stderr=True)
+        return False
+    say("The team's server has now heard of what was undone before.")
+    return len(undone) == len(own)
 
 
 def _take_back(

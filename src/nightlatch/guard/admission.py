@@ -107,6 +107,9 @@ class Admission:
                 answer = self._deny(judged.overruled(Decision.DENY, declined, "request.declined"))
                 is_edited = request.stage is Stage.EDITED
                 return replace(answer, message=messages.sent_back(answer.verdict)) if is_edited else answer
+        if request and self._lacks_its_preview(request):
+            reason = f"Request {request.id} is for this call with a preview. Send that too, in `declared`."
+            return self._deny(judged.overruled(Decision.DENY, reason, "request.preview"))
         if judged.facts.cautions and request and request.stage is Stage.APPROVED:
             if self._touches is None:
                 return self._survey
@@ -120,6 +123,15 @@ class Admission:
             approved = judged.overruled(Decision.ALLOW, f"Approved as request {request.id}.")
             return self._allow(approved, request, approved_items(request, examined.declared))
         return self._hold(judged, request, self._touches)
+
+    def _lacks_its_preview(self, request: Request) -> bool:
+        """A client of the API that left it out would get past the items that held the call."""
+        examined = self._examined
+        if examined.asker.runs_errands or (examined.declared and examined.declared.preview):
+            return False
+        is_in_part = request.stage is Stage.APPROVED and approved_items(request) is not None
+        held = request.original_if_kept() if is_in_part or request.stage is Stage.PENDING else None
+        return bool(held and held.declared and held.declared.preview)
 
     def _survey(self) -> None:
         self._touches = self._groundwork.survey(self._examined)

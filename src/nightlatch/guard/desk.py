@@ -329,6 +329,7 @@ class Desk:
                 *joint_totals([current], policy),
                 *unusable_approval(current),
                 *left_out_of_group(current),
+                *quorum.lapsed_yeses(),
                 *quorum.unlisted_skips(look.original.declared),
                 *unread_settings(look.original.declared),
                 *unbound_attachments(look.original, request.ledger.workspace),

@@ -1,9 +1,7 @@
 """When a person changes their mind: vetoing an L2 action, and owning up to a mistaken approval."""
 
 import time
-from collections.abc import Sequence
 from enum import StrEnum
-from typing import TYPE_CHECKING
 
 from nightlatch.approvals import cautions, news
 from nightlatch.approvals.groups import approved_together, group_of, is_group
@@ -16,9 +14,6 @@ from nightlatch.model.effects import Level
 from nightlatch.model.errors import Refusal
 from nightlatch.model.people import person
 from nightlatch.undo.actions import Action, Status
-
-if TYPE_CHECKING:
-    from nightlatch.guard.remote import Remote
 
 _HAS_RUN = (Stage.USED, Stage.RUNNING, Stage.DONE, Stage.FAILED)
 
@@ -59,13 +54,6 @@ def record_veto(gate: Gate, action: Action, reason: str, *, is_told: bool = Fals
                 agent, machine = action.start.body.get("agent", ""), Asker.of(ledger, action.start).machine
                 news.post(ledger, action.run, agent, told, machine=machine)
     return remote.report_undoing(action) if (remote := gate.remote) else True
-
-
-def repeat_to_the_team(remote: "Remote", actions: Sequence[Action]) -> bool:
-    """Tells the server again of those that are undone. Whether it has heard, and nothing else stands."""
-    own = [it for it in actions if not it.undoes] or actions
-    undone = [it for it in own if it.status is Status.UNDONE]
-    return all(map(remote.report_undoing, undone)) and 0 < len(undone) == len(own)
 
 
 def _has_a_yes(request: Request) -> bool:

@@ -13,6 +13,7 @@ from nightlatch.guard.gate import Gate
 from nightlatch.guard.live_data import only_file_of, unnamed_live_data
 from nightlatch.guard.own_undos import OwnUndos
 from nightlatch.guard.undo_reach import beyond_reach
+from nightlatch.ledger.askers import Asker
 from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.model.places import is_within
 from nightlatch.model.text import counted
@@ -87,6 +88,15 @@ class UndoPlan:
         self.unfinished.update(action.id for action in actions)
 
 
+def where_to_undo(gate: Gate, action: Action) -> str:
+    """For one that ran elsewhere."""
+    ran = f"{action.id} ran on {action.elsewhere}"
+    if Asker.of(gate.ledger, action.start).runs_errands:
+        return f"{ran}, which has whatever can undo it. Undo it there: nightlatch undo {action.id}"
+    route = f"/v1/verdicts/{action.id}/undoing"
+    return f"{ran}, which has no Nightlatch. Undo it by hand, and report that to {route}."
+
+
 class UndoPlanner:
     def __init__(self, gate: Gate, undos: OwnUndos | None = None) -> None:
         self._gate = gate
@@ -111,11 +121,10 @@ class UndoPlanner:
             )
         if action and action.status is Status.UNDONE:
             raise Refusal(f"{name} has already been undone.")
+        if action and action.elsewhere:
+            raise Refusal(where_to_undo(self._gate, action))
         if elsewhere := next((each.elsewhere for each in found if each.elsewhere), ""):
-            how = f": nightlatch undo {action.id}" if action else "."
-            raise Refusal(
-                f"{name} ran on {elsewhere}, which has what it takes to undo it. Undo it there{how}"
-            )
+            raise Refusal(f"{name} ran on {elsewhere}. Undo it there.")
         for unfinished in found:
             if unfinished.ended is None:
                 self._gate.recorder.close(unfinished)

@@ -74,7 +74,7 @@ class Recorder:
         marked, why = attribute(changes, action, self._concurrent(action), action.folder, caution)
         if caution == _SILENT and (late := _written_after(saved_at + SILENT_SECONDS, marked, action.folder)):
             marked = [it._replace(doubt=Doubt.UNLIKELY) if it.name in late else it for it in marked]
-            why = f"{_SILENT}, and files were written over an hour later"
+            why = f"{_SILENT}, and some files were written over an hour later"
         return fields | {"changes": marked} | ({"doubt": why} if why else {})
 
     def left_running(self, action: Action, returned: float) -> bool:
@@ -145,7 +145,7 @@ def _written_after(moment: float, changes: Sequence[Changed], folder: str) -> se
     late = set()
     for change in changes:
         with suppress(OSError):
-            if os.lstat(os.path.join(folder, change.name)).st_mtime > moment:
+            if moment < os.lstat(os.path.join(folder, change.name)).st_mtime <= time.time():
                 late.add(change.name)
     return late
 

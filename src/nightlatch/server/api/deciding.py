@@ -1,7 +1,7 @@
 """What only a person may do."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
@@ -29,7 +29,7 @@ class Shown(BaseModel):
 
 
 class Approval(schemas.Body):
-    showing: schemas.NewId = Field(description="That of the card which the person saw.")
+    showing: schemas.NewId | Literal[""] = Field(description="That of the card which the person saw.")
     only: Annotated[list[str], Field(min_length=1)] | None = Field(
         None, description="Just these of its items."
     )

@@ -174,7 +174,7 @@ class Result(OutcomeBody):
 
 
 class Undoing(Body):
-    undone: bool = Field(True, description="False if the undo has itself been undone.")
+    undone: bool = Field(True, description="False if it stands: it is only vetoed, or its undo was undone.")
     veto: str | None = Field(None, description="The reason, if it was vetoed. A repeat of it is then held.")
     told: bool = Field(False, description="The agent has heard of the veto already.")
 
