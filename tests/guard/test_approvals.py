@@ -556,3 +556,11 @@ def test_the_last_word_on_a_call_counts_whichever_agent_it_was_for(night, steps,
             verb, *options = ("approve", "--yes") if step == "+" else ("reject", "--reason", "Never")
             night.cli(verb, held(mail(agent)), *options)
     assert ("Never" in night.cli("show", held(mail("b"))).out) is is_shown
+
+
+def test_a_yes_that_has_lapsed_does_not_hide_a_no_to_another_agent(night, later):
+    first, second, third = (Guard(".", agent=it).tool(lambda: None, name="mail") for it in "abc")
+    night.cli("reject", held(first), "--reason", "Never")
+    night.cli("approve", held(second), "--yes")
+    later(25)
+    assert "Never" in night.cli("show", held(third)).out

@@ -206,9 +206,9 @@ def test_a_held_call_cannot_shed_its_critical_item_by_leaving_out_its_preview(of
 
 @pytest.mark.parametrize(
     ("again", "status"),
-    [({"items": ["a"]}, 200), ({"items": []}, 200), ({"items": ["a", "b"]}, 422), ({"critical": ["a"]}, 422)],
+    [({"items": ["a"]}, 200), ({"items": []}, 200), ({"items": ["a", "b"]}, 200), ({"critical": ["a"]}, 422)],
 )
-def test_a_key_does_not_cover_a_preview_that_has_grown(office, api, again, status):
+def test_a_key_does_not_cover_a_preview_that_has_turned_critical(office, api, again, status):
     office.adopt("rules: [{id: tidy, tool: purge, level: L2}]")
     assert tidy(api("ci-agent"), "key", {"items": ["a"]}).json()["verdict"] == "allow"
     assert tidy(api("ci-agent"), "key", again).status_code == status
@@ -237,3 +237,13 @@ def test_a_card_names_a_yes_that_has_lapsed_and_a_late_one_hears_of_the_no(offic
 def test_a_veto_of_a_call_through_the_api_does_not_send_anyone_to_a_command(office, api):
     action = api("ci-agent").verdict("refund", amount=5)["id"]
     assert "by hand" in office.cli("dev", "veto", action, "--yes").err
+
+
+def test_an_expired_call_needs_its_preview_too_but_for_observe_mode(office, api, later):
+    policy = "rules: [{id: tidy, tool: purge, level: L2}]"
+    office.adopt(policy)
+    assert tidy(api("ci-agent"), "1", {"critical": ["archive"]}).json()["verdict"] == "hold"
+    later(25)
+    assert tidy(api("ci-agent"), "2", None).json()["rule"] == "request.preview"
+    office.adopt(f"{policy}\nmode: observe")
+    assert tidy(api("ci-agent"), "3", None).json()["verdict"] == "allow"

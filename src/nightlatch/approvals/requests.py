@@ -160,7 +160,7 @@ class Request:
 
     def _decided_at(self) -> int:
         decision = self.no or self.latest("request.approved")
-        return decision.seq if decision else 0
+        return decision.seq if decision and self.stage not in UNDECIDED else 0
 
     @property
     def no(self) -> Event | None:

@@ -108,8 +108,9 @@ class Admission:
                 is_edited = request.stage is Stage.EDITED
                 return replace(answer, message=messages.sent_back(answer.verdict)) if is_edited else answer
         if request and self._lacks_its_preview(request):
-            reason = f"Request {request.id} is for this call with a preview. Send that too, in `declared`."
-            return self._deny(judged.overruled(Decision.DENY, reason, "request.preview"))
+            reason = f"Request {request.id} has a preview. Ask with that in `declared`, and a new key."
+            answer = self._deny(judged.overruled(Decision.DENY, reason, "request.preview"))
+            return replace(answer, message=messages.sent_back(answer.verdict))
         if judged.facts.cautions and request and request.stage is Stage.APPROVED:
             if self._touches is None:
                 return self._survey
@@ -127,11 +128,14 @@ class Admission:
     def _lacks_its_preview(self, request: Request) -> bool:
         """A client of the API that left it out would get past the items that held the call."""
         examined = self._examined
-        if examined.asker.runs_errands or (examined.declared and examined.declared.preview):
+        has_one = examined.declared and examined.declared.preview
+        if has_one or examined.asker.runs_errands or examined.edition.policy.mode == "observe":
             return False
-        is_in_part = request.stage is Stage.APPROVED and approved_items(request) is not None
-        held = request.original_if_kept() if is_in_part or request.stage is Stage.PENDING else None
-        return bool(held and held.declared and held.declared.preview)
+        held = request.original_if_kept() if request.stage in (Stage.APPROVED, *UNDECIDED) else None
+        if not (held and held.declared and (preview := held.declared.preview)):
+            return False
+        is_critical = request.stage is Stage.EXPIRED and bool(preview.critical)
+        return request.stage is Stage.PENDING or is_critical or approved_items(request) is not None
 
     def _survey(self) -> None:
         self._touches = self._groundwork.survey(self._examined)

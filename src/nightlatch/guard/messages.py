@@ -47,7 +47,7 @@ def denied(verdict: Verdict) -> str:
 
 
 def sent_back(verdict: Verdict) -> str:
-    """For a call that a person has edited, where the reason itself names the way forward."""
+    """For a refusal whose reason itself names the way forward."""
     return redact_text(f"Nightlatch refused this call (rule {verdict.rule}). {verdict.reason}")
 
 

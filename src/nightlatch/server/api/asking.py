@@ -1,7 +1,5 @@
 """What an agent may do: ask for a verdict, say how it went, and hear what people have decided."""
 
-from collections.abc import Sequence
-
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
@@ -90,18 +88,12 @@ def _again(ledger: Ledger, event: Event, examined: Examined) -> Answer:
         return held(name, examined, verdict)
     if verdict.decision is Decision.DENY:
         return Answer(event.id, verdict, messages.denied(verdict))
-    if not name and _has_grown(verdict.effects, examined.effects):
-        raise HTTPException(422, "That idempotency key was used for this call with a smaller preview.")
+    if any(new.critical > old.critical for old, new in zip(verdict.effects, examined.effects, strict=False)):
+        raise HTTPException(422, f"That key's call, {event.id}, had no critical item. Ask with a new key.")
     only = chosen_in(ledger, event)
     if name and "only" not in event.body:  # earlier releases kept them with the approval alone
         only = approved_items(requests.get_request(ledger, name))
     return Answer(event.id, verdict, only=only)
-
-
-def _has_grown(then: Sequence[Effect], now: Sequence[Effect]) -> bool:
-    return any(
-        new.count > old.count or new.critical > old.critical for old, new in zip(then, now, strict=False)
-    )
 
 
 @router.post("/verdicts/{id}/result", status_code=204)
