@@ -156,7 +156,10 @@ class Request:
         place = (self.server, self.asked.body.get("aim"))
         alike = (it for it in others if (it.server, it.asked.body.get("aim")) == place)
         last = max(alike, key=Request._decided_at, default=None)
-        return next((it for it in (last, self.predecessor) if it and it.no), None)
+        if last is None or last.no:
+            return last
+        own = self.predecessor
+        return own if own and own.no else None
 
     def _decided_at(self) -> int:
         decision = self.no or self.latest("request.approved")

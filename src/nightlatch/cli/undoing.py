@@ -69,7 +69,7 @@ def undo(
 
     gate = open_gate()
     planner = UndoPlanner(gate)
-    if not dry_run and _tell_the_team_again(gate, planner.as_recorded(name)):
+    if gate.remote and not dry_run and _tell_the_team_again(gate, planner.as_recorded(name)):
         return
     _take_back(
         gate,

@@ -104,13 +104,11 @@ class Admission:
             if would_run and examined.call.tool == SHELL and self._touches is None:
                 return self._survey  # the script that it runs may have been mended
             if declined := self._declined(request, judged):
-                answer = self._deny(judged.overruled(Decision.DENY, declined, "request.declined"))
-                is_edited = request.stage is Stage.EDITED
-                return replace(answer, message=messages.sent_back(answer.verdict)) if is_edited else answer
+                tell = messages.refused if request.stage is Stage.EDITED else messages.denied
+                return self._deny(judged.overruled(Decision.DENY, declined, "request.declined"), tell)
         if request and self._lacks_its_preview(request):
             reason = f"Request {request.id} has a preview. Ask with that in `declared`, and a new key."
-            answer = self._deny(judged.overruled(Decision.DENY, reason, "request.preview"))
-            return replace(answer, message=messages.sent_back(answer.verdict))
+            return self._deny(judged.overruled(Decision.DENY, reason, "request.preview"), messages.refused)
         if judged.facts.cautions and request and request.stage is Stage.APPROVED:
             if self._touches is None:
                 return self._survey
@@ -184,12 +182,12 @@ class Admission:
         shown = not self._examined.hides_its_files
         return not judged.binding(touches).unordered().changes_since(approved, shown=shown)
 
-    def _deny(self, judged: Judged) -> Answer:
+    def _deny(self, judged: Judged, tell: Callable[[Verdict], str] = messages.denied) -> Answer:
         subject = f"refusal:{self._examined.call.run}"
         event = self._judge.record(
             judged, self._groundwork.fields, event_id=self._id, subject=subject, status="refused"
         )
-        return Answer(event.id, judged.verdict, messages.denied(judged.verdict))
+        return Answer(event.id, judged.verdict, tell(judged.verdict))
 
     def _allow(
         self, judged: Judged, request: Request | None, only: tuple[str, ...] | None

@@ -43,10 +43,10 @@ def denied(verdict: Verdict) -> str:
         if verdict.level is Level.FORBIDDEN
         else "Do not work around it. Say in your summary what is left undone."
     )
-    return f"{sent_back(verdict)}\n{way_forward}"
+    return f"{refused(verdict)}\n{way_forward}"
 
 
-def sent_back(verdict: Verdict) -> str:
+def refused(verdict: Verdict) -> str:
     """For a refusal whose reason itself names the way forward."""
     return redact_text(f"Nightlatch refused this call (rule {verdict.rule}). {verdict.reason}")
 

@@ -67,6 +67,7 @@ class SocketChannel:
             outcome=completion.outcome,
             untrusted=completion.untrusted,
             pickled=base64.b64encode(pickled).decode(),
+            # Only when it matters, since the run may be an older release's, which does not know the field.
             **({"has_returned": True} if completion.has_returned and not completion.outcome.ok else {}),
         )
 

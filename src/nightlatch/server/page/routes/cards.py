@@ -147,18 +147,19 @@ def edit(visit: Person, name: str) -> Response:
         new = Desk(visit.gate).edit(request, call, visit.field("note"))
     except NightlatchError as error:
         return _cards(visit, name, error)
-    had, has = request.original().call.args.keys(), call.args.keys()
+    original = request.original()
+    had, has = original.call.args.keys(), call.args.keys()
     warnings = [
         visit.say("The call had no argument {name}, so this adds one.", name=repr(it))
         for it in sorted(has - had)
     ]
-    for dropped in sorted(had - has) if new and request.original().declared and not request.server else ():
-        warnings.append(
+    if new and original.declared and not request.server:  # a Python tool fills in its defaults
+        warnings += [
             visit.say(
-                "If {name} has a default, give that, or no approval will fit the agent's call.",
-                name=repr(dropped),
+                "If {name} has a default, give that, or no approval will fit the agent's call.", name=repr(it)
             )
-        )
+            for it in sorted(had - has)
+        ]
     if new is None:
         text = visit.say("Sent back. The agent is told to make your call instead.")
     else:
