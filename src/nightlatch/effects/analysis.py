@@ -36,6 +36,8 @@ def analyse(call: Call, scene: Scene) -> tuple[Effect, ...]:
         )
     except Exception as error:  # a fault of ours must hold the call, not let it through
         effects.append(effect_of("analysis.failed", f"could not be analysed ({type(error).__name__})"))
+    if len(effects) == 1:
+        return (effects[0],)
     return tuple(_merged(effects)) or (effect_of("call.inert", "changes nothing"),)
 
 

@@ -48,6 +48,8 @@ _WEB_ADDRESS = re.compile(r"(?!file:)[a-z][a-z\d+.-]+://", re.IGNORECASE)
 _FILE_URI = re.compile(r"file:(?://[^/]*)?(/[^?#]*)", re.IGNORECASE)
 _LONGEST_PATH = 4096
 _MOST_STARTS = 8
+_MAPPINGS = (dict, Mapping)  # the first is far quicker to test for
+_NUMBERS = (int, float)
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,12 +156,13 @@ def candidates(value: object, words: tuple[str, ...] = ()) -> list[tuple[tuple[s
     if isinstance(value, list):
         for item in value:
             found += candidates(item, words)
-    elif isinstance(value, Mapping):
+    elif isinstance(value, _MAPPINGS):
+        within = words if not _ATTACHED.isdisjoint(words[-1:]) else ()
         for key, item in value.items():
             if "." in key or "/" in key:
                 found += candidates(key)
-            within = words if not _ATTACHED.isdisjoint(words[-1:]) else ()
-            found += candidates(item, (*within, *_words(key)))
+            if not isinstance(item, _NUMBERS):
+                found += candidates(item, within + _words(key))
     return found
 
 
@@ -175,8 +178,16 @@ def _readings(given: str, starts: Iterable[str]) -> list[str]:
         os.path.join(start, text)
         for text in ((given,) if tidied == given else (given, _as_path(tidied)))
         for start in starts
-        if "/" in text or text.lower() == POLICY_FILE or os.path.lexists(f"{start}/{text}")
+        if "/" in text or text.lower() == POLICY_FILE or _is_there(f"{start}/{text}")
     ]
+
+
+def _is_there(path: str) -> bool:
+    """As `os.path.lexists`, without the cost of an exception for every argument that is no file."""
+    try:
+        return os.access(path, os.F_OK, effective_ids=True, follow_symlinks=False)
+    except ValueError:  # no file can have that name
+        return False
 
 
 def _changes(tool: str, paths: Sequence[tuple[Sequence[str], str]]) -> Iterator[Act]:

@@ -6,6 +6,7 @@ importing it would slow every command, and executing through it would cost more 
 
 import copy
 import os
+import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 REVISION = "0001"
 """The newest migration."""
+
+PARAMETER = re.compile(r"(?<![:\w]):(\w+)")
 
 Row = tuple[Any, ...]
 Write = tuple[str, dict[str, object]]

@@ -181,7 +181,8 @@ class Ledger:
         """Oldest first. Every call asks this, and nearly none has any."""
         if (absent := self.chain.absences) and (self.project, fingerprint) in absent.requests:
             return []
-        return queries.requests_for(self.chain.database, self.project, fingerprint)
+        has_any = queries.has_requests(self.chain.database, self.project, fingerprint)
+        return self.subjects("request", fingerprint=fingerprint) if has_any else []
 
     def subject(self, topic: str, name: str) -> Subject | None:
         return next(iter(self.subjects(topic, name=name)), None)

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from nightlatch.extras import how_to_add
-from nightlatch.ledger.database import Database, Row, Write, migrate
+from nightlatch.ledger.database import PARAMETER, Database, Row, Write, migrate
 from nightlatch.model.errors import NightlatchError
 
 try:
@@ -21,7 +21,6 @@ except ImportError as error:
 
 SCHEMA = "nightlatch"
 
-_PARAMETER = re.compile(r"(?<![:\w]):(\w+)")
 _ONLY_WRITER = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'nightlat')})"
 _DEFAULTS = {
     "application_name": "nightlatch",
@@ -185,7 +184,7 @@ class Postgres(Database):
 
 @lru_cache
 def _as_one(statements: tuple[str, ...]) -> str:
-    *first, last = (_PARAMETER.sub(rf"\g<0>_{number}", text) for number, text in enumerate(statements))
+    *first, last = (PARAMETER.sub(rf"\g<0>_{number}", text) for number, text in enumerate(statements))
     parts = ", ".join(f"write_{number} AS ({text})" for number, text in enumerate(first))
     return f"WITH {parts} {last}" if first else last
 
@@ -193,7 +192,7 @@ def _as_one(statements: tuple[str, ...]) -> str:
 @cache
 def _in_dialect(statement: str) -> str:
     """SQLite's LIKE ignores case."""
-    return _PARAMETER.sub(r"%(\1)s", statement.replace("%", "%%")).replace(" LIKE ", " ILIKE ")
+    return PARAMETER.sub(r"%(\1)s", statement.replace("%", "%%")).replace(" LIKE ", " ILIKE ")
 
 
 def _close_in(process: int, connection: psycopg.Connection[Row]) -> None:

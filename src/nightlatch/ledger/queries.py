@@ -37,7 +37,9 @@ _LATEST_CALLS = f"""
 """
 
 _SUBJECTS = f"SELECT {', '.join(field.name for field in fields(Subject))} FROM subjects"
-_REQUESTS = f"{_SUBJECTS} WHERE workspace = :workspace AND topic = 'request' AND fingerprint = :fingerprint"
+_ANY_REQUEST = """
+    SELECT 1 FROM subjects WHERE workspace = :workspace AND topic = 'request' AND fingerprint = :fingerprint
+"""
 
 
 def event_rows(
@@ -90,16 +92,12 @@ def to_event(row: Row) -> Event:
 
 def find_subjects(database: Database, where: dict[str, object], after: int) -> list[Subject]:
     bound = {"after": after} if after else {}
-    return _oldest_first(_find(database, _subjects_where(tuple(where), bool(after)), **where, **bound))
-
-
-def requests_for(database: Database, workspace: str, fingerprint: str) -> list[Subject]:
-    rows = database.run(_REQUESTS, workspace=workspace, fingerprint=fingerprint)
-    return _oldest_first(rows) if rows else []
-
-
-def _oldest_first(rows: list[Row]) -> list[Subject]:
+    rows = _find(database, _subjects_where(tuple(where), bool(after)), **where, **bound)
     return sorted(starmap(Subject, rows), key=attrgetter("opened"))
+
+
+def has_requests(database: Database, workspace: str, fingerprint: str) -> bool:
+    return bool(database.run(_ANY_REQUEST, workspace=workspace, fingerprint=fingerprint))
 
 
 def _find(database: Database, statement: str, /, **values: object) -> list[Row]:

@@ -4,10 +4,10 @@ import fcntl
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
-from nightlatch.ledger.database import Database, Row, migrate
+from nightlatch.ledger.database import PARAMETER, Database, Row, migrate
 
 
 class Sqlite(Database):
@@ -87,7 +87,16 @@ class Sqlite(Database):
             fcntl.flock(self._writers, fcntl.LOCK_UN)
 
     def _execute(self, text: str, values: dict[str, object] | Row) -> list[Row]:
+        if values and isinstance(values, dict):
+            text, names = _positional(text)
+            values = tuple(map(values.__getitem__, names))
         try:
             return self._connection.execute(text, values).fetchall()
         except (sqlite3.Error, UnicodeError) as error:
             raise self._failure(error) from error
+
+
+@cache
+def _positional(text: str) -> tuple[str, list[str]]:
+    """The driver would look every name up again on each run."""
+    return PARAMETER.sub("?", text), PARAMETER.findall(text)

@@ -24,6 +24,7 @@ EFFECT_FIELDS = frozenset(
 )
 
 _SCALARS = (str, int, float, type(None))
+_MAPPINGS = (dict, Mapping)  # the first is far quicker to test for
 _TYPES = frozenset({"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"})
 _ADDED: Mapping[str, Callable[..., Any]] = {
     "lowerAscii": str.lower,
@@ -181,7 +182,7 @@ def plain(value: object, depth: int = 0) -> object:
         raise ValueError(f"The arguments are nested more than {MAX_DEPTH} deep.")
     if isinstance(value, _SCALARS):
         return value
-    if isinstance(value, Mapping):
+    if isinstance(value, _MAPPINGS):
         return {str(key): plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
         return [plain(item, depth + 1) for item in value]
