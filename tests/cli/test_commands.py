@@ -213,6 +213,13 @@ def test_doctor_names_a_confinement_path_that_is_not_there(night):
     assert "names custmers-old" in said and "names customers" not in said
 
 
+def test_a_stop_is_told_beside_the_gates_and_not_in_them(night):
+    before = night.cli("policy", "show")
+    night.cli("stop", "--reason", "Incident")
+    after = night.cli("policy", "show")
+    assert (after.out, before.err, "stopped (Incident)" in after.err) == (before.out, "", True)
+
+
 def test_the_gates_in_force_include_a_freeze(night):
     night.cli("freeze")
     assert "Every change is refused" in night.cli("policy", "show").out

@@ -1,6 +1,9 @@
 """Reviewing on servers that have none of the project's files."""
 
+from contextlib import closing
+
 from support.tasks import FIX, wait_until
+from support.team import Api
 
 from nightlatch.approvals.previews import Declared, Preview
 from nightlatch.model.people import acting_as
@@ -97,3 +100,14 @@ def test_a_card_shows_what_an_earlier_approver_left_out(servers):
     request = servers.night.gate.ask(servers.night.call("purge", {}), declared).id
     servers.signed_in("dba").card(request).press("Approve the ticked items")
     assert "Left out: archive." in servers.signed_in("lead").card(request).text
+
+
+def test_a_call_that_came_through_the_api_is_to_be_undone_by_hand(servers):
+    with acting_as("lead"):
+        servers.night.adopt("rules: [{id: refunds, tool: refund, level: L2}]")
+    question = {"tool": "refund", "args": {"amount": 5}}
+    with closing(Api(f"http://127.0.0.1:{servers.ports[0]}", servers.tokens["ci-agent"])) as agent:
+        refund = agent.post("/v1/verdicts", json=question).json()["id"]
+    how = servers.signed_in("dba").go(f"events/{refund}").press("Veto…")
+    for page in (how, how.press("Veto without undoing", reason="Too soon.")):
+        assert "Undo it by hand" in page.text and "nightlatch undo" not in page.text

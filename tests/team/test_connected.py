@@ -314,6 +314,7 @@ def test_an_undo_that_the_server_missed_can_be_told_later(machine, office, monke
     action = machine.do("touch notes.txt")
     Guard(machine.workspace).undo(action)
     assert "does not show this yet" in caplog.text
+    assert "The program undid" in machine.gate.begin_run("night", "agent")
     assert "has not heard" in machine.cli("undo", action, "--yes").err
     monkeypatch.setenv("NIGHTLATCH_TOKEN", office.tokens["dev"])
     assert [machine.cli("veto", name, "--yes").code for name in (action, "night")] == [1, 1]
@@ -373,3 +374,10 @@ def test_a_result_waits_for_its_own_token(night, office):
         assert night.ask("ls").allowed
         connect(night, office, server)
         held(mail_tools(night, lambda: "")[1], "stranger@example.org")
+
+
+def test_the_page_says_when_the_server_missed_an_undo(machine):
+    action = machine.do("touch notes.txt")
+    with serving(machine.gate) as keys:
+        done = Visitor(keys.link).go(f"events/{action}").press("Undo…").press("Undo")
+    assert "Undone." in done.text and "does not show this yet" in done.text

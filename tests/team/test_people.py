@@ -160,6 +160,17 @@ def test_a_skip_is_still_told_once_its_yes_has_lapsed(office, api):
     assert codes == [3, 1, 0]
 
 
+def test_a_lapsed_yes_that_ticked_every_item_is_on_the_card(office, api):
+    policy = "rules: [{id: two, tool: purge, level: L3, approval: {people: 2}}]"
+    office.adopt(policy)
+    question = {"tool": "purge", "declared": {"preview": {"items": ["a", "b"]}, "divisible": True}}
+    request = api("ci-agent").post("/v1/verdicts", json=question).json()["id"]
+    office.cli("lead", "approve", request, "--yes", "--only", "a", "--only", "b")
+    office.adopt(f"{policy}\nbudget: {{calls: 99}}")
+    notes = office.cli("intern", "show", request, "--json").json()["notes"]
+    assert notes == ["lead approved it before. That approval has lapsed."]
+
+
 def test_no_word_of_another_approvers_choice_shows_a_secret_in_an_item(office, api):
     policy = "rules: [{id: two, tool: purge, level: L3, approval: {people: 2}}]"
     office.adopt(policy)

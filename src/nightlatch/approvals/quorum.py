@@ -58,11 +58,6 @@ class Quorum:
         heard = _last_words(self.standing)
         return [event for name, event in _last_words(self.said).items() if name not in heard]
 
-    def lapsed_yeses(self) -> Iterator[str]:
-        for event in self._lapsed:
-            if event.kind == ENDORSED and not event.body.get("only"):  # `unlisted_skips` has the others
-                yield f"{event.body['by']} approved it before. That approval has lapsed."
-
     def require_a_say(self) -> None:
         """Refuses the person who is acting, unless their yes would bring approval nearer."""
         if not self.demands:
@@ -109,13 +104,15 @@ class Quorum:
                 found.append(_choice(event, skipped))
         return found
 
-    def unlisted_skips(self, declared: Declared | None) -> Iterator[str]:
+    def unlisted_choices(self, declared: Declared | None) -> Iterator[str]:
         """Those that the card's list of approvals does not show."""
         for event in (*self._lapsed, *self.standing):
             if event.kind == LEFT_OUT:
                 yield f"{_choice(event, [])} Approving it takes that back."
-            elif event not in self.standing and (skipped := self._left_out(declared, event)):
-                yield f"{_choice(event, skipped)} That approval has lapsed."
+            elif event not in self.standing:
+                skipped = self._left_out(declared, event)
+                said = _choice(event, skipped) if skipped else f"{event.body['by']} approved it before."
+                yield f"{said} That approval has lapsed."
 
     def _left_out(self, declared: Declared | None, choice: Event) -> list[str]:
         return left_out(declared, chosen_in(self.request.ledger, choice))

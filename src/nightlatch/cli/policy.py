@@ -120,7 +120,7 @@ def adopt(
 @app.command()
 def show() -> None:
     """Print the gates in force as Markdown, for a README or an agent's instructions."""
-    from nightlatch.guard.switches import freeze
+    from nightlatch.guard.switches import freeze, stop_button
     from nightlatch.policy.markdown import describe
 
     gate = open_gate()
@@ -128,6 +128,8 @@ def show() -> None:
     if not policy.freeze and (reason := freeze(gate.ledger).reason()):
         policy = policy.model_copy(update={"freeze": f"a person has frozen this workspace ({reason})."})
     say(describe(policy).rstrip("\n"))
+    if reason := stop_button(gate.ledger.chain).reason():
+        say((f"Nightlatch is stopped ({reason}), and refuses every call for now.", "yellow"), stderr=True)
 
 
 @app.command()

@@ -188,7 +188,7 @@ class Guard:
         if not isinstance(self._channel, LocalChannel):
             raise Refusal(f"Inside a run, only a person can undo: `nightlatch undo {action_id}`.")
         gc.collect()  # or a client that the program has dropped could pass for one that it keeps
-        undoer = Undoer(self._channel.gate, undos)
+        undoer = Undoer(self._channel.gate, undos, "The program")
         plan = undoer.planner.plan(undoer.planner.actions(action_id), include=())
         if plan.steps:
             undo_id = undoer.apply(plan, log.info)

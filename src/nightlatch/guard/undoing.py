@@ -38,8 +38,10 @@ UNHEARD = (
 
 
 class Undoer:
-    def __init__(self, gate: Gate, undos: OwnUndos | None = None) -> None:
+    def __init__(self, gate: Gate, undos: OwnUndos | None = None, who: str = "A person") -> None:
+        """`who` is for the agent's news."""
         self._gate = gate
+        self._who = who
         self._ledger = gate.ledger
         self._undos = undos or OwnUndos()
         self.planner = UndoPlanner(gate, undos)
@@ -182,7 +184,7 @@ class Undoer:
                 what = f"`{first.title[:200]}`" + (
                     f" and {len(plan.actions) - 1} later calls" if plan.actions[1:] else ""
                 )
-                text = f"A person undid {what}{' in part' if plan.conflicts or plan.beyond else ''}."
+                text = f"{self._who} undid {what}{' in part' if plan.conflicts or plan.beyond else ''}."
                 text += " What could not be undone has happened, and stays." * bool(plan.beyond)
                 news.post(
                     ledger, first.run, first.start.body.get("agent", ""), text, machine=ledger.chain.machine

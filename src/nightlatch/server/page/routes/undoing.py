@@ -14,8 +14,9 @@ from nightlatch.guard.second_thoughts import (
     require_vetoable,
     rest_of_its_group,
 )
-from nightlatch.guard.undo_planning import UndoPlan
-from nightlatch.guard.undoing import Undoer
+from nightlatch.guard.undo_planning import UndoPlan, where_to_undo
+from nightlatch.guard.undoing import UNHEARD, Undoer
+from nightlatch.ledger.askers import Asker
 from nightlatch.server.page.notices import Notice
 from nightlatch.server.page.visits import Person, Visit
 from nightlatch.undo.actions import Action, Doubt, Status
@@ -86,10 +87,16 @@ def _from_afar(visit: Visit, name: str, actions: list[Action], veto: bool, notic
     # A machine with only a token knows the action, but not the request that it carried out.
     names = [name] if name == actions[0].run else [action.id for action in actions]
     command = "; ".join(shlex.join(("nightlatch", "undo", it)) for it in reversed(names))
+    by_hand = not all(Asker.of(visit.ledger, action.start).runs_errands for action in actions)
+    advice = [where_to_undo(visit.gate, action) for action in reversed(actions)] if by_hand else []
     for action in actions if veto else ():
         require_vetoable(visit.gate, action)
     if veto and visit.field("without_undo"):
         unheard = _veto(visit, actions)
+        if advice:
+            return visit.done(
+                Notice(visit.say("Vetoed, and the agent is told."), "warning", advice + unheard)
+            )
         text = visit.say("Vetoed, and the agent is told. To undo it, run this on {machine}:", machine=machine)
         return visit.done(Notice(text, "warning", [command, *unheard]))
     return visit.render(
@@ -100,6 +107,7 @@ def _from_afar(visit: Visit, name: str, actions: list[Action], veto: bool, notic
         actions=actions,
         machine=machine,
         command=command,
+        advice=advice,
     )
 
 
@@ -111,10 +119,12 @@ def _apply(visit: Visit, undoer: Undoer, plan: UndoPlan) -> Notice:
     lines = [*plan.conflicts, *plan.beyond, *plan.kept, *output]
     if plan.has_failed:
         return Notice(visit.say("The undo failed."), "bad", lines)
+    if plan.is_unheard:
+        lines.append(UNHEARD)
     if plan.at_risk:
         lines.append(visit.say("If that overwrote later work, this brings the files back: {it}", it=way_back))
     elif not plan.tools:
         lines.append(visit.say("To take that back: {it}", it=way_back))
     if plan.conflicts or plan.beyond:
         return Notice(visit.say("Undone only in part."), "warning", lines)
-    return Notice(visit.say("Undone."), lines=lines)
+    return Notice(visit.say("Undone."), "warning" if plan.is_unheard else "good", lines)
