@@ -113,3 +113,48 @@ def test_its_output_tells_of_tokens_and_limits():
     ):
         reader.read(json.dumps(event).encode())
     assert (reader.progress.tokens, reader.progress.limited, reader.progress.at_work) == (70, True, False)
+
+
+ALL_RUN = "rules:\n  - {id: all, tool: mcp__*, level: L2}\n"
+
+
+@pytest.mark.parametrize(
+    ("policy", "tool", "rule"),
+    [
+        ("  - {id: it, tool: mcp__*__delete-*, level: forbidden}", "mcp__hub__delete-repo", "it"),
+        ("  - {id: it, tool: '*-[rs]ep?-*-now', level: L3}", "mcp__hub__drop-repo-all-now", "it"),
+        ("""  - {id: it, when: 'tool.endsWith("merge-pr")', level: L3}""", "mcp__hub__merge-pr", "it"),
+        ("limits: [{id: it, tool: '*add-note', total: 0, window: run}]", "mcp__hub__add-note", "it"),
+        ("agents: {codex: {tools: ['mcp__*__get-*']}}", "mcp__hub__get-issue", "all"),
+        (
+            "  # mcp__hub__shut-it\n  - {id: it, tool: mcp__hub__shut_it, level: L3}",
+            "mcp__hub__shut_it",
+            "it",
+        ),
+        (
+            "  - {id: a, tool: '*get-key-*', level: L0}\n  - {id: it, tool: '*get_*', level: L3}",
+            "mcp__hub__get_key_id",
+            "it",
+        ),
+        (
+            "  - {id: a, tool: '*drop-*', level: L3}\n  - {id: b, tool: mcp__hub__drop_it, level: L2}",
+            "mcp__hub__drop_it",
+            "b",
+        ),
+        ("  - {id: a, tool: mcp__my-hub__look, level: L0}", "mcp__my-hub__look_up", "all"),
+    ],
+)
+def test_an_mcp_tools_hyphens_come_back_from_the_policy(night, policy, tool, rule):
+    night.adopt(ALL_RUN + policy)
+    hooks = Hooks(night, "codex")
+    assert hooks.verdict(hooks.tool(tool.replace("-", "_"), {}))[1] == rule
+    assert night.events("call")[-1]["tool"] == tool
+
+
+def test_history_is_replayed_with_the_hyphens_of_the_edited_policy(night):
+    night.adopt(ALL_RUN)
+    hooks = Hooks(night, "codex")
+    assert hooks.verdict(hooks.tool("mcp__my_hub__close_issue", {}))[0] == "allow"
+    rule = "{id: it, tool: mcp__my-hub__close-issue, level: L3}"
+    night.write({"nightlatch.yaml": f"version: 1\n{ALL_RUN}  - {rule}"})
+    assert "allow → hold" in night.cli("policy", "diff").out

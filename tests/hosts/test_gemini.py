@@ -35,6 +35,10 @@ def test_paths_are_judged_as_gemini_will_mend_them(night, hooks):
         ("grep_search", {"pattern": "api_key"}, True),
         ("grep_search", {"pattern": "api_key", "names_only": True}, False),
         ("grep_search", {"pattern": "elsewhere"}, False),
+        ("grep_search", {"pattern": "elsewhere", "context": 2}, False),
+        ("grep_search", {"pattern": "api_key", "after": 2}, True),
+        ("grep_search", {"pattern": "api.key", "fixed_strings": True}, False),
+        ("grep_search", {"pattern": "api_key", "fixed_strings": True}, True),
         ("glob", {"pattern": "**"}, False),
     ],
 )
@@ -116,3 +120,24 @@ def test_a_switch_that_turns_hooks_off_is_a_fault(night):
 def test_an_agents_own_notes_are_not_held(night, host, tool, place, verdict):
     hooks = Hooks(night, host)
     assert hooks.verdict(hooks.tool(tool, {"file_path": f"{night.top}/home/{place}"}))[0] == verdict
+
+
+def test_the_clients_scheduling_argument_makes_no_other_call(night, hooks):
+    def refund(**more):
+        context = {"server_name": "shop", "tool_name": "refund"}
+        return hooks.verdict(hooks.tool("mcp_shop_refund", {"order": 1, **more}, mcp_context=context))
+
+    refund(wait_for_previous=False)
+    night.cli("reject", *night.queue(), "--reason", "No")
+    assert refund(wait_for_previous=True) == refund() == ("deny", "request.declined")
+
+
+def test_an_error_that_is_wrapped_in_json_trips_the_breaker(night, hooks):
+    night.adopt("rules: [{id: shop, tool: mcp__shop__*, level: L2}]\nbreaker: {repeats: 3}")
+    call = hooks.tool("mcp_shop_refund", {}, mcp_context={"server_name": "shop", "tool_name": "refund"})
+    for seconds in range(3):
+        assert hooks.verdict(call)[0] == "allow"
+        error = "reported tool error with response: " + json.dumps([f"down\n{seconds}.1s elapsed"])
+        response = {"llmContent": error, "error": {"message": error}}
+        hooks.send(call | {"hook_event_name": "AfterTool", "tool_response": response})
+    assert hooks.verdict(call)[0] == "deny"

@@ -107,3 +107,15 @@ def test_calls_in_code_mode_and_mcp_tools(project):
     queue = project.queue()
     assert {request["tool"] for request in queue} == {"shell", "mcp__my-notes__send"}
     assert all(request["id"] in session.heard for request in queue)
+
+
+def test_a_subagents_prompt_is_not_the_users_task(project):
+    project.ours("init", "--host", "codex", "--yes")
+    calls = [
+        ["multi_agent_v1.spawn_agent", {"message": "help"}],
+        shell("until [ -e made ]; do sleep 0.1; done"),
+    ]
+    script = {"work": calls, "help": [shell("touch made")]}
+    project.start(script, "codex", "exec", "-s", "danger-full-access", "work")
+    kinds = [json.loads(line)["kind"] for line in project.nightlatch("log", "--json").splitlines()]
+    assert (project.read("made"), kinds.count("run.task")) == ("", 1)

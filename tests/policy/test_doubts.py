@@ -163,3 +163,19 @@ def test_the_gates_say_what_a_templates_fields_take():
     assert r"`{order}` takes only what matches `A-\d+`. `{name}` takes only up to four" in describe(
         policy(text)
     )
+
+
+@pytest.mark.parametrize("section", ["rules: [{level: L3,", "limits: [{total: 1, window: run,"])
+@pytest.mark.parametrize(
+    ("tool", "doubt"),
+    [
+        ("mcp_shop_refund", "write mcp__SERVER__TOOL"),
+        ("mcp__shop__orders.delete", "an underscore for its `.`"),
+        ("mcp__my-shop__orders_*", ""),
+        ("mcp_*", ""),
+    ],
+)
+def test_a_name_that_no_host_sends_draws_a_warning(night, section, tool, doubt):
+    night.write({"nightlatch.yaml": f"version: 1\n{section} id: it, tool: '{tool}'}}]"})
+    said = " ".join(night.cli("policy", "check").text.split())
+    assert doubt in said and ("`it` names" in said) == bool(doubt)

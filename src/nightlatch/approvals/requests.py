@@ -32,6 +32,8 @@ KEPT_SECONDS = 30 * 86400
 """How long the exact call is kept, and so how long an expired request can be renewed."""
 
 _UNHEARD_SECONDS = 3600
+_LONGEST_TITLE = 200
+_LONGEST_ARGUMENTS = 2000
 
 
 class Stage(StrEnum):
@@ -263,10 +265,22 @@ class Request:
 
     def tell(self, what_happened: str, *, invites_retry: bool = False) -> str:
         """Leaves word for the agent, and returns it."""
-        text = f"Request {self.id} (`{title(self.asked.body)[:200]}`) {what_happened}"
+        call = title(self.asked.body)
+        call = call if len(call) <= _LONGEST_TITLE else f"{call[:_LONGEST_TITLE]}…"
+        text = f"Request {self.id} (`{call}`) {what_happened}"
         agent, approval = self.asked.body.get("agent", ""), self.id if invites_retry else ""
         news.post(self.ledger, self.run, agent, text, machine=self.asker.machine, approval=approval)
         return text
+
+    def unshown_arguments(self) -> str:
+        """For a later session, which remembers nothing, where `tell` gives only part of the call."""
+        call = self.asked.body
+        if len(title(call)) <= _LONGEST_TITLE and not call.get("acts"):
+            return ""
+        arguments = json.dumps(call["args"], ensure_ascii=False)
+        if len(arguments) > _LONGEST_ARGUMENTS:
+            return f" `nightlatch log --json --search {self.id}` has them."
+        return f" They are: {arguments}"
 
     def reloaded(self) -> "Request":
         return get_request(self.ledger, self.id)

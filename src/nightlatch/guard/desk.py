@@ -205,7 +205,8 @@ class Desk:
         cautions.note_skipped(request, look.judged.examined.attempt, only, seconds)
         extent = "" if only is None else f", for {len(only)} of its items"
         request.tell(
-            f"was approved{extent}. Make the same call again, with the same arguments: it runs once.",
+            f"was approved{extent}. Make the same call again, with the same arguments: it runs once."
+            + request.unshown_arguments(),
             invites_retry=True,
         )
         return None

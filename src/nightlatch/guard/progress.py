@@ -30,6 +30,8 @@ _INCIDENTAL = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 """Times, addresses and temporary names, which differ each time that a test fails in the same way."""
+_ESCAPED_BREAK = re.compile(r"\\[nrt]")
+"""In an error that is wrapped in JSON, where it would run into the next word."""
 _REPORTS_FAILURE = re.compile(
     r"""\A(?:\w*(?:error|exception)(?:[:(]|\Z) | failed(?::\ \D|\ to\b|\Z))
     | \A(?:an\ error\ occurred | traceback\ \(most | <response\ \[[45])
@@ -78,7 +80,7 @@ def gist(call: Call, outcome: Outcome) -> tuple[str | None, bool]:
         or state == _FAILED
         or _REPORTS_FAILURE.search(printed, 0, _OPENING)
     ):
-        return _INCIDENTAL.sub("", printed), True
+        return _INCIDENTAL.sub("", _ESCAPED_BREAK.sub(" ", printed)), True
     return None if state == _UNKNOWABLE else printed + state, False
 
 

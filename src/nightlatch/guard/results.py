@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from nightlatch.guard.copies import copies_made
+from nightlatch.guard.downloads import downloaded_texts
 from nightlatch.guard.memory import RunMemory
 from nightlatch.guard.progress import gist
 from nightlatch.ledger.calls import essence, read_verdict
@@ -65,6 +66,8 @@ def record_result(
     effects = read_verdict(allowed).effects if allowed and asks_provenance(policy) else ()
     made_here = action if observed is None else None
     copies = copies_made(call, outcome.output, made_here.start, policy, ledger.workspace) if made_here else ()
+    fetched = any(effect.kind is Kind.FETCH for effect in effects)
+    downloads = list(downloaded_texts(effects)) if fetched and made_here else []
     with ledger.transaction():
         for path in copies:
             memory.mark_copy(path)
@@ -78,9 +81,9 @@ def record_result(
         result = ledger.append(
             "result", body, run=call.run, subject=subject, status=status, event_id=event_id
         )
-        fetched = any(effect.kind is Kind.FETCH for effect in effects)
         if asks_provenance(policy) and (untrusted or fetched or output_marks(call, policy, effects)[1]):
-            memory.note_untrusted(outcome.output)
+            for text in (outcome.output, *downloads):
+                memory.note_untrusted(text)
     return result
 
 

@@ -32,10 +32,10 @@ def like(command: list[str], path: str) -> Acts:
     return (Act("shell", f"{shlex.join(command)} -- {word}"),)
 
 
-def grep(pattern: str, path: str, glob: str, *, names_only: bool) -> Acts:
+def grep(pattern: str, path: str, glob: str, *, names_only: bool, literal: bool = False) -> Acts:
     """The tool is ripgrep, so what it shows of a sensitive file depends on the same options."""
     options = [*(("--glob", glob) if glob else ()), *(("--files-with-matches",) if names_only else ())]
-    return like(["rg", "--hidden", "-e", pattern, *options], path)
+    return like(["rg", "--hidden", *(("-F",) if literal else ()), "-e", pattern, *options], path)
 
 
 def resource(args: Args) -> Acts:

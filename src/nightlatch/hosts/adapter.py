@@ -21,7 +21,6 @@ class Adapter:
     """The events that are hooked but have no tool to stop."""
     ignored: tuple[str, ...] = ()
     """Nightlatch installs no hook for these, but a user may point one at it."""
-    keeps_hyphens = True
     layout = Layout()
     amendments: tuple[Amendment, ...] = ()
 

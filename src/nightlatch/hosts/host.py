@@ -107,8 +107,6 @@ class Host(Protocol):
     """Where its hooks go, relative to the workspace."""
     guard_event: str
     """The event whose hook can stop a tool."""
-    keeps_hyphens: bool
-    """Whether the names of MCP tools arrive with their hyphens, and not with underscores for them."""
     layout: Layout
     amendments: tuple[Amendment, ...]
 

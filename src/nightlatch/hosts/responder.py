@@ -1,12 +1,13 @@
 """Takes a hook event to the gate, and the gate's answer back. Nothing else can be asked here."""
 
 import logging
-import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from nightlatch.approvals.requests import UNDECIDED, get_request
 from nightlatch.guard.gate import Gate
+from nightlatch.guard.memory import RunMemory
 from nightlatch.hosts import Host, holds, load_host
 from nightlatch.hosts.host import Asked, Event, Handover, Paused, Prompted, Ran, Started, cause_of
 from nightlatch.hosts.listener import Request
@@ -17,6 +18,7 @@ from nightlatch.model.calls import Call
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.verdicts import Decision
 from nightlatch.policy.holds import Holds
+from nightlatch.policy.hyphens import Hyphens
 
 UNGUARDED = "Nightlatch is not guarding this folder, which has no policy. `nightlatch init` gives it one."
 
@@ -56,12 +58,12 @@ class Responder:
         run = self.run or event.run
         match event.what:
             case Asked(call, again, handover):
-                call = _respelt(host, gate, replace(call, run=run))
+                call = _respelt(gate, replace(call, run=run))
                 if again and _was_allowed(call, gate):
                     return ""
                 return _ask(host, gate, call, None if self.run else handover)  # a run parks its own task
             case Ran(call, outcome):
-                call = _respelt(host, gate, replace(call, run=run))
+                call = _respelt(gate, replace(call, run=run))
                 may_prompt = gate.policies.in_force().policy.holds.prompt
                 gate.report(call, outcome, holds.close_prompted(gate, call) if may_prompt else "")
             case Started():
@@ -104,12 +106,7 @@ def _was_allowed(call: Call, gate: Gate) -> bool:
     )
 
 
-def _respelt(host: Host, gate: Gate, call: Call) -> Call:
-    """Spells an MCP tool's name as the policy does, so that one rule covers it on every host."""
-    if host.keeps_hyphens or not call.tool.startswith("mcp__"):
-        return call
-    policy = gate.policies.in_force().text
-    spellings = (*re.findall(r"\bmcp__[\w-]+", policy), *re.findall(r"\bmcp__[\w-]+?__", policy))
-    fitting = (start for start in spellings if call.tool.startswith(start.replace("-", "_")))
-    start = max(fitting, key=len, default="")
-    return replace(call, tool=start + call.tool[len(start) :])
+def _respelt(gate: Gate, call: Call) -> Call:
+    granted = RunMemory(gate.ledger, call.run).standing().granted
+    grants = (it.grant for it in granted if it.covers(call.run, time.time()))
+    return Hyphens(gate.policies.in_force().policy).restore(call, grants)

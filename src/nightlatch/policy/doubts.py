@@ -1,5 +1,6 @@
 """Entries of a policy that cannot do what they say. They are valid, so these are only warnings."""
 
+import re
 from collections.abc import Iterator
 
 from nightlatch.model.calls import SHELL
@@ -23,18 +24,17 @@ from nightlatch.policy.yaml_files import suggest
 def doubts(policy: Policy) -> Iterator[str]:
     for rule in policy.rules:
         on_level = rule_doubt(rule, policy) or _only_raises(rule, policy)
-        for doubt in filter(
-            None, (on_level, _asks_for_a_path(rule), _asks_for_a_value(rule), _chained(rule))
-        ):
+        on_condition = (_asks_for_a_path(rule), _asks_for_a_value(rule), _chained(rule))
+        for doubt in filter(None, (on_level, _hosts_name(rule), *on_condition)):
             yield f"The rule `{rule.id}` {doubt}"
         yield from (f"The rule `{rule.id}` {it}" for it in futile_literals(rule.when, policy.built_in_rules))
     for limit in policy.limits:
-        for doubt in filter(None, (idle_cap(limit), _misspelt_tool(limit, policy), _chained(limit))):
+        for doubt in filter(None, (idle_cap(limit), _misnamed(limit, policy), _chained(limit))):
             yield f"The limit `{limit.id}` {doubt}"
         for text in (limit.when, limit.sum, *limit.per):
             yield from (f"The limit `{limit.id}` {it}" for it in futile_literals(text, policy.built_in_rules))
     for template in policy.templates:
-        if doubt := _misspelt_tool(template, policy):
+        if doubt := _misnamed(template, policy):
             yield f"The template `{template.id}` {doubt}"
     for name, database in policy.databases.items():
         if "://" in database.url_env:
@@ -132,7 +132,18 @@ def _chained(entry: Rule | Limit) -> str:
     return f"chains two comparisons, which always fails. {fix}" if chains_comparisons(entry.when) else ""
 
 
-def _misspelt_tool(entry: Limit | Template, policy: Policy) -> str:
+def _hosts_name(entry: Rule | Limit | Template) -> str:
+    for name in entry.tool:
+        if re.match(r"mcp_[a-zA-Z0-9-]+_", name):
+            return f"names `{name}`. If that is an MCP tool, write mcp__SERVER__TOOL, also for Gemini CLI."
+        if name.startswith("mcp__") and (mark := re.search(r"[.:/]", name)):
+            return f"names `{name}`, but hosts send an underscore for its `{mark[0]}`."
+    return ""
+
+
+def _misnamed(entry: Limit | Template, policy: Policy) -> str:
+    if doubt := _hosts_name(entry):
+        return doubt
     ruled = tuple(name for rule in policy.rules for name in rule.tool)
     for name in entry.tool:
         is_ruled = matches_any(name, ruled) or any(matches_any(other, (name,)) for other in ruled)

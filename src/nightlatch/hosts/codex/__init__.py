@@ -17,7 +17,6 @@ class Codex(Adapter):
     settings_file = ".codex/hooks.json"
     recorded = events.RECORDED
     ignored = events.IGNORED
-    keeps_hyphens = False
     amendments: tuple[Amendment, ...] = (Amendment(terminals.CONFIG, terminals.forbid, terminals.permit),)
 
     read_event = staticmethod(events.read_event)

@@ -23,7 +23,8 @@ _PATCH_RESULT = re.compile(r"Exit code: (\d{1,3})\nWall time: .*\n(?:Output:\n)?
 def read_event(payload: bytes, env: Mapping[str, str]) -> Event | None:
     event = parse_object(payload, "the hook's input")
     name = text(event, "hook_event_name")
-    if name in IGNORED:
+    # A subagent's prompt is its parent's words, which must not vouch for anything as the user's do.
+    if name in IGNORED or (name == "UserPromptSubmit" and event.get("agent_id")):
         return None
     project = optional_text(event, "workspace_cwd") or folder(event, "cwd")
     return Event(text(event, "session_id"), project, _what(name, event, env))

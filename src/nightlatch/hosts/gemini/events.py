@@ -16,6 +16,8 @@ RECORDED = ("AfterTool", "SessionStart", "BeforeAgent", "AfterAgent", "SessionEn
 IGNORED = ("AfterModel", "BeforeModel", "BeforeToolSelection", "Notification", "PreCompress")
 
 _NOTES = r"tmp/[^/]+/(?:memory/.+|(?:[^/]+/)?plans/[^/]+)"
+_SCHEDULING = "wait_for_previous"
+"""The client adds this argument to every tool. With it or without, the call is the same."""
 _WRAPPER = re.compile(r"\A<untrusted_context>\n|\n</untrusted_context>\Z")
 _PROCESS_LINES = ("Background PIDs: ", "Process Group PGID: ")
 _EXIT_CODE = re.compile(r"\nExit Code: (\d{1,3})\Z")
@@ -56,7 +58,8 @@ def _call(event: JsonObject, env: Mapping[str, str]) -> Call:
     if event.get("mcp_context") is not None:
         context = section(event, "mcp_context")
         tool = mcp_name(text(context, "server_name"), text(context, "tool_name"))
-    call = translate(tool, section(event, "tool_input"), text(event, "cwd"))
+    args = {name: value for name, value in section(event, "tool_input").items() if name != _SCHEDULING}
+    call = translate(tool, args, text(event, "cwd"))
     is_note = writes_a_note(call.acts, str(own_folder(env)), _NOTES)
     return replace(call, acts=INERT if is_note else call.acts, run=text(event, "session_id"), env=env)
 

@@ -37,10 +37,9 @@ def _folder(args: Args, cwd: str) -> str:
 
 
 def _grep(args: Args, cwd: str) -> Acts:
-    # Lines around a match can show what the pattern alone would not.
-    widened = any(args.get(name) for name in ("after", "before", "context", "fixed_strings"))
-    pattern, glob = "." if widened else text(args, "pattern"), optional_text(args, "include_pattern")
-    return grep(pattern, _folder(args, cwd), glob, names_only=flag(args, "names_only"))
+    pattern, glob = text(args, "pattern"), optional_text(args, "include_pattern")
+    names_only, literal = flag(args, "names_only"), flag(args, "fixed_strings")
+    return grep(pattern, _folder(args, cwd), glob, names_only=names_only, literal=literal)
 
 
 def _read_many(args: Args, cwd: str) -> Acts:
