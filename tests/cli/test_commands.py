@@ -248,3 +248,19 @@ def test_the_log_marks_what_observe_mode_let_through(night):
         "git push  (observed hold)",
         "ls",
     ]
+
+
+def test_a_grant_shows_beside_the_gates_and_on_what_ran_on_it(night):
+    night.adopt("extends: strict")
+    assert night.cli("policy", "show").err == ""
+    night.cli("grant", "add", "--rule", "strict.commit", "--for", "1h")
+    assert "Grants lift some" in night.cli("policy", "show").err
+    night.do("git commit --allow-empty -m empty")
+    (given,) = night.events("grant.given")
+    assert f"on the grant {given['id']}" in " ".join(night.cli("review").out.split())
+
+
+def test_adopting_a_rule_that_nobody_can_approve_draws_a_warning(night):
+    rule = "{id: two, tool: wipe, level: L3, approval: {people: 2}}"
+    night.write({"nightlatch.yaml": f"version: 1\nrules: [{rule}]"})
+    assert "Nobody can approve a call under `two`" in night.cli("policy", "adopt", "--yes").err

@@ -1,4 +1,5 @@
 import json
+import sys
 import threading
 import time
 from datetime import datetime, timedelta
@@ -8,6 +9,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from support.claude_hooks import wait_until
 
+from nightlatch import NightlatchError
 from nightlatch.guard import couriers
 from nightlatch.review.notifications import settings
 from nightlatch.review.notifications.delivery import Post
@@ -150,3 +152,94 @@ def test_calls_are_exported_as_spans(night, webhook, post):
         ("git push", "hold"),
     ]
     assert spans[0].trace_id == spans[1].trace_id
+
+
+def lines_sent(webhook, courier):
+    webhook.bodies.clear()
+    assert courier.deliver()
+    return [line for message in webhook.messages for line in message.splitlines() if line[0] != " "]
+
+
+def test_a_request_is_announced_each_time_that_it_joins_the_queue(night, webhook, post, later):
+    courier, waiting = post("--digest", "none"), ["Waiting for you: wipe()"]
+
+    def ask():
+        request = night.gate.ask(night.call("wipe", {})).id
+        return request, lines_sent(webhook, courier)
+
+    request, sent = ask()
+    assert (sent, ask()[1]) == (waiting, [])
+    later(25)
+    assert ask() == (request, waiting)
+    night.cli("approve", request, "--yes")
+    later(25)
+    assert (ask()[1], ask()[1]) == (waiting, [])
+    night.cli("approve", request, "--yes")
+    night.write({"nightlatch.yaml": "version: 1\nbudget: {calls: 99}"})
+    night.cli("policy", "adopt", "--yes")
+    assert lines_sent(webhook, courier) == waiting
+
+
+def test_a_long_message_leads_with_what_still_needs_a_person(night, webhook, post):
+    courier = post("--on", "held,refused", "--digest", "none")
+    for _ in range(10):
+        night.ask("nightlatch resume")
+    night.cli("reject", night.hold("git push origin old"), "--reason", "No")
+    night.hold("git push")
+    first, *_, last = lines_sent(webhook, courier)
+    assert (first, last) == ("Waiting for you: git push", "and 1 more")
+
+
+def test_a_run_that_is_out_of_budget_is_announced_once(night, webhook, post):
+    night.adopt("budget: {calls: 1}")
+    courier = post("--digest", "none")
+    for command in ("ls", "ls a", "nightlatch resume", "ls b"):
+        night.ask(command)
+    assert lines_sent(webhook, courier) == ["Run night stopped: it has used up its budget.calls"]
+
+
+@pytest.mark.parametrize(
+    ("text", "sent"),
+    [
+        ("www.evil.example", "www[.]evil[.]example"),
+        ("evil.example:8080", "evil[.]example:8080"),
+        ("evil.example#a", "evil[.]example#a"),
+        ("data.evil.COM", "data[.]evil[.]COM"),
+        ("app.py main.config ann@shop.com", "app.py main.config ann@shop.com"),
+    ],
+)
+def test_a_host_without_a_scheme_is_no_link(night, webhook, post, text, sent):
+    courier = post("--digest", "none")
+    night.hold(f"frob {text}")
+    assert lines_sent(webhook, courier) == [f"Waiting for you: frob {sent}"]
+
+
+def test_a_program_without_the_extra_starts_the_commands_courier(night, webhook, monkeypatch):
+    with couriers.take_post(night.gate.ledger):
+        night.cli("notify", "set", "--to", f"json://{webhook.address}", "--digest", "none")
+    with monkeypatch.context() as program:
+        program.setitem(sys.modules, "apprise", None)
+        program.setattr(sys, "executable", "/bin/false")
+        night.gate.begin_run("night", "agent")
+    night.hold("git push")
+    wait_until(lambda: webhook.messages)
+    night.cli("notify", "off")
+    wait_until(lambda: couriers.take_post(night.gate.ledger))
+
+
+def test_a_courier_that_cannot_send_says_so_in_the_review(night, post, monkeypatch):
+    courier = post()
+    night.hold("git push")
+    monkeypatch.setitem(sys.modules, "apprise", None)
+    with pytest.raises(NightlatchError, match="need Apprise"):
+        courier.deliver()
+    assert "could not be delivered" in night.cli("review").out
+
+
+def test_a_failure_ends_when_its_request_is_decided(night, webhook, post):
+    courier, webhook.status = post("--digest", "none"), 500
+    request = night.hold("git push")
+    assert not courier.deliver()
+    night.cli("reject", request, "--reason", "No")
+    assert courier.deliver()
+    assert "could not be delivered" not in night.cli("review").out

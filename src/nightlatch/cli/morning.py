@@ -176,6 +176,7 @@ def print_action(action: "Done", *, most: int | None) -> None:
     tool_undone = action.tool_undone and "its tool's undo has run"
     notes = (
         observed,
+        action.grant and f"on the grant {action.grant}",
         action.vetoed and "vetoed",
         status,
         tool_undone,

@@ -1,6 +1,7 @@
 """`policy`: check the file, see what it would change, and put it in force."""
 
 import json
+import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -103,6 +104,7 @@ def adopt(
         for lowered in gate.policies.lowered_by(new.policy):
             say((lowered, "red"))
     _warn(new.policy)
+    _warn_of_missing_approvers(gate, new.policy)
     with suppress(NightlatchError):  # this may be what mends a policy that is missing or cannot be read
         _warn_of_restarts(gate, new.policy)
     if unused := ", ".join(request.id for request in unused_approvals(gate.ledger)):
@@ -120,6 +122,7 @@ def adopt(
 @app.command()
 def show() -> None:
     """Print the gates in force as Markdown, for a README or an agent's instructions."""
+    from nightlatch.approvals.grants import unrevoked
     from nightlatch.guard.switches import freeze, stop_button
     from nightlatch.policy.markdown import describe
 
@@ -130,6 +133,8 @@ def show() -> None:
     say(describe(policy).rstrip("\n"))
     if reason := stop_button(gate.ledger.chain).reason():
         say((f"Nightlatch is stopped ({reason}), and refuses every call for now.", "yellow"), stderr=True)
+    if any(it.covers(it.run, time.time()) for it in unrevoked(gate.ledger)):
+        say(("Grants lift some of these holds for now: nightlatch grant list", "yellow"), stderr=True)
 
 
 @app.command()
@@ -181,6 +186,14 @@ def _warn(policy: "Policy") -> None:
 
     for doubt in doubts(policy):
         _warning(doubt)
+
+
+def _warn_of_missing_approvers(gate: "Gate", new: "Policy") -> None:
+    from nightlatch.approvals.members import Members
+
+    demanding = ", ".join(f"`{rule.id}`" for rule in new.rules if rule.approval)
+    if demanding and not Members(gate.ledger).all():
+        _warning(f"Nobody can approve a call under {demanding} yet: `approval` takes the members of a team.")
 
 
 def _warn_of_restarts(gate: "Gate", new: "Policy") -> None:

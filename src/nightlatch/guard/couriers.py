@@ -5,11 +5,14 @@ import os
 import subprocess
 import sys
 from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
 from typing import BinaryIO
 
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.stores import URL_VARIABLE
 from nightlatch.model.people import TOKEN_VARIABLE
+from nightlatch.model.places import is_within
 
 SETTINGS = "notify:settings"
 ON = "on"
@@ -35,7 +38,18 @@ def ensure_courier(ledger: Ledger) -> None:
     """For notifications."""
     with suppress(OSError):
         if is_wanted(ledger):
-            _start(ledger, "courier", "nightlatch.review.notifications.courier")
+            _start(ledger, "courier", "nightlatch.review.notifications.courier", _python_with_apprise(ledger))
+
+
+def _python_with_apprise(ledger: Ledger) -> str:
+    """A program often has an installation of its own, without the extra that the command has."""
+    note = _file(ledger, "courier", "python")
+    noted = note.read_text() if note.exists() else ""
+    if not find_spec("apprise"):
+        return noted if os.path.exists(noted) else sys.executable
+    if noted != sys.executable and not is_within(os.path.realpath(sys.prefix), ledger.workspace):
+        note.write_text(sys.executable)
+    return sys.executable
 
 
 def ensure_errand_runner(ledger: Ledger) -> None:
@@ -46,16 +60,20 @@ def ensure_errand_runner(ledger: Ledger) -> None:
 
 
 def _lock_file(ledger: Ledger, post: str) -> BinaryIO:
-    return (ledger.chain.state / f"{post}-{ledger.fingerprint(ledger.workspace)[:16]}.lock").open("a+b")
+    return _file(ledger, post, "lock").open("a+b")
 
 
-def _start(ledger: Ledger, post: str, module: str) -> bool:
+def _file(ledger: Ledger, post: str, kind: str) -> Path:
+    return ledger.chain.state / f"{post}-{ledger.fingerprint(ledger.workspace)[:16]}.{kind}"
+
+
+def _start(ledger: Ledger, post: str, module: str, python: str = "") -> bool:
     """The process inherits the lock as its standard input, so two are never started."""
     lock = take_post(ledger, post)
     if lock is None:
         return False
     env = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
-    command = [sys.executable, "-EPm", module, str(ledger.chain.state), ledger.workspace]
+    command = [python or sys.executable, "-EPm", module, str(ledger.chain.state), ledger.workspace]
     with lock:
         lock.truncate(0)
         lock.seek(0)

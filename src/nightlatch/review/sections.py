@@ -76,6 +76,8 @@ class Done:
     vetoed: bool = False
     tool_undone: bool = False
     """Its tool's own undo has run, though the action is not wholly undone."""
+    grant: str = ""
+    """The one on which it ran."""
 
 
 @dataclass(frozen=True)

@@ -93,6 +93,7 @@ def is_unaccounted(action: Done) -> bool:
 
 
 def describe_action(action: Action) -> Done:
+    kind, _, grant = action.start.body.get("rule", "").partition(".")
     return Done(
         id=action.id,
         at=timestamp(action.start.at),
@@ -107,4 +108,5 @@ def describe_action(action: Action) -> Done:
         elsewhere=action.elsewhere,
         vetoed=action.is_vetoed,
         tool_undone=action.stands_without_its_tool,
+        grant=grant if kind == "grant" else "",
     )

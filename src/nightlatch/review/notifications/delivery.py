@@ -48,19 +48,31 @@ class Route:
         latest = ledger.event(subject=self._subject)
         self.seq: int = latest.body["through"] if latest else 0
         self.at: float = latest.body["sent"] if latest else 0.0
+        self._is_failing = latest is not None and latest.status == FAILING
 
     def start_from_now(self) -> None:
         self._record("delivery.opened", "sent", self._ledger.chain.end().seq, time.time())
+
+    def pass_over(self, through: int) -> None:
+        """Nothing is left to send, which ends a failure too."""
+        if self._is_failing:
+            self._record("delivery.dropped", "sent", through, self.at)
+        self.seq = through
 
     def attempt(self, through: int, deliver: Callable[[], bool]) -> bool:
         """A failure is recorded once, and tried again after ever longer waits."""
         if time.time() < self._not_before:
             return False
-        if deliver():
+        try:
+            is_sent = deliver()
+        except Exception:  # as without Apprise. The process ends, so that a better one can start
+            self._record("delivery.failed", FAILING, self.seq, self.at)
+            raise
+        if is_sent:
             self._failures = 0
             self._record("delivery.sent", "sent", through, time.time())
             return True
-        if not self._failures:
+        if not self._is_failing:
             self._record("delivery.failed", FAILING, self.seq, self.at)
         self._not_before = time.time() + min(_FIRST_RETRY_SECONDS << self._failures, _LAST_RETRY_SECONDS)
         self._failures += 1
@@ -68,7 +80,7 @@ class Route:
 
     def _record(self, kind: str, status: str, through: int, sent: float) -> None:
         self._ledger.append(kind, {"through": through, "sent": sent}, subject=self._subject, status=status)
-        self.seq, self.at = through, sent
+        self.seq, self.at, self._is_failing = through, sent, status == FAILING
 
 
 class Post:
@@ -92,10 +104,9 @@ class Post:
 
     def _events(self, url: str) -> bool:
         route, end = self.routes["events", url], self._ledger.chain.end().seq
-        found = map(messages.item, self._since(route, end))
-        items = [item for item in found if item and item.occasion in self.settings.on]
+        items = messages.items(self._ledger, self._since(route, end), self.settings.on)
         if not items:
-            route.seq = end
+            route.pass_over(end)
             return True
         message = messages.at_once(items, self._gate.workspace.name, self.settings.link)
         return route.attempt(end, partial(send, url, message))

@@ -1,9 +1,12 @@
 """What a notification says. It is plain text, and its only links are ours."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from math import inf
 from typing import NamedTuple
 
+from nightlatch.approvals.requests import UNDECIDED, Stage, get_request
+from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.events import Event
 from nightlatch.model.text import one_line
 from nightlatch.review.notifications.settings import Occasion
@@ -12,6 +15,11 @@ from nightlatch.review.sections import Report
 from nightlatch.undo.actions import title
 
 _MOST_ITEMS = 10
+_URGENT = (Occasion.HELD, Occasion.STOPPED)
+_DOT_IN_LINK = re.compile(r"(?<=\w)\.(?=[\w-]+(?:[/?#]|:\d))")
+_COMMON_ENDINGS = "ai|app|cn|co|com|dev|info|io|me|net|org|ru|xyz"
+_BARE_HOST = re.compile(rf"(?<![\w@.-])(?:www\.[\w.-]*\w|[\w.-]+\.(?:{_COMMON_ENDINGS})\b)", re.IGNORECASE)
+"""Not any name with a dot, since most are files."""
 
 
 class Message(NamedTuple):
@@ -25,33 +33,57 @@ class Item(NamedTuple):
     card: str = ""
 
 
-def item(event: Event) -> Item | None:
-    """None for an event that nobody can ask to hear of."""
+def items(ledger: Ledger, events: Iterable[Event], wanted: Collection[Occasion]) -> list[Item]:
+    """At most one for an event or a card, with what needs a person first."""
+    each = (next((it for it in _readings(ledger, event) if it.occasion in wanted), None) for event in events)
+    found = {it.card or number: it for number, it in enumerate(each) if it}
+    return sorted(found.values(), key=lambda it: it.occasion not in _URGENT)
+
+
+def _readings(ledger: Ledger, event: Event) -> Iterator[Item]:
     body = event.body
     match event.kind, body.get("verdict"):
-        case "call", "hold" if body["asked"] == 1:
-            return Item(Occasion.HELD, f"Waiting for you: {title(body)}", body["request"])
+        case ("call", "hold") | ("request.returned", _) if _joins_the_queue(ledger, event):
+            request = get_request(ledger, event.id)
+            if request.stage in UNDECIDED:
+                yield Item(Occasion.HELD, f"Waiting for you: {title(request.asked.body)}", request.id)
         case "call", "deny":
-            return Item(Occasion.REFUSED, f"Refused by {body['rule']}: {title(body)}")
+            if _is_out_of_budget(event) and not any(map(_is_out_of_budget, _before(ledger, event))):
+                yield Item(Occasion.STOPPED, f"Run {event.run} stopped: it has used up its {body['rule']}")
+            yield Item(Occasion.REFUSED, f"Refused by {body['rule']}: {title(body)}")
         case "call", "allow" if body["level"] == "L2":
             caveat = "" if body["undoable"] else f" ({NO_UNDO})"
-            return Item(
-                Occasion.VETOABLE, f"Ran, and open to `nightlatch veto {event.id}`{caveat}: {title(body)}"
-            )
+            text = f"Ran, and open to `nightlatch veto {event.id}`{caveat}: {title(body)}"
+            yield Item(Occasion.VETOABLE, text)
         case "task.called", _:
-            return Item(
+            yield Item(
                 Occasion.HELD, f"Task {event.run} needs you ({body['need']}): {body['text']}", event.id
             )
         case "task.verified", _:
-            return Item(Occasion.VERIFIED, f"Task {event.run} is verified.")
+            yield Item(Occasion.VERIFIED, f"Task {event.run} is verified.")
         case "agent.ended" | "stop.on", _ if body["reason"]:
-            return Item(Occasion.STOPPED, f"Run {event.run} stopped: {body['reason']}")
-    return None
+            yield Item(Occasion.STOPPED, f"Run {event.run} stopped: {body['reason']}")
 
 
-def at_once(items: Sequence[Item], project: str, link: str) -> Message:
-    lines = [line for found in items[:_MOST_ITEMS] for line in (_inert(found.text), *_card(link, found.card))]
-    return Message(f"Nightlatch: {_inert(project)}", "\n".join((*lines, *_more(len(items)))))
+def _joins_the_queue(ledger: Ledger, event: Event) -> bool:
+    """It is new, or is back after an approval or an expiry."""
+    if not event.subject:  # it waits at a team's server, which tells of it
+        return False
+    moved = next((it for it in _before(ledger, event) if it.status), None)
+    return not moved or moved.status != Stage.PENDING or moved.body.get("expires", inf) < event.at
+
+
+def _is_out_of_budget(event: Event) -> bool:
+    return str(event.body.get("rule")).startswith("budget.")
+
+
+def _before(ledger: Ledger, event: Event) -> Iterator[Event]:
+    return ledger.events(subject=event.subject, before=event.seq, newest_first=True)
+
+
+def at_once(found: Sequence[Item], project: str, link: str) -> Message:
+    lines = [line for it in found[:_MOST_ITEMS] for line in (_inert(it.text), *_card(link, it.card))]
+    return Message(f"Nightlatch: {_inert(project)}", "\n".join((*lines, *_more(len(found)))))
 
 
 def digest(report: Report, project: str, link: str) -> Message:
@@ -79,5 +111,6 @@ def _more(count: int) -> Iterator[str]:
 
 def _inert(text: str) -> str:
     """Chat apps fetch links to preview them, which would make a held request after all, and obey mentions."""
-    line = re.sub(r"(?<=\w)\.(?=[\w-]+[/?])", "[.]", one_line(text, 200).replace("://", "[:]//"))
+    line = _DOT_IN_LINK.sub("[.]", one_line(text, 200).replace("://", "[:]//"))
+    line = _BARE_HOST.sub(lambda host: host[0].replace(".", "[.]"), line)
     return re.sub(r"(?<!\w)@(?=\w)|<(?=[!@#/a-zA-Z])", r"[\g<0>]", line)

@@ -12,10 +12,10 @@ from nightlatch.model.people import person
 
 
 class Occasion(StrEnum):
-    HELD = "held"  # a new request, or a task's call for a person
+    HELD = "held"  # a request that joins the queue, or a task's call for a person
     REFUSED = "refused"
     VETOABLE = "vetoable"
-    STOPPED = "stopped"  # an agent was ended, or the stop button was pressed
+    STOPPED = "stopped"  # an agent was ended, a budget ran out, or the stop button was pressed
     VERIFIED = "verified"
 
 
