@@ -118,37 +118,30 @@ def test_its_output_tells_of_tokens_and_limits():
 ALL_RUN = "rules:\n  - {id: all, tool: mcp__*, level: L2}\n"
 
 
+@pytest.mark.parametrize("host", ["codex", "claude-code"])
 @pytest.mark.parametrize(
     ("policy", "tool", "rule"),
     [
-        ("  - {id: it, tool: mcp__*__delete-*, level: forbidden}", "mcp__hub__delete-repo", "it"),
-        ("  - {id: it, tool: '*-[rs]ep?-*-now', level: L3}", "mcp__hub__drop-repo-all-now", "it"),
-        ("""  - {id: it, when: 'tool.endsWith("merge-pr")', level: L3}""", "mcp__hub__merge-pr", "it"),
-        ("limits: [{id: it, tool: '*add-note', total: 0, window: run}]", "mcp__hub__add-note", "it"),
-        ("agents: {codex: {tools: ['mcp__*__get-*']}}", "mcp__hub__get-issue", "all"),
-        (
-            "  # mcp__hub__shut-it\n  - {id: it, tool: mcp__hub__shut_it, level: L3}",
-            "mcp__hub__shut_it",
-            "it",
-        ),
-        (
-            "  - {id: a, tool: '*get-key-*', level: L0}\n  - {id: it, tool: '*get_*', level: L3}",
-            "mcp__hub__get_key_id",
-            "it",
-        ),
-        (
-            "  - {id: a, tool: '*drop-*', level: L3}\n  - {id: b, tool: mcp__hub__drop_it, level: L2}",
-            "mcp__hub__drop_it",
-            "b",
-        ),
-        ("  - {id: a, tool: mcp__my-hub__look, level: L0}", "mcp__my-hub__look_up", "all"),
+        ("  - {id: it, tool: mcp__*__delete-*, level: forbidden}", "delete-repo", "it"),
+        ("  - {id: it, tool: '*-[q-s]ep?-*-now', level: L3}", "drop-repo-all-now", "it"),
+        ("limits: [{id: it, tool: '*add-note', total: 0, window: run}]", "add-note", "it"),
+        ("templates: [{id: it, tool: '*add-note', argument: text, texts: [Hi]}]", "add-note", "it"),
+        ("  # mcp__hub__shut-it\n  - {id: it, tool: mcp__hub__shut_it, level: L3}", "shut_it", "it"),
+        ("  - {id: it, tool: '*get_*', level: L3, why: mcp__hub__get-key is no more}", "get_key", "it"),
+        ("""limits: [{id: it, sum: 'tool == "mcp__hub__a-b" ? 9 : 1', per_call: 5}]""", "a-b", "it"),
+        ("  - {id: it, tool: '*drop-*', level: L3}", "dropped", "all"),
     ],
 )
-def test_an_mcp_tools_hyphens_come_back_from_the_policy(night, policy, tool, rule):
+def test_what_holds_an_mcp_tool_back_does_so_without_its_hyphens(night, host, policy, tool, rule):
     night.adopt(ALL_RUN + policy)
-    hooks = Hooks(night, "codex")
-    assert hooks.verdict(hooks.tool(tool.replace("-", "_"), {}))[1] == rule
-    assert night.events("call")[-1]["tool"] == tool
+    hooks, sent = Hooks(night, host), tool.replace("-", "_") if host == "codex" else tool
+    assert hooks.verdict(hooks.tool(f"mcp__hub__{sent}", {}))[1] == rule
+
+
+def test_a_glob_that_lets_tools_run_takes_no_underscore_for_a_hyphen(night):
+    night.adopt("rules: [{id: looks, tool: '*get-*', level: L0}]")
+    hooks = Hooks(night, "claude-code")
+    assert hooks.verdict(hooks.tool("mcp__hub__forget_all", {}))[0] == "hold"
 
 
 def test_history_is_replayed_with_the_hyphens_of_the_edited_policy(night):

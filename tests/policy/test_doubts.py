@@ -165,7 +165,7 @@ def test_the_gates_say_what_a_templates_fields_take():
     )
 
 
-@pytest.mark.parametrize("section", ["rules: [{level: L3,", "limits: [{total: 1, window: run,"])
+@pytest.mark.parametrize("section", ["  - {level: L3,", "limits:\n  - {total: 1, window: run,"])
 @pytest.mark.parametrize(
     ("tool", "doubt"),
     [
@@ -173,9 +173,11 @@ def test_the_gates_say_what_a_templates_fields_take():
         ("mcp__shop__orders.delete", "an underscore for its `.`"),
         ("mcp__my-shop__orders_*", ""),
         ("mcp_*", ""),
+        ("mcp_list_servers", ""),
     ],
 )
 def test_a_name_that_no_host_sends_draws_a_warning(night, section, tool, doubt):
-    night.write({"nightlatch.yaml": f"version: 1\n{section} id: it, tool: '{tool}'}}]"})
+    shop = "version: 1\nrules:\n  - {id: shop, tool: mcp__shop__*, level: L2}"
+    night.write({"nightlatch.yaml": f"{shop}\n{section} id: it, tool: '{tool}'}}"})
     said = " ".join(night.cli("policy", "check").text.split())
     assert doubt in said and ("`it` names" in said) == bool(doubt)

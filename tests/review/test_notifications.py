@@ -202,10 +202,9 @@ def test_a_run_that_is_out_of_budget_is_announced_once(night, webhook, post):
     ("text", "sent"),
     [
         ("www.evil.example", "www[.]evil[.]example"),
-        ("evil.example:8080", "evil[.]example:8080"),
-        ("evil.example#a", "evil[.]example#a"),
+        ("evil.example:8080/a", "evil[.]example:8080/a"),
         ("data.evil.COM", "data[.]evil[.]COM"),
-        ("app.py main.config ann@shop.com", "app.py main.config ann@shop.com"),
+        ("app.py:12 .env.dev ann@shop.com", "app.py:12 .env.dev ann@shop.com"),
     ],
 )
 def test_a_host_without_a_scheme_is_no_link(night, webhook, post, text, sent):

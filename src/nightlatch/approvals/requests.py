@@ -33,7 +33,6 @@ KEPT_SECONDS = 30 * 86400
 
 _UNHEARD_SECONDS = 3600
 _LONGEST_TITLE = 200
-_LONGEST_ARGUMENTS = 2000
 
 
 class Stage(StrEnum):
@@ -272,15 +271,14 @@ class Request:
         news.post(self.ledger, self.run, agent, text, machine=self.asker.machine, approval=approval)
         return text
 
-    def unshown_arguments(self) -> str:
-        """For a later session, which remembers nothing, where `tell` gives only part of the call."""
+    @property
+    def where_arguments_are(self) -> str:
+        """For a later session, where `tell` gives only part of the call. Not if it may be sensitive."""
         call = self.asked.body
-        if len(title(call)) <= _LONGEST_TITLE and not call.get("acts"):
+        is_whole = len(title(call)) <= _LONGEST_TITLE and not call.get("acts")
+        if is_whole or call.get("facts", {}).get("tainted") or not self.asker.runs_errands:
             return ""
-        arguments = json.dumps(call["args"], ensure_ascii=False)
-        if len(arguments) > _LONGEST_ARGUMENTS:
-            return f" `nightlatch log --json --search {self.id}` has them."
-        return f" They are: {arguments}"
+        return f" `nightlatch log --json --search {self.id}` has them, less any secret."
 
     def reloaded(self) -> "Request":
         return get_request(self.ledger, self.id)

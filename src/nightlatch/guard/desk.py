@@ -206,7 +206,7 @@ class Desk:
         extent = "" if only is None else f", for {len(only)} of its items"
         request.tell(
             f"was approved{extent}. Make the same call again, with the same arguments: it runs once."
-            + request.unshown_arguments(),
+            + request.where_arguments_are,
             invites_retry=True,
         )
         return None

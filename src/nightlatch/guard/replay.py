@@ -47,7 +47,7 @@ class _History:
         self._requests: set[str] = set()
 
     def decide(self, call: Call, effects: tuple[Effect, ...], facts: Facts) -> Verdict:
-        call = self._hyphens.restore(call, facts.grants)
+        call = self._hyphens.restore(call)
         metered = meters(call, effects, self._policy, facts.now)
         spent = {meter.key: self._spent(meter.key, meter.since) for meter in metered}
         tainted = self._tainted.get(call.run, "")

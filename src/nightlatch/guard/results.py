@@ -63,11 +63,10 @@ def record_result(
     output = ledger.fingerprint(compared or "")
     # What a tool of the user's own changes is out of sight, so its success counts as progress.
     has_acted = not is_report and action is not None and not call.acts
-    effects = read_verdict(allowed).effects if allowed and asks_provenance(policy) else ()
-    made_here = action if observed is None else None
-    copies = copies_made(call, outcome.output, made_here.start, policy, ledger.workspace) if made_here else ()
-    fetched = any(effect.kind is Kind.FETCH for effect in effects)
-    downloads = list(downloaded_texts(effects)) if fetched and made_here else []
+    effects = read_verdict(ledger.whole(allowed)).effects if allowed and asks_provenance(policy) else ()
+    made_here = ledger.whole(action.start) if action and observed is None else None
+    copies = copies_made(call, outcome.output, made_here, policy, ledger.workspace) if made_here else ()
+    downloads = list(downloaded_texts(effects)) if made_here else []
     with ledger.transaction():
         for path in copies:
             memory.mark_copy(path)
@@ -81,6 +80,7 @@ def record_result(
         result = ledger.append(
             "result", body, run=call.run, subject=subject, status=status, event_id=event_id
         )
+        fetched = any(effect.kind is Kind.FETCH for effect in effects)
         if asks_provenance(policy) and (untrusted or fetched or output_marks(call, policy, effects)[1]):
             for text in (outcome.output, *downloads):
                 memory.note_untrusted(text)

@@ -1,13 +1,11 @@
 """Takes a hook event to the gate, and the gate's answer back. Nothing else can be asked here."""
 
 import logging
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from nightlatch.approvals.requests import UNDECIDED, get_request
 from nightlatch.guard.gate import Gate
-from nightlatch.guard.memory import RunMemory
 from nightlatch.hosts import Host, holds, load_host
 from nightlatch.hosts.host import Asked, Event, Handover, Paused, Prompted, Ran, Started, cause_of
 from nightlatch.hosts.listener import Request
@@ -107,6 +105,4 @@ def _was_allowed(call: Call, gate: Gate) -> bool:
 
 
 def _respelt(gate: Gate, call: Call) -> Call:
-    granted = RunMemory(gate.ledger, call.run).standing().granted
-    grants = (it.grant for it in granted if it.covers(call.run, time.time()))
-    return Hyphens(gate.policies.in_force().policy).restore(call, grants)
+    return Hyphens(gate.policies.in_force().policy).restore(call)

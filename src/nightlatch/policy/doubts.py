@@ -25,7 +25,7 @@ def doubts(policy: Policy) -> Iterator[str]:
     for rule in policy.rules:
         on_level = rule_doubt(rule, policy) or _only_raises(rule, policy)
         on_condition = (_asks_for_a_path(rule), _asks_for_a_value(rule), _chained(rule))
-        for doubt in filter(None, (on_level, _hosts_name(rule), *on_condition)):
+        for doubt in filter(None, (on_level, _hosts_name(rule, policy), *on_condition)):
             yield f"The rule `{rule.id}` {doubt}"
         yield from (f"The rule `{rule.id}` {it}" for it in futile_literals(rule.when, policy.built_in_rules))
     for limit in policy.limits:
@@ -132,9 +132,11 @@ def _chained(entry: Rule | Limit) -> str:
     return f"chains two comparisons, which always fails. {fix}" if chains_comparisons(entry.when) else ""
 
 
-def _hosts_name(entry: Rule | Limit | Template) -> str:
+def _hosts_name(entry: Rule | Limit | Template, policy: Policy) -> str:
+    lenient = tuple(name for rule in policy.rules if rule.lets_run for name in rule.tool)
     for name in entry.tool:
-        if re.match(r"mcp_[a-zA-Z0-9-]+_", name):
+        meant = re.sub(r"^mcp_([a-zA-Z0-9-]+)_", r"mcp__\1__", name)
+        if matches_any(meant, lenient) and not matches_any(meant, entry.tool):
             return f"names `{name}`. If that is an MCP tool, write mcp__SERVER__TOOL, also for Gemini CLI."
         if name.startswith("mcp__") and (mark := re.search(r"[.:/]", name)):
             return f"names `{name}`, but hosts send an underscore for its `{mark[0]}`."
@@ -142,7 +144,7 @@ def _hosts_name(entry: Rule | Limit | Template) -> str:
 
 
 def _misnamed(entry: Limit | Template, policy: Policy) -> str:
-    if doubt := _hosts_name(entry):
+    if doubt := _hosts_name(entry, policy):
         return doubt
     ruled = tuple(name for rule in policy.rules for name in rule.tool)
     for name in entry.tool:

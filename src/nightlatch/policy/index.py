@@ -5,7 +5,6 @@ from functools import lru_cache, partial
 
 from nightlatch.policy.conditions import reads
 from nightlatch.policy.entries import Limit, Rule
-from nightlatch.policy.values import matches_any
 
 _MOST_TOOLS = 256
 
@@ -15,9 +14,9 @@ class Shortlist:
 
     def __init__(self, rules: Sequence[Rule], limits: Sequence[Limit], tool: str) -> None:
         self.tool = tool
-        self.rules = [rule for rule in rules if not rule.tool or matches_any(tool, rule.tool)]
+        self.rules = [rule for rule in rules if rule.covers_tool(tool)]
         self.marking = [rule for rule in self.rules if rule.output]
-        self.limits = [limit for limit in limits if not limit.tool or matches_any(tool, limit.tool)]
+        self.limits = [limit for limit in limits if limit.covers_tool(tool)]
 
 
 class Index:

@@ -42,7 +42,7 @@ class Subject:
     def is_selected(self, entry: Selector, effect: Effect) -> bool:
         """Leaves the entry's condition aside."""
         return (
-            (not entry.tool or matches_any(self.call.tool, entry.tool))
+            (self.call.tool in entry.tool or entry.covers_tool(self.call.tool))
             and (not entry.program or (bool(effect.argv) and matches_any(program_of(effect), entry.program)))
             and (not entry.effect or effect.kind in entry.effect or matches_any(effect.rule, entry.effect))
         )

@@ -16,9 +16,8 @@ from nightlatch.undo.actions import title
 
 _MOST_ITEMS = 10
 _URGENT = (Occasion.HELD, Occasion.STOPPED)
-_DOT_IN_LINK = re.compile(r"(?<=\w)\.(?=[\w-]+(?:[/?#]|:\d))")
-_COMMON_ENDINGS = "ai|app|cn|co|com|dev|info|io|me|net|org|ru|xyz"
-_BARE_HOST = re.compile(rf"(?<![\w@.-])(?:www\.[\w.-]*\w|[\w.-]+\.(?:{_COMMON_ENDINGS})\b)", re.IGNORECASE)
+_DOT_IN_LINK = re.compile(r"(?<=\w)\.(?=[\w-]+(?::\d+)?[/?])")
+_BARE_HOST = re.compile(r"(?<![\w@.-])(?:www\.[\w.-]*\w|[\w.-]+\.(?:cn|com|net|org|ru|xyz)\b)", re.IGNORECASE)
 """Not any name with a dot, since most are files."""
 
 
