@@ -241,3 +241,21 @@ def test_attempts_are_kept_until_they_are_reviewed_and_old(project):
     project.cli("reviewed")
     project.run(project.task("put b 1", name="b", check="test -f b"))
     assert "has expired" in project.cli("show", result["discarded"][0]).err
+
+
+def test_a_task_that_a_stop_keeps_from_going_on_says_so(project):
+    task = project.task("nightlatch give-up stuck")
+    run = project.run(task)[1]["run"]
+    project.cli("approve", project.only_call()["id"], "--yes")
+    project.cli("stop", run, "--reason", "Wait")
+    assert "Stopped or frozen (Wait" in project.cli("run", task, "--no-confine").out
+
+
+def test_an_agent_that_gives_up_hides_no_spent_budget(project):
+    project.adopt("rules: [{id: looks, tool: look, level: L0}]\nbudget: {calls: 1}")
+    agent = project.outside / "agent.py"
+    agent.write_text(
+        "import nightlatch\nlook = nightlatch.Guard().tool(name='look')(lambda: 1)\nlook(), look()"
+    )
+    project.run(project.task(f"{sys.executable} {agent}; nightlatch give-up stuck"))
+    assert "Raise it before you resume" in project.only_call()["args"]["text"]

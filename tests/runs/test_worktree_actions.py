@@ -1,9 +1,12 @@
 """Calls that an agent makes in a task's worktree."""
 
+import os
 import sys
 
+import pytest
 from support.tasks import FIX
 
+from nightlatch.guard.memory import RunMemory
 from nightlatch.model.calls import Outcome
 from nightlatch.runs.supervision import Job
 from nightlatch.runs.supervision.run_gate import RunGate
@@ -72,3 +75,26 @@ def test_an_undo_that_was_in_the_worktree_is_found_in_the_workspace(project):
     project.write({"agent.py": agent, "sub/kept": ""})
     project.cli("undo", refund["id"], "--yes", "--trust-code")
     assert project.read("sub/charged") == "A-1"
+
+
+@pytest.mark.parametrize("made_in", ["", ".worktrees-nightlatch/first"])
+@pytest.mark.parametrize("read_in", ["", ".worktrees-nightlatch/night"])
+def test_a_copys_mark_follows_it_between_the_workspace_and_a_worktree(project, made_in, read_in):
+    RunMemory(project.gate.ledger, "first").mark_copy(str(project.workspace / made_in / "data/out.csv"))
+    for name, taints in (("out.csv", False), ("data/out.csv", True)):
+        project.write({os.path.join(read_in, name): "people"})
+        project.do(f"cat {os.path.join(read_in, name)}")
+        assert bool(project.events("run.tainted")) == taints
+
+
+def test_a_task_tells_of_a_held_call_and_of_an_approval_that_came_too_late(project):
+    agent = project.outside / "agent.py"
+    agent.write_text("import nightlatch\nnightlatch.Guard().tool(name='wipe')(lambda: None)()\n")
+    task = project.task(f"{sys.executable} {agent}\n{FIX}")
+    code, result = project.run(task)
+    (request,) = result["held"]
+    assert (code, result["unmade"]) == (0, [])
+    for command in (("approve", request, "--yes"), ("run", task, "--no-confine"), ("review",)):
+        assert f"its task has ended: {request}" in project.cli(*command).out, command
+    project.cli("reject", request, "--reason", "Too late")
+    assert project.summary(result["run"])["unmade"] == []

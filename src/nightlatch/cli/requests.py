@@ -262,6 +262,11 @@ def _approve_one(desk: "Desk", request: "Request", only: list[str] | None) -> bo
     if done is None:
         extent = "" if only is None else f" for {len(only)} of its items"
         say(f"Approved {request.id}{extent}. The call runs, once, when the agent makes it again.")
+        if request.ledger.subject("task", request.run):
+            from nightlatch.cli.tasks import print_unmade
+            from nightlatch.runs.views import summarise
+
+            print_unmade(summarise(open_gate(), request.run))
     elif done.exit_code:
         raise _CommandFailed(
             f"Request {request.id} ran and failed with exit code {done.exit_code}. It is not retried."

@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperCommand
 
 from nightlatch.cli.supervising import protect, run_command
-from nightlatch.cli.tasks import print_moment, print_task
+from nightlatch.cli.tasks import print_moment, print_task, print_unmade
 from nightlatch.cli.terminal import Json, one_line, print_json, say
 from nightlatch.cli.workspace import open_gate
 from nightlatch.model.errors import NightlatchError
@@ -85,7 +85,8 @@ def abort(run: Run, reason: Annotated[str, typer.Option(help="For the record.")]
 
     gate = open_gate()
     Night(gate, watcher=show_progress).abort(run, reason)
-    if place := summarise(gate, run).elsewhere:
+    print_unmade(task := summarise(gate, run))
+    if place := task.elsewhere:
         say(f"Any work of it stays in {one_line(place, 300)} until `nightlatch abort {run}` is run there.")
 
 

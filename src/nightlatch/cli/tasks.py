@@ -93,11 +93,22 @@ def print_task(task: "TaskSummary", *, brief: bool = False) -> None:
     for call in task.calls:
         say("  ", (call.id, "cyan"), "  ", (f"{call.title.split()[0]}: {one_line(call.text, 300)}", "yellow"))
         hint(f"nightlatch {', or '.join(call.choices)}")
+    if task.held:
+        say((f"  Held for you: {', '.join(task.held)}", "yellow"))
+    print_unmade(task)
+    if task.stopped:
+        say((f"  Stopped or frozen ({one_line(task.stopped, 300)}), until `resume` or `thaw`.", "yellow"))
     if task.status in ("ready", "interrupted"):
         where = f" in {one_line(task.elsewhere, 300)}" if task.elsewhere else ""
         hint(f"To carry on{where}: nightlatch run {one_line(shlex.quote(task.file), 300)}")
     if task.on_workers and task.verified:
         hint(f"To get the branch: nightlatch fetch {task.run}")
+
+
+def print_unmade(task: "TaskSummary") -> None:
+    if task.unmade:
+        say((f"  Approved and not made, since its task has ended: {', '.join(task.unmade)}", "yellow"))
+        hint("A later run can make it, as with nightlatch run --fresh. nightlatch reject ID withdraws it")
 
 
 def print_moment(moment: "Moment", *, stderr: bool = False) -> None:

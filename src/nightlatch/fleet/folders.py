@@ -14,12 +14,12 @@ from nightlatch.fleet.shipments import Shipment
 from nightlatch.guard.couriers import ensure_errand_runner
 from nightlatch.guard.gate import Gate
 from nightlatch.ledger.ledger import Ledger
+from nightlatch.model.places import WORKTREES
 from nightlatch.runs.journal import TOPIC, Journal
 from nightlatch.runs.leases import TOPIC as LEASES
 from nightlatch.runs.locks import Busy, Lock
 from nightlatch.runs.site import store_of
 from nightlatch.runs.state import Status
-from nightlatch.runs.worktrees import FOLDER
 from nightlatch.scoring.files import remove
 from nightlatch.undo.recorder import store_for
 
@@ -56,7 +56,7 @@ class Berth:
 
     def clear(self, gate: Gate, journal: Journal) -> None:
         inside = self.workspace(journal).relative_to(self.top)
-        worktree = self.top / inside / FOLDER / journal.run / inside
+        worktree = self.top / inside / WORKTREES / journal.run / inside
         for store in (store_of(gate, worktree), store_for(self.ledger, worktree), self.private):
             shutil.rmtree(store, ignore_errors=True)
         remove(self.top)

@@ -13,6 +13,7 @@ from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect, Kind
 from nightlatch.model.events import Event
 from nightlatch.model.people import signed_in
+from nightlatch.model.places import with_twins
 from nightlatch.policy.provenance import untrusted_arguments
 
 UNREVIEWED = "unreviewed"
@@ -68,7 +69,7 @@ class RunMemory:
             stopped=switches.why_stopped(ledger, run),
             frozen=switches.freeze(ledger).reason(),
             tainted=taint.body["source"] if taint else "",
-            marked=frozenset(mark.name for mark in ledger.subjects("copy")),
+            marked=with_twins([mark.name for mark in ledger.subjects("copy")], ledger.workspace, run),
             granted=tuple(grants.unrevoked(ledger)),
             cautions=cautions.standing(ledger),
             money=None if money is None else Decimal(money),

@@ -42,6 +42,7 @@ def _task(task: TaskSummary) -> Iterator[str]:
     for label, texts in (
         ("Tampering", task.tampering),
         ("For your sign-off", task.sign_off),
+        ("Approved, and not made before it ended", task.unmade),
         ("Suggested", task.suggestions),
         ("Changed", task.changed),
     ):

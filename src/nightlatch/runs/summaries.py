@@ -89,3 +89,9 @@ class TaskSummary:
     """The one that has it now."""
     elsewhere: str
     """MACHINE:FOLDER, if `run` began it in another workspace. Only there can it go on, or be found stale."""
+    stopped: str = ""
+    """Why `run` does no work on it for now: a stop or a freeze."""
+    held: tuple[str, ...] = ()
+    """Its agents' requests that wait for a person."""
+    unmade: tuple[str, ...] = ()
+    """Approved requests that no agent of this task will make again, since it has ended."""

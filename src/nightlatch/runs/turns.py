@@ -149,7 +149,8 @@ class Turns:
         if ending.tampering:
             return Ending.UNGUARDED, " ".join(ending.tampering)
         if reason := voice.reason_for_giving_up(self.journal):
-            return Ending.GAVE_UP, reason
+            spent = f" ({ending.reason} Raise it before you resume.)" * (ending.how is How.BUDGET_SPENT)
+            return Ending.GAVE_UP, reason + spent
         if ending.how is How.EXITED and ending.exit_code and did_nothing:
             last_line = ending.summary.strip().rpartition("\n")[2][:300]
             return Ending.CRASHED, f"It exited with code {ending.exit_code} and changed nothing. {last_line}"

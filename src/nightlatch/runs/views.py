@@ -4,9 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from nightlatch.approvals.requests import Stage, find_requests
+from nightlatch.guard import switches
 from nightlatch.guard.gate import Gate
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.redaction import redact_text
+from nightlatch.model.calls import SHELL
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.events import Event, timestamp
 from nightlatch.runs import moves, shared_diffs, voice
@@ -77,13 +80,15 @@ def timeline(ledger: Ledger, run: str) -> list[Moment]:
 
 
 def summarise(gate: Gate, run: str) -> TaskSummary:
-    live = Journal(gate.ledger, run)
+    ledger = gate.ledger
+    live = Journal(ledger, run)
     status, journal = _status(live), live.snapshot()  # the status also goes by who holds the run right now
     state, orders, gates = journal.state, journal.orders, gate_results(journal)
     standing, stale = _standing(journal), is_stale(gate, journal)
     latest = standing[-1].result if standing else None
     ends = journal.events(KINDS[moves.AgentEnded])
     verified = journal.events(KINDS[moves.Verified]) if status is Status.VERIFIED else []
+    stopped = switches.why_stopped(ledger, run) or switches.freeze(ledger).reason()
     return TaskSummary(
         run=run,
         file=str(orders.path),
@@ -122,7 +127,16 @@ def summarise(gate: Gate, run: str) -> TaskSummary:
         on_workers=journal.is_queued,
         worker=worker_of(journal),
         elsewhere=_elsewhere(journal),
+        stopped="" if state.outcome else stopped,
+        held=_requests(ledger, run, Stage.PENDING),
+        unmade=_requests(ledger, run, Stage.APPROVED) if state.outcome else (),
     )
+
+
+def _requests(ledger: Ledger, run: str, stage: Stage) -> tuple[str, ...]:
+    """Without approved commands, which take no agent."""
+    found = (it for it in find_requests(ledger, run=run, status=stage) if it.stage is stage)
+    return tuple(it.id for it in found if stage is Stage.PENDING or it.asked.body["tool"] != SHELL)
 
 
 def _status(journal: Journal) -> str:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nightlatch.model.errors import NightlatchError
+from nightlatch.model.places import WORKTREES
 from nightlatch.undo.workspace.repository import GitFailed, Repository
 
-FOLDER = ".worktrees-nightlatch"
 BRANCHES = "nightlatch/"
 
 _KEEP_OUT = {
@@ -37,7 +37,7 @@ class Worktree:
 
     @property
     def top(self) -> Path:
-        return self.workspace / FOLDER / self.run
+        return self.workspace / WORKTREES / self.run
 
     @property
     def folder(self) -> Path:
