@@ -129,7 +129,8 @@ ALL_RUN = "rules:\n  - {id: all, tool: mcp__*, level: L2}\n"
         ("  # mcp__hub__shut-it\n  - {id: it, tool: mcp__hub__shut_it, level: L3}", "shut_it", "it"),
         ("  - {id: it, tool: '*get_*', level: L3, why: mcp__hub__get-key is no more}", "get_key", "it"),
         ("""limits: [{id: it, sum: 'tool == "mcp__hub__a-b" ? 9 : 1', per_call: 5}]""", "a-b", "it"),
-        ("  - {id: it, tool: '*drop-*', level: L3}", "dropped", "all"),
+        ("  - {id: it, tool: '*wipe-*', level: forbidden, outward: false}", "wipe-all", "it"),
+        ("  - {id: it, tool: '*-prod*', level: forbidden}", "products", "all"),
     ],
 )
 def test_what_holds_an_mcp_tool_back_does_so_without_its_hyphens(night, host, policy, tool, rule):
@@ -138,10 +139,27 @@ def test_what_holds_an_mcp_tool_back_does_so_without_its_hyphens(night, host, po
     assert hooks.verdict(hooks.tool(f"mcp__hub__{sent}", {}))[1] == rule
 
 
-def test_a_glob_that_lets_tools_run_takes_no_underscore_for_a_hyphen(night):
-    night.adopt("rules: [{id: looks, tool: '*get-*', level: L0}]")
-    hooks = Hooks(night, "claude-code")
-    assert hooks.verdict(hooks.tool("mcp__hub__forget_all", {}))[0] == "hold"
+def test_only_a_strict_glob_takes_an_underscore_for_a_hyphen_and_only_on_codex(night):
+    night.adopt(
+        "rules: [{id: looks, tool: '*get-*', level: L0}, {id: it, tool: '*-prod*', level: forbidden}]"
+    )
+    for host, tool in (("codex", "mcp__hub__forget_all"), ("claude-code", "mcp__hub__list_products")):
+        hooks = Hooks(night, host)
+        assert hooks.verdict(hooks.tool(tool, {})) == ("hold", "tool.unknown")
+
+
+def test_a_lenient_rule_marks_and_each_template_holds_without_their_hyphens(night):
+    reads = "  - {id: reads, tool: '*read-*', level: L0, output: sensitive}"
+    body, subject = (f"argument: {name}, texts: [Hi]" for name in ("body", "subject"))
+    templates = f"[{{id: body, tool: '*send-mail', {body}}}, {{id: subject, tool: '*mail', {subject}}}]"
+    night.adopt(f"{ALL_RUN}{reads}\ntemplates: {templates}")
+    hooks = Hooks(night, "codex")
+    assert hooks.verdict(hooks.tool("mcp__m__send_mail", {"subject": "Hi", "body": "Any"})) == (
+        "hold",
+        "body",
+    )
+    hooks.send(hooks.tool("mcp__hr__read_salaries", {}))
+    assert night.events("run.tainted")
 
 
 def test_history_is_replayed_with_the_hyphens_of_the_edited_policy(night):

@@ -201,7 +201,7 @@ def test_the_news_leads_no_new_run_to_what_a_tainted_one_wrote(night):
 @pytest.mark.parametrize(
     "command",
     [
-        "{fetch} -o page.txt && echo done >> notes.txt",
+        "{fetch} -o page.txt && date >> notes.txt",
         "{fetch} | grep @ > page.txt",
         "".join(f"{{fetch}} -o {number}.txt; " for number in range(30)) + "{fetch} -o page.txt",
     ],

@@ -248,7 +248,7 @@ def test_a_task_that_a_stop_keeps_from_going_on_says_so(project):
     run = project.run(task)[1]["run"]
     project.cli("approve", project.only_call()["id"], "--yes")
     project.cli("stop", run, "--reason", "Wait")
-    assert "Stopped or frozen (Wait" in project.cli("run", task, "--no-confine").out
+    assert f"Stopped (Wait) until `nightlatch resume {run}`" in project.cli("run", task, "--no-confine").out
 
 
 def test_an_agent_that_gives_up_hides_no_spent_budget(project):

@@ -96,5 +96,6 @@ def test_a_task_tells_of_a_held_call_and_of_an_approval_that_came_too_late(proje
     assert (code, result["unmade"]) == (0, [])
     for command in (("approve", request, "--yes"), ("run", task, "--no-confine"), ("review",)):
         assert f"its task has ended: {request}" in project.cli(*command).out, command
-    project.cli("reject", request, "--reason", "Too late")
+    assert project.report()["spot_check"] is None
+    project.adopt("rules: [{id: no, tool: wipe, level: forbidden}]")
     assert project.summary(result["run"])["unmade"] == []

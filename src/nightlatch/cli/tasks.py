@@ -97,7 +97,7 @@ def print_task(task: "TaskSummary", *, brief: bool = False) -> None:
         say((f"  Held for you: {', '.join(task.held)}", "yellow"))
     print_unmade(task)
     if task.stopped:
-        say((f"  Stopped or frozen ({one_line(task.stopped, 300)}), until `resume` or `thaw`.", "yellow"))
+        say((f"  {task.stopped}", "yellow"))
     if task.status in ("ready", "interrupted"):
         where = f" in {one_line(task.elsewhere, 300)}" if task.elsewhere else ""
         hint(f"To carry on{where}: nightlatch run {one_line(shlex.quote(task.file), 300)}")

@@ -9,18 +9,18 @@ from nightlatch.policy.subject import program_of
 
 _MOST_BYTES = 2**18
 """Of all the files of one call, since each later call is compared with them."""
-_WRITE_THEIR_OWN = ("echo", "git", "printf", "touch")
+_FILTERS = ("awk", "cut", "grep", "head", "html2text", "jq", "pandoc", "tail", "tee", "tr", "xmllint", "yq")
+"""A page is often piped through one. What another program writes is more likely the user's own."""
 
 
 def downloaded_texts(effects: Sequence[Effect]) -> Iterator[str]:
-    """The start of each text file that a fetching call has written."""
-    if not any(it.kind is Kind.FETCH and program_of(it) != "git" for it in effects):
-        return
-    written = {
-        it.target for it in effects if it.kind is Kind.WRITE and program_of(it) not in _WRITE_THEIR_OWN
-    }
-    files = sorted(filter(os.path.isfile, written))
-    for path in files:
+    """The start of each text file that a fetch has written."""
+    fetchers = {program_of(it) for it in effects if it.kind is Kind.FETCH} - {"git"}
+    writers = (*fetchers, *_FILTERS) if fetchers else ()
+    written = {it.target for it in effects if it.kind is Kind.WRITE and program_of(it) in writers}
+    room = _MOST_BYTES
+    for path in sorted(filter(os.path.isfile, written)):
         with suppress(OSError), open(path, "rb") as file:
-            if (data := file.read(_MOST_BYTES // len(files))) and b"\0" not in data:
+            if (data := file.read(room)) and b"\0" not in data:
+                room -= len(data)
                 yield data.decode(errors="replace")

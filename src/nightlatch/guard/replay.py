@@ -18,7 +18,7 @@ from nightlatch.model.events import Event
 from nightlatch.model.verdicts import Decision, Verdict
 from nightlatch.policy.decide import asks_provenance, decide, output_marks
 from nightlatch.policy.facts import Facts
-from nightlatch.policy.hyphens import Hyphens
+from nightlatch.policy.hyphens import respelt
 from nightlatch.policy.limits import meters
 from nightlatch.policy.schema import Policy
 
@@ -39,7 +39,9 @@ class _History:
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        self._hyphens = Hyphens(policy)
+        self._names = policy.model_dump_json(
+            include={"rules", "limits", "templates", "agents"}, warnings=False
+        )
         self._totals: defaultdict[str, list[tuple[float, Decimal]]] = defaultdict(
             lambda: [(-1.0, Decimal(0))]
         )
@@ -47,7 +49,7 @@ class _History:
         self._requests: set[str] = set()
 
     def decide(self, call: Call, effects: tuple[Effect, ...], facts: Facts) -> Verdict:
-        call = self._hyphens.restore(call)
+        call = respelt(call, self._names)
         metered = meters(call, effects, self._policy, facts.now)
         spent = {meter.key: self._spent(meter.key, meter.since) for meter in metered}
         tainted = self._tainted.get(call.run, "")
@@ -58,7 +60,7 @@ class _History:
             if request in self._requests:  # the same call, asked again or carried out
                 return
             self._requests.add(request)
-        call = self._hyphens.restore(call)
+        call = respelt(call, self._names)
         now, declared = event.body["facts"]["now"], bool(event.body.get("sensitive"))
         for meter in meters(call, effects, self._policy, now):
             self._totals[meter.key].append((now, self._totals[meter.key][-1][1] + meter.amount))

@@ -16,7 +16,7 @@ from nightlatch.model.calls import Call
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.verdicts import Decision
 from nightlatch.policy.holds import Holds
-from nightlatch.policy.hyphens import Hyphens
+from nightlatch.policy.hyphens import respelt
 
 UNGUARDED = "Nightlatch is not guarding this folder, which has no policy. `nightlatch init` gives it one."
 
@@ -56,12 +56,12 @@ class Responder:
         run = self.run or event.run
         match event.what:
             case Asked(call, again, handover):
-                call = _respelt(gate, replace(call, run=run))
+                call = respelt(replace(call, run=run), gate.policies.in_force().text)
                 if again and _was_allowed(call, gate):
                     return ""
                 return _ask(host, gate, call, None if self.run else handover)  # a run parks its own task
             case Ran(call, outcome):
-                call = _respelt(gate, replace(call, run=run))
+                call = respelt(replace(call, run=run), gate.policies.in_force().text)
                 may_prompt = gate.policies.in_force().policy.holds.prompt
                 gate.report(call, outcome, holds.close_prompted(gate, call) if may_prompt else "")
             case Started():
@@ -102,7 +102,3 @@ def _was_allowed(call: Call, gate: Gate) -> bool:
         tuple(map(event.body.get, ("call_id", "cwd", "fingerprint", "verdict"))) == wanted
         for event in gate.ledger.events(run=call.run, kind="call", newest_first=True, limit=_RECENT_CALLS)
     )
-
-
-def _respelt(gate: Gate, call: Call) -> Call:
-    return Hyphens(gate.policies.in_force().policy).restore(call)

@@ -55,7 +55,7 @@ def output_marks(call: Call, policy: Policy, effects: Sequence[Effect] = ()) -> 
         mark
         for rule in marking
         for effect in effects or (NO_EFFECT,)
-        if subject.is_selected(rule, effect)
+        if subject.is_selected(rule, effect, to_mark=True)
         and (_asks_about_run(rule.when) or subject.holds(rule.when, effect) is not False)
         for mark in rule.output
     }

@@ -20,7 +20,6 @@ from nightlatch.policy.values import (
     Zone,
     listed,
     matches_any,
-    may_match_any,
 )
 from nightlatch.policy.yaml_files import Mistake, suggest
 
@@ -64,9 +63,6 @@ class Selector(Section):
     """Kinds of effect such as `delete`, or built-in rule ids such as `git.push`, or globs of them."""
     why: str = ""
     """Shown to the agent and on the card."""
-
-    def covers_tool(self, tool: str) -> bool:
-        return not self.tool or may_match_any(tool, self.tool)
 
 
 class Approval(Section):
@@ -122,10 +118,6 @@ class Rule(Selector):
     @property
     def lets_run(self) -> bool:
         return self.level is not None and self.level < Level.L3
-
-    def covers_tool(self, tool: str) -> bool:
-        is_lenient = self.lets_run or self.outward is False
-        return not self.tool or (matches_any if is_lenient else may_match_any)(tool, self.tool)
 
 
 class Limit(Selector):

@@ -5,6 +5,8 @@ from functools import lru_cache, partial
 
 from nightlatch.policy.conditions import reads
 from nightlatch.policy.entries import Limit, Rule
+from nightlatch.policy.hyphens import fits_but_for_hyphens
+from nightlatch.policy.values import matches_any
 
 _MOST_TOOLS = 256
 
@@ -14,9 +16,13 @@ class Shortlist:
 
     def __init__(self, rules: Sequence[Rule], limits: Sequence[Limit], tool: str) -> None:
         self.tool = tool
-        self.rules = [rule for rule in rules if rule.covers_tool(tool)]
+        self.rules = [rule for rule in rules if _may_bear_on(tool, rule.tool)]
         self.marking = [rule for rule in self.rules if rule.output]
-        self.limits = [limit for limit in limits if limit.covers_tool(tool)]
+        self.limits = [limit for limit in limits if _may_bear_on(tool, limit.tool)]
+
+
+def _may_bear_on(tool: str, globs: tuple[str, ...]) -> bool:
+    return not globs or matches_any(tool, globs) or fits_but_for_hyphens(tool, globs)
 
 
 class Index:

@@ -9,6 +9,7 @@ from nightlatch.policy import conditions
 from nightlatch.policy.commands import command_words
 from nightlatch.policy.entries import Rule, Selector
 from nightlatch.policy.facts import Facts
+from nightlatch.policy.hyphens import may_be_named
 from nightlatch.policy.values import matches_any
 
 UNKNOWN_TOOL = "tool.unknown"
@@ -39,13 +40,19 @@ class Subject:
         self.scope = scope or conditions.Scope()
         self._values: dict[str, object] = {}
 
-    def is_selected(self, entry: Selector, effect: Effect) -> bool:
+    def is_selected(self, entry: Selector, effect: Effect, *, to_mark: bool = False) -> bool:
         """Leaves the entry's condition aside."""
         return (
-            (self.call.tool in entry.tool or entry.covers_tool(self.call.tool))
+            (not entry.tool or matches_any(self.call.tool, entry.tool) or self._is_in_doubt(entry, to_mark))
             and (not entry.program or (bool(effect.argv) and matches_any(program_of(effect), entry.program)))
             and (not entry.effect or effect.kind in entry.effect or matches_any(effect.rule, entry.effect))
         )
+
+    def _is_in_doubt(self, entry: Selector, to_mark: bool) -> bool:
+        is_lenient = isinstance(entry, Rule) and (
+            entry.lets_run or (not entry.level and entry.outward is False)
+        )
+        return (to_mark or not is_lenient) and may_be_named(self.call, entry.tool)
 
     def holds(self, condition: str, effect: Effect) -> bool | None:
         """None when the condition fails or is not a boolean. The caller takes the stricter reading."""

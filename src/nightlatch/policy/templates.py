@@ -7,9 +7,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from nightlatch.model.calls import Call
 from nightlatch.model.verdicts import Decision
 from nightlatch.policy.entries import PLACEHOLDER, Template
+from nightlatch.policy.hyphens import may_be_named
 from nightlatch.policy.objections import Objection
 from nightlatch.policy.schema import Policy
-from nightlatch.policy.values import matches_any, may_match_any
+from nightlatch.policy.values import matches_any
 
 _LONGEST_FIELD = 200
 # A name, a date or an amount: up to four words, with no room for a link, an address or a second sentence.
@@ -20,10 +21,10 @@ _PLAIN_FIELD = rf"(?!.*\d+\.\d+\.\d+\.\d){_WORD}(?:,? {_WORD}){{0,3}}"
 
 def off_template(call: Call, policy: Policy) -> Iterator[Objection]:
     """Templates for the same argument are alternatives. Each argument that has any must fit one."""
-    templates = [template for template in policy.templates if matches_any(call.tool, template.tool)]
-    templates = templates or [it for it in policy.templates if may_match_any(call.tool, it.tool)]
+    templates = [template for template in policy.templates if may_be_named(call, template.tool)]
     for argument in sorted({template.argument for template in templates}):
         choices = [template for template in templates if template.argument == argument]
+        choices = [template for template in choices if matches_any(call.tool, template.tool)] or choices
         message = call.args.get(argument)
         if not isinstance(message, str) or not any(
             _fits(_tidy(message), _tidy(text), template) for template in choices for text in template.texts

@@ -73,18 +73,6 @@ def matches_any(name: str, globs: tuple[str, ...]) -> bool:
     return name in globs or _any_of(globs).match(name) is not None
 
 
-def may_match_any(tool: str, globs: tuple[str, ...]) -> bool:
-    """For what holds a tool back. Some hosts send an underscore for a hyphen in an MCP tool's name."""
-    if matches_any(tool, globs):
-        return True
-    return tool.startswith("mcp__") and matches_any(tool.replace("-", "_"), _without_hyphens(globs))
-
-
-@lru_cache(maxsize=4096)
-def _without_hyphens(globs: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(re.sub(r"(\[[^]]*\])|-", lambda found: found[1] or "_", glob) for glob in globs)
-
-
 @lru_cache(maxsize=4096)
 def _any_of(globs: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)")

@@ -43,6 +43,7 @@ def build_report(gate: Gate, *, everything: bool = False) -> Report:
     blemished = {item.run for section in (waits, unknown, expired, stopped, refused) for item in section}
     blemished |= {item.id for item in red if item.kind != "fault"}  # the pick stays, with what was found
     blemished |= {run.id for run in runs if run.would_hold or run.would_deny or run.over_budget}
+    blemished |= {task.run for task in tasks if task.unmade}
     blemished |= {run.id for run in runs if any(map(work.went_wrong, run.actions))}
     blemished |= {run.name for run, after in recent if trouble.met_a_no(ledger, run.name, after)}
     return Report(

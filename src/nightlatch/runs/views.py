@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from nightlatch.approvals.requests import Stage, find_requests
+from nightlatch.approvals.requests import Request, Stage, find_requests
+from nightlatch.approvals.since import overtaken_by_policy
 from nightlatch.guard import switches
 from nightlatch.guard.gate import Gate
 from nightlatch.ledger.ledger import Ledger
@@ -12,6 +13,7 @@ from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.calls import SHELL
 from nightlatch.model.errors import NightlatchError
 from nightlatch.model.events import Event, timestamp
+from nightlatch.model.text import one_line
 from nightlatch.runs import moves, shared_diffs, voice
 from nightlatch.runs.homes import at_work, worker_of
 from nightlatch.runs.journal import TOPIC, Journal
@@ -88,7 +90,6 @@ def summarise(gate: Gate, run: str) -> TaskSummary:
     latest = standing[-1].result if standing else None
     ends = journal.events(KINDS[moves.AgentEnded])
     verified = journal.events(KINDS[moves.Verified]) if status is Status.VERIFIED else []
-    stopped = switches.why_stopped(ledger, run) or switches.freeze(ledger).reason()
     return TaskSummary(
         run=run,
         file=str(orders.path),
@@ -127,16 +128,33 @@ def summarise(gate: Gate, run: str) -> TaskSummary:
         on_workers=journal.is_queued,
         worker=worker_of(journal),
         elsewhere=_elsewhere(journal),
-        stopped="" if state.outcome else stopped,
-        held=_requests(ledger, run, Stage.PENDING),
-        unmade=_requests(ledger, run, Stage.APPROVED) if state.outcome else (),
+        stopped="" if state.outcome else _why_stopped(ledger, run),
+        held=tuple(request.id for request in _requests(ledger, run, Stage.PENDING)),
+        unmade=tuple(_unmade(gate, run)) if state.outcome else (),
     )
 
 
-def _requests(ledger: Ledger, run: str, stage: Stage) -> tuple[str, ...]:
-    """Without approved commands, which take no agent."""
-    found = (it for it in find_requests(ledger, run=run, status=stage) if it.stage is stage)
-    return tuple(it.id for it in found if stage is Stage.PENDING or it.asked.body["tool"] != SHELL)
+def _why_stopped(ledger: Ledger, run: str) -> str:
+    for switch, word, command in (
+        (switches.stop_button(ledger.chain), "Stopped", "resume"),
+        (switches.run_stop(ledger, run), "Stopped", f"resume {run}"),
+        (switches.freeze(ledger), "Frozen", "thaw"),
+    ):
+        if reason := switch.reason():
+            return f"{word} ({one_line(reason, 200)}) until `nightlatch {command}`."
+    return ""
+
+
+def _requests(ledger: Ledger, run: str, stage: Stage) -> list[Request]:
+    return [it for it in find_requests(ledger, run=run, status=stage) if it.stage is stage]
+
+
+def _unmade(gate: Gate, run: str) -> Iterator[str]:
+    """An approved command takes no agent, and an approval under an earlier policy is void."""
+    for request in _requests(gate.ledger, run, Stage.APPROVED):
+        is_void = any(overtaken_by_policy(request, gate.policies.in_force().version))
+        if request.asked.body["tool"] != SHELL and not is_void:
+            yield request.id
 
 
 def _status(journal: Journal) -> str:
