@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import sqlite3
+from contextlib import closing, suppress
 
 import pytest
 from support.evals import CASES, add, edit_policy, outcome, results, text_of
@@ -267,3 +268,25 @@ def test_a_mistake_adds_nothing(night, args, message):
     refused = night.cli("case", "add", *args)
     assert (refused.code, (night.workspace / CASES).exists()) == (2, False)
     assert message in refused.err
+
+
+@pytest.mark.parametrize("was", ["production", "development", "disposable"])
+def test_a_frozen_statement_meets_the_kind_that_its_database_has_now(night, was):
+    def declared(kind):
+        return f"databases: {{shop: {{url: 'sqlite:///shop.db', kind: {kind}}}}}"
+
+    with closing(sqlite3.connect("shop.db")) as database:
+        database.executescript("CREATE TABLE people (id INTEGER PRIMARY KEY); INSERT INTO people VALUES (1)")
+    night.adopt(declared(was))
+    with suppress(Held):
+        Guard(".").sql("shop")("DELETE FROM people WHERE id = 1")
+    add(night, night.events("call")[-1]["id"], "hold")
+    for kind, code in (("production", 0), ("development", 1), ("disposable", 1)):
+        night.write({"nightlatch.yaml": f"version: 1\n{declared(kind)}"})
+        assert night.cli("eval").code == code, kind
+
+
+def test_a_diff_warns_that_it_cannot_replay_the_files_of_tools(night):
+    night.ask("ls")
+    night.write({"nightlatch.yaml": "version: 1\nsensitive: [exports]"})
+    assert "`sensitive` is not replayed" in night.cli("policy", "diff").err

@@ -150,3 +150,15 @@ def test_no_file_of_the_ledger_holds_a_secret(tmp_path):
 )
 def test_a_sign_in_pair_and_a_payment_card_are_known_by_their_names(tmp_path, name, value, shown):
     assert Ledger(Chain(tmp_path), "/work/app").append("call", {name: value}).body == {name: shown}
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("UPDATE users SET password=:p,role=:r", "UPDATE users SET password=[redacted],role=:r"),
+        ("update users set token=?,is_admin = 1", "update users set token=[redacted],is_admin = 1"),
+        ("PASSWORD=one,two,3=4 psql", "PASSWORD=[redacted] psql"),
+    ],
+)
+def test_a_secret_ends_before_the_next_assignment_of_a_list(text, shown):
+    assert redact_text(text) == shown

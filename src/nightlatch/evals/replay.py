@@ -13,6 +13,7 @@ from nightlatch.effects.analysis import analyse
 from nightlatch.evals.cases import SOME_NIGHT, Expect, Files, GuardCase, Step
 from nightlatch.evals.scenery import Scenery
 from nightlatch.guard.memory import exposure
+from nightlatch.guard.sql_levels import graded_under
 from nightlatch.ledger.calls import read_effect
 from nightlatch.model.calls import SHELL, Act, Call
 from nightlatch.model.effects import Effect, Kind
@@ -137,7 +138,7 @@ class Stage:
     ) -> tuple[Effect, ...]:
         """What the analyser finds today, with paths as the case spells them."""
         if step.effects:
-            return tuple(map(read_effect, step.effects))
+            return graded_under(policy, step.call(case.state.run), tuple(map(read_effect, step.effects)))
         if policy is not self._policy or len(self._found) > _MOST_REMEMBERED:
             self._policy, self._found = policy, {}
         state, copies = case.state, frozenset(marked)

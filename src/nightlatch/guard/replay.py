@@ -107,15 +107,16 @@ def replay(ledger: Ledger, old: Policy, new: Policy) -> Iterator[Replayed]:
             yield Replayed(event, before, after)
 
 
-def blind_spots(old: Policy, new: Policy) -> list[str]:
+def blind_spots(old: Policy, new: Policy) -> Iterator[str]:
     """What the edit changes and the record cannot show."""
     marking = [
         [(it.tool, it.program, it.effect, it.when) for it in policy.rules if "untrusted" in it.output]
         for policy in (old, new)
     ]
     if asks_provenance(new) and not (asks_provenance(old) and marking[0] == marking[1]):
-        return ["Which arguments were untrusted is replayed as it was recorded, so more verdicts may change."]
-    return []
+        yield "Which arguments were untrusted is replayed as it was recorded, so more verdicts may change."
+    if set(old.sensitive) != set(new.sensitive):
+        yield "`sensitive` is not replayed for the files that Python and MCP tools name, so more may change."
 
 
 def _would_run(before: Decision, after: Decision, *, ran: bool, approved: bool) -> bool:

@@ -43,3 +43,14 @@ def regraded(call: Call, write: Effect, standing: str) -> Effect:
         is_write = sort in (Sort.BOUNDED_WRITE, Sort.UNBOUNDED_WRITE)
         write = replace(write, undo=Undo.SAVED_ROWS if is_write else Undo.IMPOSSIBLE)
     return graded(write, sort, standing)
+
+
+def graded_under(policy: Policy, call: Call, effects: tuple[Effect, ...]) -> tuple[Effect, ...]:
+    """Recorded effects, for the kind that the policy gives their database now."""
+    standing = standing_under(policy, call, effects)
+    if standing in ("", UNDECLARED):
+        return effects
+    rule = effects[0].rule.removeprefix("data.")
+    is_graded = rule == "disposable" or rule.removeprefix("production-") in _RULES.values()
+    was = next((kind for kind in ("disposable", "production") if rule.startswith(kind)), "development")
+    return (regraded(call, effects[0], standing),) if is_graded and was != standing else effects

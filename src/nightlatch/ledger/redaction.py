@@ -17,7 +17,8 @@ _KEYS = ("api", "access", "private", "signing", "encryption", "account", "licens
 _NAME = rf"(?:{'|'.join(_NAMES)}|(?:{'|'.join(_KEYS)})[_-]?key|(?-i:_KEY)\b|_pwd\b|_pass\b|_auth\b)"
 _NAME_HINTS = (*_NAMES, "key", "_pwd", "_pass", "_auth")
 _SUFFIX = r"(?:s|[_-]?key(?:[_-]base)?|[_-]?value|[_-]\d{1,3})?"
-_BARE = r"""(?:[^\s"'`;|&<>()$\\]|\$(?![({]))++"""
+_BARE = r"""(?:[^\s"'`;|&<>()$\\,]|\$(?![({])|,(?![A-Za-z_]\w{0,62} ?=))++"""
+"""It also ends before the next assignment of a list, as in SQL's `SET password=?,role=?`."""
 _QUOTED = r"""(?:[^\n"'`;|&<>$]|\$(?![({]))++"""
 _VALUE = rf"""(?![$=]|\[redacted\])(?P<secret>(?<=["']){_QUOTED}|{_BARE})"""
 _CARD = r"(?:(?<![a-z])(?:(?:credit|debit)?cards?|cc(?=[_-]?n))|(?-i:Cards?))"
