@@ -13,6 +13,7 @@ from nightlatch import NightlatchError
 from nightlatch.guard import couriers
 from nightlatch.review.notifications import settings
 from nightlatch.review.notifications.delivery import Post
+from nightlatch.review.timeline import is_worth_telling
 
 
 class Webhook(ThreadingHTTPServer):
@@ -242,3 +243,4 @@ def test_a_failure_ends_when_its_request_is_decided(night, webhook, post):
     night.cli("reject", request, "--reason", "No")
     assert courier.deliver()
     assert "could not be delivered" not in night.cli("review").out
+    assert not is_worth_telling(night.gate.ledger.event(kind="delivery.dropped"))

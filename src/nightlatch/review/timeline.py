@@ -39,6 +39,7 @@ _BOOKKEEPING = (
     "result",
     "delivery.sent",
     "delivery.opened",
+    "delivery.dropped",
     "news.",
     "outbox.",
     "request.surveyed",
