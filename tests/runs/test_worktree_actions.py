@@ -87,7 +87,8 @@ def test_a_copys_mark_follows_it_between_the_workspace_and_a_worktree(project, m
         assert bool(project.events("run.tainted")) == taints
 
 
-def test_a_task_tells_of_a_held_call_and_of_an_approval_that_came_too_late(project):
+@pytest.mark.parametrize("ending", ["voided", "rejected"])
+def test_a_task_tells_of_a_held_call_and_of_an_approval_that_came_too_late(project, ending):
     agent = project.outside / "agent.py"
     agent.write_text("import nightlatch\nnightlatch.Guard().tool(name='wipe')(lambda: None)()\n")
     task = project.task(f"{sys.executable} {agent}\n{FIX}")
@@ -97,5 +98,8 @@ def test_a_task_tells_of_a_held_call_and_of_an_approval_that_came_too_late(proje
     for command in (("approve", request, "--yes"), ("run", task, "--no-confine"), ("review",)):
         assert f"its task has ended: {request}" in project.cli(*command).out, command
     assert project.report()["spot_check"] is None
-    project.adopt("rules: [{id: no, tool: wipe, level: forbidden}]")
+    if ending == "voided":
+        project.adopt("rules: [{id: no, tool: wipe, level: forbidden}]")
+    else:
+        project.cli("reject", request, "--reason", "Too late")
     assert project.summary(result["run"])["unmade"] == []

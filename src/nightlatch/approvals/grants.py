@@ -1,5 +1,6 @@
 """Grants: a person's standing yes to one kind of undoable call, for a run or a time."""
 
+import time
 from dataclasses import dataclass
 
 from nightlatch.ledger.ledger import Ledger
@@ -48,3 +49,9 @@ def unrevoked(ledger: Ledger) -> list[Granted]:
         for event in given
         if event
     ]
+
+
+def in_force(ledger: Ledger) -> list[Granted]:
+    """For any run."""
+    now = time.time()
+    return [it for it in unrevoked(ledger) if it.covers(it.run, now)]

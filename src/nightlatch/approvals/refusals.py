@@ -1,6 +1,5 @@
 """How far a person's no to a request reaches, once the reason for the hold has passed."""
 
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -26,8 +25,8 @@ def hold_in_other_runs(request: Request, reason: str, policy: Policy, held_under
     """
     if (held := _as_held(request)) is None:
         return
-    now, effects = time.time(), [replace(it, count=0, critical=False) for it in held.effects]
-    granted = tuple(it.grant for it in grants.unrevoked(request.ledger) if it.covers(it.run, now))
+    effects = [replace(it, count=0, critical=False) for it in held.effects]
+    granted = tuple(it.grant for it in grants.in_force(request.ledger))
     afresh = replace(NO_FACTS, grants=granted)
     policies = [it for it in (policy, held_under) if it]
     # One that is over a total by itself would pass as soon as that is raised for the sake of others.

@@ -308,15 +308,15 @@ def find_requests(ledger: Ledger, *, after: int = 0, **where: str) -> list[Reque
 
 
 def queue(ledger: Ledger) -> list[Request]:
-    return _unexpired(ledger, Stage.PENDING)
+    return unexpired(ledger, Stage.PENDING)
 
 
 def unused_approvals(ledger: Ledger) -> list[Request]:
-    return _unexpired(ledger, Stage.APPROVED)
+    return unexpired(ledger, Stage.APPROVED)
 
 
-def _unexpired(ledger: Ledger, stage: Stage) -> list[Request]:
-    return [request for request in find_requests(ledger, status=stage) if request.stage is stage]
+def unexpired(ledger: Ledger, stage: Stage, **where: str) -> list[Request]:
+    return [it for it in find_requests(ledger, after=0, status=stage, **where) if it.stage is stage]
 
 
 def earlier_request(

@@ -78,10 +78,10 @@ def add(
 @app.command("list")
 def list_grants(as_json: Json = False) -> None:
     """List the grants in force."""
-    from nightlatch.approvals.grants import unrevoked
+    from nightlatch.approvals.grants import in_force
 
     gate = open_gate()
-    live = [granted for granted in unrevoked(gate.ledger) if granted.covers(granted.run, time.time())]
+    live = in_force(gate.ledger)
     if remote := gate.remote:
         say(_elsewhere(remote.connection.server), stderr=True)
     if as_json:

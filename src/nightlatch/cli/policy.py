@@ -1,7 +1,6 @@
 """`policy`: check the file, see what it would change, and put it in force."""
 
 import json
-import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -122,7 +121,7 @@ def adopt(
 @app.command()
 def show() -> None:
     """Print the gates in force as Markdown, for a README or an agent's instructions."""
-    from nightlatch.approvals.grants import unrevoked
+    from nightlatch.approvals import grants
     from nightlatch.guard.switches import freeze, stop_button
     from nightlatch.policy.markdown import describe
 
@@ -133,7 +132,7 @@ def show() -> None:
     say(describe(policy).rstrip("\n"))
     if reason := stop_button(gate.ledger.chain).reason():
         say((f"Nightlatch is stopped ({reason}), and refuses every call for now.", "yellow"), stderr=True)
-    if any(it.covers(it.run, time.time()) for it in unrevoked(gate.ledger)):
+    if grants.in_force(gate.ledger):
         say(("Grants lift some of these holds for now: nightlatch grant list", "yellow"), stderr=True)
 
 

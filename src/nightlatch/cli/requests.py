@@ -199,7 +199,7 @@ def _approve_each(
     settled: list[bool] = []
     for position, request in enumerate(requests):
         try:
-            settled.append(_approve_one(desk, request.reloaded(), items[request.id]))
+            settled.append(_approve_one(gate, desk, request.reloaded(), items[request.id]))
         except _CommandFailed:
             # A linter that finds faults exits 1, and was approved all the same.
             if teach and all(settled):
@@ -237,7 +237,7 @@ def _teach(gate: "Gate", approved: Sequence["Request"]) -> None:
         reopen_approvals(gate)
 
 
-def _approve_one(desk: "Desk", request: "Request", only: list[str] | None) -> bool:
+def _approve_one(gate: "Gate", desk: "Desk", request: "Request", only: list[str] | None) -> bool:
     """Returns whether it needs nobody else."""
     from nightlatch.guard.desk import Pending, Stale
 
@@ -264,9 +264,10 @@ def _approve_one(desk: "Desk", request: "Request", only: list[str] | None) -> bo
         say(f"Approved {request.id}{extent}. The call runs, once, when the agent makes it again.")
         if request.ledger.subject("task", request.run):
             from nightlatch.cli.tasks import print_unmade
-            from nightlatch.runs.views import summarise
+            from nightlatch.runs.journal import Journal
+            from nightlatch.runs.views import unmade
 
-            print_unmade(summarise(open_gate(), request.run))
+            print_unmade(tuple(unmade(gate, Journal(gate.ledger, request.run))))
     elif done.exit_code:
         raise _CommandFailed(
             f"Request {request.id} ran and failed with exit code {done.exit_code}. It is not retried."

@@ -95,7 +95,7 @@ def print_task(task: "TaskSummary", *, brief: bool = False) -> None:
         hint(f"nightlatch {', or '.join(call.choices)}")
     if task.held:
         say((f"  Held for you: {', '.join(task.held)}", "yellow"))
-    print_unmade(task)
+    print_unmade(task.unmade)
     if task.stopped:
         say((f"  {task.stopped}", "yellow"))
     if task.status in ("ready", "interrupted"):
@@ -105,9 +105,9 @@ def print_task(task: "TaskSummary", *, brief: bool = False) -> None:
         hint(f"To get the branch: nightlatch fetch {task.run}")
 
 
-def print_unmade(task: "TaskSummary") -> None:
-    if task.unmade:
-        say((f"  Approved and not made, since its task has ended: {', '.join(task.unmade)}", "yellow"))
+def print_unmade(requests: tuple[str, ...]) -> None:
+    if requests:
+        say((f"  Approved and not made, since its task has ended: {', '.join(requests)}", "yellow"))
         hint("A later run can make it, as with nightlatch run --fresh. nightlatch reject ID withdraws it")
 
 

@@ -7,13 +7,13 @@ from decimal import Decimal
 
 from nightlatch.approvals import cautions, grants
 from nightlatch.guard import switches
+from nightlatch.guard.checkouts import with_twins
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect, Kind
 from nightlatch.model.events import Event
 from nightlatch.model.people import signed_in
-from nightlatch.model.places import with_twins
 from nightlatch.policy.provenance import untrusted_arguments
 
 UNREVIEWED = "unreviewed"

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from nightlatch.guard.objects import PLAIN, Seen, attributes, is_code, public_attributes
 from nightlatch.model.calls import SHELL, STATE, UNPRINTED, Call, Outcome
+from nightlatch.model.text import ESCAPED_BREAK
 
 _MOST_HOPS = 6
 _FIRST_ERROR_STATUS = 400
@@ -30,8 +31,6 @@ _INCIDENTAL = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 """Times, addresses and temporary names, which differ each time that a test fails in the same way."""
-_ESCAPED_BREAK = re.compile(r"\\[nrt]")
-"""In an error that is wrapped in JSON, where it would run into the next word."""
 _REPORTS_FAILURE = re.compile(
     r"""\A(?:\w*(?:error|exception)(?:[:(]|\Z) | failed(?::\ \D|\ to\b|\Z))
     | \A(?:an\ error\ occurred | traceback\ \(most | <response\ \[[45])
@@ -80,7 +79,7 @@ def gist(call: Call, outcome: Outcome) -> tuple[str | None, bool]:
         or state == _FAILED
         or _REPORTS_FAILURE.search(printed, 0, _OPENING)
     ):
-        return _INCIDENTAL.sub("", _ESCAPED_BREAK.sub(" ", printed)), True
+        return _INCIDENTAL.sub("", ESCAPED_BREAK.sub(" ", printed)), True
     return None if state == _UNKNOWABLE else printed + state, False
 
 

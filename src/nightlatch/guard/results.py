@@ -13,7 +13,7 @@ from nightlatch.ledger.calls import essence, read_verdict
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.calls import Call, Outcome
-from nightlatch.model.effects import Kind
+from nightlatch.model.effects import Effect, Kind
 from nightlatch.model.events import Event
 from nightlatch.model.faults import crash_point
 from nightlatch.model.verdicts import Decision
@@ -63,9 +63,11 @@ def record_result(
     output = ledger.fingerprint(compared or "")
     # What a tool of the user's own changes is out of sight, so its success counts as progress.
     has_acted = not is_report and action is not None and not call.acts
-    effects = read_verdict(ledger.whole(allowed)).effects if allowed and asks_provenance(policy) else ()
-    made_here = ledger.whole(action.start) if action and observed is None else None
-    copies = copies_made(call, outcome.output, made_here, policy, ledger.workspace) if made_here else ()
+    effects: tuple[Effect, ...] = ()
+    if allowed and asks_provenance(policy):
+        effects = read_verdict(action.start if action else ledger.whole(allowed)).effects
+    made_here = action if observed is None else None
+    copies = copies_made(call, outcome.output, made_here.start, policy, ledger.workspace) if made_here else ()
     downloads = list(downloaded_texts(effects)) if made_here else []
     with ledger.transaction():
         for path in copies:

@@ -1,7 +1,6 @@
 """Where things live: the state folder, the workspace, and the parts of it that need no saving."""
 
 import os
-from collections.abc import Collection
 from pathlib import Path
 
 import platformdirs
@@ -55,24 +54,6 @@ def is_regenerable(folder: str) -> bool:
 def is_within(path: str, folder: str) -> bool:
     """Whether one absolute, normalised path is the other or lies below it."""
     return path == folder or path.startswith(folder.rstrip("/") + "/")
-
-
-def with_twins(paths: Collection[str], workspace: str, run: str) -> frozenset[str]:
-    """Each path, and where git would put that file in the workspace and in the run's worktree."""
-    folders = (Path(workspace), *Path(workspace).parents) if paths else ()
-    top = next((str(folder) for folder in folders if os.path.exists(folder / ".git")), None)
-    if top is None:
-        return frozenset(paths)
-    worktrees = os.path.join(workspace, WORKTREES)
-    names = {
-        os.path.relpath(path, worktrees).partition("/")[2]
-        if is_within(path, worktrees)
-        else os.path.relpath(path, top)
-        for path in paths
-        if is_within(path, top)
-    }
-    twins = (os.path.join(start, name) for start in (top, os.path.join(worktrees, run)) for name in names)
-    return frozenset((*paths, *map(os.path.normpath, twins)))
 
 
 def trusted_path(workspace: str) -> str:

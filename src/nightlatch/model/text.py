@@ -5,6 +5,9 @@ import time
 import unicodedata
 from datetime import UTC, datetime
 
+ESCAPED_BREAK = re.compile(r"\\[nrt]")
+"""As JSON spells one, which runs into the next word."""
+
 _LAST_DAY = datetime(9999, 12, 28, tzinfo=UTC).timestamp()
 _HALF_A_YEAR = 182 * 86400
 _HIDDEN_CATEGORIES = ("Cc", "Cf", "Cs", "Co", "Zl", "Zp", "Zs")

@@ -11,13 +11,13 @@ _LOSES_HYPHENS = "codex"
 _HYPHEN = re.compile(r"(\[[^]]*\])|-")
 
 
-def has_lost_hyphens(call: Call) -> bool:
+def _has_lost_hyphens(call: Call) -> bool:
     return call.agent == _LOSES_HYPHENS and call.tool.startswith("mcp__")
 
 
 def respelt(call: Call, policy_text: str) -> Call:
     """By the names that are written out. A guess from a glob could take a tool from a stricter rule."""
-    if not has_lost_hyphens(call):
+    if not _has_lost_hyphens(call):
         return call
     sent = call.tool.replace("-", "_")
     fitting = (start for start in _spellings(policy_text) if sent.startswith(start.replace("-", "_")))
@@ -34,7 +34,7 @@ def _spellings(text: str) -> list[str]:
 def may_be_named(call: Call, globs: tuple[str, ...]) -> bool:
     """For what holds a call back, where a doubt counts as a match."""
     return matches_any(call.tool, globs) or (
-        has_lost_hyphens(call) and fits_but_for_hyphens(call.tool, globs)
+        _has_lost_hyphens(call) and fits_but_for_hyphens(call.tool, globs)
     )
 
 

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
+from nightlatch.model.text import ESCAPED_BREAK
 from nightlatch.policy import figures
 
 UNREAD = "\x1ean output that could not be read\x1e"
@@ -21,7 +22,6 @@ _NUMBER = re.compile(r"\+?[a-z]{0,2}\d[\da-z]{8,32}")
 _LINK_START = re.compile(r"^(?:[a-z]+://|mailto:)?(?:www\.)?")
 _HOST = re.compile(r"(?:[a-z]+://)?(?:[^/@]*@)?(?:www\.)?([\w-]+(?:\.[\w-]+)+)")
 # Output is often JSON, with its escapes.
-_ESCAPED_BREAK = re.compile(r"\\[nrt]")
 _ESCAPED_LETTER = re.compile(r"\\u([0-9a-fA-F]{4})")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 _MAILBOX = re.compile(
@@ -44,7 +44,7 @@ def untrusted_arguments(args: Mapping[str, object], task: str, outputs: Sequence
     args = {name: _left_to_check(name, value, asked) for name, value in args.items()}
     if any(UNREAD in output for output in outputs):
         return frozenset(name for name, value in args.items() if _is_unasked(value, asked))
-    seen = _ESCAPED_BREAK.sub(" ", _fold(" \0 ".join(outputs)))
+    seen = ESCAPED_BREAK.sub(" ", _fold(" \0 ".join(outputs)))
     squeezed = _squeeze(seen)
     return frozenset(name for name, value in args.items() if _is_untrusted(value, asked, seen, squeezed))
 
@@ -160,4 +160,4 @@ def _fold(text: str) -> str:
 
 
 def _squeeze(text: str) -> str:
-    return _ESCAPED_BREAK.sub("", text).replace(" ", "")
+    return ESCAPED_BREAK.sub("", text).replace(" ", "")

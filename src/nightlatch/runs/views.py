@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from nightlatch.approvals.requests import Request, Stage, find_requests
+from nightlatch.approvals.requests import Stage, unexpired
 from nightlatch.approvals.since import overtaken_by_policy
 from nightlatch.guard import switches
 from nightlatch.guard.gate import Gate
@@ -129,8 +129,8 @@ def summarise(gate: Gate, run: str) -> TaskSummary:
         worker=worker_of(journal),
         elsewhere=_elsewhere(journal),
         stopped="" if state.outcome else _why_stopped(ledger, run),
-        held=tuple(request.id for request in _requests(ledger, run, Stage.PENDING)),
-        unmade=tuple(_unmade(gate, run)) if state.outcome else (),
+        held=tuple(request.id for request in unexpired(ledger, Stage.PENDING, run=run)),
+        unmade=tuple(unmade(gate, journal)),
     )
 
 
@@ -145,13 +145,9 @@ def _why_stopped(ledger: Ledger, run: str) -> str:
     return ""
 
 
-def _requests(ledger: Ledger, run: str, stage: Stage) -> list[Request]:
-    return [it for it in find_requests(ledger, run=run, status=stage) if it.stage is stage]
-
-
-def _unmade(gate: Gate, run: str) -> Iterator[str]:
-    """An approved command takes no agent, and an approval under an earlier policy is void."""
-    for request in _requests(gate.ledger, run, Stage.APPROVED):
+def unmade(gate: Gate, journal: Journal) -> Iterator[str]:
+    """Of a task that has ended. A command takes no agent, and an approval under an earlier policy is void."""
+    for request in unexpired(gate.ledger, Stage.APPROVED, run=journal.run) if journal.state.outcome else ():
         is_void = any(overtaken_by_policy(request, gate.policies.in_force().version))
         if request.asked.body["tool"] != SHELL and not is_void:
             yield request.id
