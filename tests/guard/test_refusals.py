@@ -24,7 +24,7 @@ def grant(night, *kind):
     assert night.cli("grant", "add", *kind, "--for", "8h").code == 0
 
 
-@pytest.mark.parametrize("edit", [CAP % 100 + "# a comment", CAP % 70])
+@pytest.mark.parametrize("edit", [CAP % 100 + "# a comment", CAP % 70, CAP.replace("cap", "renamed") % 100])
 def test_a_policy_that_would_have_held_it_too_does_not_lift_a_no(night, later, edit):
     night.adopt(REFUNDS % "L2" + CAP % 100)
     refund = refund_in("night")
@@ -35,6 +35,15 @@ def test_a_policy_that_would_have_held_it_too_does_not_lift_a_no(night, later, e
     with pytest.raises(Denied, match="Fraud"):
         refund(50)
     night.adopt(REFUNDS % "L2" + CAP % 110)
+    assert refund(50) == 50
+
+
+def test_a_limit_that_is_renamed_and_raised_lifts_it(night):
+    night.adopt(REFUNDS % "L2" + CAP % 100)
+    refund = refund_in("night")
+    refund(60)
+    reject(night, held(refund, 50))
+    night.adopt(REFUNDS % "L2" + CAP.replace("cap", "renamed") % 110)
     assert refund(50) == 50
 
 

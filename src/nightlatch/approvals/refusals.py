@@ -15,6 +15,7 @@ from nightlatch.model.events import Event
 from nightlatch.model.verdicts import Decision
 from nightlatch.policy.decide import decide
 from nightlatch.policy.facts import NO_FACTS, Facts, Grant
+from nightlatch.policy.limits import meters, under_new_names
 from nightlatch.policy.schema import Policy
 
 
@@ -71,7 +72,8 @@ def is_overridden(
     then = facts_of(request)
     effects = list(_as_large_as(read_verdict(request.asked).effects, attempt.effects))
     later = (it for it in granted if (given := request.ledger.event(id=it.id)) and given.seq > no.seq)
-    return _allows(policy, attempt.call, effects, replace(then, grants=(*then.grants, *later)))
+    spent = under_new_names(then.spent, meters(attempt.call, effects, policy, then.now))
+    return _allows(policy, attempt.call, effects, replace(then, spent=spent, grants=(*then.grants, *later)))
 
 
 def _as_large_as(held: Sequence[Effect], effects: Sequence[Effect]) -> Iterator[Effect]:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
@@ -85,6 +85,21 @@ def restarted_totals(old: Policy, new: Policy) -> list[str]:
 
     kept = set(counters(old))
     return [counter[0] for counter in counters(new) if counter not in kept]
+
+
+def under_new_names(spent: Mapping[str, Decimal], metered: Sequence[Meter]) -> dict[str, Decimal]:
+    """A meter takes over from those that have gone, and that measured the same under another limit's id."""
+    keys = {meter.key for meter in metered}
+    gone = [(key, amount) for key, amount in spent.items() if key.startswith("limit:") and key not in keys]
+    heirs = {
+        key: max((amount for old, amount in gone if _measure(old) == _measure(key)), default=_ZERO)
+        for key in keys - spent.keys()
+    }
+    return {**spent, **heirs}
+
+
+def _measure(key: str) -> str:
+    return key.rpartition(":")[2]
 
 
 def calls_key(call: Call) -> str:
