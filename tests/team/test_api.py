@@ -223,6 +223,13 @@ def test_usage_under_another_runs_key_is_not_dropped_in_silence(api):
     assert [report(run).status_code for run in ("first", "first", "second")] == [204, 204, 422]
 
 
+def test_the_reply_to_a_yes_says_who_is_missing(api):
+    request = api("ci-agent").verdict("payout")["id"]
+    first, second = (api(name).approve(request).json() for name in ("dba", "lead"))
+    assert (first["status"], second["status"], second["message"]) == ("pending", "approved", "")
+    assert "It still needs" in first["message"]
+
+
 def test_a_card_names_a_yes_that_has_lapsed_and_a_late_one_hears_of_the_no(office, api):
     request = api("ci-agent").verdict("payout")["id"]
     api("dba").approve(request)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from nightlatch.approvals.cards import Card
 from nightlatch.approvals.requests import UNDECIDED, get_request, queue
 from nightlatch.guard import switches
-from nightlatch.guard.desk import Desk, Stale
+from nightlatch.guard.desk import Desk, Pending, Stale
 from nightlatch.guard.second_thoughts import record_veto
 from nightlatch.model.errors import NightlatchError, NotFound, Refusal
 from nightlatch.review.sections import Waiting
@@ -33,6 +33,10 @@ class Approval(schemas.Body):
     only: Annotated[list[str], Field(min_length=1)] | None = Field(
         None, description="Just these of its items."
     )
+
+
+class Counted(schemas.Standing):
+    message: str = Field(description="Who still has to approve it, or where it runs. Otherwise empty.")
 
 
 class Reason(schemas.Body):
@@ -61,23 +65,23 @@ async def show_card(request: Request, id: schemas.Id) -> Response:
     return as_json(await caller.do_apart(show))
 
 
-@router.post("/requests/{id}/approval", response_model=schemas.Standing)
+@router.post("/requests/{id}/approval", response_model=Counted)
 async def approve(request: Request, id: schemas.Id, approval: Approval) -> Response:
     """One person's yes. The request stays pending if its rule wants more."""
     caller = person_of(request)
 
     def say_yes() -> dict[str, object]:
-        found = get_request(caller.gate.ledger, id)
+        desk, found = Desk(caller.gate), get_request(caller.gate.ledger, id)
         declared = found.original().declared
         if not set(approval.only or ()) <= set(
             declared.preview.items if declared and declared.preview else ()
         ):
             raise NightlatchError("`only` names an item that is not on the card.")
         try:
-            Desk(caller.gate).approve(found, lambda _: None, only=approval.only, showing=approval.showing)
+            done = desk.approve(found, lambda _: None, only=approval.only, showing=approval.showing)
         except Stale as stale:
             raise Refusal("\n".join((str(stale), *stale.changes))) from None
-        return standing(found.reloaded())
+        return {**standing(found.reloaded()), "message": done.text if isinstance(done, Pending) else ""}
 
     return as_json(await caller.do_apart(say_yes))
 
