@@ -135,6 +135,19 @@ def test_a_veto_that_names_an_undo_holds_nothing(night):
     assert night.ask(NOTE).allowed
 
 
+@pytest.mark.parametrize(("hours", "code", "rule"), [(0, 0, "person.vetoed"), (25, 1, "notes")])
+@pytest.mark.parametrize("by_run", [False, True])
+def test_what_was_only_undone_can_still_be_vetoed_in_its_window(night, later, by_run, hours, code, rule):
+    night.adopt(NOTES)
+    action = night.do(NOTE)
+    name = "night" if by_run else action
+    assert night.cli("undo", name, "--yes").code == 0
+    later(hours)
+    assert [night.cli("veto", name, "--yes").code for _ in range(2)] == [code, 1]
+    assert (night.read("notes.txt"), night.report()["red"]) == (None, [])
+    assert night.ask(NOTE).verdict.rule == rule
+
+
 def test_no_grant_covers_it(vetoed):
     assert vetoed.cli("grant", "add", "--command", "echo", "--for", "1h").code == 0
     assert not vetoed.ask(NOTE).allowed

@@ -165,6 +165,14 @@ def test_a_veto_here_has_the_server_hold_a_repeat(machine, office, monkeypatch):
     assert machine.ask("touch notes.txt").verdict.rule == "person.vetoed"
 
 
+def test_so_does_one_after_an_undo(machine, office, monkeypatch):
+    monkeypatch.setenv("NIGHTLATCH_TOKEN", office.tokens["dev"])
+    office.adopt("rules: [{id: notes, tool: shell, level: L2}]")
+    action = machine.do("echo hello > notes.txt")
+    assert [machine.cli(verb, action, "--yes").code for verb in ("undo", "veto")] == [0, 0]
+    assert machine.ask("echo hello > notes.txt").verdict.rule == "person.vetoed"
+
+
 def test_a_veto_that_the_server_missed_can_be_repeated_with_a_token(machine, office, monkeypatch):
     office.adopt("rules: [{id: notes, tool: shell, level: L2}]")
     action = machine.do("touch notes.txt")

@@ -89,13 +89,16 @@ def veto(
     trusts_code: TrustCode = False,
 ) -> None:
     """Veto an L2 action within its 24 hours, which undoes it."""
-    from nightlatch.guard.second_thoughts import record_veto, require_vetoable
+    from nightlatch.guard.second_thoughts import require_vetoable, undone_without_a_veto
     from nightlatch.guard.undo_planning import UndoPlanner, where_to_undo
     from nightlatch.undo.actions import Status
 
     gate = open_gate()
     planner = UndoPlanner(gate)
     recorded = planner.as_recorded(name)
+    if undone := undone_without_a_veto(gate, recorded):
+        _record_vetoes(gate, undone, reason, "It is undone. Veto it, so that a repeat is held?", yes=yes)
+        return
     was_vetoed = all(it.is_vetoed for it in recorded if not it.undoes)
     if _tell_the_team_again(gate, recorded) and was_vetoed:
         return
@@ -104,14 +107,7 @@ def veto(
         raise Refusal(f"{name} has already been undone.")
     for action in actions:
         require_vetoable(gate, action)
-    for action in actions:
-        say(one_line(action.title))
-    confirm("Veto this?" if afar else "Veto this, and undo it?", yes)
-    held = [record_veto(gate, action, reason) for action in actions]
-    say("Vetoed, and the agent is told.")
-    if not all(held):
-        why = f"{_TO_TELL} Then veto it again."
-        say((f"The team's server has not heard, so it will not hold a repeat. {why}", "yellow"), stderr=True)
+    _record_vetoes(gate, actions, reason, "Veto this?" if afar else "Veto this, and undo it?", yes=yes)
     if afar:
         raise Refusal(
             "\n".join(("It is not undone yet.", *(where_to_undo(gate, it) for it in reversed(afar))))
@@ -245,6 +241,21 @@ def empty(yes: Yes = False) -> None:
     confirm("Empty the trash?", yes)
     contents.empty(gate.recorder, doomed)
     say("The trash is empty.")
+
+
+def _record_vetoes(
+    gate: "Gate", actions: Sequence["Action"], reason: str, question: str, *, yes: bool
+) -> None:
+    from nightlatch.guard.second_thoughts import record_veto
+
+    for action in actions:
+        say(one_line(action.title))
+    confirm(question, yes)
+    held = [record_veto(gate, action, reason) for action in actions]
+    say("Vetoed, and the agent is told.")
+    if not all(held):
+        why = f"{_TO_TELL} Then veto it again."
+        say((f"The team's server has not heard, so it will not hold a repeat. {why}", "yellow"), stderr=True)
 
 
 def _tell_the_team_again(gate: "Gate", actions: Sequence["Action"]) -> bool:

@@ -1,6 +1,7 @@
 """When a person changes their mind: vetoing an L2 action, and owning up to a mistaken approval."""
 
 import time
+from collections.abc import Sequence
 from enum import StrEnum
 
 from nightlatch.approvals import cautions, news
@@ -26,9 +27,20 @@ class Cause(StrEnum):
 
 def veto_deadline(gate: Gate, action: Action) -> float | None:
     """None for an action that is not open to veto."""
+    return None if action.status is Status.UNDONE else _window_end(gate, action)
+
+
+def _window_end(gate: Gate, action: Action) -> float | None:
     deadline = action.start.at + gate.policies.in_force().policy.approvals.veto_seconds
-    standing = action.level is Level.L2 and action.status is not Status.UNDONE
-    return deadline if standing and time.time() < deadline else None
+    return deadline if action.level is Level.L2 and time.time() < deadline else None
+
+
+def undone_without_a_veto(gate: Gate, actions: Sequence[Action]) -> list[Action]:
+    """Once all are undone, a veto still has a use: an undo does not keep the agent from doing it again."""
+    own = [action for action in actions if not action.undoes]
+    if any(action.status is not Status.UNDONE for action in own):
+        return []
+    return [action for action in own if _window_end(gate, action) and not action.is_vetoed]
 
 
 def require_vetoable(gate: Gate, action: Action) -> None:
