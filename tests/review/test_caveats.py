@@ -1,8 +1,13 @@
 """Where the report must not sound better than the night was."""
 
+import time
+
+import pytest
+from support.holds import held
 from support.page import Visitor, serving
 
-from nightlatch import Guard
+from nightlatch import Denied, Guard
+from nightlatch.model.events import timestamp
 
 
 def test_an_action_without_an_undo_says_that_a_veto_cannot_take_it_back(night):
@@ -45,3 +50,34 @@ def test_a_veto_that_takes_nothing_back_stays_in_sight(night):
         assert "was vetoed, and is not undone" in Visitor(keys.link).go().text
     night.cli("reviewed")
     assert night.report()["red"] == []
+
+
+def test_an_approved_call_stays_on_the_report_until_it_has_run(night, later):
+    refund = Guard(".", run="night").tool(lambda amount: amount, name="refund")
+    made, taken_back, lapsed = (held(refund, amount) for amount in (1, 2, 3))
+    later(5)
+    for request in (made, taken_back, lapsed):
+        night.cli("approve", request, "--yes")
+    night.cli("reviewed")
+    refund(1)
+    later(20)
+    report = night.report()
+    assert [it["id"] for it in report["approved"]] == [taken_back, lapsed]
+    assert report["approved"][0]["expires"] > timestamp(time.time())
+    assert "2 approved and yet to run" in report["answer"]["text"]
+    with serving(night.gate) as keys:
+        person = Visitor(keys.link)
+        for text in (night.cli("review").out, night.cli("review", "--markdown").out, person.go().text):
+            assert text.count("when the agent makes it again") == 2
+        person.card(taken_back).press("Take the approval back", reason="Not after all")
+    with pytest.raises(Denied, match="Not after all"):
+        refund(2)
+    later(5)
+    report = night.report()
+    assert (report["approved"], [it["id"] for it in report["expired"]]) == ([], [lapsed])
+
+
+def test_it_does_not_promise_a_call_that_a_new_policy_refuses(night):
+    night.cli("approve", held(Guard(".", run="night").tool(lambda: None, name="wire")), "--yes")
+    night.adopt("irreversible: deny")
+    assert night.report()["approved"][0]["reason"].startswith("The policy has changed since its approval")

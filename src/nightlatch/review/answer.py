@@ -20,6 +20,7 @@ _OPENINGS = {
 
 def answer(
     waiting: int,
+    approved: int,
     red: Sequence[Red],
     stopped: Sequence[Stopped],
     refused: Sequence[Refused],
@@ -46,6 +47,7 @@ def answer(
     facts = (
         red and f"{len(red)} red",
         waiting and f"{waiting} waiting for you",
+        approved and f"{approved} approved and yet to run",
         (signs := sum(len(task.sign_off) for task in tasks)) and f"{counted(signs, 'file')} to sign off",
         stopped and f"{counted(len(stopped), 'run')} stopped halfway",
         (unknown := sum(map(is_unaccounted, actions))) and f"{counted(unknown, 'call')} of unknown outcome",

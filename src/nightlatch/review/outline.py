@@ -61,6 +61,9 @@ def _sections(report: Report) -> Iterator[Section]:
     yield Section(
         "Expired, and never run", "warning", _requests(report.expired), ["nightlatch show ID renews its card"]
     )
+    approved = [Row(it.id, it.title, f"until {local_time(it.expires)}", it.reason) for it in report.approved]
+    withdrawing = "nightlatch reject ID --reason TEXT takes the approval back"
+    yield Section("Approved, and yet to run", "plain", approved, [withdrawing])
     vetoable = [
         Row(it.id, it.title, f"until {local_time(it.until)}" + ("" if it.undoable else f"; {NO_UNDO}"))
         for it in report.open_to_veto

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 
 from nightlatch.approvals.groups import groups
-from nightlatch.approvals.requests import queue
+from nightlatch.approvals.requests import queue, unused_approvals
 from nightlatch.audit.standing import due
 from nightlatch.evals.morning import eval_news
 from nightlatch.guard import couriers, switches
@@ -38,6 +38,7 @@ def build_report(gate: Gate, *, everything: bool = False) -> Report:
     waits = (*waiting.describe_queue(requests), *calls)
     unknown = tuple(map(waiting.describe_request, waiting.cut_short(ledger)))
     expired = tuple(map(waiting.describe_expired, waiting.expired(ledger)))
+    approved = tuple(waiting.describe_approved(it, edition.version) for it in unused_approvals(ledger))
     red = (*trouble.red(gate, news, tasks, runs), *spot_checks.faults(ledger, runs))
     stopped = tuple(trouble.stopped(ledger, tasks, runs, refused))
     blemished = {item.run for section in (waits, unknown, expired, stopped, refused) for item in section}
@@ -47,7 +48,9 @@ def build_report(gate: Gate, *, everything: bool = False) -> Report:
     blemished |= {run.id for run in runs if any(map(work.went_wrong, run.actions))}
     blemished |= {run.name for run, after in recent if trouble.met_a_no(ledger, run.name, after)}
     return Report(
-        answer=answer(len(waits) + len(unknown) + len(expired), red, stopped, refused, tasks, runs),
+        answer=answer(
+            len(waits) + len(unknown) + len(expired), len(approved), red, stopped, refused, tasks, runs
+        ),
         workspace=ledger.workspace if gate.has_workspace else ledger.project,
         policy=edition.version,
         warnings=tuple(alert.text for alert in alerts(gate)),
@@ -70,6 +73,7 @@ def build_report(gate: Gate, *, everything: bool = False) -> Report:
         drafts=tuple(DraftCase(draft.id, draft.cause, draft.title, draft.why) for draft in news.drafts),
         often_rejected=tuple(often_rejected),
         due=tuple(due(gate)),
+        approved=approved,
     )
 
 

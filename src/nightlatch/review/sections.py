@@ -221,3 +221,5 @@ class Report:
     drafts: tuple[DraftCase, ...]
     often_rejected: tuple[RejectedOption, ...]
     due: tuple[str, ...]
+    approved: tuple[Waiting, ...] = ()
+    """With a yes that has not been used. `reason` says what it waits for, and `expires` is the approval's."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from nightlatch.approvals.bearings import differences
 from nightlatch.approvals.requests import KEPT_SECONDS, Request, Stage, find_requests
+from nightlatch.approvals.since import overtaken_by_policy
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.second_thoughts import veto_deadline
 from nightlatch.ledger.ledger import Ledger
@@ -43,6 +44,17 @@ def describe_expired(request: Request) -> Waiting:
     if approval is None or approval.seq < request.asked.seq:
         return described
     return replace(described, reason=f"It was approved, but not used in time. {described.reason}")
+
+
+def describe_approved(request: Request, version: str) -> Waiting:
+    approval = request.latest("request.approved")
+    assert approval is not None
+    if approval.body.get("errand"):
+        what_next = f"It runs once, on {request.asker.machine}, which has yet to collect it."
+    else:
+        what_next = "It runs once, when the agent makes it again."
+    reason = next(overtaken_by_policy(request, version), what_next)
+    return replace(describe_request(request), reason=reason, expires=timestamp(approval.body["expires"]))
 
 
 def describe_call(call: PersonCall) -> Waiting:
