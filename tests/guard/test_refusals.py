@@ -210,3 +210,44 @@ def test_a_no_to_a_call_over_a_total_outlasts_a_higher_total(night, amount):
     assert refund_in("second")(amount + 1) == amount + 1
     night.cli("approve", held(refund_in("second"), amount), "--yes")
     assert refund_in("second")(amount) == amount
+
+
+def test_a_rejected_proposal_is_held_when_another_agent_takes_it_up(night):
+    night.adopt(REFUNDS % "L2" + "agents: {adviser: {advise_only: true}, clerk: {}}")
+    reject(night, night.gate.ask(night.call("refund", {"amount": 5}, agent="adviser")).id)
+    asked = (night.call("refund", {"amount": amount}, agent="clerk", run="next") for amount in (5, 6))
+    assert [night.gate.ask(call).verdict.rule for call in asked] == ["person.refused", "refunds"]
+
+
+@pytest.mark.parametrize("no", ["reject", "veto"])
+@pytest.mark.parametrize("first", [{"path": "out/b.txt"}, {"path": "HERE/out/b.txt", "cc": None}])
+def test_a_no_knows_a_path_however_it_is_spelt_and_takes_null_for_nothing(night, no, first):
+    def ask(args, run):
+        args = json.loads(json.dumps(args).replace("HERE", str(night.workspace)))
+        return night.gate.ask(night.call("upload", args, run=run))
+
+    night.adopt(
+        "rules: [{id: up, tool: upload, level: L2}]\nlimits: [{id: one, tool: upload, total: 1, window: run}]"
+    )
+    if no == "reject":
+        ask({"path": "a.txt"}, "night")
+    night.cli(no, ask(first, "night").id, "--reason", "No", *["--yes"] * (no == "veto"))
+    same = [{"path": "./out/b.txt"}, {"path": "HERE/out//b.txt"}, {"path": "out/b.txt", "bcc": None}]
+    others = [{"path": "b.txt"}, {"path": "/out/b.txt"}, {"path": "out/b.txt", "cc": ""}]
+    allowed = [ask(args, f"run-{number}").allowed for number, args in enumerate(same + others)]
+    assert allowed == [False] * 3 + [True] * 3
+
+
+def test_an_item_that_was_left_out_is_safe_from_an_agent_that_cannot_use_the_approval(night):
+    night.adopt("rules: [{id: purging, tool: purge, level: L2}]\nthresholds: {items_per_call: 2}")
+    items = ["a", "b", "c"]
+    first, second = (
+        Guard(".", agent=agent).tool(
+            lambda names: names, name="purge", preview=lambda: Preview(items), only="names"
+        )
+        for agent in ("first", "second")
+    )
+    night.cli("approve", held(first), "--skip", "a", "--yes")
+    items.pop()
+    assert "left out before: a" in night.cli("show", held(second)).out.replace("\n", " ")
+    assert first() == ["b"]

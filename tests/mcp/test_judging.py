@@ -146,3 +146,30 @@ def test_a_draft_is_a_policy_whatever_the_server_calls_its_tools(night, shop):
         "write_file": "L1",
         "mcp__server__Bash": "L3",
     }
+
+
+def test_a_no_outlasts_the_adoption_of_the_definition_that_held_the_call(night, shop):
+    verdict("lookup")
+    for order in (1, 2):
+        verdict("lookup", {"order": order}, listed=REWORDED)
+    rejected, undecided = night.queue()
+    card = " ".join(night.cli("show", undecided).out.split())
+    assert "once you adopt" in card and "overrides" not in card
+    night.cli("reject", rejected, "--reason", "Fraud")
+    shop.offer(REWORDED)
+    night.cli("mcp", "--adopt", "--yes", "--", *shop.command())
+    verdicts = [verdict("lookup", {"order": order}, listed=REWORDED) for order in (1, 2)]
+    assert verdicts == ["held person.refused", "L0 looking"]
+
+
+@pytest.mark.parametrize("then", ["same", "changed again", "adopted"])
+def test_an_approval_is_for_the_definition_that_its_call_met(night, shop, then):
+    night.adopt("rules: [{id: looking, tool: lookup, level: L3}]")
+    verdict("lookup", {"order": 0})
+    verdict("lookup", listed=REWORDED)
+    night.cli("approve", night.queue()[-1], "--yes")
+    if then == "adopted":
+        shop.offer(REWORDED)
+        night.cli("mcp", "--adopt", "--yes", "--", *shop.command())
+    listed = [{**TOOLS[0], "description": "In thousands."}] if then == "changed again" else REWORDED
+    assert verdict("lookup", listed=listed).startswith("held" if then == "changed again" else "L3")

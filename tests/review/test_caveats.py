@@ -21,6 +21,14 @@ def test_an_action_without_an_undo_says_that_a_veto_cannot_take_it_back(night):
         assert " ".join(text.split()).count("a veto tells the agent, but takes back only files") == 1
 
 
+def test_an_action_that_failed_is_not_offered_for_a_veto_as_if_it_had_worked(night):
+    night.adopt("rules: [{id: all, tool: shell, level: L2}]")
+    night.do("touch a")
+    night.do("touch b; false")
+    assert [it["failed"] for it in night.report()["open_to_veto"]] == [False, True]
+    assert night.cli("review", "--markdown").out.count("**failed; until") == 1
+
+
 def test_an_observed_run_is_green_only_if_nothing_would_have_been_stopped(night, monkeypatch):
     monkeypatch.setattr("nightlatch.review.report.MOST_ACTIONS", 1)
     night.adopt("mode: observe\nagents: {agent: {tools: [shell]}}")

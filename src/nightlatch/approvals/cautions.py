@@ -12,6 +12,7 @@ from nightlatch.approvals.items import changing, chosen_in, keep_chosen, spared
 from nightlatch.approvals.likeness import Attempt, deeds
 from nightlatch.approvals.previews import MOST_OUTCOMES, Declared
 from nightlatch.approvals.requests import Request, Stage, get_request
+from nightlatch.ledger.askers import Asker
 from nightlatch.ledger.calls import read_call
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.redaction import redact_text
@@ -63,12 +64,12 @@ def _gravest(action: Action, policy: Policy) -> list[Effect]:
 def note_refusal(request: Request, attempt: Attempt, reason: str, seconds: float) -> None:
     ledger = request.ledger
     if attempt.call.tool == SHELL:
-        mark = attempt.command_mark(ledger)
-    else:  # this very call, and not what an edit makes of it
-        mark = next(iter(attempt.marks(ledger)), attempt.fingerprint)
+        marks = [attempt.command_mark(ledger)]
+    else:  # an edit may be no more than another spelling
+        marks = attempt.argument_marks(ledger)[: 1 if request.latest("request.edited") else None]
     earlier = [it.id for it in refused_as(ledger, standing(ledger), attempt)][:_MOST_EARLIER]
     body = {
-        "marks": [mark],
+        "marks": marks,
         "deeds": [],
         "reason": _in_short(reason),
         "refused": request.id,
@@ -111,7 +112,12 @@ def standing(ledger: Ledger) -> tuple[Event, ...]:
 
 
 def against(
-    ledger: Ledger, cautions: Iterable[Event], attempt: Attempt, only: Sequence[str] | None, for_person: bool
+    ledger: Ledger,
+    cautions: Iterable[Event],
+    attempt: Attempt,
+    asker: Asker,
+    only: Sequence[str] | None,
+    for_person: bool,
 ) -> dict[str, str]:
     """By rule, why the call has to wait. `only` is the items that it would be kept to."""
     found, skipped, declared = {}, set[str](), attempt.declared
@@ -135,7 +141,7 @@ def against(
                 found.setdefault(VETOED, f"With settings that cannot be compared, it may repeat {change}")
             elif _cannot_be_compared(ledger, body, attempt):
                 found.setdefault(VETOED, f"With too many changes to compare, it may repeat {change}")
-        elif (items or is_unlisted) and _spares(ledger, caution, attempt, for_person):
+        elif (items or is_unlisted) and _spares(ledger, caution, attempt, asker, for_person):
             skipped.update(chosen_in(ledger, caution) or ())
     at_risk = _within_reach(declared, skipped) if declared and is_unlisted else items
     if touched := [item for item in at_risk if item in skipped]:
@@ -188,7 +194,7 @@ def lift_veto(ledger: Ledger, attempt: Attempt) -> None:
             ledger.append("caution.noted", {**caution.body, "deeds": rest}, subject=caution.subject)
 
 
-def _spares(ledger: Ledger, skip: Event, attempt: Attempt, for_person: bool) -> bool:
+def _spares(ledger: Ledger, skip: Event, attempt: Attempt, asker: Asker, for_person: bool) -> bool:
     """A row is the same to every SQL tool, whatever its name."""
     is_same_place = skip.body["aim"] == attempt.aim(ledger)
     is_in_doubt = not skip.body["aim"] or attempt.may_be_aimed_like(skip.body)
@@ -197,7 +203,8 @@ def _spares(ledger: Ledger, skip: Event, attempt: Attempt, for_person: bool) -> 
         return False
     subjects = [] if skip.body["has_run"] else ledger.requests_for(attempt.fingerprint)
     requests = (Request.load(ledger, subject) for subject in subjects)
-    return not any(_is_exempt(it, skip, for_person) for it in requests if it.is_aimed_like(attempt.declared))
+    own = (it for it in requests if it.is_for(attempt.call, asker) and it.is_aimed_like(attempt.declared))
+    return not any(_is_exempt(it, skip, for_person) for it in own)
 
 
 def _is_sql(attempt: Attempt) -> bool:

@@ -1,7 +1,9 @@
 """What a call is known by when an agent makes it again, which is seldom in the same words."""
 
+import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from nightlatch.approvals.previews import MOST_OUTCOMES, Declared
@@ -10,8 +12,10 @@ from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.redaction import redact
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Effect, Kind
+from nightlatch.model.places import is_within
 
 _SOME_VERSION = "*"
+_LONGEST_PATH = 4096
 _NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]{0,18})(?:\.0{1,8}|(\.[0-9]{1,8}))?")
 """Not `007`, which may be another id than 7."""
 
@@ -37,13 +41,25 @@ class Attempt(NamedTuple):
 
     def marks(self, ledger: Ledger) -> list[str]:
         """Of the whole call. Empty if its fingerprint tells all."""
-        spellings = [self.fingerprint]
-        if self.call.tool != SHELL and (args := _with_numbers(self.call.args)) != self.call.args:
-            spellings.append(ledger.fingerprint(self.call.tool, args))
+        spellings = self._spellings(ledger)
         if not (self.declared and (self.declared.aim or self.declared.outcome)):
             return spellings if spellings[1:] else []
         aim, outcome = self.declared.aim, self.declared.outcome
         return [ledger.fingerprint(aim, part) for part in (*spellings, outcome) if part]
+
+    def argument_marks(self, ledger: Ledger) -> list[str]:
+        """Without its outcome. The first is of the arguments exactly as they are."""
+        return self.marks(ledger)[: len(self._spellings(ledger))] or [self.fingerprint]
+
+    def _spellings(self, ledger: Ledger) -> list[str]:
+        call = self.call
+        if call.tool == SHELL:
+            return [self.fingerprint]
+        numbered = _respelt(call.args, _as_number)
+        given = {name: value for name, value in numbered.items() if value is not None}
+        plainest = _respelt(given, partial(_as_path, call.cwd))
+        others = (it for it, before in ((numbered, call.args), (plainest, numbered)) if it != before)
+        return [self.fingerprint, *(ledger.fingerprint(call.tool, args) for args in others)]
 
     @property
     def runs_code(self) -> bool:
@@ -77,15 +93,27 @@ class Attempt(NamedTuple):
         }
 
 
-def _with_numbers(value: Any) -> Any:
-    """A model writes 10 in one call and "10" in the next."""
+def _respelt(value: Any, respell: Callable[[str], object]) -> Any:
     if isinstance(value, Mapping):
-        return {name: _with_numbers(item) for name, item in value.items()}
+        return {name: _respelt(item, respell) for name, item in value.items()}
     if isinstance(value, list):
-        return [_with_numbers(item) for item in value]
-    if isinstance(value, str) and (numeral := _NUMERAL.fullmatch(value)):
-        return float(value) if numeral[1] else int(value.partition(".")[0])
-    return value
+        return [_respelt(item, respell) for item in value]
+    return respell(value) if isinstance(value, str) else value
+
+
+def _as_number(text: str) -> object:
+    """A model writes 10 in one call and "10" in the next."""
+    if numeral := _NUMERAL.fullmatch(text):
+        return float(text) if numeral[1] else int(text.partition(".")[0])
+    return text
+
+
+def _as_path(cwd: str, text: str) -> str:
+    """From the working folder, which is new in each run that has a worktree."""
+    if "/" not in text or "://" in text or "\n" in text or len(text) > _LONGEST_PATH:
+        return text
+    path = os.path.normpath(text)
+    return os.path.relpath(path, cwd) if os.path.isabs(cwd) and is_within(path, cwd) else path
 
 
 def _marks_at(ledger: Ledger, aim: str, parts: Iterable[str]) -> list[str]:

@@ -1,17 +1,20 @@
 """A person's decisions, kept until the agent is there to hear them."""
 
+from nightlatch.ledger.askers import is_on_workers
 from nightlatch.ledger.ledger import Ledger, new_id
 from nightlatch.model.events import Event
 
 _UNREAD = "unread"
 _READ_BY_ANOTHER = "read by another run"
 _READ = "read"
+_ANY_WORKER = "*"
 
 
 def post(ledger: Ledger, run: str, agent: str, text: str, *, machine: str = "", approval: str = "") -> None:
     """`approval` names a request. The news is dropped once that no longer waits for the agent to call."""
     news_id = new_id()
-    body = {"agent": agent, "text": text, "fingerprint": ledger.fingerprint(agent, machine)}
+    address = ledger.fingerprint(agent, _ANY_WORKER if is_on_workers(ledger, run) else machine)
+    body = {"agent": agent, "text": text, "fingerprint": address}
     body |= {"approval": approval} if approval else {}
     ledger.append("news.posted", body, run=run, subject=f"news:{news_id}", status=_UNREAD, event_id=news_id)
 
@@ -19,15 +22,17 @@ def post(ledger: Ledger, run: str, agent: str, text: str, *, machine: str = "", 
 def deliver(
     ledger: Ledger, run: str, agent: str, machine: str | None = None, *, keep: bool = False
 ) -> list[str]:
-    """News goes to the agent's next run on its machine, and to the run that it is about.
+    """News goes to the agent's next run on its machine, or on any worker, and to the run that it is about.
 
     With `keep`, it stays unread.
     """
-    told, address = [], ledger.fingerprint(agent, ledger.chain.machine if machine is None else machine)
+    told, places = [], [ledger.chain.machine if machine is None else machine]
+    places += [_ANY_WORKER] if is_on_workers(ledger, run) else []
+    addresses = [ledger.fingerprint(agent, place) for place in places]
     first_for: dict[str, str] = {}  # a mistake is posted to the run that asked, and to the one that called
     with ledger.transaction():
         waiting = {
-            *ledger.subjects("news", status=_UNREAD, fingerprint=address),
+            *(it for to in addresses for it in ledger.subjects("news", status=_UNREAD, fingerprint=to)),
             *(subject for subject in ledger.subjects("news", run=run) if subject.status != _READ),
         }
         for subject in sorted(waiting, key=lambda subject: subject.opened):

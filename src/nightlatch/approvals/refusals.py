@@ -15,7 +15,9 @@ from nightlatch.model.events import Event
 from nightlatch.model.verdicts import Decision
 from nightlatch.policy.decide import decide
 from nightlatch.policy.facts import NO_FACTS, Facts, Grant
+from nightlatch.policy.gates import ADVISE_ONLY
 from nightlatch.policy.limits import meters, under_new_names
+from nightlatch.policy.mcp import CHANGED
 from nightlatch.policy.schema import Policy
 
 
@@ -26,22 +28,27 @@ def hold_in_other_runs(request: Request, reason: str, policy: Policy, held_under
     """
     if (held := _as_held(request)) is None:
         return
-    effects = [replace(it, count=0, critical=False) for it in held.effects]
+    effects = [replace(it, count=0, critical=False) for it in _once_adopted(held.effects)]
     granted = tuple(it.grant for it in grants.in_force(request.ledger))
     afresh = replace(NO_FACTS, grants=granted)
     policies = [it for it in (policy, held_under) if it]
     # One that is over a total by itself would pass as soon as that is raised for the sake of others.
     totals = {limit.id for it in policies for limit in it.limits if limit.total is not None}
-    if request.asked.body["rule"] in totals or any(
+    # And a proposal would as soon as another agent took it up.
+    if request.asked.body["rule"] in {*totals, ADVISE_ONLY} or any(
         _allows(it, held.call, effects, afresh) for it in policies
     ):
         cautions.note_refusal(request, held, reason, policy.approvals.expire_seconds)
 
 
 def may_pass(attempt: Attempt, facts: Facts, policy: Policy) -> bool:
-    """Whether a held call would run in a fresh run, with no total spent."""
+    """Whether a held call would run in a fresh run, with no total spent and its tool's definition adopted."""
     afresh = replace(NO_FACTS, grants=facts.grants, cautions=facts.cautions)
-    return _allows(policy, attempt.call, attempt.effects, afresh)
+    return _allows(policy, attempt.call, _once_adopted(attempt.effects), afresh)
+
+
+def _once_adopted(effects: Sequence[Effect]) -> list[Effect]:
+    return [effect for effect in effects if effect.rule != CHANGED]
 
 
 def outlasts_its_time(request: Request, no: Event, call: Call, *, would_run: bool) -> bool:

@@ -17,7 +17,7 @@ from typing import Any
 from nightlatch.approvals import news
 from nightlatch.approvals.binding import Binding, Touched
 from nightlatch.approvals.previews import READS, Declared
-from nightlatch.ledger.askers import Asker
+from nightlatch.ledger.askers import Asker, is_on_workers
 from nightlatch.ledger.calls import call_fields, effect_fields, read_call, read_effect
 from nightlatch.ledger.connection import connection_of
 from nightlatch.ledger.ledger import Ledger
@@ -171,6 +171,17 @@ class Request:
         """A person's rejection or edit, or their word that approving it was a mistake."""
         return next(filter(None, map(self.latest, NOES)), None)
 
+    def is_for(self, call: Call, asker: Asker) -> bool:
+        """Given the same arguments. An approval is of no use on another machine, unless its run has moved."""
+        asked, same_checkout = self.asked.body, self.asker.is_at(asker)
+        if asked.get("agent", "") != call.agent:
+            return False
+        if call.tool == SHELL or call.acts:
+            return same_checkout and asked.get("cwd", "") == call.cwd
+        if same_checkout or self.run == call.run:
+            return True
+        return is_on_workers(self.ledger, self.run) and is_on_workers(self.ledger, call.run)
+
     def is_declined_for(self, run: str) -> bool:
         """A no is for each run whose call was merged into the request."""
         is_declined = self.stage in (Stage.REJECTED, Stage.EDITED)
@@ -322,27 +333,21 @@ def unexpired(ledger: Ledger, stage: Stage, **where: str) -> list[Request]:
 def earlier_request(
     ledger: Ledger, call: Call, fingerprint: str, asker: Asker | None = None, declared: Declared | None = None
 ) -> Request | None:
-    """The latest request for this very call. The place matters only to calls that can depend on it.
+    """The latest request for this very call.
 
-    An approval is of no use on another machine, unless the run that asked has moved there. A no stands
-    whatever the tool reads from its module since, unless the call as it is now has a request of its own.
+    A no stands whatever the tool reads from its module since, unless the call now has a request of its own.
     """
     declined = None
     for subject in reversed(ledger.requests_for(fingerprint)):
         request = Request.load(ledger, subject)
-        asked, same_checkout = request.asked.body, request.asker.is_at(asker or Asker.here(ledger))
-        if call.tool == SHELL or call.acts:
-            is_same = same_checkout and asked.get("cwd", "") == call.cwd
-        else:
-            is_same = same_checkout or request.run == call.run
-        if not is_same or asked.get("agent", "") != call.agent:
+        if not request.is_for(call, asker or Asker.here(ledger)):
             continue
         if request.is_aimed_like(declared):
             return request
         if (
             request.is_declined_for(call.run)
             and declared
-            and asked.get("set_up") == _set_up(ledger, declared)
+            and request.asked.body.get("set_up") == _set_up(ledger, declared)
         ):
             declined = declined or request
     return declined

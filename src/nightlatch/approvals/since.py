@@ -11,8 +11,13 @@ from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.errors import Refusal
 from nightlatch.model.text import one_line
 from nightlatch.model.verdicts import Decision, Verdict
+from nightlatch.policy.mcp import CHANGED
 
-MAY_PASS = "Only a total or this run's state holds it. Unless you reject it, it may run once that has passed."
+
+def what_may_pass(verdict: Verdict) -> str:
+    if CHANGED in verdict.rules:
+        return "Unless you reject it, it may run once you adopt the tool's new definition."
+    return "Only a total or this run's state holds it. Unless you reject it, it may run once that has passed."
 
 
 def reason_gone(request: Request, now: Verdict) -> Iterator[str]:

@@ -15,7 +15,7 @@ from nightlatch.approvals.git import Push, Repository
 from nightlatch.approvals.items import card_items
 from nightlatch.approvals.previews import Declared
 from nightlatch.model.effects import Effect, Kind
-from nightlatch.model.places import is_within
+from nightlatch.model.places import in_any_run, is_within
 
 MOST_FILES = 20_000
 _MOST_HASHED_BYTES = 32 * 2**20
@@ -28,7 +28,11 @@ _USE_THE_TREE = (Kind.GIT, Kind.RUN, Kind.INSTALL, Kind.UNKNOWN)
 
 
 def survey(
-    effects: Sequence[Effect], declared: Declared | None, workspace: str, named: Sequence[str] = ()
+    effects: Sequence[Effect],
+    declared: Declared | None,
+    workspace: str,
+    named: Sequence[str] = (),
+    run: str = "",
 ) -> list[Touched]:
     """`named` are the paths among a tool's arguments, for which it may have no effects."""
     found = [*declared.aims, *declared.caveats, *card_items(declared)] if declared else []
@@ -42,7 +46,7 @@ def survey(
         elif effect.kind is Kind.DATA and effect.target and effect.argv:
             found.append(Touched("Changes data in", (effect.target,)))
     targets = {effect.target for effect in effects}
-    found += [_target(_NAMES, path, workspace) for path in named if path not in targets]
+    found += [_named(path, workspace, run) for path in named if path not in targets]
     for script in _hidden_scripts(effects, workspace):
         found += code_in(script, workspace)
     return list(_by_title(found))
@@ -99,6 +103,12 @@ def _target(verb: str, path: str, workspace: str) -> Touched:
     count = f"{'at least ' if len(files) == MOST_FILES else ''}{len(files):,} files"
     names = (os.path.relpath(name, path) for name, _, _ in files)
     return Touched(title, (f"a folder of {count}", *names), _folder_seal(files, by_content=verb == _NAMES))
+
+
+def _named(path: str, workspace: str, run: str) -> Touched:
+    """The next run makes the call in a worktree of its own."""
+    title = f"{_NAMES} {in_any_run(_short(path, workspace), run)}"
+    return replace(_target(_NAMES, path, workspace), title=title)
 
 
 def _folder_seal(files: Sequence[tuple[str, int, int]], *, by_content: bool) -> str:

@@ -267,7 +267,8 @@ def _approve_one(gate: "Gate", desk: "Desk", request: "Request", only: list[str]
             from nightlatch.runs.journal import Journal
             from nightlatch.runs.views import unmade
 
-            print_unmade(tuple(unmade(gate, Journal(gate.ledger, request.run))))
+            journal = Journal(gate.ledger, request.run)
+            print_unmade(tuple(unmade(gate, journal)), on_workers=journal.is_queued)
     elif done.exit_code:
         raise _CommandFailed(
             f"Request {request.id} ran and failed with exit code {done.exit_code}. It is not retried."

@@ -86,7 +86,7 @@ def abort(run: Run, reason: Annotated[str, typer.Option(help="For the record.")]
     gate = open_gate()
     Night(gate, watcher=show_progress).abort(run, reason)
     task = summarise(gate, run)
-    print_unmade(task.unmade)
+    print_unmade(task.unmade, on_workers=task.on_workers)
     if place := task.elsewhere:
         say(f"Any work of it stays in {one_line(place, 300)} until `nightlatch abort {run}` is run there.")
 

@@ -95,7 +95,7 @@ def print_task(task: "TaskSummary", *, brief: bool = False) -> None:
         hint(f"nightlatch {', or '.join(call.choices)}")
     if task.held:
         say((f"  Held for you: {', '.join(task.held)}", "yellow"))
-    print_unmade(task.unmade)
+    print_unmade(task.unmade, on_workers=task.on_workers)
     if task.stopped:
         say((f"  {task.stopped}", "yellow"))
     if task.status in ("ready", "interrupted"):
@@ -105,10 +105,11 @@ def print_task(task: "TaskSummary", *, brief: bool = False) -> None:
         hint(f"To get the branch: nightlatch fetch {task.run}")
 
 
-def print_unmade(requests: tuple[str, ...]) -> None:
+def print_unmade(requests: tuple[str, ...], *, on_workers: bool) -> None:
     if requests:
+        again = "queue" if on_workers else "run --fresh"
         say((f"  Approved and not made, since its task has ended: {', '.join(requests)}", "yellow"))
-        hint("A later run can make it, as with nightlatch run --fresh. nightlatch reject ID withdraws it")
+        hint(f"A later run can make it, as with nightlatch {again}. nightlatch reject ID withdraws it")
 
 
 def print_moment(moment: "Moment", *, stderr: bool = False) -> None:

@@ -79,7 +79,7 @@ def marked_before(ledger: Ledger, event: Event, accounted_for: Sequence[Event] =
     return tuple(
         mark.name
         for mark in ledger.subjects("copy")
-        if mark.opened < event.seq and mark.name not in made | own
+        if mark.opened < event.seq and os.path.isabs(mark.name) and mark.name not in made | own
     )
 
 

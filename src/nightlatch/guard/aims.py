@@ -23,6 +23,7 @@ from nightlatch.guard.objects import given_to, is_fleeting, keeps_all_it_was_giv
 from nightlatch.guard.places import SETTINGS, THE_DATABASE, Named, places_reached
 from nightlatch.guard.surroundings import LIBRARY_VARIABLES, Surroundings
 from nightlatch.ledger.redaction import MARK, redact
+from nightlatch.model.places import in_any_run
 from nightlatch.policy.settings import without_password
 
 _LONGEST_SETTING = 1000
@@ -44,16 +45,20 @@ _DATABASE_URL = re.compile(
 
 
 def set_up(
-    function: Callable[..., object], instance: object, named: Mapping[str, object], around: Surroundings
+    function: Callable[..., object],
+    instance: object,
+    named: Mapping[str, object],
+    around: Surroundings,
+    run: str,
 ) -> tuple[list[Touched], str]:
     """Also names what could not be read. `instance` is any `self` of the call, and `named` its arguments."""
     found, aims = list(_identifying(_given(function, instance).items())), []
     if given := {name: value for name, value in found if value is not _RAISED}:
-        lines = tuple(f"{name}: {_shown(name, value)}" for name, value in sorted(given.items()))
-        seal = _seal({name: str(it) for name, it in given.items()})
+        lines = tuple(f"{name}: {in_any_run(_shown(name, it), run)}" for name, it in sorted(given.items()))
+        seal = _seal({name: in_any_run(str(it), run) for name, it in given.items()})
         aims.append(Touched("The tool is set up with", lines, seal))
-    aims += _places(REACHES, places_reached(function, instance), {**named, **given}, _shown)
-    aims += _places(READS, around.places(instance), {}, _shown_global)
+    aims += _places(REACHES, places_reached(function, instance), {**named, **given}, _shown, run)
+    aims += _places(READS, around.places(instance), {}, _shown_global, run)
     return aims, _in_short(sorted({name for name, value in found if value is _RAISED}))
 
 
@@ -81,12 +86,12 @@ def are_interchangeable(one: Callable[..., object], other: Callable[..., object]
 
 
 def _places(
-    title: str, found: Named, known: Mapping[str, object], show: Callable[[str, object], str]
+    title: str, found: Named, known: Mapping[str, object], show: Callable[[str, object], str], run: str
 ) -> Iterator[Touched]:
     places = [it for it in _identifying(found) if it[1] is not _RAISED]
     if new := [(name, it) for name, it in places if known.get(name) is not it]:
-        shown = {f"{name}: {show(_shown_as(name), it)}" for name, it in new}
-        seal = _seal([(name, without_password(str(it))) for name, it in places])
+        shown = {f"{name}: {in_any_run(show(_shown_as(name), it), run)}" for name, it in new}
+        seal = _seal([(name, in_any_run(without_password(str(it)), run)) for name, it in places])
         yield Touched(title, tuple(sorted(shown)), seal)
 
 

@@ -28,7 +28,7 @@ _MIME_BOUNDARY = re.compile(r"={15}\d{19}==")
 
 
 def named_arguments(
-    bound: inspect.BoundArguments, function: Callable[..., object], around: Surroundings
+    bound: inspect.BoundArguments, function: Callable[..., object], around: Surroundings, run: str
 ) -> tuple[dict[str, Any], tuple[Touched, ...], str]:
     """With defaults filled in, so that every spelling of one call is the same call.
 
@@ -45,7 +45,7 @@ def named_arguments(
         else:
             instance = value
     args = {}
-    aims, unread = set_up(function, instance, named, around)
+    aims, unread = set_up(function, instance, named, around, run)
     for name, value in named.items():
         abridged: list[object] = []
         args[name] = plain(value, abridged)

@@ -27,13 +27,13 @@ from nightlatch.approvals.requests import (
     get_request,
 )
 from nightlatch.approvals.since import (
-    MAY_PASS,
     earlier_approval,
     ends_a_no,
     outcome,
     overtaken_by_policy,
     reason_covered,
     reason_gone,
+    what_may_pass,
 )
 from nightlatch.guard.admission import record_hold
 from nightlatch.guard.carrying_out import CarriedOut, carry_out
@@ -324,7 +324,7 @@ class Desk:
                 *asked_before(current, look.judged.verdict),
                 *(reason_gone(current, look.judged.verdict) if needless else ()),
                 *reason_covered(current, look.judged.verdict),
-                *((MAY_PASS,) if may_pass else ()),
+                *((what_may_pass(look.judged.verdict),) if may_pass else ()),
                 *earlier_approval(current, look.original.declared),
                 *ends_a_no(look.judged.verdict),
                 *joint_totals([current], policy),

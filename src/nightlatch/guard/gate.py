@@ -138,7 +138,7 @@ class Gate:
         declared, workspace = examined.declared, self.ledger.workspace
         is_guessed = examined.hides_its_files and not (declared and declared.preview)
         named = paths_at_stake(examined.call, workspace) if is_guessed else []
-        return survey(examined.effects, declared, workspace, named)
+        return survey(examined.effects, declared, workspace, named, examined.call.run)
 
     def save(self, examined: Examined) -> dict[str, Any]:
         is_needless = examined.declared and examined.declared.saves_rows

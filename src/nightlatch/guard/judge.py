@@ -31,6 +31,7 @@ from nightlatch.policy.facts import Facts
 from nightlatch.policy.gates import without_budgets
 from nightlatch.policy.levels import demands
 from nightlatch.policy.limits import Meter, charges, counts_items, meters
+from nightlatch.policy.mcp import CHANGED
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import UNKNOWN_TOOL, Subject
 
@@ -71,7 +72,9 @@ class Judged(NamedTuple):
         examined, reasons = self.examined, tuple(sorted(holding))
         is_command = Original(examined.call, examined.effects, examined.declared).is_command
         exposed = bool(self.facts.tainted) and not (self.verdict.undoable or is_command)
-        return Binding(examined.edition.version, reasons, tuple(touches), exposed, self.verdict.also_held_by)
+        changed = (it.target for it in examined.effects if it.rule == CHANGED and it.target)
+        gates = (*self.verdict.also_held_by, *(f"the tool's definition {it}" for it in changed))
+        return Binding(examined.edition.version, reasons, tuple(touches), exposed, gates)
 
     @property
     def needs_no_approval(self) -> bool:
@@ -159,8 +162,11 @@ class Judge:
         scope = Scope()
         charged = charges(call, examined.effects, policy, scope)
         metered = meters(call, examined.effects, policy, now, charged)
-        noted = standing.cautions
-        cautioned = cautions.against(self._ledger, noted, examined.attempt, only, for_person) if noted else {}
+        cautioned = {}
+        if noted := standing.cautions:
+            cautioned = cautions.against(
+                self._ledger, noted, examined.attempt, examined.asker, only, for_person
+            )
         facts = Facts(
             now=now,
             run_started=standing.started + standing.idle if standing.started else now,

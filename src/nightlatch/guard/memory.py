@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from nightlatch.approvals import cautions, grants
 from nightlatch.guard import switches
-from nightlatch.guard.checkouts import with_twins
+from nightlatch.guard.checkouts import name_in_repository, with_twins
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.calls import Call
@@ -102,7 +102,10 @@ class RunMemory:
             )
 
     def mark_copy(self, path: str) -> None:
-        self._ledger.append("copy.marked", {}, run=self._run, subject=f"copy:{path}", status="marked")
+        """In a team also by its name, since git takes it to clones that lie anywhere."""
+        ledger = self._ledger
+        for name in filter(None, (path, ledger.chain.url and name_in_repository(path, ledger.workspace))):
+            ledger.append("copy.marked", {}, run=self._run, subject=f"copy:{name}", status="marked")
 
     def add_usage(
         self, money: Decimal | None, tokens: int | None, event_id: str = "", *, agent: str = ""

@@ -183,7 +183,8 @@ class GuardedTool:
                 raise TypeError(
                     f"the preview of {self.name} returned {type(preview).__name__}, not a Preview"
                 )
-            named, aims, unread = named_arguments(bound, self.function, self._surroundings)
+            run = self.caller.channel.run
+            named, aims, unread = named_arguments(bound, self.function, self._surroundings, run)
             call = self.caller.call(self.name, named)
             for_undo = self._copy_for_undo(args, kwargs)
             declared = self.declared

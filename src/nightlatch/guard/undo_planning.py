@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from nightlatch.approvals.groups import approved_together, is_group
@@ -97,6 +99,17 @@ def where_to_undo(gate: Gate, action: Action) -> str:
     return f"{ran}, which has no Nightlatch. Undo it by hand, and report that to {route}."
 
 
+def _where_to_undo_run(run: str, actions: Sequence[Action]) -> str:
+    standing = [it for it in reversed(actions) if not (it.undoes or it.status is Status.UNDONE)]
+    stints = [(machine, [it.id for it in own]) for machine, own in groupby(standing, attrgetter("elsewhere"))]
+    if len(stints) == 1:
+        return f"{run} ran on {stints[0][0]}. Undo it there."
+    lines = (f"  on {machine or 'this machine'}: {' '.join(ids)}" for machine, ids in stints)
+    return "\n".join(
+        (f"{run} ran on several machines. Undo each action where it ran, in this order:", *lines)
+    )
+
+
 class UndoPlanner:
     def __init__(self, gate: Gate, undos: OwnUndos | None = None) -> None:
         self._gate = gate
@@ -123,8 +136,9 @@ class UndoPlanner:
             raise Refusal(f"{name} has already been undone.")
         if action and action.elsewhere:
             raise Refusal(where_to_undo(self._gate, action))
-        if elsewhere := next((each.elsewhere for each in found if each.elsewhere), ""):
-            raise Refusal(f"{name} ran on {elsewhere}. Undo it there.")
+        found = [it for it in found if not (it.elsewhere and (it.undoes or it.status is Status.UNDONE))]
+        if any(each.elsewhere for each in found):
+            raise Refusal(_where_to_undo_run(name, found))
         for unfinished in found:
             if unfinished.ended is None:
                 self._gate.recorder.close(unfinished)
@@ -310,6 +324,9 @@ class UndoPlanner:
         if "file" in place:
             file = place_of_undo(action, self._ledger.workspace)["file"]
             if file != place["file"] and not os.path.isfile(file):
+                if not self._gate.has_workspace:
+                    name = os.path.relpath(file, self._ledger.workspace)
+                    return f"its undo is in the project's {name}. Clone the project, and undo it in the clone"
                 return f"its undo would be in {file}, now that its worktree is gone. Merge the task's branch"
             if is_read or not functions.has_changed(place):
                 return ""

@@ -6,6 +6,8 @@ from typing import Any
 from nightlatch.ledger.ledger import EVERYWHERE, Ledger
 from nightlatch.model.events import Event
 
+LEASE = "lease"
+
 
 @dataclass(frozen=True, slots=True)
 class Asker:
@@ -42,6 +44,11 @@ class Asker:
             return {}
         place = {"machine": self.machine, "checkout": self.checkout}
         return place if self.runs_errands else {**place, "runs_errands": False}
+
+
+def is_on_workers(ledger: Ledger, run: str) -> bool:
+    """Any worker may take any task, each time in a new clone, so to a tool they are all one place."""
+    return bool(ledger.chain.url) and ledger.subject(LEASE, run) is not None
 
 
 def _importer(ledger: Ledger) -> str:

@@ -56,6 +56,12 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
+def in_any_run(path: str, run: str) -> str:
+    """A path in the run's own worktree, spelt alike in every run. Other text stays as it is."""
+    start, found, rest = f"/{path}/".partition(f"/{WORKTREES}/{run}/")
+    return f"{WORKTREES}/RUN/{rest}".rstrip("/") if found and ":" not in start else path
+
+
 def trusted_path(workspace: str) -> str:
     """This process's PATH without the workspace's folders, where an agent could have put any program."""
     outside = (

@@ -17,6 +17,7 @@ from nightlatch.policy.subject import is_change
 from nightlatch.policy.values import matches_any, spell_amount, spell_seconds
 
 TAINT = "taint.outward"
+ADVISE_ONLY = "agent.advise-only"
 _SLEEPS = re.compile(r"\bsleep\s+[\d$]")
 
 
@@ -52,7 +53,7 @@ def permissions(call: Call, judged: Sequence[Judged], policy: Policy) -> Iterato
     change = next((item.effect for item in judged if is_change(item.effect)), None)
     if change and any(agent.advise_only for agent in agents):
         reason = f"This call {change.summary}. {who} may only advise, so that is a proposal."
-        yield Objection(Decision.HOLD, "agent.advise-only", reason)
+        yield Objection(Decision.HOLD, ADVISE_ONLY, reason)
 
 
 def budgets(call: Call, facts: Facts, policy: Policy) -> Iterator[Objection]:

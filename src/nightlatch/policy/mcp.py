@@ -9,6 +9,8 @@ from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.policy.entries import Rule
 from nightlatch.policy.values import ONE_OR_MORE, Name, Section, listed, matches_any
 
+CHANGED = "mcp.changed"
+
 
 class McpTerms(Section):
     trust_annotations: Annotated[tuple[Name, ...], BeforeValidator(listed), ONE_OR_MORE] = Field(
@@ -41,9 +43,10 @@ def is_classified(tool: str, rules: Sequence[Rule]) -> bool:
     )
 
 
-def changed(tool: str) -> Effect:
+def changed(tool: str, version: str) -> Effect:
+    """`version` stands for the definition that the tool has now."""
     summary = (
         f"uses {tool}, whose definition is not the one that was adopted; "
         "a person can see the change with `nightlatch mcp --adopt`"
     )
-    return Effect(Kind.UNKNOWN, Level.L3, "mcp.changed", summary, Undo.IMPOSSIBLE)
+    return Effect(Kind.UNKNOWN, Level.L3, CHANGED, summary, Undo.IMPOSSIBLE, target=version)

@@ -7,6 +7,7 @@ from nightlatch.model.effects import Effect, Level
 from nightlatch.model.text import one_line
 from nightlatch.policy.conditions import asked_of_untrusted, reads
 from nightlatch.policy.entries import Rule
+from nightlatch.policy.mcp import CHANGED
 from nightlatch.policy.objections import sentence
 from nightlatch.policy.subject import UNKNOWN, Subject
 
@@ -16,7 +17,7 @@ _COMPARED_WITH_A_NUMBER = re.compile(r"\bargs\.(\w+) *[<>]=? *-?\d")
 def on_strictest(rule: Rule, effect: Effect) -> str:
     if effect.rule == rule.id:
         return sentence(rule.why) or f" The rule `{rule.id}` makes it {effect.level.label}."
-    if effect.level < Level.L3 or effect.rule in UNKNOWN or rule.overrides:
+    if effect.level < Level.L3 or effect.rule in (*UNKNOWN, CHANGED) or rule.overrides:
         return ""
     return f" The rule `{rule.id}` does not lower it without `overrides: {effect.rule}`."
 

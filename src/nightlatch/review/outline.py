@@ -65,7 +65,11 @@ def _sections(report: Report) -> Iterator[Section]:
     withdrawing = "nightlatch reject ID --reason TEXT takes the approval back"
     yield Section("Approved, and yet to run", "plain", approved, [withdrawing])
     vetoable = [
-        Row(it.id, it.title, f"until {local_time(it.until)}" + ("" if it.undoable else f"; {NO_UNDO}"))
+        Row(
+            it.id,
+            it.title,
+            "failed; " * it.failed + f"until {local_time(it.until)}" + f"; {NO_UNDO}" * (not it.undoable),
+        )
         for it in report.open_to_veto
     ]
     yield Section("Ran, and open to your veto", "plain", vetoable, ["nightlatch veto ID"])

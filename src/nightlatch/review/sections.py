@@ -37,6 +37,7 @@ class Vetoable:
     until: str
     undoable: bool = True
     """Without an undo, a veto tells the agent and restores files, and no more."""
+    failed: bool = False
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,14 @@ def open_to_veto(gate: Gate) -> list[Vetoable]:
     )
     actions = filter(None, (load_action(ledger, event.id) for event in reversed(list(candidates))))
     return [
-        Vetoable(action.id, action.run, action.title, timestamp(deadline), _can_be_undone(action))
+        Vetoable(
+            action.id,
+            action.run,
+            action.title,
+            timestamp(deadline),
+            _can_be_undone(action),
+            action.status is Status.FAILED,
+        )
         for action in actions
         if not (action.is_vetoed or action.stands_without_its_tool)
         and (deadline := veto_deadline(gate, action))

@@ -14,12 +14,13 @@ from typing import Any
 from nightlatch.guard.gate import Gate
 from nightlatch.guard.judge import Judge
 from nightlatch.guard.policies import Policies
+from nightlatch.ledger.askers import LEASE
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.errors import Refusal
 from nightlatch.model.events import Event
 from nightlatch.runs import pulses
 
-TOPIC = "lease"
+TOPIC = LEASE
 HELD, FREE = "held", "free"
 
 _LOST = "This worker has lost the task, and can do nothing more for it."

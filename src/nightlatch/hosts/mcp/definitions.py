@@ -3,6 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from hashlib import sha256
 
 from nightlatch.hosts.host import JsonObject
 from nightlatch.hosts.mcp.messages import LIST, part
@@ -25,6 +26,10 @@ def listed_in(reply: JsonObject) -> dict[str, JsonObject]:
         for tool in (tools if isinstance(tools, list) else ())
         if isinstance(tool, dict) and isinstance(tool.get("name"), str)
     }
+
+
+def version_of(definition: JsonObject | None) -> str:
+    return sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()[:16]
 
 
 async def list_tools(

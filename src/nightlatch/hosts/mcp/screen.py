@@ -25,7 +25,8 @@ class Use:
 
     name: str
     """The tool's, as its server lists it."""
-    changed: bool
+    changed: str
+    """Stands for its definition, if that is not the adopted one."""
     remote: bool
     reading: Reach
     changing: Reach
@@ -70,7 +71,7 @@ class LocalScreen:
         if level is Level.L1 and any(effect.undo is Undo.RESTORE_POINT for effect in files):
             own = replace(own, undo=Undo.RESTORE_POINT)
         effects = (
-            *((mcp.changed(call.tool),) if use.changed else ()),
+            *((mcp.changed(call.tool, use.changed),) if use.changed else ()),
             own,
             # An approval that named the whole workspace would lapse with the agent's next edit.
             *(effect for effect in files if effect.target != folder or effect.level > Level.L1),

@@ -15,7 +15,7 @@ from nightlatch.guard.paths import Reach, reach
 from nightlatch.hosts.frameworks.passage import ToolError
 from nightlatch.hosts.frameworks.schemas import as_the_tool_takes
 from nightlatch.hosts.host import JsonObject
-from nightlatch.hosts.mcp.definitions import Definitions, Pin
+from nightlatch.hosts.mcp.definitions import Definitions, Pin, version_of
 from nightlatch.hosts.mcp.messages import part
 from nightlatch.hosts.mcp.screen import Screen, Use
 from nightlatch.hosts.mcp.servers import Server
@@ -67,7 +67,8 @@ class Tools:
         with failing_closed():
             self._screen.note(listed)
             pin, current = self._pin_of(name), listed.get(name)
-            changed = pin is not None and (pin.definition != current or name in self._shown)
+            has_changed = pin is not None and (pin.definition != current or name in self._shown)
+            changed = version_of(current) if has_changed else ""
             args = as_the_tool_takes(part(params, "arguments"), part(current or {}, "inputSchema"))
             call = self._caller.call(self._server.in_rules(name), args)
             reading, changing = (self._reach(call, only_reads=way) for way in (True, False))
