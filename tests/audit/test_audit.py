@@ -159,6 +159,18 @@ def test_a_policy_is_due_for_review_after_30_days_whatever_was_adopted_since(nig
         ("tool: pay, when: args.n >= 5, level: L2", "tool: pay, when: args.n > 5, level: L3", ""),
         ("tool: pay, when: args.n < 9, level: L2", "tool: pay, when: args.n > 5, level: L3", ""),
         ("tool: pay, when: args.m > 9, level: L2", "tool: pay, when: args.n > 5, level: L3", ""),
+        (
+            "tool: mail, level: L0, output: untrusted",
+            "tool: 'm*', level: L1",
+            "it also sets `output`",
+        ),
+        ("tool: pay, when: args.s == 'a b', level: L2", "tool: pay, when: args.s == 'ab', level: L3", ""),
+        (
+            "tool: pay, when: args.s == 'a b', level: L2",
+            'tool: pay, when: args.s=="a b", level: L3',
+            "contra",
+        ),
+        ("effect: [git.commit, git.push], level: L2", "tool: pay, level: L2", "shadowed in part"),
         ("tool: 'get_*', level: L0", "tool: get_keys, level: L3", ""),
         ("tool: pay, when: args.a || args.b && args.c, level: L1", "tool: pay, when: args.c, level: L3", ""),
     ],
@@ -185,6 +197,13 @@ def test_a_rule_that_never_fires_warns_once_there_is_history(night, examine, lat
     later(8 * DAY)
     grade, text = examine(rules.usage)
     assert (grade, "`typo` never fired" in text, "outshone" in text) == ("WARN", True, False)
+
+
+def test_a_rule_about_an_argument_that_was_masked_is_not_called_idle(night, examine, later):
+    night.adopt("""rules: [{id: keys, tool: pay, when: 'args.api_key.startsWith("k")', output: sensitive}]""")
+    night.gate.ask(night.call("pay", {"api_key": "k-123"}))
+    later(8 * DAY)
+    assert examine(rules.usage)[0] == "PASS"
 
 
 def test_a_rule_that_stops_a_call_every_day_warns(night, examine, later):

@@ -12,8 +12,10 @@ from nightlatch.effects.rules import RULES
 from nightlatch.guard.gate import Gate
 from nightlatch.hosts.doctor import CANARY_RUN
 from nightlatch.ledger.calls import read_call, read_verdict
+from nightlatch.ledger.redaction import MARK
 from nightlatch.model.events import Event
 from nightlatch.model.verdicts import Decision
+from nightlatch.policy.conditions import STRING
 from nightlatch.policy.entries import Rule
 from nightlatch.policy.facts import Facts
 from nightlatch.policy.levels import strict_rule
@@ -36,9 +38,15 @@ _COMPARISONS: dict[str, Callable[[Decimal, Decimal], bool]] = {
 
 def conflicts(gate: Gate) -> Mark:
     rules = gate.policies.in_force().policy.rules
-    doubts = [text for index, rule in enumerate(rules) if (text := _silenced(rule, rules[:index], rules))]
+    silenced = ((rule, _silenced(rule, rules[:index], rules)) for index, rule in enumerate(rules))
+    doubts = [text + _what_it_still_does(rule) for rule, text in silenced if text]
     advice = "The strictest matching rule wins. Narrow or remove one of them."
     return mark("No rule contradicts or shadows another.", doubts=doubts, advice=advice)
+
+
+def _what_it_still_does(rule: Rule) -> str:
+    kept = [f"`{key}`" for key in ("output", "outward") if getattr(rule, key) not in (None, ())]
+    return f" Before you remove it, note that it also sets {' and '.join(kept)}." if kept else ""
 
 
 def _silenced(rule: Rule, earlier: tuple[Rule, ...], rules: tuple[Rule, ...]) -> str:
@@ -59,7 +67,8 @@ def _silenced(rule: Rule, earlier: tuple[Rule, ...], rules: tuple[Rule, ...]) ->
             return f"`{rule.id}` only repeats `{other.id}`."
     for name in () if rule.overrides else rule.effect:
         if name in RULES and name not in (UNKNOWN_TOOL, UNKNOWN_PROGRAM) and RULES[name].level > rule.level:
-            return f"`{rule.id}` is shadowed by the built-in `{name}`, which only `overrides` can lower."
+            how = "is shadowed in part" if rule.effect[1:] else "is shadowed"
+            return f"`{rule.id}` {how} by the built-in `{name}`, which only `overrides` can lower."
     return ""
 
 
@@ -92,6 +101,7 @@ def _is_tighter(narrow: str, wide: str) -> bool:
 
 
 def _clauses(condition: str) -> set[str]:
+    condition = STRING.sub(lambda found: f"'{found[0][1:-1].encode(errors='replace').hex()}'", condition)
     condition = "".join(condition.split())
     is_plain = not any(sign in condition for sign in ("||", "?", "!(", "(!"))
     return set(condition.split("&&") if is_plain else [condition]) - {"", "true"}
@@ -138,13 +148,14 @@ def _matching(event: Event, rules: dict[str, Rule]) -> list[str]:
         return []
     subject = Subject(read_call(event.body, event.run), Facts.from_json(event.body["facts"]))
     effects = read_verdict(event).effects or (NO_EFFECT,)
+    masked = [name for name, value in subject.call.args.items() if MARK in str(value)]  # so it may have held
     return [
         name
         for name, rule in rules.items()
         if any(
             (not rule.overrides or effect.rule in rule.overrides or strict_rule(effect) in rule.overrides)
             and subject.is_selected(rule, effect)
-            and subject.holds(rule.when, effect)
+            and (subject.holds(rule.when, effect) or any(name in rule.when for name in masked))
             for effect in effects
         )
     ]
