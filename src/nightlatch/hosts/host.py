@@ -34,6 +34,10 @@ class Asked:
 class Ran:
     call: Call
     outcome: Outcome
+    was_denied: bool = False
+    """The host did not run it, which may be because the guard refused."""
+    takes_news: bool = False
+    """The hook's answer reaches the agent."""
 
 
 @dataclass(frozen=True, slots=True)

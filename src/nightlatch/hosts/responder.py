@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from nightlatch.approvals.requests import UNDECIDED, get_request
+from nightlatch.guard import messages
 from nightlatch.guard.gate import Gate
 from nightlatch.hosts import Host, holds, load_host
 from nightlatch.hosts.host import Asked, Event, Handover, Paused, Prompted, Ran, Started, cause_of
@@ -60,10 +61,14 @@ class Responder:
                 if again and _was_allowed(call, gate):
                     return ""
                 return _ask(host, gate, call, None if self.run else handover)  # a run parks its own task
-            case Ran(call, outcome):
+            case Ran(call, outcome, was_denied, takes_news):
                 call = respelt(replace(call, run=run), gate.policies.in_force().text)
+                if was_denied and not _is_awaited(call, gate):
+                    return ""
                 may_prompt = gate.policies.in_force().policy.holds.prompt
                 gate.report(call, outcome, holds.close_prompted(gate, call) if may_prompt else "")
+                if takes_news and (news := messages.news(gate.news(run, host.name))):
+                    return host.news(news)
             case Started():
                 news = gate.begin_run(run, host.name)
                 return host.news(news) if news else ""
@@ -102,3 +107,11 @@ def _was_allowed(call: Call, gate: Gate) -> bool:
         tuple(map(event.body.get, ("call_id", "cwd", "fingerprint", "verdict"))) == wanted
         for event in gate.ledger.events(run=call.run, kind="call", newest_first=True, limit=_RECENT_CALLS)
     )
+
+
+def _is_awaited(call: Call, gate: Gate) -> bool:
+    """Whether the latest verdict on this call let it run."""
+    recent = gate.ledger.events(run=call.run, kind="call", newest_first=True, limit=_RECENT_CALLS)
+    wanted = (call.id, gate.ledger.fingerprint(*essence(call)))
+    own = (it.body for it in recent if (it.body.get("call_id", ""), it.body.get("fingerprint")) == wanted)
+    return next(own, {}).get("verdict") == Decision.ALLOW

@@ -5,7 +5,17 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from nightlatch.hosts.acts import INERT, UNCLASSIFIED, Acts, Args, as_text, grep, like, mcp_name, shell_call
+from nightlatch.hosts.acts import (
+    UNCLASSIFIED,
+    Acts,
+    Args,
+    as_text,
+    grep,
+    like,
+    mcp_name,
+    mcp_outcome,
+    shell_call,
+)
 from nightlatch.hosts.adapter import unknown_event
 from nightlatch.hosts.fields import optional_text, parse_object, section, text, texts
 from nightlatch.hosts.host import Asked, Event, JsonObject, Paused, Prompted, Ran, Started, What
@@ -15,10 +25,8 @@ from nightlatch.model.errors import NightlatchError
 NAME = "cursor"
 
 GUARDED = ("preToolUse", "beforeMCPExecution")
-RECORDED = (
-    *("postToolUse", "postToolUseFailure", "afterMCPExecution"),
-    *("sessionStart", "beforeSubmitPrompt", "stop", "sessionEnd"),
-)
+_OF_A_SESSION = ("sessionStart", "beforeSubmitPrompt", "stop", "sessionEnd")
+RECORDED = ("postToolUse", "postToolUseFailure", "afterMCPExecution", *_OF_A_SESSION)
 PERMISSIONS = (*GUARDED, "beforeShellExecution", "beforeReadFile", "beforeTabFileRead", "subagentStart")
 IGNORED = (
     *("afterAgentResponse", "afterAgentThought", "afterFileEdit", "afterShellExecution", "afterTabFileEdit"),
@@ -35,12 +43,16 @@ def read_event(payload: bytes, env: Mapping[str, str]) -> Event | None:
     root = texts(event, "workspace_roots")[0]
     if not os.path.isabs(root):
         raise NightlatchError("the field 'workspace_roots' must hold absolute paths")
-    run = text(event, "conversation_id")
+    own, parent = text(event, "conversation_id"), optional_text(event, "parent_agent_id")
+    run, subagent = (parent, own) if parent and parent != own else (own, "")
+    if subagent and name in _OF_A_SESSION:  # its prompt is not the user's, nor is its end the run's
+        return None
 
     def call() -> Call:
         made = _call(name, event)
         cwd = os.path.normpath(os.path.join(root, optional_text(event, "cwd"), made.cwd))
-        return replace(made, run=run, agent=NAME, id=optional_text(event, "tool_use_id"), cwd=cwd, env=env)
+        call_id = optional_text(event, "tool_use_id")
+        return replace(made, run=run, agent=NAME, subagent=subagent, id=call_id, cwd=cwd, env=env)
 
     return Event(run, root, _what(name, event, call))
 
@@ -50,11 +62,14 @@ def _what(name: str, event: JsonObject, call: Callable[[], Call]) -> What:
         case "preToolUse" | "beforeMCPExecution" | "beforeShellExecution":
             return Asked(call())
         case "postToolUse":
-            return Ran(made := call(), _outcome(made, as_text(event.get("tool_output"))))
+            made = call()
+            # A chat that is taken up again has no `sessionStart`.
+            return Ran(made, _outcome(made, as_text(event.get("tool_output"))), takes_news=not made.subagent)
         case "afterMCPExecution":
-            return Ran(call(), Outcome(ok=True, output=as_text(event.get("result_json"))))
+            return Ran(call(), mcp_outcome(_parsed(event.get("result_json"))))
         case "postToolUseFailure":
-            return Ran(call(), Outcome(ok=False, output=optional_text(event, "error_message")))
+            outcome = Outcome(ok=False, output=optional_text(event, "error_message"))
+            return Ran(call(), outcome, was_denied=event.get("failure_type") == "permission_denied")
         case "sessionStart":
             return Started()
         case "beforeSubmitPrompt":
@@ -97,8 +112,8 @@ def _acts(tool: str, args: Args) -> Acts:
             return like(["ls"], path)
         case "WebFetch" | "WebSearch":
             return (Act("fetch", optional_text(args, "url") or as_text(dict(args))),)
-        case "Task":
-            return INERT
+        case "Task":  # its calls may name no parent, so what it is told leaves the run
+            return (Act("fetch", "a subagent's work"),)
     return UNCLASSIFIED
 
 
@@ -106,5 +121,12 @@ def _outcome(call: Call, output: str) -> Outcome:
     with suppress(NightlatchError):
         match parse_object(output.encode(errors="replace"), "tool_output") if call.tool == SHELL else None:
             case {"exitCode": int(code), **rest}:
-                return Outcome(code == 0, as_text(rest.get("stdout", rest)), code)
+                streams = [rest[name] for name in ("stdout", "stderr") if name in rest]
+                return Outcome(code == 0, as_text(streams or rest), code)
     return Outcome(ok=True, output=output)
+
+
+def _parsed(result: object) -> object:
+    with suppress(NightlatchError):
+        return parse_object(as_text(result).encode(errors="replace"), "result_json")
+    return result
