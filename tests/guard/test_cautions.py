@@ -148,6 +148,14 @@ def test_what_was_only_undone_can_still_be_vetoed_in_its_window(night, later, by
     assert night.ask(NOTE).verdict.rule == rule
 
 
+def test_a_veto_of_a_run_takes_in_what_was_undone_before(night):
+    night.adopt(NOTES)
+    night.cli("undo", night.do(NOTE), "--yes")
+    night.do("touch other.txt")
+    assert night.cli("veto", "night", "--yes").code == 0
+    assert {night.ask(it).verdict.rule for it in (NOTE, "touch other.txt")} == {"person.vetoed"}
+
+
 def test_no_grant_covers_it(vetoed):
     assert vetoed.cli("grant", "add", "--command", "echo", "--for", "1h").code == 0
     assert not vetoed.ask(NOTE).allowed

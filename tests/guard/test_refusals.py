@@ -232,7 +232,7 @@ def test_a_no_knows_a_path_however_it_is_spelt_and_takes_null_for_nothing(night,
     if no == "reject":
         ask({"path": "a.txt"}, "night")
     night.cli(no, ask(first, "night").id, "--reason", "No", *["--yes"] * (no == "veto"))
-    same = [{"path": "./out/b.txt"}, {"path": "HERE/out//b.txt"}, {"path": "out/b.txt", "bcc": None}]
+    same = [{"path": "./out/b.txt"}, {"path": "HERE/out//b.txt"}, {"path": "../app/out/b.txt", "bcc": None}]
     others = [{"path": "b.txt"}, {"path": "/out/b.txt"}, {"path": "out/b.txt", "cc": ""}]
     allowed = [ask(args, f"run-{number}").allowed for number, args in enumerate(same + others)]
     assert allowed == [False] * 3 + [True] * 3
@@ -251,3 +251,27 @@ def test_an_item_that_was_left_out_is_safe_from_an_agent_that_cannot_use_the_app
     items.pop()
     assert "left out before: a" in night.cli("show", held(second)).out.replace("\n", " ")
     assert first() == ["b"]
+
+
+def test_files_of_one_name_in_two_folders_are_not_the_same(night):
+    night.adopt("rules: [{id: up, tool: upload, level: L2}]")
+    acme, globex = (
+        night.call("upload", {"path": f"{night.workspace}/{it}/report.txt"}, cwd=f"{night.workspace}/{it}")
+        for it in ("acme", "globex")
+    )
+    night.cli("veto", night.gate.ask(acme).id, "--yes")
+    assert [night.gate.ask(call).allowed for call in (globex, acme)] == [True, False]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_edit_that_only_respells_a_path_is_not_held_as_its_own_no(night, order):
+    night.adopt(
+        "rules: [{id: up, tool: upload, level: L2}]\nlimits: [{id: one, tool: upload, total: 1, window: run}]"
+    )
+    old, new = [{"path": "a.txt"}, {"path": f"{night.workspace}/a.txt"}][::order]
+    _, request = (night.gate.ask(night.call("upload", args)) for args in ({}, old))
+    assert night.cli("edit", request.id, "--args", json.dumps(new)).code == 0
+    assert [night.gate.ask(night.call("upload", it, run="next")).allowed for it in (old, new)] == [
+        False,
+        True,
+    ]

@@ -1,12 +1,17 @@
 """Calls that an agent makes in a task's worktree."""
 
 import os
+import shutil
 import sys
 
 import pytest
+from support.holds import held
 from support.tasks import FIX
 
+from nightlatch import Guard
 from nightlatch.guard.memory import RunMemory
+from nightlatch.guard.paths import Reach, reach
+from nightlatch.hosts.mcp.screen import LocalScreen, Use
 from nightlatch.model.calls import Outcome
 from nightlatch.runs.supervision import Job
 from nightlatch.runs.supervision.run_gate import RunGate
@@ -103,3 +108,62 @@ def test_a_task_tells_of_a_held_call_and_of_an_approval_that_came_too_late(proje
     else:
         project.cli("reject", request, "--reason", "Too late")
     assert project.summary(result["run"])["unmade"] == []
+
+
+class Shop:
+    def __init__(self, root):
+        self.root = root
+
+    def refund(self, amount):
+        return amount
+
+
+@pytest.fixture
+def refund_in(project, monkeypatch):
+    """As a run in a worktree of that name would wrap it, or one in the workspace."""
+
+    def wrap(run, root="HERE"):
+        folder = project.workspace / (run and f".worktrees-nightlatch/{run}")
+        folder.mkdir(parents=True, exist_ok=True)
+        monkeypatch.chdir(folder)
+        return Guard(project.workspace, run=run or None).tool(Shop(root.replace("HERE", str(folder))).refund)
+
+    return wrap
+
+
+@pytest.mark.parametrize("template", ["HERE/{}", "--env {} --from HERE/dist", "/bin/deploy {} HERE"])
+def test_an_approval_follows_a_set_up_into_the_next_worktree_only_if_all_else_is_alike(
+    project, refund_in, template
+):
+    project.cli("approve", held(refund_in("first", template.format("staging")), 5), "--yes")
+    assert held(refund_in("second", template.format("production")), 5)
+    assert refund_in("second" if template.startswith("HERE") else "first", template.format("staging"))(5) == 5
+
+
+@pytest.mark.parametrize(("first", "second"), [("", "task"), ("task", "")])
+def test_a_no_follows_a_set_up_between_the_workspace_and_a_worktree(project, refund_in, first, second):
+    cap = "limits: [{id: cap, tool: refund, total: 1, window: run}]"
+    project.adopt(f"rules: [{{id: refunds, tool: refund, level: L2}}]\n{cap}")
+    refund = refund_in(first)
+    refund(1)
+    project.cli("reject", held(refund, 2), "--reason", "No")
+    project.cli("veto", project.report()["open_to_veto"][0]["id"], "--yes")
+    refund = refund_in(second)
+    assert held(refund, 1) and held(refund, 2) and refund(3) == 3
+
+
+@pytest.mark.parametrize(("text", "is_allowed"), [("Old", True), ("New", False)])
+def test_an_approval_that_names_a_file_outlasts_the_worktree(project, text, is_allowed):
+    def delete(run, text):
+        project.write({f".worktrees-nightlatch/{run}/old.txt": text})
+        folder = project.workspace / ".worktrees-nightlatch" / run
+        call = project.call("delete_file", {"path": "old.txt"}, run=run, cwd=str(folder))
+        use = Use(
+            "delete_file", "", False, Reach(), reach(call.tool, call.args, [str(folder)], only_reads=False)
+        )
+        return LocalScreen(project.gate, "files", folder).ask(call, use)
+
+    request = delete("first", "Old").id
+    shutil.rmtree(project.workspace / ".worktrees-nightlatch/first")
+    assert project.cli("approve", request, "--yes").code == 0
+    assert delete("second", text).allowed == is_allowed

@@ -43,6 +43,7 @@ def note_veto(ledger: Ledger, action: Action, reason: str, policy: Policy) -> No
         "tables": call.get("table_marks", []),
         "too_many": len(call.get("item_marks", ())) >= MOST_OUTCOMES,
         "unread": call.get("unread", ""),
+        "in_worktree": call.get("in_worktree", False),
         "reason": _in_short(reason),
     }
     _note(ledger, action.id, body, policy.approvals.veto_seconds)
@@ -74,6 +75,7 @@ def note_refusal(request: Request, attempt: Attempt, reason: str, seconds: float
         "reason": _in_short(reason),
         "refused": request.id,
         "earlier": earlier,
+        "in_worktree": attempt.is_in_worktree,
     }
     _note(ledger, f"no-{request.id}", body, seconds)
 
@@ -100,6 +102,7 @@ def note_skipped(request: Request, attempt: Attempt, only: Collection[str] | Non
         "tool": attempt.call.tool,
         "aim": attempt.aim(ledger),
         "unread": attempt.unread,
+        "in_worktree": attempt.is_in_worktree,
         "only": keep_chosen(ledger, skipped),
         "has_run": request.reloaded().stage not in (Stage.APPROVED, Stage.PENDING),
     }
@@ -128,7 +131,7 @@ def against(
         if time.time() >= body["until"]:
             continue
         if refused := body.get("refused"):
-            if not (known_by().isdisjoint(body["marks"]) or _refuses_it_itself(ledger, refused, attempt)):
+            if _is_refused(ledger, body, attempt, known_by()):
                 found[REFUSED] = _why_refused(get_request(ledger, refused), body["reason"])
         elif "marks" in body:
             why = f"{': ' * bool(body['reason'])}{body['reason']}"
@@ -157,6 +160,13 @@ def _why_refused(request: Request, reason: str) -> str:
             f"This call was put to an agent's prompt as request {request.id}, and no yes has come from there"
         )
     return f"A person said no to this call, as request {request.id}: {reason}"
+
+
+def _is_refused(ledger: Ledger, no: Mapping[str, Any], attempt: Attempt, known_by: set[str]) -> bool:
+    if not known_by.isdisjoint(no["marks"]):
+        return not _refuses_it_itself(ledger, no["refused"], attempt)
+    same_arguments = ledger.requests_for(attempt.fingerprint) if attempt.has_moved_since(no) else ()
+    return any(request.name == no["refused"] for request in same_arguments)
 
 
 def _refuses_it_itself(ledger: Ledger, name: str, attempt: Attempt) -> bool:

@@ -12,7 +12,7 @@ from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.redaction import redact
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Effect, Kind
-from nightlatch.model.places import is_within
+from nightlatch.model.places import in_any_run, worktree_around
 
 _SOME_VERSION = "*"
 _LONGEST_PATH = 4096
@@ -37,10 +37,19 @@ class Attempt(NamedTuple):
 
     def may_be_aimed_like(self, earlier: Mapping[str, Any]) -> bool:
         """Two aims cannot be compared if a setting could be read for only one of them."""
-        return bool(self.unread != earlier.get("unread", ""))
+        return bool(self.unread != earlier.get("unread", "")) or self.has_moved_since(earlier)
+
+    @property
+    def is_in_worktree(self) -> bool:
+        return bool(worktree_around(self.call.cwd, self.call.run))
+
+    def has_moved_since(self, earlier: Mapping[str, Any]) -> bool:
+        """Into a worktree or out of one, which changes the paths in a tool's set-up."""
+        has_aim = bool(self.declared and self.declared.aim)
+        return has_aim and self.is_in_worktree != earlier.get("in_worktree", False)
 
     def marks(self, ledger: Ledger) -> list[str]:
-        """Of the whole call. Empty if its fingerprint tells all."""
+        """Of the whole call. Empty for a command, whose fingerprint tells all."""
         spellings = self._spellings(ledger)
         if not (self.declared and (self.declared.aim or self.declared.outcome)):
             return spellings if spellings[1:] else []
@@ -57,9 +66,13 @@ class Attempt(NamedTuple):
             return [self.fingerprint]
         numbered = _respelt(call.args, _as_number)
         given = {name: value for name, value in numbered.items() if value is not None}
-        plainest = _respelt(given, partial(_as_path, call.cwd))
-        others = (it for it, before in ((numbered, call.args), (plainest, numbered)) if it != before)
-        return [self.fingerprint, *(ledger.fingerprint(call.tool, args) for args in others)]
+        located = _respelt(given, partial(_as_path, call.cwd, worktree_around(call.cwd, call.run)))
+        return [
+            self.fingerprint,
+            *([ledger.fingerprint(call.tool, numbered)] if numbered != call.args else []),
+            # Never equal to a fingerprint, so that a no to one exact spelling holds no other.
+            *(ledger.fingerprint("in any spelling", call.tool, args) for args in (given, located)),
+        ]
 
     @property
     def runs_code(self) -> bool:
@@ -83,10 +96,11 @@ class Attempt(NamedTuple):
 
     def fields(self, ledger: Ledger) -> dict[str, object]:
         """What a veto of it would need to have been recorded."""
-        unread: dict[str, object] = {"unread": self.unread} if self.unread else {}
+        doubts: dict[str, object] = {"unread": self.unread} if self.unread else {}
+        doubts |= {"in_worktree": True} if self.is_in_worktree else {}
         if not (marks := self.marks(ledger)):
-            return unread
-        return unread | {
+            return doubts
+        return doubts | {
             "marks": marks,
             "item_marks": self.item_marks(ledger),
             "table_marks": self.table_marks(ledger),
@@ -108,12 +122,11 @@ def _as_number(text: str) -> object:
     return text
 
 
-def _as_path(cwd: str, text: str) -> str:
-    """From the working folder, which is new in each run that has a worktree."""
-    if "/" not in text or "://" in text or "\n" in text or len(text) > _LONGEST_PATH:
+def _as_path(cwd: str, worktree: str, text: str) -> str:
+    """Any word may be a file's name."""
+    if not text or "://" in text or "\n" in text or len(text) > _LONGEST_PATH:
         return text
-    path = os.path.normpath(text)
-    return os.path.relpath(path, cwd) if os.path.isabs(cwd) and is_within(path, cwd) else path
+    return in_any_run(os.path.normpath(os.path.join(cwd, text)), worktree)
 
 
 def _marks_at(ledger: Ledger, aim: str, parts: Iterable[str]) -> list[str]:

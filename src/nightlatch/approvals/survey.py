@@ -15,7 +15,7 @@ from nightlatch.approvals.git import Push, Repository
 from nightlatch.approvals.items import card_items
 from nightlatch.approvals.previews import Declared
 from nightlatch.model.effects import Effect, Kind
-from nightlatch.model.places import in_any_run, is_within
+from nightlatch.model.places import WORKTREES, in_any_run, is_within
 
 MOST_FILES = 20_000
 _MOST_HASHED_BYTES = 32 * 2**20
@@ -36,17 +36,22 @@ def survey(
 ) -> list[Touched]:
     """`named` are the paths among a tool's arguments, for which it may have no effects."""
     found = [*declared.aims, *declared.caveats, *card_items(declared)] if declared else []
+    worktree = os.path.join(WORKTREES, run) if run else ""  # the next run makes a tool's call in its own
     for effect in effects:
         if effect.rule == "git.push":
             found += Push.of(effect, workspace).touches()
         elif effect.kind is Kind.RUN:
             found += code_in(Path(effect.target), workspace) if os.path.isabs(effect.target) else ()
         elif os.path.isabs(effect.target) and effect.kind in (Kind.READ, Kind.WRITE, Kind.DELETE):
-            found.append(_target(f"{effect.kind.capitalize()}s", effect.target, workspace))
+            found.append(
+                _target(
+                    f"{effect.kind.capitalize()}s", effect.target, workspace, worktree if declared else ""
+                )
+            )
         elif effect.kind is Kind.DATA and effect.target and effect.argv:
             found.append(Touched("Changes data in", (effect.target,)))
     targets = {effect.target for effect in effects}
-    found += [_named(path, workspace, run) for path in named if path not in targets]
+    found += [_target(_NAMES, path, workspace, worktree) for path in named if path not in targets]
     for script in _hidden_scripts(effects, workspace):
         found += code_in(script, workspace)
     return list(_by_title(found))
@@ -93,8 +98,8 @@ def scripts_among(touches: Sequence[Touched]) -> list[Touched]:
     return [touched for touched in touches if touched.title.startswith(f"{_RUNS} ")]
 
 
-def _target(verb: str, path: str, workspace: str) -> Touched:
-    title = f"{verb} {_short(path, workspace)}"
+def _target(verb: str, path: str, workspace: str, worktree: str) -> Touched:
+    title = f"{verb} {in_any_run(_short(path, workspace), worktree)}"
     if not os.path.exists(path):
         return Touched(title, ("does not exist yet",))
     if not os.path.isdir(path):
@@ -103,12 +108,6 @@ def _target(verb: str, path: str, workspace: str) -> Touched:
     count = f"{'at least ' if len(files) == MOST_FILES else ''}{len(files):,} files"
     names = (os.path.relpath(name, path) for name, _, _ in files)
     return Touched(title, (f"a folder of {count}", *names), _folder_seal(files, by_content=verb == _NAMES))
-
-
-def _named(path: str, workspace: str, run: str) -> Touched:
-    """The next run makes the call in a worktree of its own."""
-    title = f"{_NAMES} {in_any_run(_short(path, workspace), run)}"
-    return replace(_target(_NAMES, path, workspace), title=title)
 
 
 def _folder_seal(files: Sequence[tuple[str, int, int]], *, by_content: bool) -> str:

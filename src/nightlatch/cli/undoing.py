@@ -96,7 +96,8 @@ def veto(
     gate = open_gate()
     planner = UndoPlanner(gate)
     recorded = planner.as_recorded(name)
-    if undone := undone_without_a_veto(gate, recorded):
+    undone = undone_without_a_veto(gate, recorded)
+    if undone and all(it.undoes or it.status is Status.UNDONE for it in recorded):
         _record_vetoes(gate, undone, reason, "It is undone. Veto it, so that a repeat is held?", yes=yes)
         return
     was_vetoed = all(it.is_vetoed for it in recorded if not it.undoes)
@@ -107,7 +108,8 @@ def veto(
         raise Refusal(f"{name} has already been undone.")
     for action in actions:
         require_vetoable(gate, action)
-    _record_vetoes(gate, actions, reason, "Veto this?" if afar else "Veto this, and undo it?", yes=yes)
+    question = "Veto this?" if afar else "Veto this, and undo it?"
+    _record_vetoes(gate, [*undone, *actions], reason, question, yes=yes)
     if afar:
         raise Refusal(
             "\n".join(("It is not undone yet.", *(where_to_undo(gate, it) for it in reversed(afar))))

@@ -5,6 +5,7 @@ differs from one process to the next, and would keep every approval from being u
 """
 
 import json
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -23,7 +24,7 @@ from nightlatch.guard.objects import given_to, is_fleeting, keeps_all_it_was_giv
 from nightlatch.guard.places import SETTINGS, THE_DATABASE, Named, places_reached
 from nightlatch.guard.surroundings import LIBRARY_VARIABLES, Surroundings
 from nightlatch.ledger.redaction import MARK, redact
-from nightlatch.model.places import in_any_run
+from nightlatch.model.places import in_any_run, worktree_around
 from nightlatch.policy.settings import without_password
 
 _LONGEST_SETTING = 1000
@@ -54,8 +55,8 @@ def set_up(
     """Also names what could not be read. `instance` is any `self` of the call, and `named` its arguments."""
     found, aims = list(_identifying(_given(function, instance).items())), []
     if given := {name: value for name, value in found if value is not _RAISED}:
-        lines = tuple(f"{name}: {in_any_run(_shown(name, it), run)}" for name, it in sorted(given.items()))
-        seal = _seal({name: in_any_run(str(it), run) for name, it in given.items()})
+        lines = tuple(f"{name}: {_lasting(_shown(name, it), run)}" for name, it in sorted(given.items()))
+        seal = _seal({name: _lasting(str(it), run) for name, it in given.items()})
         aims.append(Touched("The tool is set up with", lines, seal))
     aims += _places(REACHES, places_reached(function, instance), {**named, **given}, _shown, run)
     aims += _places(READS, around.places(instance), {}, _shown_global, run)
@@ -90,9 +91,15 @@ def _places(
 ) -> Iterator[Touched]:
     places = [it for it in _identifying(found) if it[1] is not _RAISED]
     if new := [(name, it) for name, it in places if known.get(name) is not it]:
-        shown = {f"{name}: {in_any_run(show(_shown_as(name), it), run)}" for name, it in new}
-        seal = _seal([(name, in_any_run(without_password(str(it)), run)) for name, it in places])
+        shown = {f"{name}: {_lasting(show(_shown_as(name), it), run)}" for name, it in new}
+        seal = _seal([(name, _lasting(without_password(str(it)), run)) for name, it in places])
         yield Touched(title, tuple(sorted(shown)), seal)
+
+
+def _lasting(setting: str, run: str) -> str:
+    """The next run has another worktree. Text that only holds its path, as flags may, stays whole."""
+    worktree = worktree_around(setting, run)
+    return in_any_run(setting, worktree) if worktree and os.path.isdir(worktree) else setting
 
 
 def _shown_as(name: str) -> str:

@@ -10,6 +10,7 @@ from nightlatch.guard.gate import Gate
 from nightlatch.guard.judge import Examined, Judged
 from nightlatch.guard.outside import Outside
 from nightlatch.model.effects import Effect
+from nightlatch.model.places import worktree_around
 from nightlatch.undo.actions import find_actions
 
 _MOST_FILES_LISTED = 200
@@ -23,9 +24,10 @@ class Look:
 
 
 def look_at(gate: Gate, request: Request) -> Look:
-    """Another machine's files are out of sight, so there its own latest survey stands."""
+    """Another machine's files are out of sight, as are an ended task's, so there the latest survey stands."""
     original = request.original()
-    if request.is_from_here:
+    worktree = worktree_around(original.call.cwd, request.run) if original.declared else ""
+    if request.is_from_here and (not worktree or os.path.isdir(worktree)):
         examined, touches = examine_here(gate, original)
         if examined.hides_its_files:
             touches = as_the_call_had_them(request.binding(request.asked).touches, touches)

@@ -36,11 +36,9 @@ def _window_end(gate: Gate, action: Action) -> float | None:
 
 
 def undone_without_a_veto(gate: Gate, actions: Sequence[Action]) -> list[Action]:
-    """Once all are undone, a veto still has a use: an undo does not keep the agent from doing it again."""
-    own = [action for action in actions if not action.undoes]
-    if any(action.status is not Status.UNDONE for action in own):
-        return []
-    return [action for action in own if _window_end(gate, action) and not action.is_vetoed]
+    """A veto still has a use, since an undo does not keep the agent from doing it again."""
+    undone = (action for action in actions if action.status is Status.UNDONE and not action.undoes)
+    return [action for action in undone if _window_end(gate, action) and not action.is_vetoed]
 
 
 def require_vetoable(gate: Gate, action: Action) -> None:

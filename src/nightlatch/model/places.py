@@ -56,10 +56,15 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
-def in_any_run(path: str, run: str) -> str:
-    """A path in the run's own worktree, spelt alike in every run. Other text stays as it is."""
-    start, found, rest = f"/{path}/".partition(f"/{WORKTREES}/{run}/")
-    return f"{WORKTREES}/RUN/{rest}".rstrip("/") if found and ":" not in start else path
+def worktree_around(path: str, run: str) -> str:
+    """The start of the path that names the run's own worktree, if any does."""
+    start, own, _ = f"{path}/".partition(f"/{WORKTREES}/{run}/")
+    return own and f"{start}{own[:-1]}"
+
+
+def in_any_run(path: str, worktree: str) -> str:
+    """A path in that worktree, spelt alike in every run."""
+    return f"{WORKTREES}/RUN{path[len(worktree) :]}" if worktree and is_within(path, worktree) else path
 
 
 def trusted_path(workspace: str) -> str:
