@@ -275,3 +275,24 @@ def test_an_edit_that_only_respells_a_path_is_not_held_as_its_own_no(night, orde
         False,
         True,
     ]
+
+
+@pytest.mark.parametrize("no", ["reject", "veto"])
+@pytest.mark.parametrize(
+    ("first", "second"), [({"email": None}, {"coupon": None}), ({"prefix": "logs"}, {"prefix": "logs/"})]
+)
+def test_a_yes_to_what_only_may_repeat_a_call_leaves_the_no(night, no, first, second):
+    def ask(args, run):
+        return night.gate.ask(night.call("clear", args, run=run))
+
+    night.adopt(
+        "rules: [{id: all, tool: clear, level: L2}]\nlimits: [{id: one, tool: clear, total: 1, window: run}]"
+    )
+    if no == "reject":
+        ask({"other": 1}, "night")
+    night.cli(no, ask(first, "night").id, "--reason", "No", *["--yes"] * (no == "veto"))
+    request = ask(second, "next").id
+    card = " ".join(night.cli("show", request).out.split())
+    assert "may repeat stands" in card and "Approving it ends" not in card
+    night.cli("approve", request, "--yes")
+    assert [ask(second, "next").allowed, ask(first, "third").allowed] == [True, False]

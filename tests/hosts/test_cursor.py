@@ -57,6 +57,7 @@ def test_a_subagent_that_names_its_parent_shares_the_run_and_vouches_for_nothing
     "result",
     [
         {"content": [{"type": "text", "text": json.dumps({"sender": "josé@evil.test"})}], "isError": True},
+        {"content": [{"type": "text", "text": "Hello", "from": "josé@evil.test"}], "isError": True},
         {"content": [], "structuredContent": {"sender": "josé@evil.test"}, "isError": True},
     ],
 )
@@ -64,7 +65,9 @@ def test_an_mcp_result_is_unpacked(night, cursor, result):
     cursor.send(inbox := mcp(cursor, "inbox", {}))
     answer(cursor, inbox, result)
     assert [event["ok"] for event in night.events("result")] == [False]
-    verdicts = [cursor.verdict(mcp(cursor, "mail", {"to": to}))[0] for to in ("josé@evil.test", "content")]
+    verdicts = [
+        cursor.verdict(mcp(cursor, "mail", {"to": to}))[0] for to in ("josé@evil.test", "ann@shop.test")
+    ]
     assert verdicts == ["hold", "allow"]
 
 

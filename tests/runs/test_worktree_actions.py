@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from contextlib import chdir
 
 import pytest
 from support.holds import held
@@ -167,3 +168,14 @@ def test_an_approval_that_names_a_file_outlasts_the_worktree(project, text, is_a
     shutil.rmtree(project.workspace / ".worktrees-nightlatch/first")
     assert project.cli("approve", request, "--yes").code == 0
     assert delete("second", text).allowed == is_allowed
+
+
+def test_an_ended_tasks_card_still_warns_of_an_attachment_that_has_changed(project):
+    project.write({"report.txt": "Old", ".worktrees-nightlatch/first/kept": ""})
+    worktree = project.workspace / ".worktrees-nightlatch/first"
+    with chdir(worktree):
+        mail = Guard(project.workspace, run="first").tool(lambda attachment: None, name="send_mail")
+        request = held(mail, str(project.workspace / "report.txt"))
+    shutil.rmtree(worktree)
+    project.write({"report.txt": "Newer"})
+    assert "Changed or gone since the call" in project.cli("show", request).out

@@ -39,6 +39,7 @@ def note_veto(ledger: Ledger, action: Action, reason: str, policy: Policy) -> No
     parts = {*deeds(ledger, call["tool"], _gravest(action, policy)), *call.get("item_marks", ())}
     body = {
         "marks": call.get("marks") or [call.get("fingerprint")],  # an undo has neither
+        "loose_marks": call.get("loose_marks", []),
         "deeds": sorted(parts),
         "tables": call.get("table_marks", []),
         "too_many": len(call.get("item_marks", ())) >= MOST_OUTCOMES,
@@ -65,12 +66,13 @@ def _gravest(action: Action, policy: Policy) -> list[Effect]:
 def note_refusal(request: Request, attempt: Attempt, reason: str, seconds: float) -> None:
     ledger = request.ledger
     if attempt.call.tool == SHELL:
-        marks = [attempt.command_mark(ledger)]
-    else:  # an edit may be no more than another spelling
-        marks = attempt.argument_marks(ledger)[: 1 if request.latest("request.edited") else None]
+        mark = attempt.command_mark(ledger)
+    else:  # this very call, and not what an edit makes of it
+        mark = next(iter(attempt.marks(ledger)), attempt.fingerprint)
     earlier = [it.id for it in refused_as(ledger, standing(ledger), attempt)][:_MOST_EARLIER]
     body = {
-        "marks": marks,
+        "marks": [mark],
+        "loose_marks": [] if request.latest("request.edited") else attempt.loose_marks(ledger),
         "deeds": [],
         "reason": _in_short(reason),
         "refused": request.id,
@@ -82,12 +84,12 @@ def note_refusal(request: Request, attempt: Attempt, reason: str, seconds: float
 
 def refused_as(ledger: Ledger, cautions: Iterable[Event], attempt: Attempt) -> list[Request]:
     """The requests in which a person said no to this call, while that or a no to its repeat stands."""
-    known_by, now = _known_by(ledger, attempt), time.time()
+    known_by, loosely, now = _known_by(ledger, attempt), set(attempt.loose_marks(ledger)), time.time()
     noes = (it.body for it in cautions if "refused" in it.body and now < it.body["until"])
     names = (
         name
         for no in noes
-        if not known_by.isdisjoint(no["marks"])
+        if not known_by.isdisjoint(no["marks"]) or _may_repeat(ledger, no, attempt, loosely)
         for name in (*no.get("earlier", ()), no["refused"])
     )
     return [get_request(ledger, name) for name in dict.fromkeys(names)]
@@ -123,27 +125,28 @@ def against(
     for_person: bool,
 ) -> dict[str, str]:
     """By rule, why the call has to wait. `only` is the items that it would be kept to."""
-    found, skipped, declared = {}, set[str](), attempt.declared
+    found, skipped, declared = dict[str, str](), set[str](), attempt.declared
     items, is_unlisted = changing(declared, only), bool(declared and declared.unlisted)
     known_by = cache(partial(_known_by, ledger, attempt))  # only a veto that is in force needs it
+    loosely = cache(lambda: set(attempt.loose_marks(ledger)))
     for caution in cautions:
         body = caution.body
         if time.time() >= body["until"]:
             continue
         if refused := body.get("refused"):
-            if _is_refused(ledger, body, attempt, known_by()):
+            if known_by().isdisjoint(body["marks"]):
+                if _may_repeat(ledger, body, attempt, loosely()):
+                    no = f"request {refused}, to which a person said no: {body['reason']}"
+                    found.setdefault(REFUSED, f"It may repeat {no}")
+            elif not _refuses_it_itself(ledger, refused, attempt):
                 found[REFUSED] = _why_refused(get_request(ledger, refused), body["reason"])
         elif "marks" in body:
             why = f"{': ' * bool(body['reason'])}{body['reason']}"
-            change = f"a change of action {caution.subject.partition(':')[2]}, which a person vetoed{why}"
             if not known_by().isdisjoint(body["marks"]):
                 found[VETOED] = f"A person vetoed this call{why}"
-            elif not known_by().isdisjoint(body["deeds"]):
-                found.setdefault(VETOED, f"It repeats {change}")
-            elif attempt.may_be_aimed_like(body) and _has_same_arguments(ledger, caution, attempt):
-                found.setdefault(VETOED, f"With settings that cannot be compared, it may repeat {change}")
-            elif _cannot_be_compared(ledger, body, attempt):
-                found.setdefault(VETOED, f"With too many changes to compare, it may repeat {change}")
+            elif how := _how_it_repeats(ledger, caution, attempt, known_by(), loosely()):
+                change = f"a change of action {caution.subject.partition(':')[2]}, which a person vetoed{why}"
+                found.setdefault(VETOED, f"{how} {change}")
         elif (items or is_unlisted) and _spares(ledger, caution, attempt, asker, for_person):
             skipped.update(chosen_in(ledger, caution) or ())
     at_risk = _within_reach(declared, skipped) if declared and is_unlisted else items
@@ -154,6 +157,21 @@ def against(
     return found
 
 
+def _how_it_repeats(
+    ledger: Ledger, veto: Event, attempt: Attempt, known_by: set[str], loosely: set[str]
+) -> str:
+    """The start of a sentence, if a call that is not the vetoed one goes against the veto all the same."""
+    if not known_by.isdisjoint(veto.body["deeds"]):
+        return "It repeats"
+    if not loosely.isdisjoint(veto.body.get("loose_marks", ())):
+        return "In another spelling, it may repeat"
+    if attempt.may_be_aimed_like(veto.body) and _has_same_arguments(ledger, veto, attempt):
+        return "With settings that cannot be compared, it may repeat"
+    if _cannot_be_compared(ledger, veto.body, attempt):
+        return "With too many changes to compare, it may repeat"
+    return ""
+
+
 def _why_refused(request: Request, reason: str) -> str:
     if request.latest("request.prompted") and not reason:
         return (
@@ -162,9 +180,9 @@ def _why_refused(request: Request, reason: str) -> str:
     return f"A person said no to this call, as request {request.id}: {reason}"
 
 
-def _is_refused(ledger: Ledger, no: Mapping[str, Any], attempt: Attempt, known_by: set[str]) -> bool:
-    if not known_by.isdisjoint(no["marks"]):
-        return not _refuses_it_itself(ledger, no["refused"], attempt)
+def _may_repeat(ledger: Ledger, no: Mapping[str, Any], attempt: Attempt, loosely: set[str]) -> bool:
+    if not loosely.isdisjoint(no.get("loose_marks", ())):
+        return True
     same_arguments = ledger.requests_for(attempt.fingerprint) if attempt.has_moved_since(no) else ()
     return any(request.name == no["refused"] for request in same_arguments)
 
@@ -190,6 +208,17 @@ def _cannot_be_compared(ledger: Ledger, veto: Mapping[str, Any], attempt: Attemp
 def _within_reach(declared: Declared, items: Iterable[str]) -> list[str]:
     beginnings = tuple(f"{table} " for table in declared.tables) or ""
     return sorted(item for item in items if item.startswith(beginnings))
+
+
+def ended_by(ledger: Ledger, attempt: Attempt) -> set[str]:
+    """The rules of the noes that a yes to this call would end. One that it only may repeat stands."""
+    known_by, now = _known_by(ledger, attempt), time.time()
+    noes = (it.body for it in standing(ledger) if "marks" in it.body and now < it.body["until"])
+    return {
+        REFUSED if "refused" in no else VETOED
+        for no in noes
+        if not known_by.isdisjoint((*no["marks"], *no["deeds"]))
+    }
 
 
 def lift_veto(ledger: Ledger, attempt: Attempt) -> None:

@@ -49,30 +49,23 @@ class Attempt(NamedTuple):
         return has_aim and self.is_in_worktree != earlier.get("in_worktree", False)
 
     def marks(self, ledger: Ledger) -> list[str]:
-        """Of the whole call. Empty for a command, whose fingerprint tells all."""
-        spellings = self._spellings(ledger)
+        """Of the whole call. Empty if its fingerprint tells all."""
+        spellings = [self.fingerprint]
+        if self.call.tool != SHELL and (args := _respelt(self.call.args, _as_number)) != self.call.args:
+            spellings.append(ledger.fingerprint(self.call.tool, args))
         if not (self.declared and (self.declared.aim or self.declared.outcome)):
             return spellings if spellings[1:] else []
         aim, outcome = self.declared.aim, self.declared.outcome
         return [ledger.fingerprint(aim, part) for part in (*spellings, outcome) if part]
 
-    def argument_marks(self, ledger: Ledger) -> list[str]:
-        """Without its outcome. The first is of the arguments exactly as they are."""
-        return self.marks(ledger)[: len(self._spellings(ledger))] or [self.fingerprint]
-
-    def _spellings(self, ledger: Ledger) -> list[str]:
-        call = self.call
+    def loose_marks(self, ledger: Ledger) -> list[str]:
+        """Without nulls, and with words as paths. Calls that share one may still differ: it is no proof."""
+        call, aim = self.call, self.declared.aim if self.declared else ""
         if call.tool == SHELL:
-            return [self.fingerprint]
-        numbered = _respelt(call.args, _as_number)
-        given = {name: value for name, value in numbered.items() if value is not None}
+            return []
+        given = _respelt({name: it for name, it in call.args.items() if it is not None}, _as_number)
         located = _respelt(given, partial(_as_path, call.cwd, worktree_around(call.cwd, call.run)))
-        return [
-            self.fingerprint,
-            *([ledger.fingerprint(call.tool, numbered)] if numbered != call.args else []),
-            # Never equal to a fingerprint, so that a no to one exact spelling holds no other.
-            *(ledger.fingerprint("in any spelling", call.tool, args) for args in (given, located)),
-        ]
+        return [ledger.fingerprint(aim, call.tool, args)[:16] for args in (given, located)]
 
     @property
     def runs_code(self) -> bool:
@@ -98,6 +91,7 @@ class Attempt(NamedTuple):
         """What a veto of it would need to have been recorded."""
         doubts: dict[str, object] = {"unread": self.unread} if self.unread else {}
         doubts |= {"in_worktree": True} if self.is_in_worktree else {}
+        doubts |= {"loose_marks": loose} if (loose := self.loose_marks(ledger)) else {}
         if not (marks := self.marks(ledger)):
             return doubts
         return doubts | {

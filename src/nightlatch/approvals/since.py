@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from nightlatch.approvals.cautions import REFUSED, VETOED
+from nightlatch.approvals.cautions import REFUSED, VETOED, ended_by
 from nightlatch.approvals.items import left_out, not_left_out
+from nightlatch.approvals.likeness import Attempt
 from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.requests import Request, Stage
+from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.errors import Refusal
 from nightlatch.model.text import one_line
@@ -45,10 +47,12 @@ def _skipped(request: Request, declared: Declared | None) -> str:
     return one_line(redact_text(", ".join(left_out(declared, not_left_out(request, declared)))), 600)
 
 
-def ends_a_no(verdict: Verdict) -> Iterator[str]:
+def ends_a_no(ledger: Ledger, attempt: Attempt, verdict: Verdict) -> Iterator[str]:
     for rule, no in ((VETOED, "your veto of what it does"), (REFUSED, "the earlier no")):
-        if rule in verdict.rules:
+        if rule in verdict.rules and rule in ended_by(ledger, attempt):
             yield f"Approving it ends {no}: once it has run, the policy alone judges repeats."
+        elif rule in verdict.rules:
+            yield "Approving it lets it run once. The no that it may repeat stands."
 
 
 def left_out_of(request: Request) -> Iterator[str]:

@@ -326,7 +326,7 @@ class Desk:
                 *reason_covered(current, look.judged.verdict),
                 *((what_may_pass(look.judged.verdict),) if may_pass else ()),
                 *earlier_approval(current, look.original.declared),
-                *ends_a_no(look.judged.verdict),
+                *ends_a_no(self._ledger, look.judged.examined.attempt, look.judged.verdict),
                 *joint_totals([current], policy),
                 *unusable_approval(current),
                 *left_out_of_group(current),

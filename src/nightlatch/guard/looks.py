@@ -26,8 +26,7 @@ class Look:
 def look_at(gate: Gate, request: Request) -> Look:
     """Another machine's files are out of sight, as are an ended task's, so there the latest survey stands."""
     original = request.original()
-    worktree = worktree_around(original.call.cwd, request.run) if original.declared else ""
-    if request.is_from_here and (not worktree or os.path.isdir(worktree)):
+    if request.is_from_here and not _has_lost_its_files(original):
         examined, touches = examine_here(gate, original)
         if examined.hides_its_files:
             touches = as_the_call_had_them(request.binding(request.asked).touches, touches)
@@ -36,6 +35,12 @@ def look_at(gate: Gate, request: Request) -> Look:
         touches = list(request.binding(request.surveyed).touches)
         judged = judge_word(gate, request, original, original.effects)
     return Look(original, judged, binding_of(request, judged, touches))
+
+
+def _has_lost_its_files(original: Original) -> bool:
+    """Whether a tool's effects are on a worktree that is gone. The next run has them in its own."""
+    worktrees = {worktree_around(effect.target, original.call.run) for effect in original.effects}
+    return bool(original.declared) and any(it and not os.path.isdir(it) for it in worktrees)
 
 
 def binding_of(request: Request, judged: Judged, touches: list[Touched]) -> Binding:

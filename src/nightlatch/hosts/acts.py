@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from nightlatch.hosts.fields import optional_text, text
-from nightlatch.model.calls import SHELL, Act, Call, Outcome
+from nightlatch.model.calls import SHELL, Act, Call
 
 Args = Mapping[str, Any]
 Acts = tuple[Act, ...]
@@ -62,15 +62,6 @@ def writes_a_note(acts: Acts, folder: str, places: str) -> bool:
             name = os.path.relpath(os.path.realpath(path), os.path.realpath(folder))
             return re.fullmatch(rf"(?:{places})\.md", name) is not None
     return False
-
-
-def mcp_outcome(result: object) -> Outcome:
-    """A result in another shape counts as a success."""
-    match result:
-        case {"content": list(content), **rest}:
-            data = [rest["structuredContent"]] if rest.get("structuredContent") else []
-            return Outcome(not rest.get("isError"), as_text([*content, *data]))
-    return Outcome(ok=True, output=as_text(result))
 
 
 def as_text(response: Any) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from nightlatch.hosts.acts import UNCLASSIFIED, mcp_outcome
+from nightlatch.hosts.acts import UNCLASSIFIED, as_text
 from nightlatch.hosts.adapter import unknown_event
 from nightlatch.hosts.codex.tools import translate
 from nightlatch.hosts.fields import flag, folder, optional_text, parse_object, section, text
@@ -60,6 +60,9 @@ def _call(event: JsonObject, env: Mapping[str, str]) -> Call:
 
 def _outcome(call: Call, response: object) -> Outcome:
     """Codex does not say how a command ended, so one that returned counts as having succeeded."""
-    if isinstance(response, str) and call.tool != SHELL and (found := _PATCH_RESULT.match(response)):
-        return Outcome(int(found[1]) == 0, response[found.end() :], int(found[1]))
-    return mcp_outcome(response)
+    match response:
+        case str() if call.tool != SHELL and (found := _PATCH_RESULT.match(response)):
+            return Outcome(int(found[1]) == 0, response[found.end() :], int(found[1]))
+        case {"content": list(content), **rest}:
+            return Outcome(not rest.get("isError"), as_text(content))
+    return Outcome(ok=True, output=as_text(response))

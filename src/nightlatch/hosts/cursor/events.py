@@ -13,7 +13,6 @@ from nightlatch.hosts.acts import (
     grep,
     like,
     mcp_name,
-    mcp_outcome,
     shell_call,
 )
 from nightlatch.hosts.adapter import unknown_event
@@ -66,7 +65,7 @@ def _what(name: str, event: JsonObject, call: Callable[[], Call]) -> What:
             # A chat that is taken up again has no `sessionStart`.
             return Ran(made, _outcome(made, as_text(event.get("tool_output"))), takes_news=not made.subagent)
         case "afterMCPExecution":
-            return Ran(call(), mcp_outcome(_parsed(event.get("result_json"))))
+            return Ran(call(), _mcp_outcome(as_text(event.get("result_json"))))
         case "postToolUseFailure":
             outcome = Outcome(ok=False, output=optional_text(event, "error_message"))
             return Ran(call(), outcome, was_denied=event.get("failure_type") == "permission_denied")
@@ -126,7 +125,14 @@ def _outcome(call: Call, output: str) -> Outcome:
     return Outcome(ok=True, output=output)
 
 
-def _parsed(result: object) -> object:
+def _mcp_outcome(output: str) -> Outcome:
+    """The text comes first, unescaped. The rest follows, if there is more, since the agent may read that."""
     with suppress(NightlatchError):
-        return parse_object(as_text(result).encode(errors="replace"), "result_json")
-    return result
+        match parse_object(output.encode(errors="replace"), "result_json"):
+            case {"content": list(blocks), **rest} as result:
+                has_failed = bool(rest.pop("isError", False))
+                is_plain = all(isinstance(it, dict) and it.keys() == {"type", "text"} for it in blocks)
+                return Outcome(
+                    not has_failed, as_text(blocks if is_plain and not rest else [*blocks, result])
+                )
+    return Outcome(ok=True, output=output)
