@@ -60,10 +60,10 @@ class Nights:
     def script(self, *calls):
         return f"{sys.executable} -B agent.py {self._told} " + " ".join(f'"{call}"' for call in calls)
 
-    def on(self, name, *calls):
+    def on(self, name, *calls, env=None):
         worker = self._fleet.worker(name)
-        self.run = self._fleet.enqueue(f"{self.script(*calls)}\n{FIX}")
-        self._fleet.settled(self.run)
+        self.run = self._fleet.enqueue(f"{self.script(*calls)}\n{FIX}", env=env)
+        self.summary = self._fleet.settled(self.run)
         worker.shut_down()
         return json.loads(self._told.read_text())
 
@@ -89,6 +89,19 @@ def test_the_mornings_decisions_hold_for_the_next_night_on_another_worker(fleet,
     noes = ["person.vetoed", "person.refused", "person.vetoed"]
     assert nights.on("two", *calls) == [6, *noes, "ran", "ran", "ran", ["a"], "mail"]
     assert "amount=80" not in json.dumps(fleet.report()["queue"])
+
+
+def test_another_members_task_has_no_use_of_an_approval_or_its_news(fleet, nights):
+    ann = {"NIGHTLATCH_TOKEN": fleet.ok("team", "add", "ann", "--role", "owner").out.strip()}
+    bob = {"NIGHTLATCH_TOKEN": fleet.ok("team", "add", "bob", **ann).out.strip()}
+    calls = ("len(guard.news())", "refund(900)")
+    assert nights.on("one", *calls, env=ann) == [0, "cap"]
+    (first,) = nights.summary["held"]
+    fleet.ok("approve", first, "--yes", **bob)
+    for _ in range(2):
+        assert nights.on("two", *calls, env=bob) == [0, "cap"]
+        assert nights.summary["held"] == fleet.queue() != [first]
+    assert nights.on("two", *calls, env=ann) == [1, "ran"]
 
 
 def test_a_sensitive_copy_keeps_its_mark_in_the_next_clone(fleet, nights):

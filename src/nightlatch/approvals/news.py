@@ -1,19 +1,18 @@
 """A person's decisions, kept until the agent is there to hear them."""
 
-from nightlatch.ledger.askers import is_on_workers
+from nightlatch.ledger.askers import queued_as
 from nightlatch.ledger.ledger import Ledger, new_id
 from nightlatch.model.events import Event
 
 _UNREAD = "unread"
 _READ_BY_ANOTHER = "read by another run"
 _READ = "read"
-_ANY_WORKER = "*"
 
 
 def post(ledger: Ledger, run: str, agent: str, text: str, *, machine: str = "", approval: str = "") -> None:
     """`approval` names a request. The news is dropped once that no longer waits for the agent to call."""
     news_id = new_id()
-    address = ledger.fingerprint(agent, _ANY_WORKER if is_on_workers(ledger, run) else machine)
+    address = ledger.fingerprint(agent, queued_as(ledger, run) or machine)
     body = {"agent": agent, "text": text, "fingerprint": address}
     body |= {"approval": approval} if approval else {}
     ledger.append("news.posted", body, run=run, subject=f"news:{news_id}", status=_UNREAD, event_id=news_id)
@@ -22,12 +21,12 @@ def post(ledger: Ledger, run: str, agent: str, text: str, *, machine: str = "", 
 def deliver(
     ledger: Ledger, run: str, agent: str, machine: str | None = None, *, keep: bool = False
 ) -> list[str]:
-    """News goes to the agent's next run on its machine, or on any worker, and to the run that it is about.
+    """News goes to the agent's next run on its machine, or of its queued task, and to the run it is about.
 
     With `keep`, it stays unread.
     """
     told, places = [], [ledger.chain.machine if machine is None else machine]
-    places += [_ANY_WORKER] if is_on_workers(ledger, run) else []
+    places += filter(None, [queued_as(ledger, run)])
     addresses = [ledger.fingerprint(agent, place) for place in places]
     first_for: dict[str, str] = {}  # a mistake is posted to the run that asked, and to the one that called
     with ledger.transaction():

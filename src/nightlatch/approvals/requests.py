@@ -17,7 +17,7 @@ from typing import Any
 from nightlatch.approvals import news
 from nightlatch.approvals.binding import Binding, Touched
 from nightlatch.approvals.previews import READS, Declared
-from nightlatch.ledger.askers import Asker, is_on_workers
+from nightlatch.ledger.askers import Asker, queued_as
 from nightlatch.ledger.calls import call_fields, effect_fields, read_call, read_effect
 from nightlatch.ledger.connection import connection_of
 from nightlatch.ledger.ledger import Ledger
@@ -180,7 +180,8 @@ class Request:
             return same_checkout and asked.get("cwd", "") == call.cwd
         if same_checkout or self.run == call.run:
             return True
-        return is_on_workers(self.ledger, self.run) and is_on_workers(self.ledger, call.run)
+        task = queued_as(self.ledger, self.run)
+        return bool(task) and task == queued_as(self.ledger, call.run)
 
     def is_declined_for(self, run: str) -> bool:
         """A no is for each run whose call was merged into the request."""

@@ -107,7 +107,7 @@ def print_task(task: "TaskSummary", *, brief: bool = False) -> None:
 
 def print_unmade(requests: tuple[str, ...], *, on_workers: bool) -> None:
     if requests:
-        again = "queue" if on_workers else "run --fresh"
+        again = "queue, by the same person" if on_workers else "run --fresh"
         say((f"  Approved and not made, since its task has ended: {', '.join(requests)}", "yellow"))
         hint(f"A later run can make it, as with nightlatch {again}. nightlatch reject ID withdraws it")
 

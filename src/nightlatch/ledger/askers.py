@@ -46,9 +46,16 @@ class Asker:
         return place if self.runs_errands else {**place, "runs_errands": False}
 
 
-def is_on_workers(ledger: Ledger, run: str) -> bool:
-    """Any worker may take any task, each time in a new clone, so to a tool they are all one place."""
-    return bool(ledger.chain.url) and ledger.subject(LEASE, run) is not None
+def queued_as(ledger: Ledger, run: str) -> str:
+    """Stands for a workers' task and whoever queued it, alike on each night. Empty for any other run.
+
+    Each of its runs has a new clone on any worker, so this takes the place of a checkout.
+    """
+    if not ledger.chain.url or ledger.subject(LEASE, run) is None:
+        return ""
+    starts = ledger.events(subject=f"run:{run}", kind="run.started", limit=1)
+    task = run.rpartition("-")[0]
+    return ledger.fingerprint(task, [start.body.get("by", "") for start in starts])
 
 
 def _importer(ledger: Ledger) -> str:

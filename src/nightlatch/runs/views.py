@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from nightlatch.approvals.requests import Stage, unexpired
+from nightlatch.approvals.requests import Request, Stage, unexpired
 from nightlatch.approvals.since import overtaken_by_policy
 from nightlatch.guard import switches
 from nightlatch.guard.gate import Gate
@@ -129,7 +129,7 @@ def summarise(gate: Gate, run: str) -> TaskSummary:
         worker=worker_of(journal),
         elsewhere=_elsewhere(journal),
         stopped="" if state.outcome else _why_stopped(ledger, run),
-        held=tuple(request.id for request in unexpired(ledger, Stage.PENDING, run=run)),
+        held=tuple(_held(ledger, run)),
         unmade=tuple(unmade(gate, journal)),
     )
 
@@ -143,6 +143,14 @@ def _why_stopped(ledger: Ledger, run: str) -> str:
         if reason := switch.reason():
             return f"{word} ({one_line(reason, 200)}) until `nightlatch {command}`."
     return ""
+
+
+def _held(ledger: Ledger, run: str) -> Iterator[str]:
+    """Also those that an earlier run opened, and that this one asked for again."""
+    for subject in ledger.subjects("request", status=Stage.PENDING):
+        has_asked = ledger.event(subject=f"request:{subject.name}", kind="call", run=run)
+        if has_asked and Request.load(ledger, subject).stage is Stage.PENDING:
+            yield subject.name
 
 
 def unmade(gate: Gate, journal: Journal) -> Iterator[str]:
