@@ -12,10 +12,9 @@ from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.redaction import redact
 from nightlatch.model.calls import SHELL, Call
 from nightlatch.model.effects import Effect, Kind
-from nightlatch.model.places import in_any_run, worktree_around
+from nightlatch.model.places import LONGEST_PATH, in_any_run, worktree_around
 
 _SOME_VERSION = "*"
-_LONGEST_PATH = 4096
 _NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]{0,18})(?:\.0{1,8}|(\.[0-9]{1,8}))?")
 """Not `007`, which may be another id than 7."""
 
@@ -118,7 +117,7 @@ def _as_number(text: str) -> object:
 
 def _as_path(cwd: str, worktree: str, text: str) -> str:
     """Any word may be a file's name."""
-    if not text or "://" in text or "\n" in text or len(text) > _LONGEST_PATH:
+    if not text or "://" in text or "\n" in text or len(text) > LONGEST_PATH:
         return text
     return in_any_run(os.path.normpath(os.path.join(cwd, text)), worktree)
 

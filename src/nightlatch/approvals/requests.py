@@ -185,8 +185,7 @@ class Request:
 
     def is_declined_for(self, run: str) -> bool:
         """A no is for each run whose call was merged into the request."""
-        is_declined = self.stage in (Stage.REJECTED, Stage.EDITED)
-        return is_declined and bool(self.ledger.event(subject=f"request:{self.id}", kind="call", run=run))
+        return self.stage in (Stage.REJECTED, Stage.EDITED) and has_asked(self.ledger, run, self.id)
 
     def binds(self, touched: Touched, declared: Declared | None) -> bool:
         """An earlier release bound less, and what was approved under it still holds."""
@@ -313,6 +312,11 @@ def get_request(ledger: Ledger, event_id: str) -> Request:
             )
         raise NotFound(f"There is no request {event_id} in this workspace. `nightlatch review` lists them.")
     return Request.load(ledger, subject)
+
+
+def has_asked(ledger: Ledger, run: str, request_id: str) -> bool:
+    """Whether that run opened the request, or had a call merged into it."""
+    return ledger.event(subject=f"request:{request_id}", kind="call", run=run) is not None
 
 
 def find_requests(ledger: Ledger, *, after: int = 0, **where: str) -> list[Request]:

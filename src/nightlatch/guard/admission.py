@@ -22,7 +22,7 @@ from nightlatch.approvals.requests import (
 from nightlatch.guard import messages, receipts
 from nightlatch.guard.judge import Examined, Judge, Judged
 from nightlatch.guard.policies import Policies
-from nightlatch.ledger.askers import Asker
+from nightlatch.ledger.askers import Asker, started_by
 from nightlatch.ledger.ledger import Ledger, new_id
 from nightlatch.model.calls import SHELL
 from nightlatch.model.effects import Level
@@ -301,8 +301,5 @@ def requesters(ledger: Ledger, examined: Examined) -> set[str]:
     """Nobody signs in to a hook, so here it is whoever set the workspace up or started the run."""
     if not examined.asker.is_at(Asker.here(ledger)):
         return set(examined.asker.requesters)
-    starts = ledger.events(subject=f"run:{examined.call.run}", kind="run.started", limit=1)
-    members = {signed_in(), Policies(ledger).joined_by(), *(start.body.get("by", "") for start in starts)} - {
-        ""
-    }
+    members = {signed_in(), Policies(ledger).joined_by(), started_by(ledger, examined.call.run)} - {""}
     return {*examined.asker.requesters, *(members or {person()})}

@@ -9,7 +9,7 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from nightlatch.model.calls import Act, Call
-from nightlatch.model.places import POLICY_FILE
+from nightlatch.model.places import LONGEST_PATH, POLICY_FILE
 
 PATH_WORDS = frozenset(
     {
@@ -46,7 +46,6 @@ _RECEIVES = frozenset({"download", "export", "extract", "fetch", "save", "store"
 _EXTENSION = re.compile(r"\.\w+$")
 _WEB_ADDRESS = re.compile(r"(?!file:)[a-z][a-z\d+.-]+://", re.IGNORECASE)
 _FILE_URI = re.compile(r"file:(?://[^/]*)?(/[^?#]*)", re.IGNORECASE)
-_LONGEST_PATH = 4096
 _MOST_STARTS = 8
 _MAPPINGS = (dict, Mapping)  # the first is far quicker to test for
 _NUMBERS = (int, float)
@@ -224,7 +223,7 @@ def _words(name: str) -> tuple[str, ...]:
 
 def _could_be_path(words: Sequence[str], text: str) -> bool:
     is_web_address = "://" in text and _WEB_ADDRESS.match(text) and "/../" not in text
-    return 0 < len(text) <= _LONGEST_PATH and not is_web_address and _PROSE_WORDS.isdisjoint(words[-1:])
+    return 0 < len(text) <= LONGEST_PATH and not is_web_address and _PROSE_WORDS.isdisjoint(words[-1:])
 
 
 def _as_path(text: str) -> str:

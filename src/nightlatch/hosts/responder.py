@@ -1,8 +1,9 @@
 """Takes a hook event to the gate, and the gate's answer back. Nothing else can be asked here."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from nightlatch.approvals.requests import UNDECIDED, get_request
 from nightlatch.guard import messages
@@ -102,16 +103,18 @@ def _ask(host: Host, gate: Gate, call: Call, handover: Handover | None) -> str:
 
 
 def _was_allowed(call: Call, gate: Gate) -> bool:
-    wanted = (call.id, call.cwd, gate.ledger.fingerprint(*essence(call)), Decision.ALLOW)
-    return any(
-        tuple(map(event.body.get, ("call_id", "cwd", "fingerprint", "verdict"))) == wanted
-        for event in gate.ledger.events(run=call.run, kind="call", newest_first=True, limit=_RECENT_CALLS)
-    )
+    verdicts = _verdicts_on(call, gate) if call.id else ()
+    return any((it.get("cwd"), it["verdict"]) == (call.cwd, Decision.ALLOW) for it in verdicts)
 
 
 def _is_awaited(call: Call, gate: Gate) -> bool:
     """Whether the latest verdict on this call let it run."""
+    latest = next(_verdicts_on(call, gate), None)
+    return latest is not None and latest["verdict"] == Decision.ALLOW
+
+
+def _verdicts_on(call: Call, gate: Gate) -> Iterator[Mapping[str, Any]]:
+    """The recent ones with its id and its arguments, newest first."""
     recent = gate.ledger.events(run=call.run, kind="call", newest_first=True, limit=_RECENT_CALLS)
     wanted = (call.id, gate.ledger.fingerprint(*essence(call)))
-    own = (it.body for it in recent if (it.body.get("call_id", ""), it.body.get("fingerprint")) == wanted)
-    return next(own, {}).get("verdict") == Decision.ALLOW
+    return (it.body for it in recent if (it.body.get("call_id", ""), it.body.get("fingerprint")) == wanted)

@@ -53,9 +53,14 @@ def queued_as(ledger: Ledger, run: str) -> str:
     """
     if not ledger.chain.url or ledger.subject(LEASE, run) is None:
         return ""
-    starts = ledger.events(subject=f"run:{run}", kind="run.started", limit=1)
     task = run.rpartition("-")[0]
-    return ledger.fingerprint(task, [start.body.get("by", "") for start in starts])
+    return ledger.fingerprint(task, started_by(ledger, run))
+
+
+def started_by(ledger: Ledger, run: str) -> str:
+    """The member who was signed in at its first start, if any was."""
+    first = next(ledger.events(subject=f"run:{run}", kind="run.started", limit=1), None)
+    return str(first.body.get("by", "")) if first else ""
 
 
 def _importer(ledger: Ledger) -> str:

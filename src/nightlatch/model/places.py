@@ -6,6 +6,7 @@ from pathlib import Path
 import platformdirs
 
 POLICY_FILE = "nightlatch.yaml"
+LONGEST_PATH = 4096
 WORKTREES = ".worktrees-nightlatch"
 """In the workspace, with a checkout of its repository for each run that has its own."""
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from nightlatch.approvals.requests import Request, Stage, unexpired
+from nightlatch.approvals.requests import Request, Stage, has_asked, unexpired
 from nightlatch.approvals.since import overtaken_by_policy
 from nightlatch.guard import switches
 from nightlatch.guard.gate import Gate
@@ -148,8 +148,7 @@ def _why_stopped(ledger: Ledger, run: str) -> str:
 def _held(ledger: Ledger, run: str) -> Iterator[str]:
     """Also those that an earlier run opened, and that this one asked for again."""
     for subject in ledger.subjects("request", status=Stage.PENDING):
-        has_asked = ledger.event(subject=f"request:{subject.name}", kind="call", run=run)
-        if has_asked and Request.load(ledger, subject).stage is Stage.PENDING:
+        if has_asked(ledger, run, subject.name) and Request.load(ledger, subject).stage is Stage.PENDING:
             yield subject.name
 
 

@@ -11,9 +11,9 @@ from nightlatch.effects.files.zones import Zones
 from nightlatch.effects.inspection import UNKNOWN
 from nightlatch.effects.limits import MAX_BYTES, MAX_ENTRIES, TooMuch
 from nightlatch.effects.text import NUMBER, Stream, without_marks
+from nightlatch.model.places import LONGEST_PATH
 
 _MAX_LINKS = 40
-_LONGEST_PATH = 4096
 _DEEPEST_PATH = 100
 # These lead to the process that asks, which here would be the guard and not the agent.
 _OWN_PROCESS = ("/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/proc/self", "/proc/thread-self")
@@ -60,7 +60,7 @@ class Disk:
         # Several lines come from a filter such as `head`, and there is no telling which of them is meant.
         if UNKNOWN in path or "\n" in path or not path.startswith("/"):
             return None
-        if len(path) > _LONGEST_PATH or path.count("/") > _DEEPEST_PATH:
+        if len(path) > LONGEST_PATH or path.count("/") > _DEEPEST_PATH:
             return None
         folder, _, name = path.rpartition("/")
         if folder not in self._resolved:

@@ -5,16 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from nightlatch.hosts.acts import (
-    UNCLASSIFIED,
-    Acts,
-    Args,
-    as_text,
-    grep,
-    like,
-    mcp_name,
-    shell_call,
-)
+from nightlatch.hosts.acts import UNCLASSIFIED, Acts, Args, as_text, grep, like, mcp_name, shell_call
 from nightlatch.hosts.adapter import unknown_event
 from nightlatch.hosts.fields import optional_text, parse_object, section, text, texts
 from nightlatch.hosts.host import Asked, Event, JsonObject, Paused, Prompted, Ran, Started, What
