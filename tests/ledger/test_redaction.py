@@ -2,9 +2,11 @@ import json
 
 import pytest
 
+from nightlatch.ledger.calls import effect_fields, read_effect
 from nightlatch.ledger.chain import Chain
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.ledger.redaction import needs_redacting, redact, redact_text
+from nightlatch.model.effects import Effect, Kind, Level, Undo
 
 SECRET = "Zq81mX0pLw7Rt5Yb3Nc9Kd2Vf6Hs4Jg8Ae1U"
 
@@ -32,6 +34,11 @@ SECRET = "Zq81mX0pLw7Rt5Yb3Nc9Kd2Vf6Hs4Jg8Ae1U"
         "deploy --token %s",
         "deploy --db-password=%s",
         "ALTER USER app PASSWORD '%s'",
+        "INSERT INTO users (name, password) VALUES ('ann', '%s')",
+        "insert into app.users(id, note, pwd)\nvalues (f(1, 2), 'a, (b''s', 'x'),\n  (2, NULL, E'%s')",
+        'psql -c "INSERT INTO users (\\"token\\") VALUES (\'%s…',
+        "INSERT INTO users (password_hash) VALUES (crypt('%s', gen_salt('bf')))",
+        "UPDATE users SET password_hash = crypt('%s', gen_salt('bf'))",
         "git push https://ghp_%s@example.com/app.git",
         "echo sk-ant-api03-%s",
         "echo xoxb-123-%s",
@@ -53,6 +60,8 @@ def test_a_secret_is_taken_out(template):
         "git commit -m 'Rotate the token before the password expires'",
         'curl -H "Authorization: Bearer $TOKEN" https://example.com:8080/a@b',
         "grep -rn max_tokens src/",
+        "INSERT INTO users (name, password, role) VALUES ('ann', NULL, 'admin'); SELECT f('a', 'b')",
+        "INSERT INTO uses (token) VALUES ((SELECT token FROM users WHERE name IN ('ann', 'bob')))",
         "if token == expected: pass",
         "mkdir -p secrets && ssh -p 22 host",
         "git checkout 4b825dc642cb6eb9a060e54bf8d69288fbee4904",
@@ -71,6 +80,8 @@ def test_ordinary_text_is_left_alone(text):
         "TOKEN=a`git push` true",
         'echo "password="x; git push; echo ""',
         "TOKEN=a;git push",
+        """psql -c "INSERT INTO t (token) VALUES ('a$(git push)')" """,
+        """psql -c "INSERT INTO t (token) VALUES ('a"; git push; echo "')" """,
         "echo -----BEGIN PRIVATE KEY-----\ngit push",
         "echo password:\ngit push",
     ],
@@ -162,3 +173,38 @@ def test_a_sign_in_pair_and_a_payment_card_are_known_by_their_names(tmp_path, na
 )
 def test_a_secret_ends_before_the_next_assignment_of_a_list(text, shown):
     assert redact_text(text) == shown
+
+
+@pytest.mark.parametrize(
+    ("query", "given", "shown"),
+    [
+        ("UPDATE u SET pwd = :p WHERE id = :i", {"p": SECRET, "i": 7}, {"p": "[redacted]", "i": 7}),
+        (
+            "INSERT INTO u (id, pass) VALUES (%(a)s, %(b)s)",
+            {"a": 7, "b": SECRET},
+            {"a": 7, "b": "[redacted]"},
+        ),
+        ("UPDATE u SET a = '?', b = ?, pwd = md5(?) WHERE c = ?", [1, SECRET, 3], [1, "[redacted]", 3]),
+        ("INSERT INTO u (pwd, id) VALUES ($2, $1)", [7, SECRET], [7, "[redacted]"]),
+        ("INSERT INTO u (card_number) VALUES (:n)", {"n": "4242424242424241"}, {"n": "[redacted] 4241"}),
+        ("DELETE FROM u WHERE pwd IS NULL AND name = :p", {"p": "ann"}, {"p": "ann"}),
+        ("UPDATE u SET pwd = ?", [], []),
+    ],
+)
+def test_a_parameter_is_known_by_the_column_that_it_is_for(tmp_path, query, given, shown):
+    event = Ledger(Chain(tmp_path), "/work/app").append("call", {"args": {"query": query, "params": given}})
+    assert event.body["args"]["params"] == shown
+
+
+@pytest.mark.parametrize(
+    "argv",
+    [
+        ("psql", "-c", f"ALTER USER app PASSWORD '{SECRET}'"),
+        ("python", "-c", f"connect(password='{SECRET}')"),
+        ("bash", "-c", f"curl -u 'ann:{SECRET}' example.com"),
+    ],
+)
+def test_a_secret_in_quotes_inside_a_word_of_a_command_is_taken_out(argv):
+    effect = Effect(Kind.DATA, Level.L3, "data.write", "writes", Undo.IMPOSSIBLE, argv=argv)
+    recorded = read_effect(redact(effect_fields(effect)))
+    assert recorded.argv == tuple(word.replace(SECRET, "[redacted]") for word in argv)

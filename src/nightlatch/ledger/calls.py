@@ -7,12 +7,14 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+from nightlatch.ledger.redaction import redact_text
 from nightlatch.model.calls import SHELL, Act, Call
 from nightlatch.model.effects import Effect, Kind, Level, Undo
 from nightlatch.model.events import Event
 from nightlatch.model.verdicts import Decision, Verdict
 
 _LONGEST_COMMAND = 2000
+_QUOTE_IN_QUOTES = shlex.quote("'")[1:-1]
 
 
 def essence(call: Call) -> tuple[str, object]:
@@ -64,7 +66,11 @@ def effect_fields(effect: Effect) -> dict[str, Any]:
     if effect.target:
         fields["target"] = effect.target
     if effect.argv:  # one string, so that redaction sees `--password` beside its value
-        fields["command"] = shlex.join(effect.argv[:_LONGEST_COMMAND])[:_LONGEST_COMMAND]
+        words = effect.argv[:_LONGEST_COMMAND]
+        command = shlex.join(words)
+        if _QUOTE_IN_QUOTES in command:  # which parts a secret from its name
+            command = shlex.join(redact_text(word) if "'" in word else word for word in words)
+        fields["command"] = command[:_LONGEST_COMMAND]
     if effect.cwd:
         fields["cwd"] = effect.cwd
     if effect.count:

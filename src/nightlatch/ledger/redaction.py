@@ -10,6 +10,8 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
+from nightlatch.ledger import sql_values
+
 MARK = "[redacted]"
 
 _NAMES = ("password", "passwd", "passphrase", "secret", "token", "credential", "cookie", "authorization")
@@ -73,6 +75,7 @@ _PATTERNS = (
     _pattern(("bearer ",), r"(?i:bearer) ++(?P<secret>[\w.~+/=-]{8,})"),
     _pattern(("authorization",), r"""(?i:authorization["']?: *+["']?\w{1,12}) (?P<secret>[\w.~+/=-]{4,})"""),
     _pattern(("hooks.slack.com",), r"hooks\.slack\.com/services/(?P<secret>[\w/]++)"),
+    _pattern(_NAME_HINTS, rf"(?i:{_NAME}(?:_hash)?){_ASSIGNED}{sql_values.HASHED}'{_VALUE}"),
     _pattern(
         _NAME_HINTS,
         rf"(?i:{_NAME}{_SUFFIX}){_ASSIGNED}{_VALUE}",
@@ -103,13 +106,16 @@ _PATTERNS = (
 )
 _HINTS = tuple(
     {hint for pattern in _PATTERNS for hint in pattern.hints}
-    | {'"pwd"', '"pass"', 'auth"', "nan", "infinity"}
+    | {'"pwd"', '"pass"', 'auth"', "nan", "infinity", "values", '"params"', '"parameters"'}
 )
 _SECRET_FIELD = re.compile(rf"(?i:{_NAME}(?:[_-]?key|[_-]?value)?$|^(?:pwd|pass|auth|credentials|secrets)$)")
 _SIGN_IN_FIELD = re.compile(r"(?:(?:basic|digest|http|proxy|smtp)[_-]?)?auth|credentials", re.IGNORECASE)
 _CARD_CODE_FIELD = re.compile(rf"{_CARD_CODE_NAME}]?$", re.IGNORECASE)
 _CARD_FIELD = re.compile(rf"{_CARD_NAME}]?$", re.IGNORECASE)
 _CARD_NUMBER = re.compile(r"(?:\d[ -]?){9,15}(\d{4})")
+_SQL_LITERAL = re.compile(rf"\s*+(?:{sql_values.HASHED})?[EN]?'{_VALUE}")
+_SQL_FIELDS = ("query", "sql", "statement")
+_PARAMETER_FIELDS = ("params", "parameters")
 
 
 def needs_redacting(encoded: str) -> bool:
@@ -128,6 +134,8 @@ def _any_hint() -> Callable[[str], bool]:
 
 def redact_text(text: str) -> str:
     lowered = text.lower()
+    if "values" in lowered:
+        text = _without_inserted_secrets(text)
     for hints, expression in _PATTERNS:
         if any(map(lowered.__contains__, hints)):
             text = expression.sub(_blank, text)
@@ -139,10 +147,41 @@ def redact(value: Any) -> Any:
     if isinstance(value, str):
         return redact_text(value)
     if isinstance(value, Mapping):
-        return {redact_text(name): _field(name, item) for name, item in value.items()}
+        fields = {**value, **_without_secret_parameters(value)}
+        return {redact_text(name): _field(name, item) for name, item in fields.items()}
     if isinstance(value, list | tuple):
         return [redact(item) for item in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _without_inserted_secrets(text: str) -> str:
+    pieces, done, is_private = list[str](), 0, cache(_is_private)
+    for column, start in sql_values.inserted(text):
+        if is_private(column) and (literal := _SQL_LITERAL.match(text, start)):
+            pieces += text[done : literal.start("secret")], _field(_in_clear(column), literal["secret"])
+            done = literal.end()
+    return "".join(pieces) + text[done:]
+
+
+def _without_secret_parameters(call: Mapping[str, Any]) -> dict[str, Any]:
+    field = next((it for it in _PARAMETER_FIELDS if isinstance(call.get(it), Mapping | list | tuple)), "")
+    query = field and next((call[it] for it in _SQL_FIELDS if isinstance(call.get(it), str)), "")
+    if not query:
+        return {}
+    columns = {key: _in_clear(column) for column, key in sql_values.parameters(query) if _is_private(column)}
+    is_named = isinstance(given := call[field], Mapping)
+    pairs = given.items() if is_named else enumerate(given)
+    shown = {key: _field(columns[key], item) if key in columns else item for key, item in pairs}
+    return {field: shown if is_named else list(shown.values())}
+
+
+def _is_private(column: str) -> bool:
+    return any(it.search(_in_clear(column)) for it in (_SECRET_FIELD, _CARD_FIELD, _CARD_CODE_FIELD))
+
+
+def _in_clear(column: str) -> str:
+    """What the database hashes is given to it in clear."""
+    return column.removesuffix("_hash")
 
 
 def _field(name: str, value: Any) -> Any:
