@@ -173,3 +173,19 @@ def test_an_approval_is_for_the_definition_that_its_call_met(night, shop, then):
         night.cli("mcp", "--adopt", "--yes", "--", *shop.command())
     listed = [{**TOOLS[0], "description": "In thousands."}] if then == "changed again" else REWORDED
     assert verdict("lookup", listed=listed).startswith("held" if then == "changed again" else "L3")
+
+
+@pytest.mark.parametrize("name", ["lookup", "newcomer"])
+def test_a_no_outlasts_the_adoption_of_annotations_that_allow_the_call(night, shop, name):
+    night.adopt("mcp: {trust_annotations: [shop]}")
+    verdict("lookup", server="shop")
+    listed = [*REWORDED, tool("newcomer", {"readOnlyHint": True})]
+    for order in (1, 2):
+        verdict(name, {"order": order}, listed=listed, server="shop")
+    rejected, undecided = night.queue()
+    assert ("once you adopt" in " ".join(night.cli("show", undecided).out.split())) == (name == "lookup")
+    night.cli("reject", rejected, "--reason", "Fraud")
+    shop.offer(listed)
+    night.cli("mcp", "--name", "shop", "--adopt", "--yes", "--", *shop.command())
+    verdicts = [verdict(name, {"order": order}, listed=listed, server="shop") for order in (1, 2)]
+    assert verdicts == ["held person.refused", "L0 mcp.read-only"]

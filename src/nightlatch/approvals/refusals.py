@@ -17,8 +17,9 @@ from nightlatch.policy.decide import decide
 from nightlatch.policy.facts import NO_FACTS, Facts, Grant
 from nightlatch.policy.gates import ADVISE_ONLY
 from nightlatch.policy.limits import meters, under_new_names
-from nightlatch.policy.mcp import CHANGED
+from nightlatch.policy.mcp import CHANGED, is_classified
 from nightlatch.policy.schema import Policy
+from nightlatch.policy.subject import UNKNOWN_TOOL
 
 
 def hold_in_other_runs(request: Request, reason: str, policy: Policy, held_under: Policy | None) -> None:
@@ -36,7 +37,7 @@ def hold_in_other_runs(request: Request, reason: str, policy: Policy, held_under
     totals = {limit.id for it in policies for limit in it.limits if limit.total is not None}
     # And a proposal would as soon as another agent took it up.
     if request.asked.body["rule"] in {*totals, ADVISE_ONLY} or any(
-        _allows(it, held.call, effects, afresh) for it in policies
+        _allows(it, held.call, effects, afresh) or _annotations_could_allow(it, held) for it in policies
     ):
         cautions.note_refusal(request, held, reason, policy.approvals.expire_seconds)
 
@@ -44,7 +45,18 @@ def hold_in_other_runs(request: Request, reason: str, policy: Policy, held_under
 def may_pass(attempt: Attempt, facts: Facts, policy: Policy) -> bool:
     """Whether a held call would run in a fresh run, with no total spent and its tool's definition adopted."""
     afresh = replace(NO_FACTS, grants=facts.grants, cautions=facts.cautions)
+    has_changed = any(effect.rule == CHANGED for effect in attempt.effects)
+    if has_changed and not facts.cautions and _annotations_could_allow(policy, attempt):
+        return True
     return _allows(policy, attempt.call, _once_adopted(attempt.effects), afresh)
+
+
+def _annotations_could_allow(policy: Policy, attempt: Attempt) -> bool:
+    """Those of an MCP tool count only once they are adopted, so a held call's effects do not show them."""
+    call = attempt.call
+    is_trusted = call.agent in (f"mcp:{server}" for server in policy.mcp.trust_annotations)
+    is_unknown = any(effect.rule == UNKNOWN_TOOL for effect in attempt.effects)
+    return is_trusted and is_unknown and not is_classified(call.tool, policy.rules)
 
 
 def _once_adopted(effects: Sequence[Effect]) -> list[Effect]:

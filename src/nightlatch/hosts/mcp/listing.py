@@ -45,7 +45,7 @@ async def _ask(bridge: Bridge) -> Definitions:
     params = {"protocolVersion": LAST_HANDSHAKE, "capabilities": {}, "clientInfo": identity()}
     reply = await bridge.answer({"id": 0, "method": INITIALIZE, "params": params}) or {}
     if "result" not in reply:
-        raise NightlatchError(f"The server could not be reached: {part(reply, 'error').get('message')}")
+        raise NightlatchError(f"The handshake with the server failed: {part(reply, 'error').get('message')}")
     await bridge.send({"jsonrpc": "2.0", "method": INITIALIZED})
     return await list_tools(bridge.ask, {})
 

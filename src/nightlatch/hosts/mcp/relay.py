@@ -8,7 +8,6 @@ Invariants:
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -111,11 +110,12 @@ class Relay:
             self._tools.finish, admitted, messages.error(None, messages.INTERNAL_ERROR, why)
         )
 
-    async def _list(self, request: JsonObject) -> Definitions:
+    async def _list(self, request: JsonObject) -> Definitions | NightlatchError:
         """Before every call, because a server need not announce a change."""
-        with suppress(NightlatchError):  # a tool that was listed before now counts as changed
+        try:
             return await list_tools(self._bridge.ask, stamp_of(request))
-        return {}
+        except NightlatchError as failure:
+            return failure
 
     async def _finish(self, entry: _Open, admitted: Admitted, reply: JsonObject) -> None:
         if not self._tools.awaits_input(params_of(entry.request), admitted, reply):

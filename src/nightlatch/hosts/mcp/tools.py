@@ -20,6 +20,7 @@ from nightlatch.hosts.mcp.messages import part
 from nightlatch.hosts.mcp.screen import Screen, Use
 from nightlatch.hosts.mcp.servers import Server
 from nightlatch.model.calls import Call
+from nightlatch.model.errors import NightlatchError
 
 _INPUT_SECONDS = 900
 """How long an admitted call may wait for the input that its server asked the client for."""
@@ -61,10 +62,14 @@ class Tools:
             self._shown.pop(name, None)
         return pin
 
-    def admit(self, params: JsonObject, listed: Definitions) -> Admitted:
-        """Returns only if the call may run."""
+    def admit(self, params: JsonObject, listed: Definitions | NightlatchError) -> Admitted:
+        """Returns only if the call may run. `listed` is an error if the server gave no list."""
         name = params["name"]
         with failing_closed():
+            if isinstance(listed, NightlatchError):
+                if self._screen.pin(name):  # it may have changed, and a person could not see how
+                    raise listed
+                listed = {}
             self._screen.note(listed)
             pin, current = self._pin_of(name), listed.get(name)
             has_changed = pin is not None and (pin.definition != current or name in self._shown)
