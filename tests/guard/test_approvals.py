@@ -564,3 +564,23 @@ def test_a_yes_that_has_lapsed_does_not_hide_a_no_to_another_agent(night, later)
     night.cli("approve", held(second), "--yes")
     later(25)
     assert "Never" in night.cli("show", held(third)).out
+
+
+def test_an_approved_group_is_taken_back_by_its_id_and_a_mistake_by_its_action(night):
+    calls = [night.call("close_account", {"name": name}) for name in "abc"]
+    ran, *unused = [night.gate.ask(call).id for call in calls]
+    (group,) = groups(night.gate.ledger, queue(night.gate.ledger))
+    night.cli("approve", group.id, "--yes")
+    action = night.gate.ask(calls[0]).id
+    assert re.findall(r"Rejected (\w+)", night.cli("reject", group.id, "--reason", "No").out) == unused
+    assert [night.gate.ask(call).allowed for call in calls[1:]] == [False, False]
+    night.cli("mistake", action, "--cause", "wrong-level", "--yes")
+    assert [event["subject"] for event in night.events("request.mistaken")] == [f"request:{ran}"]
+
+
+def test_a_tainted_runs_request_is_not_grouped_with_others(night):
+    night.write({".env": "TOKEN=abc"})
+    night.do("cat .env")
+    runs = ("night", "other", "other")
+    _, *clean = [night.gate.ask(night.call("mail", {"to": n}, run=run)).id for n, run in enumerate(runs)]
+    assert [group["requests"] for group in night.report()["groups"]] == [clean]

@@ -1,6 +1,7 @@
 """How far a rejection reaches, once the total or the state that held the call has passed."""
 
 import json
+import re
 
 import pytest
 from support.holds import held
@@ -296,3 +297,26 @@ def test_a_yes_to_what_only_may_repeat_a_call_leaves_the_no(night, no, first, se
     assert "may repeat stands" in card and "Approving it ends" not in card
     night.cli("approve", request, "--yes")
     assert [ask(second, "next").allowed, ask(first, "third").allowed] == [True, False]
+
+
+def test_a_grant_or_a_policy_names_the_noes_that_it_lifts(night, later):
+    night.adopt(CAP % 100)
+    reject(night, held(refund_in("night"), 20))
+    later(25)
+    lifted, standing = (held(refund_in("night"), amount) for amount in (10, 500))
+    for request in (lifted, standing):
+        reject(night, request)
+
+    def named(*command):
+        return re.findall(r"said\s+no\s+to\s+it\s+as\s+request\s+(\w+)", night.cli(*command).text)
+
+    def named_by_policy(text):
+        night.write({"nightlatch.yaml": f"version: 1\n{text}"})
+        return named("policy", "adopt")
+
+    assert named_by_policy(CAP % 100 + "# a comment") == []
+    assert named_by_policy(REFUNDS % "L2" + CAP % 100) == [lifted]
+    assert sorted(named_by_policy("mode: observe")) == sorted((lifted, standing))
+    assert named("grant", "add", "--tool", "refund", "--when", "args.amount > 10", "--for", "1h") == []
+    assert named("grant", "add", "--tool", "refund", "--for", "1h") == [lifted]
+    assert refund_in("next")(10) == 10

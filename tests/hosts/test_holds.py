@@ -174,6 +174,16 @@ def test_an_answer_within_the_wait_settles_the_call(night):
     assert "Not twice" in answered(hooks.tool("mcp__shop__refund", {}), "reject", "--reason", "Not twice")
 
 
+def test_stop_ends_a_wait(night):
+    night.adopt("holds: {wait: 60s}")
+    hooks = Hooks(night)
+    with ThreadPoolExecutor() as pool:
+        output = pool.submit(hooks.send, bash(hooks, "git push"))
+        wait_until(lambda: queue(night.gate.ledger))
+        night.cli("stop", "--reason", "Smoke")
+        assert "Smoke" in hooks.host.refusal_in(output.result())
+
+
 def test_a_wait_ends_and_cannot_outlast_the_hook(night):
     night.adopt("holds: {wait: 1s}")
     hooks = Hooks(night)

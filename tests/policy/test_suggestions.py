@@ -138,3 +138,47 @@ def test_an_approval_that_was_undone_counts_against_a_suggestion(night):
     assert "5000" in night.cli("policy", "suggest").out
     guard.undo(request)
     assert "No suggestions" in night.cli("policy", "suggest").out
+
+
+def test_a_suggested_tool_needs_its_undo(night):
+    approve_credits(night, 1, 2, 3)
+    adopt_suggestions(night)
+    assert credit(night, order="p", amount=1).allowed
+    assert not night.gate.ask(night.call("credit", {"order": "p", "amount": 1})).allowed
+
+
+class Shop:
+    def __init__(self, env):
+        self.env = env
+
+    def refund(self, amount):
+        return amount
+
+
+def refund_at(guard, env):
+    return guard.tool(Shop(env).refund, undo=lambda result, amount: None)
+
+
+def test_a_suggestion_says_where_it_is_wider_than_what_was_approved(night):
+    night.adopt("rules: [{id: small, tool: refund, when: args.amount == 1, level: L2}]")
+    for amount in (10, 20, 30):
+        night.cli("approve", held(refund_at(Guard("."), "staging"), amount), "--yes")
+    printed = night.cli("policy", "suggest").out
+    assert "every set-up of the tool, not only" in printed and "staging" in printed
+    assert "your rule `small`: args.amount == 1" in printed
+
+
+@pytest.mark.parametrize("how", ["veto", "undo"])
+def test_taking_back_a_call_that_needed_no_approval_rules_its_tool_out(night, how):
+    night.adopt("rules: [{id: small, tool: refund, when: args.amount == 1, level: L2}]")
+    refund = refund_at(guard := Guard("."), "staging")
+    for amount in (10, 20, 30):
+        night.cli("approve", held(refund, amount), "--yes")
+    refund(1)
+    assert "allow-refund" in night.cli("policy", "suggest").out
+    action = night.events("call")[-1]["id"]
+    if how == "undo":
+        guard.undo(action)
+    else:  # whose undo fails, since it is a lambda of this process
+        night.cli("veto", action, "--yes")
+    assert "No suggestions" in night.cli("policy", "suggest").out

@@ -54,7 +54,7 @@ def unusable_approval(request: Request) -> Iterator[str]:
     twin = approved_twin(request.ledger, request.asked.body["fingerprint"])
     if twin is None or twin.asked.body["aim"] == request.asked.body.get("aim"):
         return
-    ours, theirs = _set_up(request), _set_up(twin)
+    ours, theirs = set_up_of(request), set_up_of(twin)
     names = sorted({line.partition(": ")[0] for line in ours ^ theirs})
     if theirs < ours:
         unshown = ", ".join(names)
@@ -110,7 +110,7 @@ def differences(requests: Sequence[Request]) -> dict[str, str]:
             twins[request.asked.body["fingerprint"]].append(request)
     found = {}
     for alike in (it for it in twins.values() if len(it) > 1):
-        set_ups = {it.id: {*_set_up(it), f"agent: {it.asked.body.get('agent', '')}"} for it in alike}
+        set_ups = {it.id: {*set_up_of(it), f"agent: {it.asked.body.get('agent', '')}"} for it in alike}
         shared = set.intersection(*set_ups.values())
         aims = defaultdict[frozenset[str], set[str]](set)
         for request in alike:
@@ -121,7 +121,7 @@ def differences(requests: Sequence[Request]) -> dict[str, str]:
     return found
 
 
-def _set_up(request: Request) -> set[str]:
+def set_up_of(request: Request) -> set[str]:
     original = request.original_if_kept()
     aims = original.declared.aims if original and original.declared else ()
     return {line for aim in aims for line in aim.lines if ": " in line}

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from nightlatch.approvals.quorum import ENDORSED, latest_yes
-from nightlatch.approvals.requests import Request, get_request, queue
+from nightlatch.approvals.requests import Request, Stage, get_request, queue
 from nightlatch.ledger.calls import read_verdict
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.effects import Level
@@ -30,7 +30,9 @@ def groups(ledger: Ledger, waiting: list[Request]) -> list[Group]:
         grave = (effect for effect in verdict.effects if effect.level >= Level.L3)
         kinds = frozenset((effect.rule, os.path.basename("".join(effect.argv[:1]))) for effect in grave)
         asked = request.asked.body
-        alike[request.server, asked["tool"], asked.get("aim", ""), verdict.rule, kinds].append(request)
+        is_tainted = "tainted" in asked["facts"]
+        key = request.server, asked["tool"], asked.get("aim", ""), verdict.rule, kinds, is_tainted
+        alike[key].append(request)
     return [
         Group(_PREFIX + ledger.fingerprint([request.id for request in members])[:8], tuple(members))
         for members in alike.values()
@@ -54,6 +56,13 @@ def group_of(request: Request) -> str:
     """The one with which it was approved, if any."""
     approval = latest_yes(request)
     return approval.body.get("group", "") if approval else ""
+
+
+def rejectable(ledger: Ledger, name: str) -> tuple[Request, ...]:
+    """As `named_requests`, or the members of an approved group that have yet to run."""
+    approved = approved_together(ledger, name) if is_group(name) else ()
+    unused = tuple(request for request in approved if request.stage is Stage.APPROVED)
+    return unused or named_requests(ledger, name)
 
 
 def named_requests(ledger: Ledger, name: str) -> tuple[Request, ...]:

@@ -1,14 +1,16 @@
 """How far a person's no to a request reaches, once the reason for the hold has passed."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from nightlatch.approvals import cautions, grants
 from nightlatch.approvals.binding import Touched
 from nightlatch.approvals.likeness import Attempt
-from nightlatch.approvals.requests import Request
+from nightlatch.approvals.requests import NOES, Request, get_request
 from nightlatch.approvals.survey import scripts_among
 from nightlatch.ledger.calls import read_verdict
+from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect
 from nightlatch.model.events import Event
@@ -20,6 +22,8 @@ from nightlatch.policy.limits import meters, under_new_names
 from nightlatch.policy.mcp import CHANGED, is_classified
 from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import UNKNOWN_TOOL
+
+_MOST_NOES = 200
 
 
 def hold_in_other_runs(request: Request, reason: str, policy: Policy, held_under: Policy | None) -> None:
@@ -93,6 +97,23 @@ def is_overridden(
     later = (it for it in granted if (given := request.ledger.event(id=it.id)) and given.seq > no.seq)
     spent = under_new_names(then.spent, meters(attempt.call, effects, policy, then.now))
     return _allows(policy, attempt.call, effects, replace(then, spent=spent, grants=(*then.grants, *later)))
+
+
+def lifted(ledger: Ledger, old: Policy, new: Policy, grant: Grant | None = None) -> Iterator[Request]:
+    """The recent noes whose calls a fresh run could make under the new policy, or with this grant."""
+    granted, now = tuple(it.grant for it in grants.in_force(ledger)), time.time()
+    noes = (event for kind in NOES for event in ledger.events(kind=kind, newest_first=True, limit=_MOST_NOES))
+    recent = (no.subject for no in noes if now - no.at < old.approvals.expire_seconds)
+    for subject in dict.fromkeys(recent):
+        request = get_request(ledger, subject.partition(":")[2])
+        if held := _as_held(request):
+            standing = cautions.refused_as(ledger, cautions.standing(ledger), held)
+            before = replace(NO_FACTS, grants=granted, cautions={cautions.REFUSED: ""} if standing else {})
+            after = replace(before, grants=(*granted, grant)) if grant else before
+            if _allows(new, held.call, held.effects, after) and not _allows(
+                old, held.call, held.effects, before
+            ):
+                yield request
 
 
 def _as_large_as(held: Sequence[Effect], effects: Sequence[Effect]) -> Iterator[Effect]:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from nightlatch.cli.identity import require_owner
+from nightlatch.cli.policy import warn_of_lifted_noes
 from nightlatch.cli.terminal import Json, hint, local_time, one_line, print_json, say
 from nightlatch.cli.workspace import open_gate
 from nightlatch.model.calls import SHELL, Call
@@ -56,6 +57,7 @@ def add(
         require_owner(gate, "lift a floor")
     call = Call(SHELL, {"command": command}, run=run, cwd=os.getcwd(), env=os.environ)
     effects = decide(call, gate.judge.analyse(call, policy), NO_FACTS, policy).effects if command else ()
+    warn_of_lifted_noes(gate, policy, grant)
     grants.give(gate.ledger, grants.Granted(grant, run, until))
     if why := futility(grant, policy, effects):
         say((f"Recorded as {grant.id}, but as things stand it lifts nothing: {why}.", "yellow"))

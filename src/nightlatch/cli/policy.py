@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from nightlatch.guard.gate import Gate
     from nightlatch.guard.replay import Replayed
     from nightlatch.model.verdicts import Verdict
+    from nightlatch.policy.facts import Grant
     from nightlatch.policy.schema import Policy
 
 app = typer.Typer(help="Check, compare and adopt the policy.", no_args_is_help=True)
@@ -106,6 +107,7 @@ def adopt(
     _warn_of_missing_approvers(gate, new.policy)
     with suppress(NightlatchError):  # this may be what mends a policy that is missing or cannot be read
         _warn_of_restarts(gate, new.policy)
+        warn_of_lifted_noes(gate, new.policy)
     if unused := ", ".join(request.id for request in unused_approvals(gate.ledger)):
         _warning(f"This voids the approvals that have not been used: {unused}")
     confirm("Put this in force?", yes)
@@ -164,6 +166,8 @@ def suggest(
     for rule, count in found.items():
         free = ", ".join(left_open(rule.when))
         say(f"  # approved {count} times, never refused" + f"; admits any {free}" * bool(free))
+        for caveat in rule.caveats:
+            say(f"  # {one_line(caveat, 300)}")
         say("  - " + "\n    ".join(f"{name}: {value}" for name, value in rule.to_rule().items()))
     rules = (*policy.rules, *(Rule.model_validate(rule.to_rule()) for rule in found))
     heading("Their reach")
@@ -172,8 +176,10 @@ def suggest(
         hint("nightlatch policy suggest --adopt")
         return
     confirm("Adopt these rules?", yes)
-    say(f"Version {gate.policies.add_rules([rule.to_rule() for rule in found]).version} is in force.")
+    new = gate.policies.add_rules([rule.to_rule() for rule in found])
+    say(f"Version {new.version} is in force.")
     reopen_approvals(gate)
+    report_on_adoption(gate, new)
 
 
 def _warning(text: str) -> None:
@@ -202,6 +208,15 @@ def _warn_of_restarts(gate: "Gate", new: "Policy") -> None:
     for name in restarted if restarted and gate.ledger.event(kind="call") else ():
         text = f"The total of `{name}` starts afresh: no call under the policy in force counts towards it."
         _warning(text)
+
+
+def warn_of_lifted_noes(gate: "Gate", new: "Policy", grant: "Grant | None" = None) -> None:
+    from nightlatch.approvals.refusals import lifted
+    from nightlatch.undo.actions import title
+
+    for request in lifted(gate.ledger, gate.policies.in_force().policy, new, grant):
+        call = one_line(title(request.asked.body), 200)
+        _warning(f"This lets `{call}` run, though a person said no to it as request {request.id}.")
 
 
 def reopen_approvals(gate: "Gate") -> None:

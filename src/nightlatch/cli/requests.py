@@ -114,14 +114,14 @@ def approve(
 
 def reject(name: Id, reason: Annotated[str, typer.Option(help="What the agent is told.")]) -> None:
     """Decline a request."""
-    from nightlatch.approvals.groups import named_requests
+    from nightlatch.approvals.groups import rejectable
     from nightlatch.guard.desk import Desk
 
     gate = open_gate()
     if _is_task_call(gate, name):
         close_call(gate, name, lambda call: call.reject(reason))
         return
-    for request in named_requests(gate.ledger, name):
+    for request in rejectable(gate.ledger, name):
         Desk(gate).reject(request, reason)
         say(f"Rejected {request.id}. The agent hears why when it next starts.")
 

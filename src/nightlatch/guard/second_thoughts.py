@@ -14,7 +14,7 @@ from nightlatch.ledger.askers import Asker
 from nightlatch.model.effects import Level
 from nightlatch.model.errors import Refusal
 from nightlatch.model.people import person
-from nightlatch.undo.actions import Action, Status
+from nightlatch.undo.actions import Action, Status, load_action
 
 _HAS_RUN = (Stage.USED, Stage.RUNNING, Stage.DONE, Stage.FAILED)
 
@@ -74,9 +74,10 @@ def _has_a_yes(request: Request) -> bool:
 
 
 def mistaken_requests(gate: Gate, name: str) -> list[Request]:
-    """The request with this id, or those of this group that have an approval to take back."""
+    """The request with this id or behind this action, or a group's that have an approval to take back."""
     if not is_group(name):
-        return [get_request(gate.ledger, name)]
+        action = load_action(gate.ledger, name)
+        return [get_request(gate.ledger, action.start.body.get("request", name) if action else name)]
     if not (found := [it for it in approved_together(gate.ledger, name) if _has_a_yes(it)]):
         raise Refusal(f"No standing approval is recorded under {name}. Give the id of each request instead.")
     return found

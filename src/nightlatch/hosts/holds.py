@@ -6,6 +6,7 @@ from nightlatch.approvals import news
 from nightlatch.approvals.requests import UNDECIDED, Request, Stage, earlier_request, get_request
 from nightlatch.guard.admission import Answer
 from nightlatch.guard.gate import Gate
+from nightlatch.guard.switches import why_stopped
 from nightlatch.ledger.calls import essence
 from nightlatch.ledger.ledger import new_id
 from nightlatch.ledger.redaction import redact_text
@@ -84,13 +85,16 @@ def _ran_elsewhere(request: Request) -> str:
     return f"{what} was approved at the prompt of another session, and ran there. Do not run it again."
 
 
-def await_decision(gate: Gate, request_id: str, seconds: float) -> Request:
+def await_decision(gate: Gate, request_id: str, run: str, seconds: float) -> tuple[Request, bool]:
+    """Also returns whether the call has to be judged again."""
     deadline = time.monotonic() + seconds
     request = get_request(gate.ledger, request_id)
     while request.stage in (Stage.PENDING, Stage.RUNNING) and time.monotonic() < deadline:
+        if request.stage is Stage.PENDING and why_stopped(gate.ledger, run):
+            return request, True
         time.sleep(_LOOK_SECONDS)
         request = request.reloaded()
-    return request
+    return request, request.stage not in UNDECIDED
 
 
 def deferred_request(gate: Gate, call: Call) -> Request | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from nightlatch.approvals.requests import UNDECIDED, get_request
+from nightlatch.approvals.requests import get_request
 from nightlatch.guard import messages
 from nightlatch.guard.gate import Gate
 from nightlatch.hosts import Host, holds, load_host
@@ -92,10 +92,10 @@ def _ask(host: Host, gate: Gate, call: Call, handover: Handover | None) -> str:
     if answer.verdict.decision is Decision.HOLD and (prompt or terms.wait_seconds):
         if prompt and (question := holds.put_to_prompt(gate, call, answer)):
             return prompt.output(question)
-        request = holds.await_decision(gate, answer.id, terms.wait_seconds or 0)
+        request, has_news = holds.await_decision(gate, answer.id, call.run, terms.wait_seconds or 0)
         if told := holds.already_carried_out(gate, request):
             return host.refusal(told)
-        answer = answer if request.stage in UNDECIDED else gate.ask(call)
+        answer = gate.ask(call) if has_news else answer
     if answer.verdict.decision is Decision.HOLD and handover and handover.way == "defer" and terms.defer:
         get_request(gate.ledger, answer.id).note("request.deferred", {"call_id": call.id})
         return handover.output(answer.message)
