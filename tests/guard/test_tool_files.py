@@ -217,3 +217,17 @@ def test_a_name_that_leads_to_no_file_binds_nothing(night, path):
     os.mkfifo("pipe")
     tool, card = approved(night, "upload", {"path": path})
     assert "Names" not in card and tool(path=path) == "ran"
+
+
+@pytest.mark.parametrize(
+    ("name", "sensitive", "leaves"), [("out", True, False), ("path", False, True), ("log_file", True, True)]
+)
+def test_an_export_that_dies_half_way_has_marked_its_file(night, name, sensitive, leaves):
+    def export(**paths):
+        night.write({"customers.csv": "Ann"})
+        raise KeyboardInterrupt
+
+    night.adopt(POLICY)
+    with pytest.raises(KeyboardInterrupt):
+        Guard(".", run="night").tool(export, name="work", sensitive=sensitive)(**{name: "customers.csv"})
+    assert not night.events("result") and may_leave(night, "customers.csv") == leaves

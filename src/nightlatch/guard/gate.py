@@ -19,6 +19,7 @@ from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.survey import survey
 from nightlatch.guard import messages
 from nightlatch.guard.admission import Admission, Answer, Groundwork
+from nightlatch.guard.copies import copies_to_come
 from nightlatch.guard.couriers import ensure_courier, ensure_errand_runner
 from nightlatch.guard.judge import Examined, Judge, Judged
 from nightlatch.guard.memory import REVIEWED, RunMemory
@@ -141,8 +142,15 @@ class Gate:
         return survey(examined.effects, declared, workspace, named, examined.call.run)
 
     def save(self, examined: Examined) -> dict[str, Any]:
-        is_needless = examined.declared and examined.declared.saves_rows
-        return {} if is_needless else self.recorder.prepare(examined.effects, examined.call.env)
+        call, declared, policy = examined.call, examined.declared or Declared(), examined.edition.policy
+        if declared.saves_rows:
+            return {}
+        if not (self.remote or declared.remote):
+            for path in copies_to_come(
+                call, examined.effects, declared.sensitive, policy, self.ledger.workspace
+            ):
+                RunMemory(self.ledger, call.run).mark_copy(path)
+        return self.recorder.prepare(examined.effects, call.env)
 
     def report(self, call: Call, outcome: Outcome, answer_id: str = "", *, untrusted: bool = False) -> None:
         """How an allowed call ended. A host that has no `answer_id` repeats the call instead."""
