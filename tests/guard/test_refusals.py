@@ -320,3 +320,14 @@ def test_a_grant_or_a_policy_names_the_noes_that_it_lifts(night, later):
     assert named("grant", "add", "--tool", "refund", "--when", "args.amount > 10", "--for", "1h") == []
     assert named("grant", "add", "--tool", "refund", "--for", "1h") == [lifted]
     assert refund_in("next")(10) == 10
+
+
+def test_a_no_is_named_despite_a_grant_for_one_run_and_not_after_a_later_yes(night):
+    night.adopt("")
+    standing, _ = requests = [held(refund_in("night"), amount) for amount in (1, 2)]
+    for request in requests:
+        reject(night, request)
+    night.cli("approve", held(refund_in("next"), 2), "--yes")
+    night.cli("grant", "add", "--tool", "refund", "--run", "other")
+    warned = night.cli("grant", "add", "--tool", "refund", "--for", "1h").err
+    assert [request for request in requests if request in warned] == [standing]

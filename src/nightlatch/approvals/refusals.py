@@ -101,12 +101,12 @@ def is_overridden(
 
 def lifted(ledger: Ledger, old: Policy, new: Policy, grant: Grant | None = None) -> Iterator[Request]:
     """The recent noes whose calls a fresh run could make under the new policy, or with this grant."""
-    granted, now = tuple(it.grant for it in grants.in_force(ledger)), time.time()
+    granted, now = tuple(it.grant for it in grants.in_force(ledger) if not it.run), time.time()
     noes = (event for kind in NOES for event in ledger.events(kind=kind, newest_first=True, limit=_MOST_NOES))
     recent = (no.subject for no in noes if now - no.at < old.approvals.expire_seconds)
     for subject in dict.fromkeys(recent):
         request = get_request(ledger, subject.partition(":")[2])
-        if held := _as_held(request):
+        if (held := _as_held(request)) and not _was_approved_since(request):
             standing = cautions.refused_as(ledger, cautions.standing(ledger), held)
             before = replace(NO_FACTS, grants=granted, cautions={cautions.REFUSED: ""} if standing else {})
             after = replace(before, grants=(*granted, grant)) if grant else before
@@ -114,6 +114,16 @@ def lifted(ledger: Ledger, old: Policy, new: Policy, grant: Grant | None = None)
                 old, held.call, held.effects, before
             ):
                 yield request
+
+
+def _was_approved_since(request: Request) -> bool:
+    ledger = request.ledger
+    twins = ledger.requests_for(request.asked.body["fingerprint"])
+    later = (Request.load(ledger, it) for it in twins if it.opened > request.subject.opened)
+    return any(
+        it.latest("request.approved") and it.asked.body.get("aim") == request.asked.body.get("aim")
+        for it in later
+    )
 
 
 def _as_large_as(held: Sequence[Effect], effects: Sequence[Effect]) -> Iterator[Effect]:

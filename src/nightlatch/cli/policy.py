@@ -160,7 +160,7 @@ def suggest(
     policy = gate.policies.in_force().policy
     found = suggestions(gate.ledger, policy)
     if not found:
-        say(f"No suggestions. One takes {FEWEST_APPROVALS} approvals of a low-risk call, and no refusal.")
+        say(f"No suggestions. One takes {FEWEST_APPROVALS} approvals of a low-risk call, never taken back.")
         return
     say("rules:")
     for rule, count in found.items():

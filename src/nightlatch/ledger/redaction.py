@@ -113,6 +113,13 @@ _SIGN_IN_FIELD = re.compile(r"(?:(?:basic|digest|http|proxy|smtp)[_-]?)?auth|cre
 _CARD_CODE_FIELD = re.compile(rf"{_CARD_CODE_NAME}]?$", re.IGNORECASE)
 _CARD_FIELD = re.compile(rf"{_CARD_NAME}]?$", re.IGNORECASE)
 _CARD_NUMBER = re.compile(r"(?:\d[ -]?){9,15}(\d{4})")
+_PRIVATE_COLUMN = re.compile(
+    rf"(?:password|passwd|passphrase|pwd|^pass|secret|(?:{'|'.join(_KEYS)}|secret)_?key"
+    rf"|(?:access|api|auth|refresh|reset|session)_?token|{_CARD_NAME}|{_CARD_CODE_NAME})(?:_?hash)?$",
+    re.IGNORECASE,
+)
+"""Fewer than the secret fields, since a bare `token` is as often a coin or a word."""
+_SWITCH = re.compile(r".?|true|false|yes|no|on|off", re.IGNORECASE)
 _SQL_LITERAL = re.compile(rf"\s*+(?:{sql_values.HASHED})?[EN]?'{_VALUE}")
 _SQL_FIELDS = ("query", "sql", "statement")
 _PARAMETER_FIELDS = ("params", "parameters")
@@ -155,10 +162,10 @@ def redact(value: Any) -> Any:
 
 
 def _without_inserted_secrets(text: str) -> str:
-    pieces, done, is_private = list[str](), 0, cache(_is_private)
+    pieces, done, is_private = list[str](), 0, cache(_PRIVATE_COLUMN.search)
     for column, start in sql_values.inserted(text):
         if is_private(column) and (literal := _SQL_LITERAL.match(text, start)):
-            pieces += text[done : literal.start("secret")], _field(_in_clear(column), literal["secret"])
+            pieces += text[done : literal.start("secret")], _in_column(column, literal["secret"])
             done = literal.end()
     return "".join(pieces) + text[done:]
 
@@ -168,20 +175,19 @@ def _without_secret_parameters(call: Mapping[str, Any]) -> dict[str, Any]:
     query = field and next((call[it] for it in _SQL_FIELDS if isinstance(call.get(it), str)), "")
     if not query:
         return {}
-    columns = {key: _in_clear(column) for column, key in sql_values.parameters(query) if _is_private(column)}
-    is_named = isinstance(given := call[field], Mapping)
-    pairs = given.items() if is_named else enumerate(given)
-    shown = {key: _field(columns[key], item) if key in columns else item for key, item in pairs}
-    return {field: shown if is_named else list(shown.values())}
+    is_named = isinstance(call[field], Mapping)
+    given = dict(call[field] if is_named else enumerate(call[field]))
+    uses = [(column, key) for column, key in sql_values.parameters(query, len(given)) if key in given]
+    public = {key for column, key in uses if not _PRIVATE_COLUMN.search(column)}
+    given |= {key: _in_column(column, given[key]) for column, key in uses if key not in public}
+    return {field: given if is_named else list(given.values())}
 
 
-def _is_private(column: str) -> bool:
-    return any(it.search(_in_clear(column)) for it in (_SECRET_FIELD, _CARD_FIELD, _CARD_CODE_FIELD))
-
-
-def _in_clear(column: str) -> str:
-    """What the database hashes is given to it in clear."""
-    return column.removesuffix("_hash")
+def _in_column(column: str, value: Any) -> Any:
+    """A switch such as `must_change_password` stays."""
+    if _CARD_FIELD.search(column) or _CARD_CODE_FIELD.search(column):
+        return _field(column, value)
+    return MARK if isinstance(value, str) and not _SWITCH.fullmatch(value) else value
 
 
 def _field(name: str, value: Any) -> Any:
