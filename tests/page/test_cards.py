@@ -1,5 +1,6 @@
 import json
 import re
+from types import SimpleNamespace
 
 import pytest
 from support.holds import held
@@ -90,7 +91,7 @@ def test_requests_that_read_the_same_show_where_each_would_act(night, person):
 def test_approving_a_group_ends_at_a_member_that_an_earlier_one_made_stale(night, person, push):
     second = night.hold("git push origin main:other")
     fresh = person.card(night.report()["groups"][0]["id"]).press("Approve all 2")
-    assert "Approved before this one: 1." in fresh.text
+    assert f"Approved before this one: {push}." in fresh.text
     assert (night.pushed()[0], night.queue()) == ("Add calc", [second])
 
 
@@ -122,7 +123,7 @@ def test_editing_one_argument_keeps_the_secret_in_another(night, person):
     card = person.card(held(refund, 900, token))
     assert token not in card.html
     for text in ("{", "[]", '{"amount": NaN}', "[" * 100_000):
-        assert "not JSON" in card.press("Judge the edited call", edited=text).text
+        assert "cannot be read" in card.press("Judge the edited call", edited=text).text
         assert night.cli("edit", night.queue()[0], "--args", text).code == 2
     edited = json.dumps(night.report()["queue"][0]["args"] | {"amount": 90})
     card.press("Judge the edited call", edited=edited).press("Approve")
@@ -249,3 +250,71 @@ def test_a_group_can_be_approved_without_its_critical_items(night, person):
     purge("logs")
     purge("mail")
     assert (purged, night.queue()) == (["old", "spam"], [deeds])
+
+
+@pytest.fixture
+def shelf(night):
+    night.adopt("rules: [{id: purge, tool: purge, level: L3}]")
+    shelf = SimpleNamespace(old=["a", "b"], purged=[])
+
+    @Guard(".", run="tools").tool(preview=lambda kind="": Preview(shelf.old), only="names")
+    def purge(kind="", *, names):
+        shelf.purged.extend(names)
+
+    shelf.purge = purge
+    return shelf
+
+
+def test_a_fresh_card_leaves_unticked_what_was_unticked(person, shelf):
+    card = person.card(held(shelf.purge))
+    shelf.old.insert(0, "new")
+    held(shelf.purge)
+    card.press("Approve the ticked items", item="0").press("Approve the ticked items")
+    shelf.purge()
+    assert shelf.purged == ["new", "a"]
+
+
+def test_a_card_from_before_another_approval_is_stale(night, person, shelf):
+    def approve_and_requeue(*options):
+        night.cli("show", request)
+        assert night.cli("approve", request, "--yes", *options).code == 0
+        shelf.old.append("passing")
+        held(shelf.purge)
+        shelf.old.pop()
+        held(shelf.purge)
+
+    request = held(shelf.purge)
+    approve_and_requeue("--skip", "b")
+    card = person.card(request)
+    approve_and_requeue("--only", "a", "--only", "b")
+    assert card.press("Approve all but those left out").status == 409
+    assert night.queue() == [request]
+
+
+def test_an_approved_card_keeps_its_items_and_learns_that_it_was_used(person, shelf):
+    request = held(shelf.purge)
+    person.card(request).press("Approve every item")
+    card = person.card(request)
+    assert "2 in all" in card.text and f"/requests/{request}/use" in card.html
+    assert "has been used" not in person.go(f"requests/{request}/use").text
+    shelf.purge()
+    assert "has been used" in person.go(f"requests/{request}/use").text
+    assert card.press("Take the approval back").form("The card was unclear")
+
+
+def test_a_group_that_stops_names_what_still_waits(night, person, shelf):
+    first, _, last = (held(shelf.purge, kind) for kind in "xyz")
+    card = person.card(night.report()["groups"][0]["id"])
+    shelf.old.append("new")
+    held(shelf.purge, "y")
+    told = card.press("Approve all 3").text
+    assert f"Approved before this one: {first}." in told and f"Still waiting: {last}." in told
+
+
+@pytest.mark.parametrize(
+    ("text", "why"), [('{"a": 1, "a": 2}', "given twice"), ('{"a": 1e999}', "not a number")]
+)
+def test_an_ambiguous_edit_is_refused(night, person, shelf, text, why):
+    request = held(shelf.purge)
+    assert why in person.card(request).press("Judge the edited call", edited=text).text
+    assert night.queue() == [request]

@@ -242,3 +242,20 @@ def test_the_morning_counts_what_ran_only_because_of_observe_mode(night, person)
     night.adopt("mode: observe")
     night.ask("git push origin main")
     assert "1 would have been held, 0 refused" in person.go().text
+
+
+def test_marking_as_reviewed_spares_a_listed_run_that_has_acted_since(night, person):
+    for run in ("night", "done"):
+        night.ask("ls", run=run)
+    morning = person.go()
+    night.do("rm app.py")
+    night.ask("ls -l", run="done")
+    assert "have done more" in morning.press("Mark as reviewed").text
+    assert [run["id"] for run in night.report()["runs"]] == ["night"]
+
+
+def test_changes_are_frozen_and_thawed(night, person):
+    frozen = person.go().press("Freeze changes")
+    assert [night.ask(command).allowed for command in ("touch a", "ls")] == [False, True]
+    frozen.press("Thaw")
+    assert night.ask("touch a").allowed

@@ -93,6 +93,8 @@ def _differences(title: str, then: Touched | None, now: Touched | None) -> Itera
     moved = [f"  + {line}" for line in new if line not in old] + [
         f"  - {line}" for line in old if line not in new
     ]
+    if title == ITEMS and then and now and not moved and then.seal != now.seal:
+        yield "  They are the same items, but what they hold is different."
     yield from moved[:_MOST_DIFFERENCES]
     if len(moved) > _MOST_DIFFERENCES:
         yield f"  and {len(moved) - _MOST_DIFFERENCES} more"

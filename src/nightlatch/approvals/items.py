@@ -76,8 +76,12 @@ def not_left_out(request: Request, declared: Declared | None) -> tuple[str, ...]
     chosen = chosen_in(request.ledger, approval)
     if approval is None or chosen is None or not (declared and declared.preview):
         return None
-    touches = request.binding(approval).touches if request.ledger.fetch(approval.body["binding"]) else ()
-    shown = {line.removesuffix(_CRITICAL) for it in touches if it.title == ITEMS for line in it.lines[1:]}
-    skipped = shown.difference(chosen)
+    skipped = set(items_on_card(request, approval)).difference(chosen)
     kept = tuple(item for item in declared.preview.items if item not in skipped)
     return None if len(kept) == len(declared.preview.items) else kept
+
+
+def items_on_card(request: Request, event: Event) -> list[str]:
+    """Those that a showing or an approval had, in their order."""
+    touches = request.binding(event).touches if request.ledger.fetch(event.body["binding"]) else ()
+    return [line.removesuffix(_CRITICAL) for it in touches if it.title == ITEMS for line in it.lines[1:]]

@@ -99,7 +99,10 @@ class Desk:
         """Judges nothing and records nothing."""
         is_unused = request.stage is Stage.APPROVED
         notes = overtaken_by_policy(request, self._gate.policies.in_force().version) if is_unused else ()
-        return make_card(request, recorded_verdict(request), None, notes=(*notes, *outcome(request)))
+        approval = request.latest("request.approved") if is_unused else None
+        is_kept = approval and self._ledger.fetch(approval.body["binding"])
+        binding = request.binding(approval) if approval and is_kept else None
+        return make_card(request, recorded_verdict(request), binding, notes=(*notes, *outcome(request)))
 
     def present(self, request: Request) -> Showing:
         """From here on, an approval is for the state that this card shows."""
@@ -284,7 +287,9 @@ class Desk:
     def _changes(self, request: Request, look: Look, showing: str | None) -> list[str]:
         if request.stage is Stage.EXPIRED:
             return ["The request had expired. It is pending again, with this card."]
-        shown = self._shown(request, showing)
+        shown, approval = self._shown(request, showing), request.latest("request.approved")
+        if showing and shown and approval and approval.seq > shown.seq:  # which may have left other items out
+            return ["It has been approved since, and has come back to the queue."]
         return look.binding.changes_since(request.binding(shown or request.asked), shown=shown is not None)
 
     def _shown(self, request: Request, showing: str | None) -> Event | None:

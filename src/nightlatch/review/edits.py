@@ -1,6 +1,8 @@
 """The call that a person makes out of a held one."""
 
 import json
+import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NoReturn
@@ -14,7 +16,9 @@ from nightlatch.model.calls import SHELL, Call
 def read_arguments(text: str) -> dict[str, Any]:
     """Raises ValueError for anything but a JSON object."""
     try:
-        value = json.loads(text, parse_constant=_refuse_constant)
+        value = json.loads(
+            text, parse_constant=_refuse_constant, parse_float=_finite, object_pairs_hook=_each_once
+        )
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     if not isinstance(value, dict):
@@ -38,3 +42,13 @@ def edited_call(original: Original, tool: str, typed: Mapping[str, Any]) -> Call
 
 def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a number")
+
+
+def _finite(text: str) -> float:
+    return number if math.isfinite(number := float(text)) else _refuse_constant(text)
+
+
+def _each_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if twice := [name for name, times in Counter(name for name, _ in pairs).items() if times > 1]:
+        raise ValueError(f"{twice[0]!r} is given twice")
+    return dict(pairs)

@@ -1,7 +1,7 @@
 """Held calls: the card, and approving, rejecting or editing it."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from fastapi import APIRouter, Response
@@ -9,7 +9,7 @@ from fastapi import APIRouter, Response
 from nightlatch.approvals.cards import NOT_GIVEN, Card
 from nightlatch.approvals.git import pushed_diff
 from nightlatch.approvals.groups import approved_together, group_of, is_group, named_requests
-from nightlatch.approvals.items import not_left_out
+from nightlatch.approvals.items import items_on_card, not_left_out
 from nightlatch.approvals.requests import Request, Stage, get_request
 from nightlatch.approvals.since import left_out_of
 from nightlatch.guard.carrying_out import CarriedOut
@@ -34,6 +34,7 @@ class Item:
     critical: bool
     left_out: bool
     """By an earlier approval of this request."""
+    ticked: bool
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,17 @@ def state(visit: Person, name: str) -> Response:
     return visit.render("card_state.html", is_open=is_open)
 
 
+@router.get("/requests/{name}/use")
+def use(visit: Person, name: str) -> Response:
+    """Likewise, for the card of an approval that had yet to be used."""
+    is_unused = all(request.stage is Stage.APPROVED for request in _members(visit, name))
+    return visit.render("card_state.html", is_open=is_unused, was_approved=True)
+
+
+def _members(visit: Visit, name: str) -> Sequence[Request]:
+    return approved_together(visit.ledger, name) if is_group(name) else [get_request(visit.ledger, name)]
+
+
 @router.post("/requests/{name}/renew")
 def renew(visit: Person, name: str) -> Response:
     request = get_request(visit.ledger, name)
@@ -88,8 +100,12 @@ def approve(visit: Person, name: str) -> Response:
     desk = Desk(visit.gate, name)
     outcomes: list[CarriedOut | Pending | None] = []
     passed_over: list[str] = []
-    for request in named_requests(visit.ledger, name):
-        so_far = [visit.say("Approved before this one: {n}.", n=len(outcomes))] if outcomes else []
+    requests, answered = named_requests(visit.ledger, name), list[str]()
+    for place, request in enumerate(requests, 1):
+        so_far = [visit.say("Approved before this one: {ids}.", ids=", ".join(answered))] if answered else []
+        so_far += passed_over
+        if rest := ", ".join(it.id for it in requests[place:]):
+            so_far.append(visit.say("It stops here. Still waiting: {ids}.", ids=rest))
         try:
             only, showing = _chosen_items(visit, request), visit.field(f"showing-{request.id}")
             if only == []:
@@ -101,7 +117,7 @@ def approve(visit: Person, name: str) -> Response:
             done = desk.approve(request, output.append, only=only, showing=showing)
         except Stale as stale:
             text = visit.say("Not approved: things have changed since that card. This is the fresh one.")
-            fresh = _pending(visit, request.reloaded(), stale.fresh)
+            fresh = _pending(visit, request.reloaded(), stale.fresh, _unticked(visit, request))
             return _render(visit, request.id, [fresh], 409, Notice(text, "warning", so_far + stale.changes))
         except NightlatchError as error:
             return _cards(visit, request.id, error, so_far)
@@ -111,6 +127,7 @@ def approve(visit: Person, name: str) -> Response:
             )
             return visit.done(Notice(text, "bad", [*so_far, *output]))
         outcomes.append(done)
+        answered.append(request.id)
         output += left_out_of(request.reloaded())
     text = " ".join(dict.fromkeys(_describe(visit, outcome) for outcome in outcomes))
     if is_group(name):
@@ -135,7 +152,10 @@ def _describe(visit: Visit, outcome: CarriedOut | Pending | None) -> str:
 @router.post("/requests/{name}/reject")
 def reject(visit: Person, name: str) -> Response:
     for request in named_requests(visit.ledger, name):
-        Desk(visit.gate).reject(request, visit.field("reason") or NOT_GIVEN)
+        try:
+            Desk(visit.gate).reject(request, visit.field("reason") or NOT_GIVEN)
+        except Refusal as refusal:  # its card as it is now says what can still be done
+            return _cards(visit, request.id, refusal)
     return visit.done(Notice(visit.say("Rejected. The agent hears why when it next starts.")))
 
 
@@ -199,13 +219,16 @@ def _as_recorded(visit: Visit, request: Request) -> Shown:
     return Shown(card, request.stage, request.is_from_here, group=group_of(request))
 
 
-def _pending(visit: Visit, request: Request, showing: Showing) -> Shown:
+def _pending(visit: Visit, request: Request, showing: Showing, unticked: Collection[str] = ()) -> Shown:
     original, card, items = request.original(), showing.card, []
     if card.divisible and original.declared and (preview := original.declared.preview):
         critical = set(preview.critical)
         kept = not_left_out(request, original.declared)
         left_out = set() if kept is None else set(preview.items).difference(kept)
-        items = [Item(redact_text(item), item in critical, item in left_out) for item in preview.items]
+        clear = {*critical, *left_out, *unticked}
+        items = [
+            Item(redact_text(it), it in critical, it in left_out, it not in clear) for it in preview.items
+        ]
     diff = pushed_diff(original.effects, visit.ledger.workspace) if request.is_from_here else ""
     return Shown(card, Stage.PENDING, request.is_from_here, showing.id, items, diff)
 
@@ -221,6 +244,15 @@ def _chosen_items(visit: Visit, request: Request) -> list[str] | None:
     if chosen := [item for position, item in enumerate(items) if str(position) in ticked]:
         return chosen
     raise NightlatchError(visit.say("No item is ticked. Tick some, or reject the request."))
+
+
+def _unticked(visit: Visit, request: Request) -> list[str]:
+    """On the card that has gone stale, so that the fresh one does not tick them again."""
+    shown = visit.ledger.event(id=visit.field(f"showing-{request.id}"), kind="request.shown")
+    if not (visit.field("in_part") and shown and shown.subject == f"request:{request.id}"):
+        return []
+    ticked = set(visit.fields("item"))
+    return [it for position, it in enumerate(items_on_card(request, shown)) if str(position) not in ticked]
 
 
 def _not_critical(request: Request) -> list[str] | None:
@@ -239,5 +271,5 @@ def _edited_call(visit: Visit, request: Request) -> Call:
     try:
         args = {"command": text} if tool == SHELL else read_arguments(text)
     except ValueError as error:
-        raise NightlatchError(visit.say("The arguments are not JSON: {error}", error=error)) from None
+        raise NightlatchError(visit.say("The arguments cannot be read: {error}", error=error)) from None
     return edited_call(original, tool, args)

@@ -1,4 +1,4 @@
-"""What surrounds every page: the stop button, the language, and the pulse that keeps it live."""
+"""What surrounds every page: the stop button, the freeze, the language, and the pulse that keeps it live."""
 
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
@@ -29,6 +29,19 @@ def stop(visit: Person, run: str = "") -> Response:
 def resume(visit: Person, run: str = "") -> Response:
     _switch(visit, run).turn_off()
     return visit.done(Notice(visit.say("Resumed.")))
+
+
+@router.post("/freeze")
+def freeze(visit: Person) -> Response:
+    if not (switch := switches.freeze(visit.ledger)).reason():
+        switch.turn_on("a person pressed freeze on the review page")
+    return visit.done(Notice(visit.say("Frozen. Changes are refused until you thaw, and reads go on.")))
+
+
+@router.post("/thaw")
+def thaw(visit: Person) -> Response:
+    switches.freeze(visit.ledger).turn_off()
+    return visit.done(Notice(visit.say("Thawed.")))
 
 
 @router.post("/language")

@@ -28,6 +28,7 @@ def morning(visit: Person, everything: bool = False) -> Response:
         "morning.html",
         report=report,
         alerts=list(alerts(visit.gate)),
+        can_thaw=bool(switches.freeze(visit.ledger).reason()),
         stopped_runs=switches.stopped_runs(visit.ledger),
         durations=bars([(night.date, night.seconds, night.odd_duration) for night in report.nights]),
         costs=bars([(night.date, night.money, night.odd_cost) for night in report.nights]),
@@ -42,9 +43,15 @@ def export(visit: Person) -> Response:
 
 
 @router.post("/reviewed")
-def reviewed(visit: Person) -> Response:
-    """Only the runs that the page listed: one that has begun since is still unread."""
-    _, dropped = close_review(visit.gate, set(map(unquote, visit.fields("run"))), visit.fields("expired"))
+def reviewed(visit: Person, seen: int = 0) -> Response:
+    """Only the runs as the page listed them: one that has begun or acted since event `seen` is unread."""
+    listed = set(map(unquote, visit.fields("run")))
+    later = visit.ledger.subjects("action", after=seen) if 0 < seen < visit.pulse() else ()
+    gone_on = listed.intersection(action.run for action in later if action.opened > seen)
+    _, dropped = close_review(visit.gate, listed - gone_on, visit.fields("expired"))
+    if gone_on:
+        text = visit.say("These runs have done more since you read the page, and stay in the report:")
+        return visit.done(Notice(text, "warning", sorted(gone_on)))
     if not dropped:
         return visit.done(Notice(visit.say("Marked as reviewed. What waits for you stays in the queue.")))
     text = visit.say("Marked as reviewed. These had expired without running, and leave the report:")
