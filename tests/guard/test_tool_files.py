@@ -231,3 +231,16 @@ def test_an_export_that_dies_half_way_has_marked_its_file(night, name, sensitive
     with pytest.raises(KeyboardInterrupt):
         Guard(".", run="night").tool(export, name="work", sensitive=sensitive)(**{name: "customers.csv"})
     assert not night.events("result") and may_leave(night, "customers.csv") == leaves
+
+
+@pytest.mark.parametrize("was_a_copy", [False, True])
+def test_an_export_that_writes_nothing_leaves_the_marks_as_they_were(night, was_a_copy):
+    night.adopt(POLICY)
+    export = Guard(".", run="night").tool(
+        lambda path, dry: dry or night.write({path: "Ann"}), name="work", sensitive=True
+    )
+    export("report.csv", dry=not was_a_copy)
+    Path("report.csv").unlink(missing_ok=True)
+    export("report.csv", dry=True)
+    night.write({"report.csv": "Totals"})
+    assert may_leave(night, "report.csv") != was_a_copy

@@ -83,8 +83,8 @@ def test_ordinary_text_is_left_alone(text):
         "TOKEN=a`git push` true",
         'echo "password="x; git push; echo ""',
         "TOKEN=a;git push",
-        """psql -c "INSERT INTO t (secret) VALUES ('a$(git push)')" """,
-        """psql -c "INSERT INTO t (secret) VALUES ('a"; git push; echo "')" """,
+        """psql -c "INSERT INTO t (pwd) VALUES ('a$(git push)')" """,
+        """psql -c "INSERT INTO t (pwd) VALUES ('a"; git push; echo "')" """,
         "echo -----BEGIN PRIVATE KEY-----\ngit push",
         "echo password:\ngit push",
     ],
@@ -183,7 +183,7 @@ def test_a_secret_ends_before_the_next_assignment_of_a_list(text, shown):
     [
         ("UPDATE u SET pwd = :p WHERE id = :i", {"p": SECRET, "i": 7}, {"p": "[redacted]", "i": 7}),
         (
-            "INSERT INTO u (id, pass) VALUES (%(a)s, %(b)s)",
+            "INSERT INTO u (id, client_secret) VALUES (%(a)s, %(b)s)",
             {"a": 7, "b": SECRET},
             {"a": 7, "b": "[redacted]"},
         ),
@@ -192,6 +192,9 @@ def test_a_secret_ends_before_the_next_assignment_of_a_list(text, shown):
         ("INSERT INTO u (card_number) VALUES (:n)", {"n": "4242424242424241"}, {"n": "[redacted] 4241"}),
         ("DELETE FROM u WHERE pwd IS NULL AND name = :p", {"p": "ann"}, {"p": "ann"}),
         ("UPDATE u SET pwd = ?", [], []),
+        ("UPDATE u SET has_api_key = ?, secret = ?", ["revoked", "public"], ["revoked", "public"]),
+        ("DELETE FROM u WHERE name LIKE $1 OR password = $1", ["ann%"], ["ann%"]),
+        ("SELECT id FROM u WHERE password = $1", [SECRET], ["[redacted]"]),
         (
             "-- don't\nUPDATE u /* pwd = ? */ SET role = ?, pwd = ?",
             ["admin", SECRET],

@@ -318,3 +318,12 @@ def test_an_ambiguous_edit_is_refused(night, person, shelf, text, why):
     request = held(shelf.purge)
     assert why in person.card(request).press("Judge the edited call", edited=text).text
     assert night.queue() == [request]
+
+
+def test_a_refused_approval_leaves_unticked_what_was_unticked(night, person, shelf):
+    card = person.card(held(shelf.purge))
+    night.cli("stop")
+    refused = card.press("Approve the ticked items", item="1")
+    assert [it for it in refused.form("Approve the ticked items").fields if it[0] == "item"] == [
+        ("item", "1")
+    ]

@@ -244,11 +244,13 @@ def test_the_morning_counts_what_ran_only_because_of_observe_mode(night, person)
     assert "1 would have been held, 0 refused" in person.go().text
 
 
-def test_marking_as_reviewed_spares_a_listed_run_that_has_acted_since(night, person):
-    for run in ("night", "done"):
-        night.ask("ls", run=run)
+@pytest.mark.parametrize("command", ["rm calc.py", "rm nightlatch.yaml"])
+def test_marking_as_reviewed_spares_a_listed_run_that_has_gone_on_since(night, person, command):
+    night.do("rm app.py", run="done")
+    night.ask("ls")
     morning = person.go()
-    night.do("rm app.py")
+    assert night.cli("undo", "done", "--yes").code == 0
+    night.ask(command)
     night.ask("ls -l", run="done")
     assert "have done more" in morning.press("Mark as reviewed").text
     assert [run["id"] for run in night.report()["runs"]] == ["night"]

@@ -303,3 +303,65 @@ def test_a_run_that_only_spends_is_in_the_teams_review(office, api):
     assert api("ci-agent").post("/v1/usage", json={"run": "night", "money": "4"}).is_success
     (run,) = office.cli("lead", "review", "--json").json()["runs"]
     assert (run["id"], run["agent"], run["money"]) == ("ci-agent.night", "ci-agent", "4")
+
+
+def test_approvals_add_up_whatever_the_order_of_their_items(office, api):
+    office.adopt("rules: [{id: two, tool: purge, level: L3, approval: {people: 2}}]")
+    question = {"tool": "purge", "declared": {"preview": {"items": ["a", "b", "c"]}, "divisible": True}}
+    request = api("ci-agent").post("/v1/verdicts", json=question).json()["id"]
+    assert office.cli("lead", "approve", request, "--yes", "--only", "a", "--only", "b").code == 3
+    assert office.cli("dba", "approve", request, "--yes", "--only", "b", "--only", "a").code == 0
+
+
+def test_whoever_sends_a_call_back_requests_the_one_that_the_agent_then_makes(office, api):
+    agent = api("ci-agent")
+    office.cli("lead", "team", "set", "intern", "--role", "dba")
+    office.cli("dba", "edit", agent.verdict("migrate", to=7)["id"], "--args", '{"to": 9}')
+    edited = agent.verdict("migrate", to=9)["id"]
+    assert "dba requested it" in api("dba").approve(edited).json()["error"]
+    api("intern").approve(edited)
+    assert agent.verdict("migrate", to=9)["verdict"] == "allow"
+    assert api("dba").approve(agent.verdict("migrate", to=9)["id"]).json()["status"] == "approved"
+
+
+@pytest.mark.parametrize(
+    "steps", [["set dba --no-roles"], ["remove dba"], ["remove dba", "add dba --role dba"]]
+)
+def test_an_approval_lapses_with_its_approver(office, api, steps):
+    request = api("ci-agent").verdict("migrate", to=7)["id"]
+    assert office.cli("dba", "approve", request, "--yes").code == 0
+    for step in steps:
+        assert office.cli("lead", "team", *step.split()).code == 0
+    assert api("ci-agent").verdict("migrate", to=7)["verdict"] == "hold"
+
+
+def test_a_new_member_does_not_inherit_the_yes_of_a_namesake(office, api):
+    request = api("ci-agent").verdict("payout", amount=9000)["id"]
+    office.cli("intern", "approve", request, "--yes")
+    for verb in ("remove", "add"):
+        office.cli("lead", "team", verb, "intern")
+    assert office.cli("dba", "approve", request, "--yes").code == 3
+
+
+@pytest.mark.parametrize("rejecter", ["lead", "dba"])
+def test_a_groups_id_takes_back_every_yes_that_was_given_under_it(office, api, rejecter):
+    agent, requests, names = api("ci-agent"), [], {}
+    for member, amounts in (("lead", (1, 2)), ("dba", (3,))):
+        requests += [agent.verdict("payout", amount=amount)["id"] for amount in amounts]
+        names[member] = office.cli(member, "review", "--json").json()["groups"][0]["id"]
+        office.cli(member, "approve", names[member], "--yes")
+    assert office.cli(rejecter, "reject", names[rejecter], "--reason", "No").code == 0
+    late = "rejected" if rejecter == "dba" else "pending"
+    assert [agent.status(request) for request in requests] == ["rejected", "rejected", late]
+
+
+def test_a_card_names_what_was_left_out_of_a_request_beside_it(office, api):
+    def purge(*items):
+        declared = {"preview": {"items": items}, "divisible": True}
+        question = {"tool": "purge", "args": {"from": items[0]}, "declared": declared}
+        return api("ci-agent").post("/v1/verdicts", json=question).json()["id"]
+
+    first, second = purge("a", "b"), purge("b", "c")
+    office.cli("lead", "approve", first, "--yes", "--skip", "b")
+    (note,) = office.cli("dba", "show", second, "--json").json()["notes"]
+    assert "left out before: b. That was on another request" in note

@@ -4,13 +4,14 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from nightlatch.approvals.cautions import REFUSED
+from nightlatch.approvals.cautions import REFUSED, SKIPPED
 from nightlatch.approvals.previews import Declared
 from nightlatch.approvals.quorum import ENDORSED, LEFT_OUT
 from nightlatch.approvals.requests import Request, Stage, approved_twin, unused_approvals
 from nightlatch.ledger.redaction import MARK, redact_text
 from nightlatch.model.text import counted, one_line
 from nightlatch.model.verdicts import Verdict
+from nightlatch.policy.facts import Facts
 from nightlatch.policy.limits import Charge, charges, overrun, window_start
 from nightlatch.policy.schema import Policy
 from nightlatch.undo.actions import Status, load_action
@@ -100,6 +101,13 @@ def left_out_of_group(request: Request) -> Iterator[str]:
     skip = request.ledger.subject("caution", request.id) if request.stage is Stage.PENDING else None
     if skip and not any(map(request.latest, ("request.approved", ENDORSED, LEFT_OUT))):
         yield "All its items were left out when its group was approved. Approving it takes that back."
+
+
+def left_out_beside(request: Request, for_agent: Facts, for_person: Facts) -> Iterator[str]:
+    """A skip does not hold back the person who decides a request that was already waiting."""
+    why = SKIPPED not in for_person.cautions and for_agent.cautions.get(SKIPPED)
+    if why and request.ledger.subject("caution", request.id) is None:
+        yield redact_text(f"{why}. That was on another request, and approving this one overrides it.")
 
 
 def differences(requests: Sequence[Request]) -> dict[str, str]:

@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from dataclasses import dataclass
 
-from nightlatch.approvals.quorum import ENDORSED, latest_yes
+from nightlatch.approvals.quorum import ENDORSED, latest_yeses
 from nightlatch.approvals.requests import Request, Stage, get_request, queue
 from nightlatch.ledger.calls import read_verdict
 from nightlatch.ledger.ledger import Ledger
@@ -45,24 +45,29 @@ def is_group(name: str) -> bool:
 
 
 def approved_together(ledger: Ledger, group: str) -> list[Request]:
-    """Those whose latest approval was given under this id, which the queue no longer knows."""
+    """Those whose latest approval has a yes under this id, which the queue no longer knows."""
     kinds = ("request.approved", ENDORSED)
     approvals = (event for kind in kinds for event in ledger.events(kind=kind, containing=group))
     members = (get_request(ledger, event.id) for event in approvals if event.body.get("group") == group)
-    return list({it.id: it for it in members if group_of(it) == group}.values())
+    return list({it.id: it for it in members if group in _groups_of(it)}.values())
 
 
 def group_of(request: Request) -> str:
     """The one with which it was approved, if any."""
-    approval = latest_yes(request)
-    return approval.body.get("group", "") if approval else ""
+    return next(iter(_groups_of(request)), "")
+
+
+def _groups_of(request: Request) -> list[str]:
+    return [yes.body["group"] for yes in latest_yeses(request) if "group" in yes.body]
 
 
 def rejectable(ledger: Ledger, name: str) -> tuple[Request, ...]:
-    """As `named_requests`, or the members of an approved group that have yet to run."""
-    approved = approved_together(ledger, name) if is_group(name) else ()
-    unused = tuple(request for request in approved if request.stage is Stage.APPROVED)
-    return unused or named_requests(ledger, name)
+    """As `named_requests`, with those that got a yes under a group's id and have yet to run."""
+    if not is_group(name):
+        return named_requests(ledger, name)
+    waiting = (it for group in groups(ledger, queue(ledger)) if group.id == name for it in group.requests)
+    unused = (it for it in approved_together(ledger, name) if it.stage in (Stage.PENDING, Stage.APPROVED))
+    return tuple({it.id: it for it in (*waiting, *unused)}.values()) or named_requests(ledger, name)
 
 
 def named_requests(ledger: Ledger, name: str) -> tuple[Request, ...]:

@@ -72,6 +72,11 @@ class Members:
         """The person who is signed in."""
         return self.all().get(signed_in())
 
+    def has_left(self, name: str, after: int) -> bool:
+        """Since that event. Whoever has the name now is someone else."""
+        removal = self._ledger.event(subject=f"member:{name}", kind="member.removed")
+        return removal is not None and removal.seq > after
+
     def owners(self) -> list[str]:
         return [member.name for member in self.all().values() if OWNER in member.roles]
 

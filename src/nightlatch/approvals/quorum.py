@@ -46,6 +46,7 @@ class Quorum:
             for event in said
             if time.time() - event.at < seconds
             and (event.kind == LEFT_OUT or event.body["binding"] == binding)
+            and (event.kind == LEFT_OUT or not Members(request.ledger).has_left(event.body["by"], event.seq))
         )
         return cls(request, demands, tuple(said), tuple(_last_words(counting).values()))
 
@@ -73,10 +74,14 @@ class Quorum:
             why = "requested it" if has_role else "does not hold that role"
             raise Refusal(f"Request {name} needs {wanted}, and {member.name} {why}.")
 
-    def agreeing(self, only: str | None) -> list[str]:
-        """The members who said yes to the same items. `only` is their digest, or None for all."""
-        names = [event.body["by"] for event in self.endorsements if event.body.get("only") == only]
+    def agreeing(self, only: Collection[str] | None) -> list[str]:
+        """The members who said yes to the same items, where None is all."""
+        names = [event.body["by"] for event in self.endorsements if self._is_for(event, only)]
         return [name for name in names if name in Members(self.request.ledger).all()]
+
+    def _is_for(self, yes: Event, only: Collection[str] | None) -> bool:
+        chosen = chosen_in(self.request.ledger, yes)
+        return chosen is only if chosen is None or only is None else set(chosen) == set(only)
 
     def common_items(self) -> set[str] | None:
         """Those that nobody has left out so far. None for all."""
@@ -84,10 +89,10 @@ class Quorum:
         in_part = [set(chosen) for chosen in choices if chosen is not None]
         return set.intersection(*in_part) if in_part else None
 
-    def disagreement(self, declared: Declared | None, only: str | None) -> str:
+    def disagreement(self, declared: Declared | None, only: Collection[str] | None) -> str:
         text = ""
         for event in self.endorsements:
-            if event.body.get("only") != only:
+            if not self._is_for(event, only):
                 text += f" {_choice(event, self._left_out(declared, event))}"
         return text and f"{text} Approvals add up only if they are for the same items."
 
@@ -133,6 +138,24 @@ class Quorum:
             and _holds_role(member, demand)
             and not (demand.not_requester and member.name in self.request.asker.requesters)
         )
+
+
+def is_still_met(request: Request, approval: Event, demands: Mapping[str, Approval]) -> bool:
+    """An approver may have left, or lost a role, before the call is made."""
+    members = Members(request.ledger)
+    names = [
+        name for name in approval.body["approvers"] if demands and not members.has_left(name, approval.seq)
+    ]
+    return not Quorum(request, demands, (), ()).lacking(names)
+
+
+def latest_yeses(request: Request) -> list[Event]:
+    """Each person's part of the latest approval, or of the next if it has any. Newest first."""
+    if (last := latest_yes(request)) is None:
+        return []
+    earlier = partial(request.ledger.events, subject=last.subject, before=last.seq, newest_first=True)
+    round_before = next(iter(earlier(kind="request.approved")), None)
+    return [last, *earlier(kind=ENDORSED, after=round_before.seq if round_before else 0)]
 
 
 def latest_yes(request: Request) -> Event | None:

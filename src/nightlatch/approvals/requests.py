@@ -314,6 +314,13 @@ def get_request(ledger: Ledger, event_id: str) -> Request:
     return Request.load(ledger, subject)
 
 
+def editors(ledger: Ledger, fingerprint: str) -> set[str]:
+    """Those who told an agent to make this call in place of another, since it was last decided."""
+    decided = (it.latest for it in ledger.requests_for(fingerprint) if it.status not in UNDECIDED)
+    edits = ledger.events(kind="request.edited", after=max(decided, default=0), containing=fingerprint)
+    return {edit.body["by"] for edit in edits if edit.body.get("awaits") == fingerprint}
+
+
 def has_asked(ledger: Ledger, run: str, request_id: str) -> bool:
     """Whether that run opened the request, or had a call merged into it."""
     return ledger.event(subject=f"request:{request_id}", kind="call", run=run) is not None

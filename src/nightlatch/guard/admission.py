@@ -9,6 +9,7 @@ from typing import Any
 from nightlatch.approvals import cautions, refusals
 from nightlatch.approvals.binding import Touched
 from nightlatch.approvals.items import approved_items, keep_chosen, left_out, not_left_out
+from nightlatch.approvals.quorum import is_still_met
 from nightlatch.approvals.requests import (
     KEPT_SECONDS,
     UNDECIDED,
@@ -18,6 +19,7 @@ from nightlatch.approvals.requests import (
     aim_fields,
     approved_twin,
     earlier_request,
+    editors,
 )
 from nightlatch.guard import messages, receipts
 from nightlatch.guard.judge import Examined, Judge, Judged
@@ -174,7 +176,7 @@ class Admission:
 
     def _approval_holds(self, request: Request, judged: Judged, touches: list[Touched]) -> bool:
         approval = request.latest("request.approved") if request.stage is Stage.APPROVED else None
-        if approval is None:
+        if approval is None or not is_still_met(request, approval, judged.demands):
             return False
         touches = [touched for touched in touches if request.binds(touched, self._examined.declared)]
         approved = request.binding(approval).unordered()
@@ -274,7 +276,11 @@ def record_hold(
     """Opens a request, or asks an open one again. Returns its id."""
     examined = judged.examined
     request_id = merged.id if merged else event_id
-    named = (*(merged.asker.requesters if merged else ()), *requesters(ledger, examined))
+    named = (
+        *(merged.asker.requesters if merged else ()),
+        *requesters(ledger, examined),
+        *editors(ledger, examined.fingerprint),
+    )
     extra = {
         **(fields or {}),
         "request": request_id,

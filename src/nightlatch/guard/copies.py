@@ -63,7 +63,7 @@ def copies_to_come(
     start = folders_of(call, workspace)[0]
     files = (text for key, text in candidates(call.args) if _is_for_a_file(key) and text.isprintable())
     paths = (os.path.realpath(os.path.join(start, text)) for text in files)
-    new = (path for path in paths if os.path.splitext(path)[1] and not os.path.lexists(path))
+    new = (path for path in paths if not os.path.lexists(path))
     return list(islice((path for path in new if not _NO_COPY.search(path)), _MOST_MARKS))
 
 

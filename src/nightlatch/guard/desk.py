@@ -9,6 +9,7 @@ from nightlatch.approvals import cautions, refusals
 from nightlatch.approvals.bearings import (
     asked_before,
     joint_totals,
+    left_out_beside,
     left_out_of_group,
     server_of,
     unread_settings,
@@ -140,7 +141,7 @@ class Desk:
         with self._ledger.transaction():
             _, yes, lacking = self._say_yes(request, look, only)
             if lacking:
-                return self._endorse(request, look, yes, lacking)
+                return self._endorse(request, look, yes, only, lacking)
             shown, quorum = self._shown(request, showing), self._quorum(request, look)
             seen_to = shown.seq if shown and shown.body["by"] == person() else 0
             unheard = quorum.overruled(look.original.declared, only, after=seen_to)
@@ -192,7 +193,7 @@ class Desk:
             yes["only"] = keep_chosen(self._ledger, only)
         quorum = self._quorum(current, look)
         quorum.require_a_say()
-        yes["approvers"] = list(dict.fromkeys((*quorum.agreeing(yes.get("only")), person())))
+        yes["approvers"] = list(dict.fromkeys((*quorum.agreeing(only), person())))
         return judged, yes, quorum.lacking(yes["approvers"])
 
     def _leave_approved(
@@ -214,7 +215,14 @@ class Desk:
         )
         return None
 
-    def _endorse(self, request: Request, look: Look, yes: dict[str, Any], lacking: list[Approval]) -> Pending:
+    def _endorse(
+        self,
+        request: Request,
+        look: Look,
+        yes: dict[str, Any],
+        only: Collection[str] | None,
+        lacking: list[Approval],
+    ) -> Pending:
         request.note(ENDORSED, yes)
         quorum, examined = self._quorum(request, look), look.judged.examined
         seconds = examined.edition.policy.approvals.expire_seconds
@@ -222,7 +230,7 @@ class Desk:
         text = (
             f"Your approval of {request.id} is recorded. It still needs {'; and '.join(map(str, lacking))}."
         )
-        text += quorum.disagreement(look.original.declared, yes.get("only"))
+        text += quorum.disagreement(look.original.declared, only)
         return Pending(text, needs=max(demand.people for demand in lacking))
 
     def _quorum(self, request: Request, look: Look) -> Quorum:
@@ -281,7 +289,8 @@ class Desk:
         next_step = f"That is now request {into}." if into else "Make that call instead."
         change = f"`{title(call_fields(call))}`{f' ({reason})' if reason else ''}"
         told = request.tell(f"did not run, and was sent back as {change}. {next_step}")
-        request.note("request.edited", {"by": person(), "into": into, "told": told}, Stage.EDITED)
+        awaited = {} if into else {"awaits": self._ledger.fingerprint(*essence(call))}
+        request.note("request.edited", {"by": person(), "into": into, "told": told, **awaited}, Stage.EDITED)
         self._gate.hold_in_other_runs(request, f"it was sent back as {change}")
 
     def _changes(self, request: Request, look: Look, showing: str | None) -> list[str]:
@@ -311,9 +320,9 @@ class Desk:
         current, policy = request.reloaded(), look.judged.examined.edition.policy
         quorum = self._quorum(request, look)
         # A skip may hold the agent's call, though not the person who decides on this card.
+        for_agent = self._gate.judge.judge(look.judged.examined)
         needless = (
-            look.judged.verdict.decision is Decision.ALLOW
-            and self._gate.judge.judge(look.judged.examined).verdict.decision is not Decision.HOLD
+            look.judged.verdict.decision is Decision.ALLOW and for_agent.verdict.decision is not Decision.HOLD
         )
         may_pass = not needless and refusals.may_pass(look.judged.examined.attempt, look.judged.facts, policy)
         card = make_card(
@@ -335,6 +344,7 @@ class Desk:
                 *joint_totals([current], policy),
                 *unusable_approval(current),
                 *left_out_of_group(current),
+                *left_out_beside(current, for_agent.facts, look.judged.facts),
                 *quorum.unlisted_choices(look.original.declared),
                 *unread_settings(look.original.declared),
                 *unbound_attachments(look.original, request.ledger.workspace),

@@ -145,12 +145,12 @@ class Gate:
         call, declared, policy = examined.call, examined.declared or Declared(), examined.edition.policy
         if declared.saves_rows:
             return {}
-        if not (self.remote or declared.remote):
-            for path in copies_to_come(
-                call, examined.effects, declared.sensitive, policy, self.ledger.workspace
-            ):
-                RunMemory(self.ledger, call.run).mark_copy(path)
-        return self.recorder.prepare(examined.effects, call.env)
+        fields = self.recorder.prepare(examined.effects, call.env)
+        copies = copies_to_come(call, examined.effects, declared.sensitive, policy, self.ledger.workspace)
+        if copies and not (self.remote or declared.remote):
+            RunMemory(self.ledger, call.run).expect_copies(copies)
+            fields["copies_to_come"] = copies
+        return fields
 
     def report(self, call: Call, outcome: Outcome, answer_id: str = "", *, untrusted: bool = False) -> None:
         """How an allowed call ended. A host that has no `answer_id` repeats the call instead."""

@@ -19,6 +19,7 @@ from nightlatch.policy.provenance import untrusted_arguments
 UNREVIEWED = "unreviewed"
 REVIEWED = "reviewed"
 
+_EXPECTED, _NOT_MADE = "expected", "not made"
 _LONGEST_CYCLE = 4
 """A loop over this many different calls still counts as repeating."""
 _RECENT_CALLS = 20
@@ -61,6 +62,7 @@ class RunMemory:
         usage = ledger.event(subject=f"usage:{run}")
         idle = ledger.event(subject=f"idle:{run}")
         money, tokens = (usage.body["money"], usage.body["tokens"]) if usage else (None, None)
+        marks = [mark.name for mark in ledger.subjects("copy") if mark.status != _NOT_MADE]
         return Standing(
             started=subject.opened_at if subject else None,
             idle=idle.body["seconds"] if idle else 0,
@@ -69,7 +71,7 @@ class RunMemory:
             stopped=switches.why_stopped(ledger, run),
             frozen=switches.freeze(ledger).reason(),
             tainted=taint.body["source"] if taint else "",
-            marked=with_twins([mark.name for mark in ledger.subjects("copy")], ledger.workspace, run),
+            marked=with_twins(marks, ledger.workspace, run),
             granted=tuple(grants.unrevoked(ledger)),
             cautions=cautions.standing(ledger),
             money=None if money is None else Decimal(money),
@@ -106,6 +108,21 @@ class RunMemory:
         ledger = self._ledger
         for name in filter(None, (path, ledger.chain.url and name_in_repository(path, ledger.workspace))):
             ledger.append("copy.marked", {}, run=self._run, subject=f"copy:{name}", status="marked")
+
+    def expect_copies(self, paths: Sequence[str]) -> None:
+        """Marks them until their call reports back."""
+        self._restate_copies(paths, (None, _NOT_MADE), _EXPECTED)
+
+    def forget_expected(self, paths: Sequence[str]) -> None:
+        self._restate_copies(paths, (_EXPECTED,), _NOT_MADE)
+
+    def _restate_copies(self, paths: Sequence[str], old: Sequence[str | None], new: str) -> None:
+        for path in paths:
+            with self._ledger.transaction():
+                mark = self._ledger.subject("copy", path)
+                if (mark.status if mark else None) in old:
+                    kind = "copy.expected" if new == _EXPECTED else "copy.not-made"
+                    self._ledger.append(kind, {}, run=self._run, subject=f"copy:{path}", status=new)
 
     def add_usage(
         self, money: Decimal | None, tokens: int | None, event_id: str = "", *, agent: str = ""

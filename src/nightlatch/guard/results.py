@@ -72,6 +72,7 @@ def record_result(
     with ledger.transaction():
         for path in copies:
             memory.mark_copy(path)
+        memory.forget_expected(made_here.start.body.get("copies_to_come", ()) if made_here else ())
         repeats = 0 if has_acted or compared is None else memory.repeats(fingerprint, output) + 1
         body |= {"of": fingerprint, "output": output, "repeats": repeats}
         # New work excuses the same answer to a look, but not the same error: it may be a note on that error.

@@ -114,11 +114,12 @@ _CARD_CODE_FIELD = re.compile(rf"{_CARD_CODE_NAME}]?$", re.IGNORECASE)
 _CARD_FIELD = re.compile(rf"{_CARD_NAME}]?$", re.IGNORECASE)
 _CARD_NUMBER = re.compile(r"(?:\d[ -]?){9,15}(\d{4})")
 _PRIVATE_COLUMN = re.compile(
-    rf"(?:password|passwd|passphrase|pwd|^pass|secret|(?:{'|'.join(_KEYS)}|secret)_?key"
-    rf"|(?:access|api|auth|refresh|reset|session)_?token|{_CARD_NAME}|{_CARD_CODE_NAME})(?:_?hash)?$",
+    rf"^(?!(?:is|has|must|needs?|requires?)_)\w{{0,60}}?(?:password|passwd|passphrase|pwd"
+    rf"|(?:{'|'.join(_KEYS)}|secret)_?key|(?:access|api|app|auth|client|refresh|reset|session|totp|webhook)"
+    rf"_?(?:token|secret)|{_CARD_NAME}|{_CARD_CODE_NAME})(?:_?hash)?$",
     re.IGNORECASE,
 )
-"""Fewer than the secret fields, since a bare `token` is as often a coin or a word."""
+"""Fewer than the secret fields, since a bare `token` or `secret` is as often a coin or a label."""
 _SWITCH = re.compile(r".?|true|false|yes|no|on|off", re.IGNORECASE)
 _SQL_LITERAL = re.compile(rf"\s*+(?:{sql_values.HASHED})?[EN]?'{_VALUE}")
 _SQL_FIELDS = ("query", "sql", "statement")
@@ -184,7 +185,7 @@ def _without_secret_parameters(call: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _in_column(column: str, value: Any) -> Any:
-    """A switch such as `must_change_password` stays."""
+    """A switch, as in `reset_password = 1`, stays."""
     if _CARD_FIELD.search(column) or _CARD_CODE_FIELD.search(column):
         return _field(column, value)
     return MARK if isinstance(value, str) and not _SWITCH.fullmatch(value) else value

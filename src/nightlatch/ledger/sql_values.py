@@ -16,6 +16,7 @@ _STRING = r"""'[^']*+'?|"[^"]*+"?"""
 _INSERT = re.compile(r"(?i)\binto\s[^()]{1,200}+\((?P<columns>[^()]{1,5000}+)\)\s*+values\s*+(?=\()")
 _PIECE = re.compile(rf"""{_STRING}|(?P<gap>{_COMMENT}|\s++)|[^'"()\[\],/\s-]++|.""")
 _COMPARED = re.compile(r"""(?<!\w)(?P<column>\w++)["`]?\s*+=""")
+_WHERE = re.compile(r"(?i)\bwhere\b")
 _PARAMETER = re.compile(
     rf"\s*+(?:{HASHED})?(?:(?::|%\()(?P<name>\w++)|[$?](?P<number>\d{{1,4}})|(?P<unnamed>\?|%s))"
 )
@@ -44,9 +45,16 @@ def inserted(text: str) -> Iterator[tuple[str, int]]:
 
 
 def parameters(query: str, given: int) -> Iterator[tuple[str, str | int]]:
-    """Each column that takes one of the `given` parameters, with the parameter's name or index."""
+    """Each column that takes one of the `given` parameters, with the parameter's name or index.
+
+    One that chooses the rows to change has no column, since a person has to see it.
+    """
+    where = None if query.lstrip()[:6].lower() == "select" else _WHERE.search(query)
     unnamed = [found.start() for found in _UNNAMED.finditer(query) if found[1]]
-    compared = ((found["column"], found.end()) for found in _COMPARED.finditer(query))
+    compared = (
+        ("" if where and found.start() > where.start() else found["column"], found.end())
+        for found in _COMPARED.finditer(query)
+    )
     for column, start in (*inserted(query), *compared):
         if not (found := _PARAMETER.match(query, start)):
             continue

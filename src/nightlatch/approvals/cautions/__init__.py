@@ -18,6 +18,7 @@ from nightlatch.model.events import Event
 
 __all__ = [
     "REFUSED",
+    "SKIPPED",
     "VETOED",
     "against",
     "ended_by",

@@ -1,14 +1,14 @@
 """Held calls: the card, and approving, rejecting or editing it."""
 
 from collections import deque
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from fastapi import APIRouter, Response
 
 from nightlatch.approvals.cards import NOT_GIVEN, Card
 from nightlatch.approvals.git import pushed_diff
-from nightlatch.approvals.groups import approved_together, group_of, is_group, named_requests
+from nightlatch.approvals.groups import approved_together, group_of, is_group, named_requests, rejectable
 from nightlatch.approvals.items import items_on_card, not_left_out
 from nightlatch.approvals.requests import Request, Stage, get_request
 from nightlatch.approvals.since import left_out_of
@@ -60,7 +60,7 @@ def show(visit: Person, name: str) -> Response:
     except Refusal:
         if not (is_group(name) and (approved := approved_together(visit.ledger, name))):
             raise
-    return _render(visit, name, [_as_recorded(visit, request) for request in approved], 200, None)
+    return _render(visit, name, [replace(_as_recorded(visit, it), group=name) for it in approved], 200, None)
 
 
 @router.get("/requests/{name}/state")
@@ -117,7 +117,7 @@ def approve(visit: Person, name: str) -> Response:
             done = desk.approve(request, output.append, only=only, showing=showing)
         except Stale as stale:
             text = visit.say("Not approved: things have changed since that card. This is the fresh one.")
-            fresh = _pending(visit, request.reloaded(), stale.fresh, _unticked(visit, request))
+            fresh = _pending(visit, request.reloaded(), stale.fresh)
             return _render(visit, request.id, [fresh], 409, Notice(text, "warning", so_far + stale.changes))
         except NightlatchError as error:
             return _cards(visit, request.id, error, so_far)
@@ -151,7 +151,7 @@ def _describe(visit: Visit, outcome: CarriedOut | Pending | None) -> str:
 
 @router.post("/requests/{name}/reject")
 def reject(visit: Person, name: str) -> Response:
-    for request in named_requests(visit.ledger, name):
+    for request in rejectable(visit.ledger, name):
         try:
             Desk(visit.gate).reject(request, visit.field("reason") or NOT_GIVEN)
         except Refusal as refusal:  # its card as it is now says what can still be done
@@ -219,13 +219,13 @@ def _as_recorded(visit: Visit, request: Request) -> Shown:
     return Shown(card, request.stage, request.is_from_here, group=group_of(request))
 
 
-def _pending(visit: Visit, request: Request, showing: Showing, unticked: Collection[str] = ()) -> Shown:
+def _pending(visit: Visit, request: Request, showing: Showing) -> Shown:
     original, card, items = request.original(), showing.card, []
     if card.divisible and original.declared and (preview := original.declared.preview):
         critical = set(preview.critical)
         kept = not_left_out(request, original.declared)
         left_out = set() if kept is None else set(preview.items).difference(kept)
-        clear = {*critical, *left_out, *unticked}
+        clear = {*critical, *left_out, *_unticked(visit, request)}
         items = [
             Item(redact_text(it), it in critical, it in left_out, it not in clear) for it in preview.items
         ]
@@ -247,9 +247,10 @@ def _chosen_items(visit: Visit, request: Request) -> list[str] | None:
 
 
 def _unticked(visit: Visit, request: Request) -> list[str]:
-    """On the card that has gone stale, so that the fresh one does not tick them again."""
-    shown = visit.ledger.event(id=visit.field(f"showing-{request.id}"), kind="request.shown")
-    if not (visit.field("in_part") and shown and shown.subject == f"request:{request.id}"):
+    """On a card whose approval was refused, so that the fresh one does not tick them again."""
+    showing = visit.field("in_part") and visit.field(f"showing-{request.id}")
+    shown = visit.ledger.event(id=showing, kind="request.shown") if showing else None
+    if not (shown and shown.subject == f"request:{request.id}"):
         return []
     ticked = set(visit.fields("item"))
     return [it for position, it in enumerate(items_on_card(request, shown)) if str(position) not in ticked]

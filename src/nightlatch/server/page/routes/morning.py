@@ -46,8 +46,8 @@ def export(visit: Person) -> Response:
 def reviewed(visit: Person, seen: int = 0) -> Response:
     """Only the runs as the page listed them: one that has begun or acted since event `seen` is unread."""
     listed = set(map(unquote, visit.fields("run")))
-    later = visit.ledger.subjects("action", after=seen) if 0 < seen < visit.pulse() else ()
-    gone_on = listed.intersection(action.run for action in later if action.opened > seen)
+    later = visit.ledger.events(kind="call", after=seen) if 0 < seen < visit.pulse() else ()
+    gone_on = listed.intersection(it.run for it in later if it.subject.startswith(("action:", "refusal:")))
     _, dropped = close_review(visit.gate, listed - gone_on, visit.fields("expired"))
     if gone_on:
         text = visit.say("These runs have done more since you read the page, and stay in the report:")
