@@ -13,6 +13,7 @@ import pytest
 from support.holds import held
 
 from nightlatch import Denied, Guard, Preview
+from nightlatch.evals.recollection import marked_before
 
 
 def approved(night, name, args, **options):
@@ -244,3 +245,28 @@ def test_an_export_that_writes_nothing_leaves_the_marks_as_they_were(night, was_
     export("report.csv", dry=True)
     night.write({"report.csv": "Totals"})
     assert may_leave(night, "report.csv") != was_a_copy
+
+
+@pytest.mark.parametrize("later_file", ["", "reports/summary.txt"])
+def test_an_export_that_dies_before_it_writes_marks_nothing(night, later_file):
+    def export(path):
+        raise KeyboardInterrupt
+
+    night.adopt(POLICY)
+    with pytest.raises(KeyboardInterrupt):
+        Guard(".", run="night").tool(export, name="work", sensitive=True)(path="reports")
+    if later_file:
+        night.write({later_file: "Totals"})
+    assert may_leave(night, later_file or "reports")
+
+
+def test_a_case_recalls_only_the_copies_that_had_been_made(night):
+    night.adopt(POLICY)
+    export = Guard(".", run="night").tool(
+        lambda path, dry: dry or night.write({path: "Ann"}), name="work", sensitive=True
+    )
+    for path, dry in (("made.csv", False), ("dry.csv", True), ("own.csv", False)):
+        export(path, dry)
+    ledger = night.gate.ledger
+    marked = marked_before(ledger, ledger.event(kind="call"))
+    assert [Path(path).name for path in marked] == ["made.csv"]

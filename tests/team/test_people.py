@@ -332,7 +332,71 @@ def test_an_approval_lapses_with_its_approver(office, api, steps):
     assert office.cli("dba", "approve", request, "--yes").code == 0
     for step in steps:
         assert office.cli("lead", "team", *step.split()).code == 0
+    assert api("ci-agent").status(request) == "pending"
     assert api("ci-agent").verdict("migrate", to=7)["verdict"] == "hold"
+
+
+def test_an_approval_lapses_even_if_it_could_not_be_put_back(office, api):
+    request = api("ci-agent").verdict("migrate", to=7)["id"]
+    office.cli("dba", "approve", request, "--yes")
+    office.gate.ledger.append("member.removed", {"by": "lead"}, subject="member:dba", status="removed")
+    assert api("ci-agent").status(request) == "approved"
+    assert api("ci-agent").verdict("migrate", to=7)["verdict"] == "hold"
+
+
+def test_a_change_to_the_team_puts_back_only_the_approvals_that_it_voids(office, api):
+    agent = api("ci-agent")
+    voided, kept = agent.verdict("payout", amount=1)["id"], agent.verdict("migrate", to=7)["id"]
+    for member, request in (("intern", voided), ("dba", voided), ("dba", kept)):
+        office.cli(member, "approve", request, "--yes")
+    said = office.cli("lead", "team", "remove", "intern").out
+    assert voided in said and kept not in said
+    assert "intern and dba approved it before" in office.cli("lead", "show", voided, "--json").out
+    assert [office.cli(it, "approve", voided, "--yes").code for it in ("lead", "dba")] == [3, 0]
+    assert (
+        agent.verdict("payout", amount=1)["verdict"] == agent.verdict("migrate", to=7)["verdict"] == "allow"
+    )
+
+
+def test_a_second_edit_does_not_free_the_first_editor(office, api):
+    agent = api("ci-agent")
+    for editor, old, new in (("dba", 7, 8), ("intern", 8, 9)):
+        office.cli(editor, "edit", agent.verdict("migrate", to=old)["id"], "--args", f'{{"to": {new}}}')
+    assert "dba requested it" in api("dba").approve(agent.verdict("migrate", to=9)["id"]).json()["error"]
+
+
+def test_an_editor_is_no_requester_once_the_call_has_run(office, api):
+    rule = "rules: [{id: big, tool: lookup, when: 'args.n > %d', level: L3, approval: {not_requester: true}}]"
+    agent = api("ci-agent")
+    office.adopt(rule % 5)
+    office.cli("dba", "edit", agent.verdict("lookup", n=9)["id"], "--args", '{"n": 3}')
+    office.adopt("rules: [{id: small, tool: lookup, level: L0}]")
+    assert agent.verdict("lookup", n=3)["verdict"] == "allow"
+    office.adopt(rule % 1)
+    assert api("dba").approve(agent.verdict("lookup", n=3)["id"]).json()["status"] == "approved"
+
+
+def test_a_groups_id_does_not_reach_what_others_approved_after_its_yes_lapsed(office, api):
+    agent = api("ci-agent")
+    first, second = (agent.verdict("payout", amount=amount)["id"] for amount in (1, 2))
+    group = office.cli("lead", "review", "--json").json()["groups"][0]["id"]
+    office.cli("intern", "approve", group, "--yes")
+    office.cli("lead", "team", "remove", "intern")
+    for member in ("lead", "dba"):
+        office.cli(member, "approve", first, "--yes")
+    office.cli("lead", "reject", group, "--reason", "No")
+    assert [agent.status(first), agent.status(second)] == ["approved", "rejected"]
+
+
+def test_a_groups_id_does_not_reach_a_request_that_has_come_back_to_the_queue(office, api):
+    agent = api("ci-agent")
+    first, second = (agent.verdict("migrate", to=to)["id"] for to in (1, 2))
+    group = office.cli("lead", "review", "--json").json()["groups"][0]["id"]
+    office.cli("dba", "approve", group, "--yes")
+    assert agent.verdict("migrate", to=1)["verdict"] == "allow"
+    office.cli("lead", "team", "remove", "dba")
+    assert office.cli("lead", "reject", group, "--reason", "No").code == 1
+    assert [agent.status(first), agent.status(second)] == ["used", "pending"]
 
 
 def test_a_new_member_does_not_inherit_the_yes_of_a_namesake(office, api):

@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from dataclasses import dataclass
 
-from nightlatch.approvals.quorum import ENDORSED, latest_yeses
+from nightlatch.approvals.quorum import ENDORSED, latest_yes, latest_yeses
 from nightlatch.approvals.requests import Request, Stage, get_request, queue
 from nightlatch.ledger.calls import read_verdict
 from nightlatch.ledger.ledger import Ledger
@@ -66,8 +66,13 @@ def rejectable(ledger: Ledger, name: str) -> tuple[Request, ...]:
     if not is_group(name):
         return named_requests(ledger, name)
     waiting = (it for group in groups(ledger, queue(ledger)) if group.id == name for it in group.requests)
-    unused = (it for it in approved_together(ledger, name) if it.stage in (Stage.PENDING, Stage.APPROVED))
+    unused = filter(_has_an_unused_yes, approved_together(ledger, name))
     return tuple({it.id: it for it in (*waiting, *unused)}.values()) or named_requests(ledger, name)
+
+
+def _has_an_unused_yes(request: Request) -> bool:
+    yes = latest_yes(request)
+    return yes is not None and request.stage is (Stage.PENDING if yes.kind == ENDORSED else Stage.APPROVED)
 
 
 def named_requests(ledger: Ledger, name: str) -> tuple[Request, ...]:

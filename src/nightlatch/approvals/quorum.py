@@ -21,6 +21,7 @@ ENDORSED = "request.endorsed"
 """One person's yes, where more are needed."""
 LEFT_OUT = "request.left-out"
 """One person approved its group with none of its items."""
+APPROVER_GONE = "An approver has left the team, or lost the role."
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,10 @@ def latest_yeses(request: Request) -> list[Event]:
         return []
     earlier = partial(request.ledger.events, subject=last.subject, before=last.seq, newest_first=True)
     round_before = next(iter(earlier(kind="request.approved")), None)
-    return [last, *earlier(kind=ENDORSED, after=round_before.seq if round_before else 0)]
+    others = earlier(kind=ENDORSED, after=round_before.seq if round_before else 0)
+    on_that_card = (yes for yes in others if yes.body["binding"] == last.body["binding"])
+    is_open = last.kind == ENDORSED
+    return [last, *(yes for yes in on_that_card if is_open or yes.body["by"] in last.body["approvers"])]
 
 
 def latest_yes(request: Request) -> Event | None:

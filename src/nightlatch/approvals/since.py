@@ -40,7 +40,8 @@ def earlier_approval(request: Request, declared: Declared | None) -> Iterator[st
     if approval := request.latest("request.approved"):
         skipped = _skipped(request, declared)
         less = f" What was left out then stays out, unless you name it: {skipped}" if skipped else ""
-        yield f"{approval.body['by']} approved it before, but that has expired or no longer fits.{less}"
+        who = " and ".join(approval.body["approvers"])
+        yield f"{who} approved it before, but that has expired or no longer fits.{less}"
 
 
 def _skipped(request: Request, declared: Declared | None) -> str:

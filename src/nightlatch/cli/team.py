@@ -54,6 +54,7 @@ def change(
         member = replace(member, roles=tuple(sorted(set(roles or ()))))
     members.put(member if email is None else replace(member, email=email))
     say(f"{name} now has {', '.join(member.roles) or 'no role'}.")
+    _reopen_approvals()
 
 
 @app.command()
@@ -64,6 +65,7 @@ def remove(name: Name) -> None:
     say(f"Removed {name}. Their tokens and sessions no longer work.")
     if agents := [member.name for member in members.all().values() if member.works_for == name]:
         say((f"Their agents can still ask, until you remove them too: {', '.join(agents)}.", "yellow"))
+    _reopen_approvals()
 
 
 @app.command()
@@ -124,6 +126,13 @@ def _members() -> "Members":
             f"`team` works on a machine that has {URL_VARIABLE}."
         )
     return Members(ledger)
+
+
+def _reopen_approvals() -> None:
+    from nightlatch.guard.reopening import reopen_lapsed
+
+    if ids := ", ".join(request.id for request in reopen_lapsed(open_gate())):
+        say((f"These unused approvals have lost an approver, and are back in the queue: {ids}", "yellow"))
 
 
 def _seconds(lifetime: str) -> float | None:

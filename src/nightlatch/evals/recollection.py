@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import islice, takewhile
 
 from nightlatch.guard.gate import Gate
+from nightlatch.guard.memory import marked_at
 from nightlatch.guard.policies import edition
 from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.calls import SHELL
@@ -76,11 +77,7 @@ def marked_before(ledger: Ledger, event: Event, accounted_for: Sequence[Event] =
         if effect["kind"] == "write"
     }
     own = {effect.get("target") for effect in event.body["effects"] if effect["kind"] == "write"}
-    return tuple(
-        mark.name
-        for mark in ledger.subjects("copy")
-        if mark.opened < event.seq and os.path.isabs(mark.name) and mark.name not in made | own
-    )
+    return tuple(it for it in marked_at(ledger, event.seq) if os.path.isabs(it) and it not in made | own)
 
 
 def points_near(ledger: Ledger, event: Event) -> Iterator[str]:

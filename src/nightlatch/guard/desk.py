@@ -264,8 +264,7 @@ class Desk:
         edited = original.edited(call)
         declared = edited.declared
         examined, touches = examine_here(self._gate, edited)
-        authors = (*request.asker.requesters, person())
-        examined = examined._replace(asker=replace(examined.asker, requesters=authors))
+        examined = examined._replace(asker=replace(examined.asker, requesters=_authors(request)))
         with self._ledger.transaction():
             self.require_undecided(request.reloaded())
             judged = self._gate.judge.judge(examined, for_person=True)
@@ -289,8 +288,10 @@ class Desk:
         next_step = f"That is now request {into}." if into else "Make that call instead."
         change = f"`{title(call_fields(call))}`{f' ({reason})' if reason else ''}"
         told = request.tell(f"did not run, and was sent back as {change}. {next_step}")
-        awaited = {} if into else {"awaits": self._ledger.fingerprint(*essence(call))}
-        request.note("request.edited", {"by": person(), "into": into, "told": told, **awaited}, Stage.EDITED)
+        edit: dict[str, object] = {"by": person(), "into": into, "told": told}
+        if not into:
+            edit |= {"awaits": self._ledger.fingerprint(*essence(call)), "authors": _authors(request)}
+        request.note("request.edited", edit, Stage.EDITED)
         self._gate.hold_in_other_runs(request, f"it was sent back as {change}")
 
     def _changes(self, request: Request, look: Look, showing: str | None) -> list[str]:
@@ -363,6 +364,10 @@ class Desk:
             withdrawal = request.latest("request.withdrawn")
             why = f" {withdrawal.body['reason']}" if withdrawal else ""
             raise Refusal(f"Request {request.id} is already {describe_stage(request)}.{why}")
+
+
+def _authors(edited: Request) -> tuple[str, ...]:
+    return (*edited.asker.requesters, person())
 
 
 def _changed(request: Request) -> Refusal:

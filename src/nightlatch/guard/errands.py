@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from nightlatch.approvals.binding import Touched
-from nightlatch.approvals.quorum import is_still_met
+from nightlatch.approvals.quorum import APPROVER_GONE, is_still_met
 from nightlatch.approvals.requests import KEPT_SECONDS, UNDECIDED, Request, Stage, find_requests, get_request
 from nightlatch.guard.admission import keep_survey
 from nightlatch.guard.carrying_out import record_end, record_start
@@ -101,7 +101,7 @@ class Errands:
             if judged.verdict.decision is Decision.DENY:
                 changes = [judged.verdict.reason]
             elif not is_still_met(request, approval, judged.demands):
-                changes = ["An approver has left the team, or lost the role."]
+                changes = [APPROVER_GONE]
             else:
                 now = judged.binding(list(survey.touches))
                 changes = now.changes_since(request.binding(approval), shown=approval.body["shown"])

@@ -1,7 +1,8 @@
 """What the ledger remembers of a run, and that bears on its next call."""
 
+import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -19,7 +20,7 @@ from nightlatch.policy.provenance import untrusted_arguments
 UNREVIEWED = "unreviewed"
 REVIEWED = "reviewed"
 
-_EXPECTED, _NOT_MADE = "expected", "not made"
+_MARKED, _EXPECTED, _NOT_MADE = "marked", "expected", "not made"
 _LONGEST_CYCLE = 4
 """A loop over this many different calls still counts as repeating."""
 _RECENT_CALLS = 20
@@ -39,11 +40,27 @@ class Standing:
     stopped: str
     frozen: str
     tainted: str
-    marked: frozenset[str]
+    copies: frozenset[str]
+    expected_copies: frozenset[str]
+    """Of calls that have not reported back, and may have written nothing."""
     granted: tuple[grants.Granted, ...]
     cautions: tuple[Event, ...]
     money: Decimal | None
     tokens: int | None
+
+    @property
+    def marked(self) -> frozenset[str]:
+        expected = self.expected_copies
+        return self.copies.union(filter(os.path.isfile, expected)) if expected else self.copies
+
+
+def marked_at(ledger: Ledger, seq: int) -> Iterator[str]:
+    """The copies that there were before that event."""
+    for mark in ledger.subjects("copy"):
+        earlier = ledger.events(subject=f"copy:{mark.name}", before=seq, newest_first=True)
+        status = next((event.status for event in earlier), "")
+        if status == _MARKED or (status == mark.status == _EXPECTED and os.path.isfile(mark.name)):
+            yield mark.name
 
 
 class RunMemory:
@@ -62,7 +79,11 @@ class RunMemory:
         usage = ledger.event(subject=f"usage:{run}")
         idle = ledger.event(subject=f"idle:{run}")
         money, tokens = (usage.body["money"], usage.body["tokens"]) if usage else (None, None)
-        marks = [mark.name for mark in ledger.subjects("copy") if mark.status != _NOT_MADE]
+        marks = ledger.subjects("copy")
+
+        def copies(status: str) -> frozenset[str]:
+            return with_twins([mark.name for mark in marks if mark.status == status], ledger.workspace, run)
+
         return Standing(
             started=subject.opened_at if subject else None,
             idle=idle.body["seconds"] if idle else 0,
@@ -71,7 +92,8 @@ class RunMemory:
             stopped=switches.why_stopped(ledger, run),
             frozen=switches.freeze(ledger).reason(),
             tainted=taint.body["source"] if taint else "",
-            marked=with_twins(marks, ledger.workspace, run),
+            copies=copies(_MARKED),
+            expected_copies=copies(_EXPECTED),
             granted=tuple(grants.unrevoked(ledger)),
             cautions=cautions.standing(ledger),
             money=None if money is None else Decimal(money),
@@ -107,7 +129,7 @@ class RunMemory:
         """In a team also by its name, since git takes it to clones that lie anywhere."""
         ledger = self._ledger
         for name in filter(None, (path, ledger.chain.url and name_in_repository(path, ledger.workspace))):
-            ledger.append("copy.marked", {}, run=self._run, subject=f"copy:{name}", status="marked")
+            ledger.append("copy.marked", {}, run=self._run, subject=f"copy:{name}", status=_MARKED)
 
     def expect_copies(self, paths: Sequence[str]) -> None:
         """Marks them until their call reports back."""
