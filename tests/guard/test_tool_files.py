@@ -270,3 +270,20 @@ def test_a_case_recalls_only_the_copies_that_had_been_made(night):
     ledger = night.gate.ledger
     marked = marked_before(ledger, ledger.event(kind="call"))
     assert [Path(path).name for path in marked] == ["made.csv"]
+
+
+@pytest.mark.parametrize(
+    ("hours", "wrote", "leaves"), [(0.5, False, False), (2, False, True), (2, True, False)]
+)
+def test_a_dead_exports_mark_goes_after_an_hour_with_no_file(night, later, hours, wrote, leaves):
+    def export(path):
+        if wrote:
+            night.write({path: "Ann"})
+        raise KeyboardInterrupt
+
+    night.adopt(POLICY)
+    with pytest.raises(KeyboardInterrupt):
+        Guard(".", run="night").tool(export, name="work", sensitive=True)(path="report.csv")
+    later(hours)
+    Guard(".", run="next").tool(lambda: night.write({"report.csv": "Totals"}), name="work")()
+    assert may_leave(night, "report.csv") == leaves

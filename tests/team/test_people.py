@@ -351,7 +351,8 @@ def test_a_change_to_the_team_puts_back_only_the_approvals_that_it_voids(office,
         office.cli(member, "approve", request, "--yes")
     said = office.cli("lead", "team", "remove", "intern").out
     assert voided in said and kept not in said
-    assert "intern and dba approved it before" in office.cli("lead", "show", voided, "--json").out
+    (note,) = office.cli("lead", "show", voided, "--json").json()["notes"]
+    assert "intern and dba approved it before" in note and "An approver has left" in note
     assert [office.cli(it, "approve", voided, "--yes").code for it in ("lead", "dba")] == [3, 0]
     assert (
         agent.verdict("payout", amount=1)["verdict"] == agent.verdict("migrate", to=7)["verdict"] == "allow"
@@ -363,6 +364,25 @@ def test_a_second_edit_does_not_free_the_first_editor(office, api):
     for editor, old, new in (("dba", 7, 8), ("intern", 8, 9)):
         office.cli(editor, "edit", agent.verdict("migrate", to=old)["id"], "--args", f'{{"to": {new}}}')
     assert "dba requested it" in api("dba").approve(agent.verdict("migrate", to=9)["id"]).json()["error"]
+
+
+def test_an_editor_is_not_freed_by_rejecting_the_edited_call(office, api):
+    agent = api("ci-agent")
+    office.cli("dba", "edit", agent.verdict("migrate", to=7)["id"], "--args", '{"to": 8}')
+    office.cli("dba", "reject", agent.verdict("migrate", to=8)["id"], "--reason", "Not yet")
+    again = agent.post("/v1/verdicts", json={"tool": "migrate", "args": {"to": 8}, "run": "next"}).json()
+    assert "dba requested it" in api("dba").approve(again["id"]).json()["error"]
+
+
+def test_one_who_has_lost_the_role_is_not_among_the_approvers(office, api):
+    office.adopt("rules: [{id: two, tool: purge, level: L3, approval: {people: 2, role: dba}}]")
+    office.cli("lead", "team", "set", "intern", "--role", "dba")
+    office.cli("lead", "team", "set", "lead", "--role", "dba", "--role", "owner")
+    request = api("ci-agent").verdict("purge")["id"]
+    office.cli("intern", "approve", request, "--yes")
+    office.cli("lead", "team", "set", "intern", "--no-roles")
+    assert [office.cli(it, "approve", request, "--yes").code for it in ("lead", "dba")] == [3, 0]
+    assert office.events("request.approved")[-1].body["approvers"] == ["lead", "dba"]
 
 
 def test_an_editor_is_no_requester_once_the_call_has_run(office, api):

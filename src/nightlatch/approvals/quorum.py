@@ -70,15 +70,16 @@ class Quorum:
             raise Refusal(
                 f"Request {name} needs {wanted}. Sign in as a member, with {TOKEN_VARIABLE} or on the page."
             )
-        if not any(self._counts(member, demand) for demand in self.demands.values()):
+        if not self._has_a_say(member):
             has_role = any(_holds_role(member, demand) for demand in self.demands.values())
             why = "requested it" if has_role else "does not hold that role"
             raise Refusal(f"Request {name} needs {wanted}, and {member.name} {why}.")
 
     def agreeing(self, only: Collection[str] | None) -> list[str]:
-        """The members who said yes to the same items, where None is all."""
+        """Those who said yes to the same items, where None is all, and still have a say."""
         names = [event.body["by"] for event in self.endorsements if self._is_for(event, only)]
-        return [name for name in names if name in Members(self.request.ledger).all()]
+        members = Members(self.request.ledger).all() if names else {}
+        return [name for name in names if name in members and self._has_a_say(members[name])]
 
     def _is_for(self, yes: Event, only: Collection[str] | None) -> bool:
         chosen = chosen_in(self.request.ledger, yes)
@@ -132,6 +133,9 @@ class Quorum:
             for demand in self.demands.values()
         )
         return [demand.model_copy(update={"people": missing}) for demand, missing in short if missing > 0]
+
+    def _has_a_say(self, member: Member) -> bool:
+        return any(self._counts(member, demand) for demand in self.demands.values())
 
     def _counts(self, member: Member, demand: Approval) -> bool:
         return (

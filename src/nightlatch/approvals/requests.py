@@ -26,7 +26,6 @@ from nightlatch.model.effects import Effect
 from nightlatch.model.errors import NightlatchError, NotFound, Refusal
 from nightlatch.model.events import Event, Subject
 from nightlatch.model.people import person
-from nightlatch.model.verdicts import Decision
 from nightlatch.undo.actions import Status, carried_out_as, title
 
 KEPT_SECONDS = 30 * 86400
@@ -313,20 +312,6 @@ def get_request(ledger: Ledger, event_id: str) -> Request:
             )
         raise NotFound(f"There is no request {event_id} in this workspace. `nightlatch review` lists them.")
     return Request.load(ledger, subject)
-
-
-def editors(ledger: Ledger, fingerprint: str) -> set[str]:
-    """Those who told an agent to make this call in place of another, since it was last decided or ran."""
-    decided = (it.latest for it in ledger.requests_for(fingerprint) if it.status not in UNDECIDED)
-    edits = ledger.events(kind="request.edited", after=max(decided, default=0), containing=fingerprint)
-    awaiting = (edit for edit in edits if edit.body.get("awaits") == fingerprint)
-    unmet = (edit for edit in awaiting if not _has_run(ledger, fingerprint, after=edit.seq))
-    return {name for edit in unmet for name in edit.body["authors"]}
-
-
-def _has_run(ledger: Ledger, fingerprint: str, after: int) -> bool:
-    calls = (event.body for event in ledger.events(kind="call", after=after, containing=fingerprint))
-    return any((call["fingerprint"], call["verdict"]) == (fingerprint, Decision.ALLOW) for call in calls)
 
 
 def has_asked(ledger: Ledger, run: str, request_id: str) -> bool:

@@ -41,7 +41,10 @@ def earlier_approval(request: Request, declared: Declared | None) -> Iterator[st
         skipped = _skipped(request, declared)
         less = f" What was left out then stays out, unless you name it: {skipped}" if skipped else ""
         who = " and ".join(approval.body["approvers"])
-        yield f"{who} approved it before, but that has expired or no longer fits.{less}"
+        returned = request.latest("request.returned")
+        changes = returned.body["changes"] if returned and returned.seq > approval.seq else ()
+        why = f" {one_line(redact_text(' '.join(changes)), 600)}" if changes else ""
+        yield f"{who} approved it before, but that has expired or no longer fits.{why}{less}"
 
 
 def _skipped(request: Request, declared: Declared | None) -> str:

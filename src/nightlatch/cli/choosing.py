@@ -47,7 +47,7 @@ class Choice:
         was_approved = request.stage in UNDECIDED and request.latest("request.approved")
         kept = not_left_out(request, request.original().declared) if was_approved and not self.only else None
         if kept is not None:
-            say("The items that you left out before stay out. To choose afresh, use --only.")
+            say("The items that were left out before stay out. To choose afresh, use --only.")
         elif not self.is_partial:
             return None
         preview = _preview(request)

@@ -8,6 +8,7 @@ from typing import Any
 
 from nightlatch.approvals import cautions, refusals
 from nightlatch.approvals.binding import Touched
+from nightlatch.approvals.editors import editors
 from nightlatch.approvals.items import approved_items, keep_chosen, left_out, not_left_out
 from nightlatch.approvals.quorum import is_still_met
 from nightlatch.approvals.requests import (
@@ -19,7 +20,6 @@ from nightlatch.approvals.requests import (
     aim_fields,
     approved_twin,
     earlier_request,
-    editors,
 )
 from nightlatch.guard import messages, receipts
 from nightlatch.guard.judge import Examined, Judge, Judged

@@ -39,7 +39,7 @@ from nightlatch.model.errors import Denied, NightlatchError
 from nightlatch.model.places import POLICY_FILE, find_workspace, state_folder
 from nightlatch.model.verdicts import Decision, Verdict
 from nightlatch.undo import retention
-from nightlatch.undo.recorder import Recorder
+from nightlatch.undo.recorder import SILENT_SECONDS, Recorder
 
 if TYPE_CHECKING:
     from nightlatch.guard.remote import Remote
@@ -147,8 +147,10 @@ class Gate:
             return {}
         fields = self.recorder.prepare(examined.effects, call.env)
         copies = copies_to_come(call, examined.effects, declared.sensitive, policy, self.ledger.workspace)
+        memory = RunMemory(self.ledger, call.run)
+        memory.forget_unwritten(SILENT_SECONDS)
         if copies and not (self.remote or declared.remote):
-            RunMemory(self.ledger, call.run).expect_copies(copies)
+            memory.expect_copies(copies)
             fields["copies_to_come"] = copies
         return fields
 

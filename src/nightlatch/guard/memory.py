@@ -138,6 +138,16 @@ class RunMemory:
     def forget_expected(self, paths: Sequence[str]) -> None:
         self._restate_copies(paths, (_EXPECTED,), _NOT_MADE)
 
+    def forget_unwritten(self, seconds: float) -> None:
+        """The files of calls that have been silent this long, so that a later one of that name is no copy."""
+        ledger = self._ledger
+        if ledger.chain.url or not self.standing().expected_copies:
+            return  # in a team, the file may be on another machine
+        for mark in ledger.subjects("copy", status=_EXPECTED):
+            places = with_twins([mark.name], ledger.workspace, mark.run)
+            if time.time() - mark.latest_at > seconds and not any(map(os.path.lexists, places)):
+                self.forget_expected([mark.name])
+
     def _restate_copies(self, paths: Sequence[str], old: Sequence[str | None], new: str) -> None:
         for path in paths:
             with self._ledger.transaction():
