@@ -331,3 +331,33 @@ def test_a_no_is_named_despite_a_grant_for_one_run_and_not_after_a_later_yes(nig
     night.cli("grant", "add", "--tool", "refund", "--run", "other")
     warned = night.cli("grant", "add", "--tool", "refund", "--for", "1h").err
     assert [request for request in requests if request in warned] == [standing]
+
+
+def test_a_short_wait_for_requests_does_not_shorten_a_no(night, later):
+    night.adopt(REFUNDS % "L2" + CAP % 100 + "approvals: {expire: 10m}")
+    refund = refund_in("night")
+    refund(60)
+    reject(night, held(refund, 50))
+    later(2)
+    with pytest.raises(Denied, match="Fraud"):
+        refund(50)
+    assert "person.refused" in night.cli("show", held(refund_in("next"), 50), "--json").out
+    later(23)
+    assert refund(50) == 50
+
+
+def test_nor_a_skip(night, later):
+    night.adopt("rules: [{id: purging, tool: purge, level: L2}]\napprovals: {expire: 10m}")
+    critical = ["archive"]
+
+    @Guard(".", run="night").tool(preview=lambda: Preview(["log", "archive"], critical), only="names")
+    def purge(*, names):
+        return list(names)
+
+    assert night.cli("approve", held(purge), "--skip-critical", "--yes").code == 0
+    assert purge() == ["log"]
+    critical.clear()
+    later(2)
+    assert "person.skipped" in night.cli("show", held(purge), "--json").out
+    later(23)
+    assert purge() == ["log", "archive"]

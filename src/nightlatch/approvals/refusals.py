@@ -43,7 +43,7 @@ def hold_in_other_runs(request: Request, reason: str, policy: Policy, held_under
     if request.asked.body["rule"] in {*totals, ADVISE_ONLY} or any(
         _allows(it, held.call, effects, afresh) or _annotations_could_allow(it, held) for it in policies
     ):
-        cautions.note_refusal(request, held, reason, policy.approvals.expire_seconds)
+        cautions.note_refusal(request, held, reason, policy.approvals.no_seconds)
 
 
 def may_pass(attempt: Attempt, facts: Facts, policy: Policy) -> bool:
@@ -103,7 +103,7 @@ def lifted(ledger: Ledger, old: Policy, new: Policy, grant: Grant | None = None)
     """The recent noes whose calls a fresh run could make under the new policy, or with this grant."""
     granted, now = tuple(it.grant for it in grants.in_force(ledger) if not it.run), time.time()
     noes = (event for kind in NOES for event in ledger.events(kind=kind, newest_first=True, limit=_MOST_NOES))
-    recent = (no.subject for no in noes if now - no.at < old.approvals.expire_seconds)
+    recent = (no.subject for no in noes if now - no.at < old.approvals.no_seconds)
     for subject in dict.fromkeys(recent):
         request = get_request(ledger, subject.partition(":")[2])
         if (held := _as_held(request)) and not _was_approved_since(request):

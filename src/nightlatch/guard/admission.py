@@ -145,8 +145,8 @@ class Admission:
         crash_point("gate.after-restore-point")
 
     def _declined(self, request: Request, judged: Judged) -> str:
-        """A person's no stands for the rest of that run, or for as long as a request would have waited."""
-        patience = self._examined.edition.policy.approvals.expire_seconds
+        """A person's no stands for the rest of that run, up to its time."""
+        patience = self._examined.edition.policy.approvals.no_seconds
         no = request.latest(f"request.{request.stage}")
         if no is None:
             return ""
@@ -210,8 +210,7 @@ class Admission:
                 "request.withdrawn", {"reason": "The same call has since been allowed."}, Stage.WITHDRAWN
             )
         if request and only is not None and examined.declared and examined.declared.preview:
-            seconds = examined.edition.policy.approvals.expire_seconds
-            cautions.note_skipped(request, examined.attempt, only, seconds)
+            cautions.note_skipped(request, examined.attempt, only, examined.edition.policy)
             judged = judged.with_fewer_items(len(left_out(examined.declared, only)))
         if examined.declared:
             extra |= {"undo": examined.declared.undo} if examined.declared.undo else {}

@@ -168,9 +168,7 @@ class Desk:
         with self._ledger.transaction():
             self.require_undecided(request.reloaded())
             request.note(LEFT_OUT, {"by": person(), "only": keep_chosen(self._ledger, ())})
-            cautions.note_skipped(
-                request, examined.attempt, (), examined.edition.policy.approvals.expire_seconds
-            )
+            cautions.note_skipped(request, examined.attempt, (), examined.edition.policy)
 
     def _say_yes(
         self, request: Request, look: Look, only: Collection[str] | None
@@ -199,14 +197,14 @@ class Desk:
     def _leave_approved(
         self, request: Request, look: Look, yes: dict[str, Any], only: Collection[str] | None
     ) -> Pending | None:
-        seconds = look.judged.examined.edition.policy.approvals.expire_seconds
-        yes["expires"] = time.time() + seconds
+        policy = look.judged.examined.edition.policy
+        yes["expires"] = time.time() + policy.approvals.expire_seconds
         if look.original.is_command and request.asker.runs_errands:
             request.note("request.approved", {**yes, "errand": True}, Stage.APPROVED)
             machine = request.asker.machine
             return Pending(f"Approved {request.id}. It runs once, on {machine}.", machine=machine)
         request.note("request.approved", yes, Stage.APPROVED)
-        cautions.note_skipped(request, look.judged.examined.attempt, only, seconds)
+        cautions.note_skipped(request, look.judged.examined.attempt, only, policy)
         extent = "" if only is None else f", for {len(only)} of its items"
         request.tell(
             f"was approved{extent}. Make the same call again, with the same arguments: it runs once."
@@ -225,8 +223,7 @@ class Desk:
     ) -> Pending:
         request.note(ENDORSED, yes)
         quorum, examined = self._quorum(request, look), look.judged.examined
-        seconds = examined.edition.policy.approvals.expire_seconds
-        cautions.note_skipped(request, examined.attempt, quorum.common_items(), seconds)
+        cautions.note_skipped(request, examined.attempt, quorum.common_items(), examined.edition.policy)
         text = (
             f"Your approval of {request.id} is recorded. It still needs {'; and '.join(map(str, lacking))}."
         )

@@ -93,3 +93,8 @@ class Approvals(Section):
     """How long a request waits for an answer."""
     veto_seconds: Seconds = Field(default=DAY, alias="veto")
     """How long the owner has to veto an L2 action."""
+
+    @property
+    def no_seconds(self) -> float:
+        """How long a person's no or skip binds. A short `expire` is to make a yes lapse sooner, not a no."""
+        return max(self.expire_seconds, DAY)

@@ -12,12 +12,13 @@ from nightlatch.ledger.ledger import Ledger
 from nightlatch.model.effects import Kind
 from nightlatch.model.events import Event
 from nightlatch.model.text import counted
+from nightlatch.policy.schema import Policy
 
 SKIPPED = "person.skipped"
 _MOST_NAMED = 3
 
 
-def note_skipped(request: Request, attempt: Attempt, only: Collection[str] | None, seconds: float) -> None:
+def note_skipped(request: Request, attempt: Attempt, only: Collection[str] | None, policy: Policy) -> None:
     """At each person's yes, and again when it runs."""
     ledger, skipped = request.ledger, spared(attempt.declared, only)
     if not skipped and ledger.subject("caution", request.id) is None:
@@ -30,7 +31,7 @@ def note_skipped(request: Request, attempt: Attempt, only: Collection[str] | Non
         "only": keep_chosen(ledger, skipped),
         "has_run": request.reloaded().stage not in (Stage.APPROVED, Stage.PENDING),
     }
-    note(ledger, request.id, body, seconds)
+    note(ledger, request.id, body, policy.approvals.no_seconds)
 
 
 def for_its_items(
