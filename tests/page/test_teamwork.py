@@ -111,3 +111,26 @@ def test_a_call_that_came_through_the_api_is_to_be_undone_by_hand(servers):
     how = servers.signed_in("dba").go(f"events/{refund}").press("Veto…")
     for page in (how, how.press("Veto without undoing", reason="Too soon.")):
         assert "Undo it by hand" in page.text and "nightlatch undo" not in page.text
+
+
+def test_a_group_tells_a_first_yes_from_an_approval(servers):
+    night, first = servers.night, servers.push_for_two_dbas()
+    second = night.hold("git push origin main:other")
+    (group,) = night.report()["groups"]
+    dba = servers.signed_in("dba")
+    servers.signed_in("oncall").card(second).press("Approve")
+    told = dba.card(group["id"]).press("Approve all 2").text
+    assert f"{first}: It has not run." in told and f"{second}: Approved." in told
+
+
+def test_a_group_that_stops_does_not_call_a_first_yes_an_approval(servers):
+    night, first = servers.night, servers.push_for_two_dbas()
+    second = night.hold("git push origin main:other")
+    (group,) = night.report()["groups"]
+    dba = servers.signed_in("dba")
+    card = dba.card(group["id"])
+    assert "by mistake" not in card.text
+    told = card.press("Approve all 2", **{f"showing-{second}": "another"}).text
+    assert "Approved before" not in told and f"Your approval of {first} is recorded." in told
+    assert "The approval is withdrawn" in dba.card(group["id"]).press("The card was unclear").text
+    assert night.queue() == [second]

@@ -1,7 +1,7 @@
 """Held calls: the card, and approving, rejecting or editing it."""
 
-from collections import deque
-from collections.abc import Sequence
+from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from fastapi import APIRouter, Response
@@ -98,19 +98,19 @@ def renew(visit: Person, name: str) -> Response:
 def approve(visit: Person, name: str) -> Response:
     output: deque[str] = deque(maxlen=_OUTPUT_LINES)
     desk = Desk(visit.gate, name)
-    outcomes: list[CarriedOut | Pending | None] = []
-    passed_over: list[str] = []
-    requests, answered = named_requests(visit.ledger, name), list[str]()
+    outcomes: dict[str, CarriedOut | Pending | None] = {}
+    still_waiting: list[str] = []
+    requests, approved = named_requests(visit.ledger, name), list[str]()
     for place, request in enumerate(requests, 1):
-        so_far = [visit.say("Approved before this one: {ids}.", ids=", ".join(answered))] if answered else []
-        so_far += passed_over
+        so_far = [visit.say("Approved before this one: {ids}.", ids=", ".join(approved))] if approved else []
+        so_far += still_waiting
         if rest := ", ".join(it.id for it in requests[place:]):
             so_far.append(visit.say("It stops here. Still waiting: {ids}.", ids=rest))
         try:
             only, showing = _chosen_items(visit, request), visit.field(f"showing-{request.id}")
             if only == []:
                 desk.leave_out_all(request)
-                passed_over.append(
+                still_waiting.append(
                     visit.say("{id} still waits: all of its items are left out.", id=request.id)
                 )
                 continue
@@ -126,17 +126,27 @@ def approve(visit: Person, name: str) -> Response:
                 "It ran and failed with exit code {code}. It is not retried.", code=done.exit_code
             )
             return visit.done(Notice(text, "bad", [*so_far, *output]))
-        outcomes.append(done)
-        answered.append(request.id)
+        outcomes[request.id] = done
+        if isinstance(done, Pending) and done.needs:
+            still_waiting.append(done.text)
+        else:
+            approved.append(request.id)
         output += left_out_of(request.reloaded())
-    text = " ".join(dict.fromkeys(_describe(visit, outcome) for outcome in outcomes))
+    text = _sum_up(visit, outcomes)
     if is_group(name):
         text = f"{visit.say('Requests answered: {n}.', n=len(outcomes))} {text}"
-    lacking = [each.text for each in outcomes if isinstance(each, Pending) and each.needs]
-    if lacking or passed_over:
+    if still_waiting:
         card = "/" if is_group(name) else f"/requests/{name}"
-        return visit.done(Notice(text, "warning", [*lacking, *passed_over, *output]), card)
+        return visit.done(Notice(text, "warning", [*still_waiting, *output]), card)
     return visit.done(Notice(text, lines=output))
+
+
+def _sum_up(visit: Visit, outcomes: Mapping[str, CarriedOut | Pending | None]) -> str:
+    """Where they fared differently, it says which did how."""
+    alike: defaultdict[str, list[str]] = defaultdict(list)
+    for request, outcome in outcomes.items():
+        alike[_describe(visit, outcome)].append(request)
+    return " ".join(f"{', '.join(ids)}: {text}" if len(alike) > 1 else text for text, ids in alike.items())
 
 
 def _describe(visit: Visit, outcome: CarriedOut | Pending | None) -> str:
@@ -193,6 +203,8 @@ def _cards(
 ) -> Response:
     requests = named_requests(visit.ledger, name)
     shown, notes = [_show(visit, request) for request in requests], Desk(visit.gate).about_group(requests)
+    if is_group(name) and any(it.card.approvals for it in shown) and approved_together(visit.ledger, name):
+        shown = [replace(it, group=name) for it in shown]  # a first yes can be a mistake too
     if error is None:
         return _render(visit, name, shown, 200, None, notes)
     first, *rest = str(error).split("\n")
