@@ -84,3 +84,14 @@ def test_workers_run_a_schedule_on_the_latest_commit_for_whoever_added_it(fleet)
         fleet.until(lambda worker=worker: "is ready" in worker.said)
         worker.shut_down()
     assert [task["run"] for task in fleet.afar("tasks", "--json").json()] == [run]
+
+
+def test_a_schedule_says_whom_it_runs_for_when_that_changes_or_they_leave(fleet):
+    lead = {"NIGHTLATCH_TOKEN": fleet.ok("team", "add", "lead", "--role", "owner").out.strip()}
+    dba = {"NIGHTLATCH_TOKEN": fleet.ok("team", "add", "dba", **lead).out.strip()}
+    add = ("schedule", "add", fleet.task(FIX), "--at", "02:30", "--zone", "UTC", "--name", "nightly")
+    assert "now runs for" not in fleet.ok(*add, **lead).text + fleet.ok(*add, **lead).text
+    assert "It ran for lead, and now runs for dba." in fleet.ok(*add, **dba).text
+    assert fleet.afar("schedule", "list", "--json").json()[0]["requester"] == "dba"
+    assert "For dba, from" in fleet.afar("schedule", "list").out
+    assert "still run, until `schedule remove`: nightly." in fleet.ok("team", "remove", "dba", **lead).text

@@ -144,9 +144,15 @@ def add(
         schedules.require_name(name)
     (shipment,) = _ship(gate, [file], follow)
     name = name or shipment.orders.name
+    owner = schedules.owners(gate.ledger).get(name, shipment.requester)
     verb = "Replaced" if schedules.add(gate.ledger, name, daily, shipment) else "Added"
     when = local_time(daily.next(time.time()))
     say(f"{verb} the schedule {name}. Its next run is at {when}, by this machine's clock.")
+    if owner != shipment.requester:
+        _warn(
+            f"It ran for {owner}, and now runs for {shipment.requester}. "
+            "What you approved or answered for its earlier runs does not reach the next."
+        )
     if shipment.history:
         commit = shipment.history.commit[:12]
         hint(f"Every run starts from {commit}. For the latest of a branch, add --follow origin/BRANCH.")
@@ -165,7 +171,12 @@ def list_schedules(as_json: Json = False) -> None:
         shipment = Shipment.kept_as(ledger, each.shipment)
         start = shipment.history.commit if shipment.history else shipment.follows
         when = {"at": each.daily.at, "zone": each.daily.zone, "next": timestamp(each.daily.next(time.time()))}
-        what = {"name": each.name, "file": shipment.file, "starts_from": start}
+        what = {
+            "name": each.name,
+            "file": shipment.file,
+            "starts_from": start,
+            "requester": shipment.requester,
+        }
         rows.append({**what, **when, "last_run": each.last_run, "skipped": each.skipped})
         if not as_json:
             say(
@@ -174,7 +185,7 @@ def list_schedules(as_json: Json = False) -> None:
                 one_line(shipment.orders.task.goal),
             )
             last = f", last run {each.last_run}" if each.last_run else ""
-            hint(f"From {start}, next at {local_time(when['next'])} here{last}")
+            hint(f"For {shipment.requester}, from {start}, next at {local_time(when['next'])} here{last}")
             if each.skipped:
                 say(("  Its last time was skipped, as that run had not ended.", "yellow"))
     if as_json:

@@ -60,11 +60,15 @@ def change(
 @app.command()
 def remove(name: Name) -> None:
     """Remove a member, and revoke their tokens."""
+    from nightlatch.fleet.schedules import owners
+
     members = _members()
     members.remove(name)
     say(f"Removed {name}. Their tokens and sessions no longer work.")
     if agents := [member.name for member in members.all().values() if member.works_for == name]:
         say((f"Their agents can still ask, until you remove them too: {', '.join(agents)}.", "yellow"))
+    if theirs := [schedule for schedule, owner in owners(open_gate().ledger).items() if owner == name]:
+        say((f"Their schedules still run, until `schedule remove`: {', '.join(theirs)}.", "yellow"))
     _reopen_approvals()
 
 

@@ -89,6 +89,11 @@ def schedules(ledger: Ledger) -> list[Schedule]:
     return [_read(ledger, subject.name) for subject in ledger.subjects(_TOPIC, status=_ON)]
 
 
+def owners(ledger: Ledger) -> dict[str, str]:
+    """For each schedule, the member whom its runs work for."""
+    return {it.name: Shipment.kept_as(ledger, it.shipment).requester for it in schedules(ledger)}
+
+
 def queue_those_due(ledger: Ledger) -> list[Event]:
     """However many of a schedule's times have gone by, and however many workers ask, it gets one run."""
     if not _due(ledger):
