@@ -584,3 +584,12 @@ def test_a_tainted_runs_request_is_not_grouped_with_others(night):
     runs = ("night", "other", "other")
     _, *clean = [night.gate.ask(night.call("mail", {"to": n}, run=run)).id for n, run in enumerate(runs)]
     assert [group["requests"] for group in night.report()["groups"]] == [clean]
+
+
+def test_an_edit_into_a_call_that_is_approved_leaves_that_approval_to_be_used_once(night):
+    pay = Guard(".", run="night").tool(lambda amount: amount, name="pay")
+    wrong, right = held(pay, 20), held(pay, 21)
+    assert night.cli("approve", right, "--yes").code == 0
+    assert night.cli("edit", wrong, "--args", '{"amount": 21}').code == 0
+    assert (night.queue(), pay(21), night.report()["approved"]) == ([], 21, [])
+    assert held(pay, 21) != right

@@ -4,7 +4,10 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.holds import held
 from support.postgres import program
+
+from nightlatch import Guard
 
 
 def test_a_token_works_until_it_is_revoked_and_is_stored_only_as_a_digest(office, api):
@@ -449,3 +452,16 @@ def test_a_card_names_what_was_left_out_of_a_request_beside_it(office, api):
     office.cli("lead", "approve", first, "--yes", "--skip", "b")
     (note,) = office.cli("dba", "show", second, "--json").json()["notes"]
     assert "left out before: b. That was on another request" in note
+
+
+def test_nor_does_a_rejection_free_one_whose_edit_got_its_card_at_once(office, monkeypatch):
+    monkeypatch.setenv("NIGHTLATCH_HOME", str(office.state))
+    monkeypatch.setenv("NIGHTLATCH_DATABASE_URL", office.url)
+
+    def asked(run, to):
+        return held(Guard(office.folder, run=run).tool(lambda to: to, name="migrate"), to)
+
+    office.cli("dba", "edit", asked("night", 7), "--args", '{"to": 8}')
+    (edit,) = office.events("request.edited")
+    assert office.cli("lead", "reject", edit.body["into"], "--reason", "Not yet").code == 0
+    assert "dba requested it" in office.cli("dba", "approve", asked("next", 8), "--yes").err

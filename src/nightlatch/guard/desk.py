@@ -269,10 +269,11 @@ class Desk:
                 raise Refusal(
                     f"The edited call would be refused, so the request stands. {judged.verdict.reason}"
                 )
-            into, has_a_card = "", original.vouches_for(call)
+            into, twin = "", earlier_request(self._ledger, call, examined.fingerprint, declared=declared)
+            is_approved = twin is not None and twin.stage is Stage.APPROVED
+            needs_a_yes = judged.verdict.decision is Decision.HOLD and not is_approved
             # Nobody would make a command again, so even a harmless one waits here to be carried out.
-            if (judged.verdict.decision is Decision.HOLD and has_a_card) or edited.is_command:
-                twin = earlier_request(self._ledger, call, examined.fingerprint, declared=declared)
+            if (needs_a_yes and original.vouches_for(call)) or edited.is_command:
                 held = judged.overruled(Decision.HOLD, judged.verdict.reason)
                 merged = twin if twin and twin.stage in UNDECIDED else None
                 # The agent's own work moves some things all night, so those are bound once the card is shown.
@@ -285,9 +286,8 @@ class Desk:
         next_step = f"That is now request {into}." if into else "Make that call instead."
         change = f"`{title(call_fields(call))}`{f' ({reason})' if reason else ''}"
         told = request.tell(f"did not run, and was sent back as {change}. {next_step}")
-        edit: dict[str, object] = {"by": person(), "into": into, "told": told}
-        if not into:
-            edit |= {"awaits": self._ledger.fingerprint(*essence(call)), "authors": _authors(request)}
+        awaits = self._ledger.fingerprint(*essence(call))
+        edit = {"by": person(), "into": into, "told": told, "awaits": awaits, "authors": _authors(request)}
         request.note("request.edited", edit, Stage.EDITED)
         self._gate.hold_in_other_runs(request, f"it was sent back as {change}")
 
