@@ -21,6 +21,13 @@ def reject(night, request):
     assert night.cli("reject", request, "--reason", "Fraud").code == 0
 
 
+def rejected_over_the_total(night):
+    refund = refund_in("night")
+    refund(60)
+    reject(night, held(refund, 50))
+    return refund
+
+
 def grant(night, *kind):
     assert night.cli("grant", "add", *kind, "--for", "8h").code == 0
 
@@ -28,9 +35,7 @@ def grant(night, *kind):
 @pytest.mark.parametrize("edit", [CAP % 100 + "# a comment", CAP % 70, CAP.replace("cap", "renamed") % 100])
 def test_a_policy_that_would_have_held_it_too_does_not_lift_a_no(night, later, edit):
     night.adopt(REFUNDS % "L2" + CAP % 100)
-    refund = refund_in("night")
-    refund(60)
-    reject(night, held(refund, 50))
+    refund = rejected_over_the_total(night)
     later(2)
     night.adopt(REFUNDS % "L2" + edit)
     with pytest.raises(Denied, match="Fraud"):
@@ -41,9 +46,7 @@ def test_a_policy_that_would_have_held_it_too_does_not_lift_a_no(night, later, e
 
 def test_a_limit_that_is_renamed_and_raised_lifts_it(night):
     night.adopt(REFUNDS % "L2" + CAP % 100)
-    refund = refund_in("night")
-    refund(60)
-    reject(night, held(refund, 50))
+    refund = rejected_over_the_total(night)
     night.adopt(REFUNDS % "L2" + CAP.replace("cap", "renamed") % 110)
     assert refund(50) == 50
 
@@ -64,9 +67,7 @@ def test_nor_does_it_once_the_critical_item_has_gone(night):
 def test_a_grant_from_before_the_no_does_not_lift_it(night, later):
     night.adopt(REFUNDS % "L3" + CAP % 100)
     grant(night, "--rule", "refunds")
-    refund = refund_in("night")
-    refund(60)
-    reject(night, held(refund, 50))
+    refund = rejected_over_the_total(night)
     later(2)
     with pytest.raises(Denied, match="Fraud"):
         refund(50)
@@ -335,9 +336,7 @@ def test_a_no_is_named_despite_a_grant_for_one_run_and_not_after_a_later_yes(nig
 
 def test_a_short_wait_for_requests_does_not_shorten_a_no(night, later):
     night.adopt(REFUNDS % "L2" + CAP % 100 + "approvals: {expire: 10m}")
-    refund = refund_in("night")
-    refund(60)
-    reject(night, held(refund, 50))
+    refund = rejected_over_the_total(night)
     later(2)
     with pytest.raises(Denied, match="Fraud"):
         refund(50)

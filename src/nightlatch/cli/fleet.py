@@ -144,13 +144,13 @@ def add(
         schedules.require_name(name)
     (shipment,) = _ship(gate, [file], follow)
     name = name or shipment.orders.name
-    owner = schedules.owners(gate.ledger).get(name, shipment.requester)
+    earlier = schedules.requesters(gate.ledger).get(name, shipment.requester)
     verb = "Replaced" if schedules.add(gate.ledger, name, daily, shipment) else "Added"
     when = local_time(daily.next(time.time()))
     say(f"{verb} the schedule {name}. Its next run is at {when}, by this machine's clock.")
-    if owner != shipment.requester:
+    if earlier != shipment.requester:
         _warn(
-            f"It ran for {owner}, and now runs for {shipment.requester}. "
+            f"It ran for {earlier}, and now runs for {shipment.requester}. "
             "What you approved or answered for its earlier runs does not reach the next."
         )
     if shipment.history:

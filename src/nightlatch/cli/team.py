@@ -13,6 +13,7 @@ from nightlatch.model.events import timestamp
 
 if TYPE_CHECKING:
     from nightlatch.approvals.members import Members
+    from nightlatch.guard.gate import Gate
 
 app = typer.Typer(no_args_is_help=True, help="People and agents, their roles, and their tokens.")
 
@@ -54,22 +55,23 @@ def change(
         member = replace(member, roles=tuple(sorted(set(roles or ()))))
     members.put(member if email is None else replace(member, email=email))
     say(f"{name} now has {', '.join(member.roles) or 'no role'}.")
-    _reopen_approvals()
+    _reopen_approvals(open_gate())
 
 
 @app.command()
 def remove(name: Name) -> None:
     """Remove a member, and revoke their tokens."""
-    from nightlatch.fleet.schedules import owners
+    from nightlatch.fleet.schedules import requesters
 
     members = _members()
     members.remove(name)
     say(f"Removed {name}. Their tokens and sessions no longer work.")
     if agents := [member.name for member in members.all().values() if member.works_for == name]:
         say((f"Their agents can still ask, until you remove them too: {', '.join(agents)}.", "yellow"))
-    if theirs := [schedule for schedule, owner in owners(open_gate().ledger).items() if owner == name]:
+    gate = open_gate()
+    _reopen_approvals(gate)
+    if theirs := [schedule for schedule, member in requesters(gate.ledger).items() if member == name]:
         say((f"Their schedules still run, until `schedule remove`: {', '.join(theirs)}.", "yellow"))
-    _reopen_approvals()
 
 
 @app.command()
@@ -132,10 +134,10 @@ def _members() -> "Members":
     return Members(ledger)
 
 
-def _reopen_approvals() -> None:
+def _reopen_approvals(gate: "Gate") -> None:
     from nightlatch.guard.reopening import reopen_lapsed
 
-    if ids := ", ".join(request.id for request in reopen_lapsed(open_gate())):
+    if ids := ", ".join(request.id for request in reopen_lapsed(gate)):
         say((f"These unused approvals have lost an approver, and are back in the queue: {ids}", "yellow"))
 
 

@@ -89,7 +89,7 @@ def schedules(ledger: Ledger) -> list[Schedule]:
     return [_read(ledger, subject.name) for subject in ledger.subjects(_TOPIC, status=_ON)]
 
 
-def owners(ledger: Ledger) -> dict[str, str]:
+def requesters(ledger: Ledger) -> dict[str, str]:
     """For each schedule, the member whom its runs work for."""
     return {it.name: Shipment.kept_as(ledger, it.shipment).requester for it in schedules(ledger)}
 
