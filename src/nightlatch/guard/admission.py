@@ -84,8 +84,7 @@ class Admission:
 
     def answer(self) -> Answer:
         while True:
-            with self._ledger.transaction():
-                result = self._try()
+            result = self._ledger.chain.atomically(self._try)
             if isinstance(result, Answer):
                 crash_point("gate.before-answer")
                 return result

@@ -178,7 +178,7 @@ class Judge:
             repeats=memory.repeats(examined.fingerprint),
             money=standing.money,
             tokens=standing.tokens,
-            grants=tuple([it.grant for it in standing.granted if it.covers(call.run, now)]),
+            grants=standing.grants_at(call.run, now) if standing.granted else (),
             cautions=cautioned,
         )
         if for_person:

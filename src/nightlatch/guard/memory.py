@@ -15,6 +15,7 @@ from nightlatch.model.calls import Call
 from nightlatch.model.effects import Effect, Kind
 from nightlatch.model.events import Event
 from nightlatch.model.people import signed_in
+from nightlatch.policy.facts import Grant
 from nightlatch.policy.provenance import untrusted_arguments
 
 UNREVIEWED = "unreviewed"
@@ -47,6 +48,9 @@ class Standing:
     cautions: tuple[Event, ...]
     money: Decimal | None
     tokens: int | None
+
+    def grants_at(self, run: str, now: float) -> tuple[Grant, ...]:
+        return tuple(it.grant for it in self.granted if it.covers(run, now))
 
     @property
     def marked(self) -> frozenset[str]:

@@ -9,10 +9,10 @@ Invariants:
 """
 
 import os
-from collections.abc import Callable, Hashable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from threading import get_ident
 from typing import Any, TypeVar
 
 from nightlatch.ledger import derived
@@ -34,7 +34,7 @@ T = TypeVar("T")
 _MOST_REMEMBERED = 1000
 _FURTHEST_AHEAD = 1000
 _NESTED = nullcontext()
-_INSERT = f"INSERT INTO events ({', '.join(EVENT_COLUMNS)}) VALUES (:{', :'.join(EVENT_COLUMNS)})"
+_INSERT = f"INSERT INTO events ({', '.join(EVENT_COLUMNS)}) VALUES ({', '.join('?' * len(EVENT_COLUMNS))})"
 _LAST = "SELECT seq, mac FROM events ORDER BY seq DESC LIMIT 1"
 _BUSY = ("action:", "news:", "receipt:", "refusal:", "request:")
 """Subjects that move with every few calls, so that nothing about them is worth remembering."""
@@ -43,6 +43,12 @@ _MOVED = f"""
     {" ".join(f"AND subject NOT LIKE '{topic}%'" for topic in _BUSY)} LIMIT 1
 """
 _MAC = "SELECT mac FROM events WHERE seq = :seq"
+
+
+class _Thread(threading.local):
+    """One that starts after fork() may get a writer's id, but never its state."""
+
+    is_writing = False
 
 
 class Chain:
@@ -56,23 +62,38 @@ class Chain:
         self.payloads = Payloads(self.database, self.key)
         self._moved = "" if self.url else str(state / MOVED_FILE)
         self._end = START
-        self._writer: tuple[int, int] | None = None
+        self._thread = _Thread()
         self._remembered: dict[Hashable, Any] = {}
         self._latest = Latest()
         self._absences: Absences | None = None
 
     def transaction(self, *, despite_loss: bool = False) -> AbstractContextManager[None]:
         """All that is read inside stays true until all that is appended inside is on disk. May be nested."""
-        return _NESTED if self._is_writing() else self._transaction(despite_loss)
-
-    def _is_writing(self) -> bool:
-        return self._writer is not None and self._writer == (os.getpid(), get_ident())
+        return _NESTED if self._thread.is_writing else self._transaction(despite_loss)
 
     @contextmanager
     def _transaction(self, despite_loss: bool) -> Iterator[None]:
+        return self._write(despite_loss)
+
+    def atomically(self, work: Callable[[], T]) -> T:
+        """As `transaction`, which would cost a verdict 2% more."""
+        if self._thread.is_writing:
+            return work()
+        steps = self._write(despite_loss=False)
+        try:
+            next(steps)
+            result = work()
+            next(steps, None)
+        except BaseException as error:
+            steps.throw(error)
+            raise
+        return result
+
+    def _write(self, despite_loss: bool) -> Generator[None, None, None]:
+        """Pauses once, between its beginning and its commit."""
         with self.database.lock:
             try:
-                self._writer = (os.getpid(), get_ident())
+                self._thread.is_writing = True
                 self.database.begin()
                 start = self._catch_up()
                 if not despite_loss:
@@ -92,7 +113,7 @@ class Chain:
                     raise Unavailable(f"The ledger in {self.state} cannot be written: {error}") from error
                 raise
             finally:
-                self._writer = self._absences = None
+                self._thread.is_writing, self._absences = False, None
                 self.database.finish()
 
     def require_unmoved(self) -> None:
@@ -109,20 +130,12 @@ class Chain:
 
     def append(self, event: Event, encoded_body: str) -> None:
         """Inside a transaction, for an event numbered `next_seq`."""
-        values: dict[str, object] = {
-            "seq": event.seq,
-            "id": event.id,
-            "at": event.at,
-            "kind": event.kind,
-            "workspace": event.workspace,
-            "run": event.run,
-            "subject": event.subject or None,
-            "status": event.status,
-            "body": encoded_body,
-        }
-        values["mac"] = mac = self.mac(self._end.mac, tuple(values.values()))  # in the columns' order
-        check_names(values)
-        self.database.write([(_INSERT, values), *derived.writes(self.database, event, self._latest.totals)])
+        names = (event.kind, event.workspace, event.run, event.subject or None, event.status)
+        fields = (event.seq, event.id, event.at, *names)
+        check_names(EVENT_COLUMNS, fields)
+        mac = self.mac(self._end.mac, row := (*fields, encoded_body))
+        consequences = derived.writes(self.database, event, self._latest.totals)
+        self.database.write([(_INSERT, (*row, mac)), *consequences])
         self._end = Link(event.seq, mac)
         self._latest.note(event)
         if self._absences:
@@ -137,12 +150,12 @@ class Chain:
 
     @property
     def absences(self) -> Absences | None:
-        return self._absences if self._absences and self._is_writing() else None
+        return self._absences if self._absences and self._thread.is_writing else None
 
     @property
     def latest(self) -> Latest:
         """Outside a transaction it is empty, since anyone may have written."""
-        return self._latest if self._is_writing() else Latest()
+        return self._latest if self._thread.is_writing else Latest()
 
     @property
     def next_seq(self) -> int:
@@ -150,8 +163,7 @@ class Chain:
 
     def mac(self, previous: str, row: Row) -> str:
         """`row` is an event's columns, less the MAC."""
-        *fields, body = row
-        return self.key.mac(b"event", f"{previous}{spaced(fields)}{body}".encode())
+        return self.key.mac(b"event", f"{previous}{spaced(row[:-1])}{row[-1]}".encode())
 
     def loss(self, end: Link) -> str:
         """Says how a chain that ends at `end` falls short of the recorded head, if it does."""
@@ -172,11 +184,15 @@ class Chain:
 
     def remember(self, name: Hashable, look_up: Callable[[], T]) -> T:
         """Caches something that depends only on the events of subjects that are not busy, until one moves."""
+        value: T
+        if self._thread.is_writing and name in self._remembered:
+            value = self._remembered[name]
+            return value
         with self.database.lock:
             if not self.database.writing and self.head.read() != self._end:
                 self._catch_up()
             if name in self._remembered:
-                value: T = self._remembered[name]
+                value = self._remembered[name]
                 return value
             if len(self._remembered) >= _MOST_REMEMBERED:
                 self._remembered.clear()
@@ -187,9 +203,11 @@ class Chain:
 
     def _catch_up(self) -> Link:
         """Notices what other processes appended, and what a failed transaction did not."""
-        end = self.end()
-        if end != self._end or self._latest.is_full:
-            self._latest.clear()
+        rows = self.database.execute(_LAST)
+        if rows == [self._end] and not self._latest.is_full:
+            return self._end
+        self._latest.clear()
+        end = Link(*rows[0]) if rows else START
         if end != self._end:
             is_ahead = self._remembered and 0 < end.seq - self._end.seq < _FURTHEST_AHEAD
             if not is_ahead or self.database.run(_MOVED, after=self._end.seq):

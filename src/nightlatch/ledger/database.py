@@ -1,7 +1,7 @@
 """What the chain needs of a database: durable, one writer at a time, and migrated before use.
 
-Statements are plain SQL on the driver, with `:name` parameters. SQLAlchemy is loaded only to migrate:
-importing it would slow every command, and executing through it would cost more than a durable write does.
+Statements are plain SQL on the driver. SQLAlchemy is loaded only to migrate: importing it would slow
+every command, and executing through it would cost more than a durable write does.
 """
 
 import copy
@@ -11,6 +11,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
 from nightlatch.ledger.names import check_names
@@ -22,10 +23,10 @@ if TYPE_CHECKING:
 REVISION = "0001"
 """The newest migration."""
 
-PARAMETER = re.compile(r"(?<![:\w]):(\w+)")
+_PARAMETER = re.compile(r"(?<![:\w]):(\w+)")
 
 Row = tuple[Any, ...]
-Write = tuple[str, dict[str, object]]
+Write = tuple[str, Row]
 
 
 class Database(ABC):
@@ -54,16 +55,20 @@ class Database(ABC):
                 self._start()
 
     def run(self, statement: str, /, **values: object) -> list[Row]:
-        if values:
-            check_names(values)
+        """For a statement with `:name` parameters."""
+        check_names(values, values.values())
+        text, names = _positional(statement) if values else (statement, [])
         with self.lock:
-            return self._execute(statement, values)
+            return self.execute(text, tuple(map(values.__getitem__, names)))
+
+    @abstractmethod
+    def execute(self, text: str, values: Row = ()) -> list[Row]:
+        """For a statement with `?` parameters. The caller holds `lock`, and has checked any names."""
 
     def write(self, writes: Sequence[Write]) -> None:
-        """Independent statements, which may travel together. The caller has checked their names."""
-        with self.lock:
-            for statement, values in writes:
-                self._execute(statement, values)
+        """As `execute`, for independent statements, which may travel together."""
+        for text, values in writes:
+            self.execute(text, values)
 
     @contextmanager
     def snapshot(self) -> Iterator[Self]:
@@ -100,9 +105,6 @@ class Database(ABC):
     def _reading(self) -> AbstractContextManager[None]:
         """Replaces the connection with one that is in a read-only transaction, and closes it at the end."""
 
-    @abstractmethod
-    def _execute(self, text: str, values: dict[str, object]) -> list[Row]: ...
-
     def _is_current(self, revisions: list[Row]) -> bool:
         if revisions and revisions[0][0] > REVISION:
             raise NightlatchError(f"The ledger at {self.place} is from a newer Nightlatch. Upgrade this one.")
@@ -110,6 +112,11 @@ class Database(ABC):
 
     def _failure(self, error: Exception) -> NightlatchError:
         return Unavailable(f"The ledger at {self.place} cannot be used: {' '.join(str(error).split())}")
+
+
+@cache
+def _positional(statement: str) -> tuple[str, list[str]]:
+    return _PARAMETER.sub("?", statement), _PARAMETER.findall(statement)
 
 
 def migrate(connection: "Connection") -> None:

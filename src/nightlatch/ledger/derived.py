@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from math import inf
 
-from nightlatch.ledger.database import Database, Write
+from nightlatch.ledger.database import Database, Row, Write
 from nightlatch.model.events import Event
 
 TABLES = ("subjects", "spending")
@@ -13,13 +13,12 @@ TABLES = ("subjects", "spending")
 _MOVE = """
     INSERT INTO subjects
         (workspace, topic, name, run, status, fingerprint, opened, opened_at, latest, latest_at)
-    VALUES (:workspace, :topic, :name, :run, :status, :fingerprint, :seq, :at, :seq, :at)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
     ON CONFLICT (workspace, topic, name) DO UPDATE
-    SET status = coalesce(nullif(:status, ''), subjects.status), latest = :seq, latest_at = :at
+    SET status = coalesce(nullif(excluded.status, ''), subjects.status),
+        latest = excluded.latest, latest_at = excluded.latest_at
 """
-_SPEND = """
-    INSERT INTO spending (workspace, meter, at, seq, total) VALUES (:workspace, :meter, :at, :seq, :total)
-"""
+_SPEND = "INSERT INTO spending (workspace, meter, at, seq, total) VALUES (?, ?, ?, ?, ?)"
 _METER = "SELECT at, total FROM spending WHERE workspace = :workspace AND meter = :meter"
 _LAST = f"{_METER} ORDER BY at DESC, seq DESC LIMIT 1"
 _AROUND = f"""
@@ -54,10 +53,7 @@ def writes(database: Database, event: Event, known: Totals) -> Iterator[Write]:
         reading = _reading(database, event.workspace, meter, known)
         reading.at = at = max(event.at, reading.at)  # a clock that is set back must not reorder the totals
         reading.total = total = reading.total + Decimal(amount)
-        yield (
-            _SPEND,
-            {"workspace": event.workspace, "meter": meter, "at": at, "seq": event.seq, "total": str(total)},
-        )
+        yield _SPEND, (event.workspace, meter, at, event.seq, str(total))
 
 
 def spent_since(database: Database, workspace: str, meter: str, since: float, known: Totals) -> Decimal:
@@ -81,15 +77,7 @@ def _reading(database: Database, workspace: str, meter: str, known: Totals) -> R
     return reading
 
 
-def _move(event: Event) -> dict[str, object]:
+def _move(event: Event) -> Row:
     topic, _, name = event.subject.partition(":")
-    return {
-        "workspace": event.workspace,
-        "topic": topic,
-        "name": name,
-        "run": event.run,
-        "status": event.status,
-        "fingerprint": event.body.get("fingerprint", ""),
-        "seq": event.seq,
-        "at": event.at,
-    }
+    fingerprint, when = event.body.get("fingerprint", ""), (event.seq, event.at)
+    return event.workspace, topic, name, event.run, event.status, fingerprint, *when, *when

@@ -76,7 +76,7 @@ class Ledger:
         if needs_redacting(encoded):
             body = redact(body)
             encoded = compact(body)
-        with self.transaction():
+        with self.chain.transaction():
             now = time.time()
             if len(encoded) > BULKY_BYTES:
                 body = self._set_bulk_aside(body, now)

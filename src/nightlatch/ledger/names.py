@@ -1,6 +1,6 @@
 """What may name a run, a subject or a project. Both databases take the same, so any history can move."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from typing import TypeGuard
 
 from nightlatch.model.errors import NightlatchError
@@ -16,11 +16,11 @@ class BadName(NightlatchError):
     """Nothing can be stored under it, so a look-up by it finds nothing."""
 
 
-def check_names(values: Mapping[str, object]) -> None:
-    together = "".join(filter(_is_text, values.values()))
+def check_names(columns: Iterable[str], values: Collection[object]) -> None:
+    together = "".join(filter(_is_text, values))
     if together.isascii() and len(together) <= LONGEST_NAME and "\0" not in together:
         return  # as nearly always
-    for column, value in values.items():
+    for column, value in zip(columns, values, strict=False):
         if not isinstance(value, str):
             continue
         try:

@@ -6,10 +6,11 @@ import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache, lru_cache
+from itertools import chain
 from typing import Any
 
 from nightlatch.extras import how_to_add
-from nightlatch.ledger.database import PARAMETER, Database, Row, Write, migrate
+from nightlatch.ledger.database import Database, Row, Write, migrate
 from nightlatch.model.errors import NightlatchError
 
 try:
@@ -90,8 +91,8 @@ class Postgres(Database):
         weakref.finalize(self._cursor, _close_in, os.getpid(), self._cursor.connection)
 
     def _migrate(self) -> None:
-        versioned = self._execute("SELECT 1 WHERE to_regclass('alembic_version') IS NOT NULL", {})
-        if versioned and self._is_current(self._execute("SELECT * FROM alembic_version", {})):
+        versioned = self.execute("SELECT 1 WHERE to_regclass('alembic_version') IS NOT NULL")
+        if versioned and self._is_current(self.execute("SELECT * FROM alembic_version")):
             return
         import sqlalchemy as sa
 
@@ -118,17 +119,14 @@ class Postgres(Database):
             raise self._failure(error) from error
         with closing(self._cursor.connection):
             self._writing = True  # so that a lost connection is not replaced by one that sees a later time
-            self._execute(_SNAPSHOT, {})
+            self.execute(_SNAPSHOT)
             yield
 
     def write(self, writes: Sequence[Write]) -> None:
         """As one statement, since the whole fleet waits while a writer makes its round trips."""
-        numbered: dict[str, object] = {}
-        for number, (_, values) in enumerate(writes):
-            numbered |= {f"{name}_{number}": value for name, value in values.items()}
         if writes:
-            with self.lock:
-                self._execute(_as_one(tuple(statement for statement, _ in writes)), numbered)
+            texts, rows = zip(*writes, strict=True)
+            self.execute(_as_one(texts), tuple(chain.from_iterable(rows)))
 
     def load(self, table: str, rows: Iterable[Row]) -> None:
         try:
@@ -137,18 +135,18 @@ class Postgres(Database):
                     copy.write_row(row)
         except psycopg.Error as error:
             raise self._failure(error) from error
-        self._execute(f"ANALYZE {table}", {})
+        self.execute(f"ANALYZE {table}")
 
     @property
     def writing(self) -> bool:
         return self._writing
 
     def begin(self) -> None:
-        self._execute(f"BEGIN; {_ONLY_WRITER}", {})
+        self.execute(f"BEGIN; {_ONLY_WRITER}")
         self._writing = True
 
     def commit(self) -> None:
-        self._execute("COMMIT", {})
+        self.execute("COMMIT")
         self._writing = False
         if self._cursor.statusmessage != "COMMIT":  # after any failed statement, a commit rolls back
             raise self._failure(Exception("the transaction was rolled back"))
@@ -161,7 +159,7 @@ class Postgres(Database):
             except psycopg.Error:
                 self._cursor.connection.close()  # which rolls back too
 
-    def _execute(self, text: str, values: dict[str, object]) -> list[Row]:
+    def execute(self, text: str, values: Row = ()) -> list[Row]:
         try:
             try:
                 return self._fetch(text, values)
@@ -177,14 +175,14 @@ class Postgres(Database):
         except (psycopg.Error, UnicodeError) as error:
             raise self._failure(error) from error
 
-    def _fetch(self, text: str, values: dict[str, object]) -> list[Row]:
+    def _fetch(self, text: str, values: Row) -> list[Row]:
         cursor = self._cursor.execute(_in_dialect(text), values) if values else self._cursor.execute(text)
         return cursor.fetchall() if cursor.pgresult and cursor.pgresult.nfields else []
 
 
 @lru_cache
 def _as_one(statements: tuple[str, ...]) -> str:
-    *first, last = (PARAMETER.sub(rf"\g<0>_{number}", text) for number, text in enumerate(statements))
+    *first, last = statements
     parts = ", ".join(f"write_{number} AS ({text})" for number, text in enumerate(first))
     return f"WITH {parts} {last}" if first else last
 
@@ -192,7 +190,7 @@ def _as_one(statements: tuple[str, ...]) -> str:
 @cache
 def _in_dialect(statement: str) -> str:
     """SQLite's LIKE ignores case."""
-    return PARAMETER.sub(r"%(\1)s", statement.replace("%", "%%")).replace(" LIKE ", " ILIKE ")
+    return statement.replace("%", "%%").replace("?", "%s").replace(" LIKE ", " ILIKE ")
 
 
 def _close_in(process: int, connection: psycopg.Connection[Row]) -> None:

@@ -37,9 +37,7 @@ _LATEST_CALLS = f"""
 """
 
 _SUBJECTS = f"SELECT {', '.join(field.name for field in fields(Subject))} FROM subjects"
-_ANY_REQUEST = """
-    SELECT 1 FROM subjects WHERE workspace = :workspace AND topic = 'request' AND fingerprint = :fingerprint
-"""
+_ANY_REQUEST = "SELECT 1 FROM subjects WHERE workspace = ? AND topic = 'request' AND fingerprint = ?"
 
 
 def event_rows(
@@ -97,7 +95,8 @@ def find_subjects(database: Database, where: dict[str, object], after: int) -> l
 
 
 def has_requests(database: Database, workspace: str, fingerprint: str) -> bool:
-    return bool(database.run(_ANY_REQUEST, workspace=workspace, fingerprint=fingerprint))
+    with database.lock:
+        return bool(database.execute(_ANY_REQUEST, (workspace, fingerprint)))
 
 
 def _find(database: Database, statement: str, /, **values: object) -> list[Row]:

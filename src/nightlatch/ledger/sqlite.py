@@ -4,10 +4,10 @@ import fcntl
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
-from nightlatch.ledger.database import PARAMETER, Database, Row, migrate
+from nightlatch.ledger.database import Database, Row, migrate
 
 
 class Sqlite(Database):
@@ -20,7 +20,7 @@ class Sqlite(Database):
         self._writers = self._path.with_suffix(".lock").open("ab", buffering=0)
         fcntl.flock(self._writers, fcntl.LOCK_EX)
         try:
-            self._connection = self._connect()
+            self._cursor = self._connect().cursor()
             self._migrate()
         except sqlite3.Error as error:
             raise self._failure(error) from error
@@ -36,8 +36,8 @@ class Sqlite(Database):
         return connection
 
     def _migrate(self) -> None:
-        versioned = self._execute("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'", {})
-        if versioned and self._is_current(self._execute("SELECT * FROM alembic_version", {})):
+        versioned = self.execute("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'")
+        if versioned and self._is_current(self.execute("SELECT * FROM alembic_version")):
             return
         import sqlalchemy as sa
 
@@ -52,51 +52,43 @@ class Sqlite(Database):
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
-            self._connection = self._connect()
+            connection = self._connect()
         except sqlite3.Error as error:
             raise self._failure(error) from error
-        self._connection.text_factory = partial(bytes.decode, errors="replace")  # damage is for the reader
-        with closing(self._connection):
-            self._execute("BEGIN", {})
+        connection.text_factory = partial(bytes.decode, errors="replace")  # damage is for the reader
+        self._cursor = connection.cursor()
+        with closing(connection):
+            self.execute("BEGIN")
             yield
 
     def load(self, table: str, rows: Iterable[Row]) -> None:
         for row in rows:
-            self._execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+            self.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
 
     def close(self) -> None:
-        self._connection.close()
+        self._cursor.connection.close()
         self._writers.close()
 
     @property
     def writing(self) -> bool:
-        return self._connection.in_transaction
+        return self._cursor.connection.in_transaction
 
     def begin(self) -> None:
         fcntl.flock(self._writers, fcntl.LOCK_EX)
-        self._execute("BEGIN IMMEDIATE", {})
+        self.execute("BEGIN IMMEDIATE")
 
     def commit(self) -> None:
-        self._execute("COMMIT", {})
+        self.execute("COMMIT")
 
     def finish(self) -> None:
         try:
             if self.writing:
-                self._execute("ROLLBACK", {})
+                self.execute("ROLLBACK")
         finally:
             fcntl.flock(self._writers, fcntl.LOCK_UN)
 
-    def _execute(self, text: str, values: dict[str, object] | Row) -> list[Row]:
-        if values and isinstance(values, dict):
-            text, names = _positional(text)
-            values = tuple(map(values.__getitem__, names))
+    def execute(self, text: str, values: Row = ()) -> list[Row]:
         try:
-            return self._connection.execute(text, values).fetchall()
+            return self._cursor.execute(text, values).fetchall()
         except (sqlite3.Error, UnicodeError) as error:
             raise self._failure(error) from error
-
-
-@cache
-def _positional(text: str) -> tuple[str, list[str]]:
-    """The driver would look every name up again on each run."""
-    return PARAMETER.sub("?", text), PARAMETER.findall(text)

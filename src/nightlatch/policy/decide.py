@@ -23,7 +23,7 @@ from nightlatch.policy.schema import Policy
 from nightlatch.policy.subject import NO_EFFECT, Subject, is_change
 from nightlatch.policy.templates import off_template
 
-_undo = attrgetter("undo")
+_undo, _is_sensitive = attrgetter("undo"), attrgetter("sensitive")
 
 
 def decide(
@@ -75,7 +75,8 @@ def _decide(
     subject: Subject, found: Sequence[Effect], policy: Policy, charged: list[Charge] | None
 ) -> Verdict:
     judged = [judge(subject, effect, policy) for effect in found or (NO_EFFECT,)]
-    gates.apply_taint(judged, subject.facts)
+    if subject.facts.tainted or any(map(_is_sensitive, found)):
+        gates.apply_taint(judged, subject.facts)
     worst = max(judged, key=_gravity) if len(judged) > 1 else judged[0]
     level = worst.effect.level
     effects = tuple([item.effect for item in judged]) if found else ()

@@ -24,8 +24,6 @@ _SLEEPS = re.compile(r"\bsleep\s+[\d$]")
 def apply_taint(judged: list[Judged], facts: Facts) -> None:
     """Raises what is outward to L3 once the run, or another part of this call, has touched sensitive data."""
     secrets = [item.found for item in judged if item.found.sensitive]
-    if not facts.tainted and not secrets:
-        return
     for place, item in enumerate(judged):
         if not item.outward or item.effect.level is Level.FORBIDDEN:
             continue
