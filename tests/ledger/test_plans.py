@@ -95,7 +95,7 @@ def test_look_ups_on_postgres_never_walk_the_chain(ledger):
 )
 def test_look_ups_on_sqlite_take_their_range_and_order_from_an_index(ledger, where, index):
     statements = []
-    ledger.chain.database._cursor.connection.set_trace_callback(statements.append)
+    ledger.chain.database._connection.set_trace_callback(statements.append)
     ledger.event(**where)
     [(*_, plan)] = ledger.chain.database.run(f"EXPLAIN QUERY PLAN {statements[0]}")
     assert index in plan and ">?" in plan

@@ -1,11 +1,13 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from functools import partial
 
 import pytest
 from support.ledgers import open_ledger, start_writer
 
 from nightlatch.ledger.integrity import verify
+from nightlatch.model.errors import Unavailable
 
 
 def spend_up_to(ledger, limit):
@@ -68,3 +70,46 @@ ledger.append("note", {"text": "x" * 5000, "spent": [[ledger.fingerprint("refund
     assert (writer.returncode, found.events, found.faults) == (-9, events, [])
     assert ledger.spent("refunds", 0) == Decimal(events) / 10
     assert ledger.append("note", {}).seq == events + 1
+
+
+def test_a_child_that_is_forked_inside_a_write_has_no_part_in_it(ledger):
+    program = """
+import os
+ledger = open_ledger()
+with ledger.transaction():
+    if not os.fork():
+        ledger.append("child", {})
+        os._exit(0)
+    ledger.append("parent", {})
+print(os.wait()[1])
+"""
+    has_failed = start_writer(ledger.chain.state, program).communicate()[0] != "0\n"
+    assert has_failed == (not ledger.chain.url)  # SQLite's own locks come through fork() as held
+    assert [event.kind for event in ledger.events(after=5)] == (
+        ["parent"] if has_failed else ["parent", "child"]
+    )
+    assert verify(ledger.chain).faults == []
+
+
+@pytest.mark.parametrize(
+    ("error", "raised"),
+    [(ValueError, ValueError), (KeyboardInterrupt, KeyboardInterrupt), (OSError, Unavailable)],
+)
+def test_work_that_fails_leaves_nothing_and_frees_the_lock(ledger, error, raised):
+    def work():
+        spend_up_to(ledger, 3)
+        raise error
+
+    with pytest.raises(raised):
+        ledger.chain.atomically(work)
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(ledger.append, "note", {}).result(10).seq == 6
+    assert ledger.chain.atomically(lambda: ledger.spent("refunds", 0)) == Decimal("0.5")
+
+
+def test_work_is_on_disk_when_it_returns_unless_it_is_part_of_a_larger_write(ledger):
+    other, note = open_ledger(ledger.chain.state), partial(ledger.append, "note", {})
+    assert ledger.chain.atomically(note).seq == other.chain.end().seq == 6
+    with ledger.transaction():
+        assert (ledger.chain.atomically(note).seq, other.chain.end().seq) == (7, 6)
+    assert other.chain.end().seq == 7

@@ -217,7 +217,8 @@ class Judge:
             if judged.facts.cautions and not verdict.observed:
                 cautions.lift_veto(self._ledger, examined.attempt)
             declared = bool(examined.declared and examined.declared.sensitive)
-            body |= {"sensitive": True} if declared else {}
+            if declared:
+                body["sensitive"] = True
             sensitive = declared or output_marks(call, examined.edition.policy, examined.effects)[0]
             memory.note_exposure(call, verdict.effects, sensitive_output=sensitive)
         return self._ledger.append(

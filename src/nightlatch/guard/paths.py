@@ -83,7 +83,7 @@ def reach(tool: str, args: Mapping[str, object], folders: Sequence[str], *, only
 def names_paths(args: Mapping[str, object], folders: Sequence[str]) -> bool:
     """Whether `reach` may find anything. For most calls it cannot."""
     for words, text in candidates(args):
-        if PATH_WORDS.intersection(words[-1:]) or _readings(text, folders):
+        if (words and words[-1] in PATH_WORDS) or _readings(text, folders):
             return True
     return False
 
@@ -145,23 +145,26 @@ def takes_paths(parameters: Iterable[str]) -> bool:
 
 def candidates(value: object, words: tuple[str, ...] = ()) -> list[tuple[tuple[str, ...], str]]:
     """Each string that could be a path, with the words of the nearest key. A key can be a path too."""
+    last = words[-1] if words else ""
     if isinstance(value, str):
-        if not _could_be_path(words, value):
+        if last in _PROSE_WORDS or not 0 < len(value) <= LONGEST_PATH:
             return []
-        if _ATTACHED.isdisjoint(words[-1:]):
+        if "://" in value and _WEB_ADDRESS.match(value) and "/../" not in value:
+            return []
+        if last not in _ATTACHED:
             return [(words, _as_path(value))]
         return [(words, _as_path(text)) for text in dict.fromkeys((value, *_listed_files(value)))]
     found = []
-    if isinstance(value, list):
-        for item in value:
-            found += candidates(item, words)
-    elif isinstance(value, _MAPPINGS):
-        within = words if not _ATTACHED.isdisjoint(words[-1:]) else ()
+    if isinstance(value, _MAPPINGS):
+        within = words if last in _ATTACHED else ()
         for key, item in value.items():
             if "." in key or "/" in key:
                 found += candidates(key)
             if not isinstance(item, _NUMBERS):
                 found += candidates(item, within + _words(key))
+    elif isinstance(value, list):
+        for item in value:
+            found += candidates(item, words)
     return found
 
 
@@ -173,12 +176,12 @@ def _listed_files(text: str) -> list[str]:
 
 def _readings(given: str, starts: Iterable[str]) -> list[str]:
     tidied = given.strip(" \t\r\n'\"")  # as some tools do first
-    return [
-        os.path.join(start, text)
-        for text in ((given,) if tidied == given else (given, _as_path(tidied)))
-        for start in starts
-        if "/" in text or text.lower() == POLICY_FILE or _is_there(f"{start}/{text}")
-    ]
+    found = []
+    for text in (given,) if tidied == given else (given, _as_path(tidied)):
+        for start in starts:
+            if "/" in text or text.lower() == POLICY_FILE or _is_there(f"{start}/{text}"):
+                found.append(os.path.join(start, text))
+    return found
 
 
 def _is_there(path: str) -> bool:
@@ -221,13 +224,9 @@ def _words(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name))
 
 
-def _could_be_path(words: Sequence[str], text: str) -> bool:
-    is_web_address = "://" in text and _WEB_ADDRESS.match(text) and "/../" not in text
-    return 0 < len(text) <= LONGEST_PATH and not is_web_address and _PROSE_WORDS.isdisjoint(words[-1:])
-
-
 def _as_path(text: str) -> str:
     if ":" in text and (uri := _FILE_URI.match(text)):
         text = unquote(uri[1])
-    text = text.partition("\0")[0]
+    if "\0" in text:
+        text = text.partition("\0")[0]
     return os.path.expanduser(text) if text.startswith("~") else text

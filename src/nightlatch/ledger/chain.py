@@ -11,7 +11,7 @@ Invariants:
 import os
 import threading
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -33,7 +33,6 @@ T = TypeVar("T")
 
 _MOST_REMEMBERED = 1000
 _FURTHEST_AHEAD = 1000
-_NESTED = nullcontext()
 _INSERT = f"INSERT INTO events ({', '.join(EVENT_COLUMNS)}) VALUES ({', '.join('?' * len(EVENT_COLUMNS))})"
 _LAST = "SELECT seq, mac FROM events ORDER BY seq DESC LIMIT 1"
 _BUSY = ("action:", "news:", "receipt:", "refusal:", "request:")
@@ -46,9 +45,8 @@ _MAC = "SELECT mac FROM events WHERE seq = :seq"
 
 
 class _Thread(threading.local):
-    """One that starts after fork() may get a writer's id, but never its state."""
-
-    is_writing = False
+    held: AbstractContextManager[object] | None = None
+    """While it writes, the database's lock, which it may take again."""
 
 
 class Chain:
@@ -67,9 +65,14 @@ class Chain:
         self._latest = Latest()
         self._absences: Absences | None = None
 
-    def transaction(self, *, despite_loss: bool = False) -> AbstractContextManager[None]:
+    def transaction(self, *, despite_loss: bool = False) -> AbstractContextManager[object]:
         """All that is read inside stays true until all that is appended inside is on disk. May be nested."""
-        return _NESTED if self._thread.is_writing else self._transaction(despite_loss)
+        return self._held() or self._transaction(despite_loss)
+
+    def _held(self) -> AbstractContextManager[object] | None:
+        """A child that was forked inside a write has another lock, and no part in that write."""
+        held = self._thread.held
+        return held if held and held is self.database.lock else None
 
     @contextmanager
     def _transaction(self, despite_loss: bool) -> Iterator[None]:
@@ -77,7 +80,7 @@ class Chain:
 
     def atomically(self, work: Callable[[], T]) -> T:
         """As `transaction`, which would cost a verdict 2% more."""
-        if self._thread.is_writing:
+        if self._held():
             return work()
         steps = self._write(despite_loss=False)
         try:
@@ -91,9 +94,9 @@ class Chain:
 
     def _write(self, despite_loss: bool) -> Generator[None, None, None]:
         """Pauses once, between its beginning and its commit."""
-        with self.database.lock:
+        with (lock := self.database.lock):
             try:
-                self._thread.is_writing = True
+                self._thread.held = lock
                 self.database.begin()
                 start = self._catch_up()
                 if not despite_loss:
@@ -113,7 +116,7 @@ class Chain:
                     raise Unavailable(f"The ledger in {self.state} cannot be written: {error}") from error
                 raise
             finally:
-                self._thread.is_writing, self._absences = False, None
+                self._thread.held = self._absences = None
                 self.database.finish()
 
     def require_unmoved(self) -> None:
@@ -150,12 +153,12 @@ class Chain:
 
     @property
     def absences(self) -> Absences | None:
-        return self._absences if self._absences and self._thread.is_writing else None
+        return self._absences if self._absences and self._thread.held else None
 
     @property
     def latest(self) -> Latest:
         """Outside a transaction it is empty, since anyone may have written."""
-        return self._latest if self._thread.is_writing else Latest()
+        return self._latest if self._thread.held else Latest()
 
     @property
     def next_seq(self) -> int:
@@ -185,7 +188,7 @@ class Chain:
     def remember(self, name: Hashable, look_up: Callable[[], T]) -> T:
         """Caches something that depends only on the events of subjects that are not busy, until one moves."""
         value: T
-        if self._thread.is_writing and name in self._remembered:
+        if self._thread.held and name in self._remembered:
             value = self._remembered[name]
             return value
         with self.database.lock:

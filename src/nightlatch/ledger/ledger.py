@@ -54,7 +54,7 @@ class Ledger:
         self.project = project_of(chain, workspace) if project is None else project
         """What its events are filed under."""
 
-    def transaction(self) -> AbstractContextManager[None]:
+    def transaction(self) -> AbstractContextManager[object]:
         return self.chain.transaction()
 
     def append(

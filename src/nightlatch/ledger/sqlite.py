@@ -20,7 +20,7 @@ class Sqlite(Database):
         self._writers = self._path.with_suffix(".lock").open("ab", buffering=0)
         fcntl.flock(self._writers, fcntl.LOCK_EX)
         try:
-            self._cursor = self._connect().cursor()
+            self._connection = self._connect()
             self._migrate()
         except sqlite3.Error as error:
             raise self._failure(error) from error
@@ -52,12 +52,11 @@ class Sqlite(Database):
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
-            connection = self._connect()
+            self._connection = self._connect()
         except sqlite3.Error as error:
             raise self._failure(error) from error
-        connection.text_factory = partial(bytes.decode, errors="replace")  # damage is for the reader
-        self._cursor = connection.cursor()
-        with closing(connection):
+        self._connection.text_factory = partial(bytes.decode, errors="replace")  # damage is for the reader
+        with closing(self._connection):
             self.execute("BEGIN")
             yield
 
@@ -66,12 +65,12 @@ class Sqlite(Database):
             self.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
 
     def close(self) -> None:
-        self._cursor.connection.close()
+        self._connection.close()
         self._writers.close()
 
     @property
     def writing(self) -> bool:
-        return self._cursor.connection.in_transaction
+        return self._connection.in_transaction
 
     def begin(self) -> None:
         fcntl.flock(self._writers, fcntl.LOCK_EX)
@@ -89,6 +88,6 @@ class Sqlite(Database):
 
     def execute(self, text: str, values: Row = ()) -> list[Row]:
         try:
-            return self._cursor.execute(text, values).fetchall()
+            return self._connection.execute(text, values).fetchall()
         except (sqlite3.Error, UnicodeError) as error:
             raise self._failure(error) from error
