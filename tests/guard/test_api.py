@@ -5,6 +5,7 @@ import sys
 import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from decimal import Decimal
 from uuid import UUID
 
@@ -12,6 +13,7 @@ import pytest
 from support.holds import held
 
 from nightlatch import Denied, Guard, Held, Preview
+from nightlatch.ledger.integrity import verify
 
 POLICY = """
 rules:
@@ -560,3 +562,12 @@ def test_a_run_that_only_spends_is_in_the_review(night):
     assert [(run["id"], run["agent"], run["money"]) for run in night.report()["runs"]] == [
         ("talker", "planner", "50")
     ]
+
+
+@pytest.mark.parametrize("run", [5, 0, 1.5, UUID(int=7), date(2030, 1, 2)])
+def test_a_run_that_is_not_named_by_text_is_the_run_of_that_text(night, run):
+    night.adopt(POLICY)
+    guard = Guard(".", run=run)
+    guard.tool(lambda: 1, name="lookup")()
+    assert (guard.run, night.gate.ledger.count(run=str(run), kind="call")) == (str(run), 1)
+    assert verify(night.gate.ledger.chain).faults == []

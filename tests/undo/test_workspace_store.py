@@ -113,3 +113,18 @@ def test_the_store_is_private_and_versioned(ws):
         db.execute("PRAGMA user_version = 99")
     with pytest.raises(NightlatchError, match="newer Nightlatch"):
         ws.reopen().take()
+
+
+def test_a_child_that_is_forked_during_a_session_does_not_keep_the_lock(ws):
+    ws.points.take()
+    program = """
+import fcntl, os, pathlib, sys
+from nightlatch.undo.workspace.store import Store
+folder, (ended, running) = pathlib.Path(sys.argv[1]), os.pipe()
+with Store(folder).session():
+    if not os.fork():
+        os.close(running)
+        os._exit(len(os.read(ended, 1)))
+fcntl.flock(open(folder / "lock"), fcntl.LOCK_EX | fcntl.LOCK_NB)
+"""
+    assert subprocess.run([sys.executable, "-c", program, ws.store], check=False).returncode == 0

@@ -32,6 +32,13 @@ class SqlFunction(Protocol):
     def __call__(self, query: str, params: Mapping[str, Any] | None = None) -> "SqlResult": ...
 
 
+def _run_name(run: object) -> str:
+    """Always text, since the ledger signs it before the database would convert it."""
+    if not run and type(run) is not int:
+        return f"run-{new_id()}"
+    return run if isinstance(run, str) else str(run)
+
+
 class Guard:
     """Guards one run of an agent under the policy adopted in a workspace.
 
@@ -45,11 +52,11 @@ class Guard:
         self,
         workspace: str | os.PathLike[str] = ".",
         *,
-        run: str | None = None,
+        run: str | int | UUID | None = None,
         agent: str = "python",
         task: str = "",
     ) -> None:
-        self._channel = open_channel(Path(workspace), run or f"run-{new_id()}")
+        self._channel = open_channel(Path(workspace), _run_name(run))
         self._caller = Caller(self._channel, agent)
         self._undos = OwnUndos()
         if task:

@@ -1,11 +1,11 @@
 """What a program's tools need from the gate, whether that is in this process or at the run's socket."""
 
 import pickle
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from nightlatch.approvals.previews import Declared
 from nightlatch.guard import receipts
@@ -18,6 +18,8 @@ from nightlatch.undo import saved_rows
 if TYPE_CHECKING:
     from nightlatch.guard.gate import Gate
 
+P = ParamSpec("P")
+R = TypeVar("R")
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 
@@ -69,13 +71,27 @@ def open_channel(folder: Path, run: str) -> Channel:
     return SocketChannel() if inside_run() else LocalChannel(Gate.around(folder), run)
 
 
+def _afresh(
+    method: "Callable[Concatenate[LocalChannel, P], R]",
+) -> "Callable[Concatenate[LocalChannel, P], R]":
+    """A program may outlive Ctrl-C, and keep the exception."""
+
+    def wrapped(channel: "LocalChannel", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        with channel.gate.ledger.chain.afresh():
+            return method(channel, *args, **kwargs)
+
+    return wrapped
+
+
 class LocalChannel:
     def __init__(self, gate: "Gate", run: str) -> None:
         self.gate, self.run, self.workspace = gate, run, gate.workspace
 
+    @_afresh
     def ask(self, call: Call, declared: Declared | None, effects: tuple[Effect, ...]) -> Answer:
         return self.gate.ask(call, declared, effects)
 
+    @_afresh
     def finish(self, call: Call, answer_id: str, completion: Completion) -> None:
         outcome = completion.outcome
         error = None if outcome.ok or completion.has_returned else _Told(outcome.output)
@@ -86,6 +102,7 @@ class LocalChannel:
         copied: Arguments = pickle.loads(pickle.dumps(arguments))
         return copied
 
+    @_afresh
     def keep_for_undo(
         self, answer_id: str, result: object, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> None:
@@ -94,18 +111,23 @@ class LocalChannel:
             body = {"returned": ledger.keep(returned, self._keep_seconds)}
             ledger.append("tool.returned", body, run=self.run, subject=f"action:{answer_id}")
 
+    @_afresh
     def save_rows(self, answer_id: str, name: str, url: str, images: bytes) -> None:
         saved_rows.saver(self.gate.ledger, answer_id, self.run, name, url, self._keep_seconds)(images)
 
+    @_afresh
     def databases(self) -> Mapping[str, Database]:
         return self.gate.policies.in_force().policy.databases
 
+    @_afresh
     def news(self, agent: str) -> list[str]:
         return self.gate.news(self.run, agent)
 
+    @_afresh
     def note_task(self, text: str) -> None:
         self.gate.note_task(self.run, text)
 
+    @_afresh
     def add_usage(self, money: Decimal | None, tokens: int | None, agent: str = "") -> None:
         self.gate.add_usage(self.run, money, tokens, agent)
 

@@ -10,6 +10,7 @@ Invariants:
 
 import os
 import threading
+import weakref
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -47,6 +48,8 @@ _MAC = "SELECT mac FROM events WHERE seq = :seq"
 class _Thread(threading.local):
     held: AbstractContextManager[object] | None = None
     """While it writes, the database's lock, which it may take again."""
+    steps: "weakref.ref[Generator[None, None, None]] | None" = None
+    """Of its latest `transaction`."""
 
 
 class Chain:
@@ -76,7 +79,9 @@ class Chain:
 
     @contextmanager
     def _transaction(self, despite_loss: bool) -> Iterator[None]:
-        return self._write(despite_loss)
+        steps = self._write(despite_loss)
+        self._thread.steps = weakref.ref(steps)
+        return steps
 
     def atomically(self, work: Callable[[], T]) -> T:
         """As `transaction`, which would cost a verdict 2% more."""
@@ -94,9 +99,10 @@ class Chain:
 
     def _write(self, despite_loss: bool) -> Generator[None, None, None]:
         """Pauses once, between its beginning and its commit."""
+        thread = vars(self._thread)  # another thread may be the one to collect an interrupted write
         with (lock := self.database.lock):
             try:
-                self._thread.held = lock
+                thread["held"] = lock
                 self.database.begin()
                 start = self._catch_up()
                 if not despite_loss:
@@ -116,8 +122,22 @@ class Chain:
                     raise Unavailable(f"The ledger in {self.state} cannot be written: {error}") from error
                 raise
             finally:
-                self._thread.held = self._absences = None
+                thread["held"] = self._absences = None
                 self.database.finish()
+
+    @contextmanager
+    def afresh(self) -> Iterator[None]:
+        """For work that is no part of a write, and that leaves none open even if a signal interrupts it."""
+        if self._held():
+            raise NightlatchError("This thread was interrupted in the middle of a write to the ledger.")
+        try:
+            yield
+        except BaseException:
+            if steps := self._thread.steps and self._thread.steps():
+                steps.close()  # `with` misses an interrupt as it enters or leaves
+            with self.database.lock:
+                self.database.finish()
+            raise
 
     def require_unmoved(self) -> None:
         if self._moved and os.access(self._moved, os.F_OK):

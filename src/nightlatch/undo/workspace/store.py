@@ -68,6 +68,8 @@ class Store:
                 self.generation += 1
                 self.db.rollback()
                 raise
+            finally:
+                fcntl.flock(lock, fcntl.LOCK_UN)  # closing would leave it to a child forked meanwhile
 
     def checkpoint(self) -> None:
         """Makes the session's work so far durable."""
