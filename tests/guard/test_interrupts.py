@@ -56,6 +56,12 @@ def test_an_interrupt_blocks_nobody_and_the_next_call_is_on_disk(both_databases,
         item = lookup(f"after {len(kept)}")
         assert other.event(run="nightly", kind="call").body["args"] == {"item": item}
     assert len(kept) > 50
+    ledger = guard._channel.gate.ledger
+    with ledger.transaction():
+        last = ledger.append("note", {})
+        kept.clear()
+        gc.collect()
+    assert other.event(id=last.id) == last
     assert verify(other.chain).faults == []
 
 

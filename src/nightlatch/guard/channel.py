@@ -77,8 +77,7 @@ def _afresh(
     """A program may outlive Ctrl-C, and keep the exception."""
 
     def wrapped(channel: "LocalChannel", /, *args: P.args, **kwargs: P.kwargs) -> R:
-        with channel.gate.ledger.chain.afresh():
-            return method(channel, *args, **kwargs)
+        return channel.gate.ledger.chain.afresh(lambda: method(channel, *args, **kwargs))
 
     return wrapped
 

@@ -125,13 +125,12 @@ class Chain:
                 thread["held"] = self._absences = None
                 self.database.finish()
 
-    @contextmanager
-    def afresh(self) -> Iterator[None]:
+    def afresh(self, work: Callable[[], T]) -> T:
         """For work that is no part of a write, and that leaves none open even if a signal interrupts it."""
         if self._held():
             raise NightlatchError("This thread was interrupted in the middle of a write to the ledger.")
         try:
-            yield
+            return work()
         except BaseException:
             if steps := self._thread.steps and self._thread.steps():
                 steps.close()  # `with` misses an interrupt as it enters or leaves
