@@ -3,6 +3,7 @@
 import gc
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count
 from threading import Thread
 
@@ -13,18 +14,18 @@ from nightlatch import Denied, Guard
 from nightlatch.guard.gate import Gate
 from nightlatch.ledger.integrity import verify
 
-POLICY = "rules: [{id: lookups, tool: lookup, level: L0}]"
+POLICY = "rules: [{id: lookups, tool: lookup, level: L0}, {id: tags, tool: tag, level: L2}]"
 WRITING = ("/ledger/chain.py", "/ledger/sqlite.py", "/ledger/postgres.py", "/contextlib.py", "/waiting.py")
 
 
-def interrupted(work, step):
+def interrupted(work, step, within=WRITING):
     """Raises where Python runs signal handlers: as a function begins, or as one in C returns."""
     steps = count()
 
     def interrupt(frame, event, _):
         if (
             event in ("call", "c_return")
-            and frame.f_code.co_filename.endswith(WRITING)
+            and frame.f_code.co_filename.endswith(within)
             and next(steps) == step
         ):
             raise KeyboardInterrupt
@@ -38,9 +39,23 @@ def interrupted(work, step):
         sys.setprofile(None)
 
 
+def untag(result, item):
+    pass
+
+
+def ends(work):
+    """On another thread, without waiting for a lock or failing."""
+    results = []
+    thread = Thread(target=lambda: results.append(work()), daemon=True)
+    thread.start()
+    thread.join(20)
+    return bool(results)
+
+
 @pytest.fixture
 def guard(night):
     night.adopt(POLICY)
+    gc.collect()  # a finaliser would swallow an interrupt
     return Guard(".", run="nightly")
 
 
@@ -49,10 +64,7 @@ def test_an_interrupt_blocks_nobody_and_the_next_call_is_on_disk(both_databases,
     kept = []  # as a notebook keeps the last one, with its frames
     while error := interrupted(lambda: lookup(len(kept)), len(kept)):
         kept.append(error)
-        writer = Thread(target=other.append, args=("note", {}), daemon=True)
-        writer.start()
-        writer.join(20)
-        assert not writer.is_alive()
+        assert ends(lambda: other.append("note", {}))
         item = lookup(f"after {len(kept)}")
         assert other.event(run="nightly", kind="call").body["args"] == {"item": item}
     assert len(kept) > 50
@@ -65,10 +77,44 @@ def test_an_interrupt_blocks_nobody_and_the_next_call_is_on_disk(both_databases,
     assert verify(other.chain).faults == []
 
 
+@pytest.mark.parametrize("is_undo", [False, True])
+def test_an_interrupted_change_or_undo_leaves_restore_points_and_the_ledger_free(night, guard, is_undo):
+    tag, kept = guard.tool(lambda item: item, name="tag", undo=untag), []
+    while True:
+        assert ends(lambda: tag(f"after {len(kept)}"))
+        action = night.gate.ledger.event(run="nightly", kind="call").id
+        work = partial(guard.undo, action) if is_undo else partial(tag, len(kept))
+        if not (error := interrupted(work, len(kept), "/contextlib.py")):
+            break
+        kept.append(error)
+    assert len(kept) > 20
+
+
+def test_interrupts_in_a_row_leave_the_connection_fit_for_use(postgres_url, scratch):
+    for step in count():
+        ledger = open_ledger(scratch / "state", postgres_url)
+        note = partial(ledger.chain.interruptibly, partial(ledger.append, "note", {}))
+        if not all(interrupted(note, step, "/_preparing.py") for _ in range(2)):
+            break
+        assert [note().kind for _ in range(8)] == ["note"] * 8
+    assert step > 5
+
+
+def test_a_result_may_use_its_guard_while_it_is_being_kept(guard):
+    class Talkative:
+        def __reduce__(self):
+            return str, (f"{guard.news()}",)
+
+    lookup = guard.tool(Talkative, name="lookup")
+    with guard.call_id("once"):
+        lookup()
+        assert lookup() == "[]"
+
+
 def test_a_call_is_refused_inside_a_write_that_may_never_be_committed(guard):
     ran = []
     lookup = guard.tool(lambda item: ran.append(item), name="lookup")
-    with guard._channel.gate.ledger.transaction(), pytest.raises(Denied, match="interrupted"):
+    with guard._channel.gate.ledger.transaction(), pytest.raises(Denied, match="in a write"):
         lookup(1)
     lookup(2)
     assert ran == [2]

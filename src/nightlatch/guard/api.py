@@ -22,6 +22,7 @@ from nightlatch.model.errors import NightlatchError, Refusal
 from nightlatch.undo import functions
 
 if TYPE_CHECKING:
+    from nightlatch.guard.gate import Gate
     from nightlatch.guard.sql import SqlResult
 
 P = ParamSpec("P")
@@ -34,7 +35,7 @@ class SqlFunction(Protocol):
 
 def _run_name(run: object) -> str:
     """Always text, since the ledger signs it before the database would convert it."""
-    if not run and type(run) is not int:
+    if run is None or run is False or run == "":
         return f"run-{new_id()}"
     return run if isinstance(run, str) else str(run)
 
@@ -190,12 +191,17 @@ class Guard:
             thread.shutdown(wait=False)
 
     def _undo(self, action_id: str, undos: OwnUndos) -> None:
-        from nightlatch.guard.undoing import UNHEARD, Undoer
-
         if not isinstance(self._channel, LocalChannel):
             raise Refusal(f"Inside a run, only a person can undo: `nightlatch undo {action_id}`.")
+        gate = self._channel.gate
+        gate.ledger.chain.interruptibly(lambda: self._undo_at(gate, action_id, undos))
+
+    @staticmethod
+    def _undo_at(gate: "Gate", action_id: str, undos: OwnUndos) -> None:
+        from nightlatch.guard.undoing import UNHEARD, Undoer
+
         gc.collect()  # or a client that the program has dropped could pass for one that it keeps
-        undoer = Undoer(self._channel.gate, undos, "The program")
+        undoer = Undoer(gate, undos, "The program")
         plan = undoer.planner.plan(undoer.planner.actions(action_id), include=())
         if plan.steps:
             undo_id = undoer.apply(plan, log.info)

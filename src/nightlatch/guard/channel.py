@@ -71,13 +71,11 @@ def open_channel(folder: Path, run: str) -> Channel:
     return SocketChannel() if inside_run() else LocalChannel(Gate.around(folder), run)
 
 
-def _afresh(
+def _interruptible(
     method: "Callable[Concatenate[LocalChannel, P], R]",
 ) -> "Callable[Concatenate[LocalChannel, P], R]":
-    """A program may outlive Ctrl-C, and keep the exception."""
-
     def wrapped(channel: "LocalChannel", /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return channel.gate.ledger.chain.afresh(lambda: method(channel, *args, **kwargs))
+        return channel.gate.ledger.chain.interruptibly(lambda: method(channel, *args, **kwargs))
 
     return wrapped
 
@@ -86,11 +84,12 @@ class LocalChannel:
     def __init__(self, gate: "Gate", run: str) -> None:
         self.gate, self.run, self.workspace = gate, run, gate.workspace
 
-    @_afresh
+    @_interruptible
     def ask(self, call: Call, declared: Declared | None, effects: tuple[Effect, ...]) -> Answer:
+        self.gate.ledger.chain.require_no_write()
         return self.gate.ask(call, declared, effects)
 
-    @_afresh
+    @_interruptible
     def finish(self, call: Call, answer_id: str, completion: Completion) -> None:
         outcome = completion.outcome
         error = None if outcome.ok or completion.has_returned else _Told(outcome.output)
@@ -101,7 +100,7 @@ class LocalChannel:
         copied: Arguments = pickle.loads(pickle.dumps(arguments))
         return copied
 
-    @_afresh
+    @_interruptible
     def keep_for_undo(
         self, answer_id: str, result: object, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> None:
@@ -110,23 +109,23 @@ class LocalChannel:
             body = {"returned": ledger.keep(returned, self._keep_seconds)}
             ledger.append("tool.returned", body, run=self.run, subject=f"action:{answer_id}")
 
-    @_afresh
+    @_interruptible
     def save_rows(self, answer_id: str, name: str, url: str, images: bytes) -> None:
         saved_rows.saver(self.gate.ledger, answer_id, self.run, name, url, self._keep_seconds)(images)
 
-    @_afresh
+    @_interruptible
     def databases(self) -> Mapping[str, Database]:
         return self.gate.policies.in_force().policy.databases
 
-    @_afresh
+    @_interruptible
     def news(self, agent: str) -> list[str]:
         return self.gate.news(self.run, agent)
 
-    @_afresh
+    @_interruptible
     def note_task(self, text: str) -> None:
         self.gate.note_task(self.run, text)
 
-    @_afresh
+    @_interruptible
     def add_usage(self, money: Decimal | None, tokens: int | None, agent: str = "") -> None:
         self.gate.add_usage(self.run, money, tokens, agent)
 

@@ -10,9 +10,8 @@ Invariants:
 
 import os
 import threading
-import weakref
-from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,6 +28,7 @@ from nightlatch.ledger.stores import MOVED_FILE, URL_VARIABLE, machine_name, ope
 from nightlatch.model.errors import NightlatchError, Unavailable
 from nightlatch.model.events import Event
 from nightlatch.model.faults import crash_point
+from nightlatch.model.interrupts import Block, holding, leaving_nothing_held
 
 T = TypeVar("T")
 
@@ -48,8 +48,6 @@ _MAC = "SELECT mac FROM events WHERE seq = :seq"
 class _Thread(threading.local):
     held: AbstractContextManager[object] | None = None
     """While it writes, the database's lock, which it may take again."""
-    steps: "weakref.ref[Generator[None, None, None]] | None" = None
-    """Of its latest `transaction`."""
 
 
 class Chain:
@@ -77,11 +75,9 @@ class Chain:
         held = self._thread.held
         return held if held and held is self.database.lock else None
 
-    @contextmanager
-    def _transaction(self, despite_loss: bool) -> Iterator[None]:
-        steps = self._write(despite_loss)
-        self._thread.steps = weakref.ref(steps)
-        return steps
+    @holding
+    def _transaction(self, despite_loss: bool) -> Block:
+        return self._write(despite_loss)
 
     def atomically(self, work: Callable[[], T]) -> T:
         """As `transaction`, which would cost a verdict 2% more."""
@@ -97,7 +93,7 @@ class Chain:
             raise
         return result
 
-    def _write(self, despite_loss: bool) -> Generator[None, None, None]:
+    def _write(self, despite_loss: bool) -> Block:
         """Pauses once, between its beginning and its commit."""
         thread = vars(self._thread)  # another thread may be the one to collect an interrupted write
         with (lock := self.database.lock):
@@ -125,18 +121,19 @@ class Chain:
                 thread["held"] = self._absences = None
                 self.database.finish()
 
-    def afresh(self, work: Callable[[], T]) -> T:
-        """For work that is no part of a write, and that leaves none open even if a signal interrupts it."""
-        if self._held():
-            raise NightlatchError("This thread was interrupted in the middle of a write to the ledger.")
+    def interruptibly(self, work: Callable[[], T]) -> T:
+        """For a program that may outlive Ctrl-C. A write that the work began does not stay open."""
         try:
-            return work()
+            return leaving_nothing_held(work)
         except BaseException:
-            if steps := self._thread.steps and self._thread.steps():
-                steps.close()  # `with` misses an interrupt as it enters or leaves
             with self.database.lock:
-                self.database.finish()
+                if not self._held():
+                    self.database.finish()  # it may have been cut off itself, or a query half-way
             raise
+
+    def require_no_write(self) -> None:
+        if self._held():
+            raise NightlatchError("This thread is in a write to the ledger, which may never be committed.")
 
     def require_unmoved(self) -> None:
         if self._moved and os.access(self._moved, os.F_OK):

@@ -176,7 +176,8 @@ class Postgres(Database):
             raise self._failure(error) from error
 
     def _fetch(self, text: str, values: Row) -> list[Row]:
-        cursor = self._cursor.execute(_in_dialect(text), values) if values else self._cursor.execute(text)
+        prepare = False if ";" in text else None  # after an interrupt, psycopg may try to prepare several
+        cursor = self._cursor.execute(_in_dialect(text) if values else text, values or None, prepare=prepare)
         return cursor.fetchall() if cursor.pgresult and cursor.pgresult.nfields else []
 
 

@@ -10,11 +10,11 @@ import os
 import sqlite3
 import weakref
 import zlib
-from collections.abc import Iterator, Set
-from contextlib import contextmanager
+from collections.abc import Set
 from pathlib import Path
 
 from nightlatch.model.errors import NightlatchError
+from nightlatch.model.interrupts import Block, holding
 
 FORMAT = 1
 CHUNK_BYTES = 1 << 20
@@ -50,8 +50,8 @@ class Store:
         self._inode: int | None = None
         self._last_sweep: str | None = None
 
-    @contextmanager
-    def session(self) -> Iterator[None]:
+    @holding
+    def session(self) -> Block:
         self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder.mkdir(mode=0o700, exist_ok=True)
         with open(self.folder / "lock", "ab") as lock:
