@@ -11,7 +11,6 @@ import pytest
 from support.ledgers import open_ledger
 
 from nightlatch import Denied, Guard
-from nightlatch.guard.gate import Gate
 from nightlatch.ledger.integrity import verify
 
 POLICY = "rules: [{id: lookups, tool: lookup, level: L0}, {id: tags, tool: tag, level: L2}]"
@@ -60,7 +59,7 @@ def guard(night):
 
 
 def test_an_interrupt_blocks_nobody_and_the_next_call_is_on_disk(both_databases, night, guard):
-    lookup, other = guard.tool(lambda item: item, name="lookup"), Gate(night.workspace).ledger
+    lookup, other = guard.tool(lambda item: item, name="lookup"), night.gate.ledger
     kept = []  # as a notebook keeps the last one, with its frames
     while error := interrupted(lambda: lookup(len(kept)), len(kept)):
         kept.append(error)

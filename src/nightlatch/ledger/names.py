@@ -8,7 +8,7 @@ from nightlatch.model.errors import NightlatchError
 LONGEST_NAME = 2000
 """In bytes. An entry in one of PostgreSQL's indexes holds 2,704."""
 
-_NOT_NAMES = ("body", "containing")
+_NOT_A_NAME = "containing"
 _is_text: Callable[[object], TypeGuard[str]] = str.__instancecheck__  # type: ignore[assignment]
 
 
@@ -29,7 +29,7 @@ def check_names(columns: Iterable[str], values: Collection[object]) -> None:
             raise _bad(column, value, "is not valid Unicode") from None
         if "\0" in value:
             raise _bad(column, value, "holds a NUL character")
-        if size > LONGEST_NAME and column not in _NOT_NAMES:
+        if size > LONGEST_NAME and column != _NOT_A_NAME:
             raise _bad(column, value, f"is longer than {LONGEST_NAME:,} bytes")
 
 
